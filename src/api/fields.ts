@@ -1,0 +1,71 @@
+import type { Identity } from "./objects.ts";
+
+/** A tree of field names. `true` takes a field whole; a list is selected like one of its items. */
+export interface Fields {
+  readonly [name: string]: true | Fields;
+}
+
+type Item<T> = NonNullable<T> extends readonly (infer Element)[] ? Element : NonNullable<T>;
+
+/** The field trees that fit `T`. Maps, such as labels, are taken whole. */
+export type FieldsOf<T> =
+  Item<T> extends object
+    ? string extends keyof Item<T>
+      ? never
+      : { readonly [Name in keyof Item<T>]?: true | FieldsOf<Item<T>[Name]> }
+    : never;
+
+/** Turns a misspelt field into a type error, which `extends` alone would let through. */
+export type OnlyFieldsOf<T, F> = F extends true
+  ? true
+  : { readonly [Name in keyof F]: Name extends keyof Item<T> ? OnlyFieldsOf<Item<T>[Name], F[Name]> : never };
+
+type Picked<T, F> = F extends true
+  ? T
+  : T extends readonly (infer Element)[]
+    ? Picked<Element, F>[]
+    : T extends object
+      ? { [Name in keyof T as Name & keyof F]: Picked<T[Name], F[Name & keyof F]> }
+      : T;
+
+/** `T` narrowed to the fields `F`. It has no `apiVersion` or `kind`, so it cannot be sent back whole. */
+export type Selected<T, F> = Omit<Picked<T, F>, "apiVersion" | "kind"> & { metadata: Identity };
+
+export const IDENTITY_FIELDS: Fields = {
+  metadata: {
+    name: true,
+    namespace: true,
+    uid: true,
+    resourceVersion: true,
+    generation: true,
+    deletionTimestamp: true,
+  },
+};
+
+export function unionOf(a: Fields, b: Fields): Fields {
+  const union: Record<string, true | Fields> = { ...a };
+  for (const [name, theirs] of Object.entries(b)) {
+    const ours = a[name] ?? theirs;
+    union[name] = ours === true || theirs === true ? true : unionOf(ours, theirs);
+  }
+  return union;
+}
+
+/** Whether a read of `held` gives everything in `wanted`. */
+export function covers(held: true | Fields | undefined, wanted: true | Fields): boolean {
+  if (held === true) return true;
+  if (held === undefined || wanted === true) return false;
+  return Object.entries(wanted).every(([name, inner]) => covers(held[name], inner));
+}
+
+/** Copies the selected fields. A null counts as absent, as it does in protobuf. */
+export function project(value: unknown, fields: true | Fields): unknown {
+  if (fields === true || typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => project(item, fields));
+  const picked: Record<string, unknown> = {};
+  for (const name in fields) {
+    const inner = (value as Record<string, unknown>)[name];
+    if (inner !== undefined && inner !== null) picked[name] = project(inner, fields[name] as true | Fields);
+  }
+  return picked;
+}

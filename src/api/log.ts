@@ -1,0 +1,18 @@
+import { messageOf, TrimtabError } from "./errors.ts";
+
+type LogMethod = (fields: object, message: string) => void;
+
+/** The part of pino's interface that Trimtab uses. */
+export interface Logger {
+  debug: LogMethod;
+  info: LogMethod;
+  warn: LogMethod;
+  error: LogMethod;
+  child(fields: Record<string, unknown>): Logger;
+}
+
+/** An error as log fields. Only a surprise needs its stack. */
+export function errorFields(error: unknown): { error: string; stack?: string | undefined } {
+  const isSurprise = error instanceof Error && !(error instanceof TrimtabError);
+  return isSurprise ? { error: error.message, stack: error.stack } : { error: messageOf(error) };
+}

@@ -1,0 +1,61 @@
+import type { IPod } from "kubernetes-models/v1/Pod";
+
+export type ObjectMeta = NonNullable<IPod["metadata"]>;
+export type OwnerReference = NonNullable<ObjectMeta["ownerReferences"]>[number];
+
+/** The metadata that every read gives, whatever fields were selected. */
+export interface Identity {
+  name: string;
+  namespace?: string;
+  uid: string;
+  resourceVersion: string;
+  generation?: number;
+  deletionTimestamp?: string;
+}
+
+/** Any object read from the server, whole or in part. */
+export interface KubeObject {
+  metadata: Identity;
+}
+
+type Body<T> = Omit<T, "apiVersion" | "kind" | "metadata">;
+
+/** A whole object as the server returns it. */
+export type Stored<T> = Body<T> & { apiVersion: string; kind: string; metadata: ObjectMeta & Identity };
+
+/** An object to create or apply. The kind supplies `apiVersion` and `kind`. */
+export type Draft<T> = Body<T> & { apiVersion?: string; kind?: string; metadata?: ObjectMeta };
+
+export interface Ref {
+  name: string;
+  namespace?: string | undefined;
+  uid?: string | undefined;
+  resourceVersion?: string | undefined;
+}
+
+/** Names one object: a reference, or the object itself. */
+export type Target = Ref | { metadata: Ref };
+
+export function refOf(target: Target): Ref {
+  return "metadata" in target ? target.metadata : target;
+}
+
+/** `namespace/name`, or `name` for an object outside any namespace. */
+export function keyOf(target: Target): string {
+  const { namespace, name } = refOf(target);
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/**
+ * Whether resource version `seen` is at or past `wanted`, within one resource type.
+ * An aggregated server's versions may not be numbers, and then only equality is known.
+ */
+export function hasReached(seen: string, wanted: string): boolean {
+  if (seen === wanted) return true;
+  const isLater = seen.length === wanted.length ? seen > wanted : seen.length > wanted.length;
+  return isLater && /^\d+$/.test(seen) && /^\d+$/.test(wanted);
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

@@ -1,0 +1,30 @@
+import { type Identity, keyOf, type ObjectMeta, type OwnerReference } from "./objects.ts";
+import { groupOf, type Resource } from "./view.ts";
+
+/** The owner that manages the object. There is at most one. */
+export function controllerOf<Owner extends { controller?: boolean }>(object: {
+  metadata: { ownerReferences?: Owner[] };
+}): Owner | undefined {
+  return object.metadata.ownerReferences?.find((owner) => owner.controller);
+}
+
+/** Versions are ignored: an owner is the same object in all of them. */
+export function refersTo(reference: OwnerReference, resource: Resource): boolean {
+  return reference.kind === resource.kind && groupOf(reference.apiVersion) === resource.group;
+}
+
+/** The metadata with `owner` as its controller. Throws where the garbage collector would misread the result. */
+export function withController(metadata: ObjectMeta, resource: Resource, owner: Identity): ObjectMeta {
+  const refuse = (why: string): never => {
+    throw new TypeError(`${resource.kind} ${keyOf(owner)} cannot own ${metadata.name}: ${why}`);
+  };
+  if (resource.namespaced && metadata.namespace !== owner.namespace) {
+    refuse("an owner with a namespace can own only objects in that namespace");
+  }
+  const others = metadata.ownerReferences?.filter((it) => !(refersTo(it, resource) && it.name === owner.name)) ?? [];
+  const rival = others.find((other) => other.controller);
+  if (rival) refuse(`it is already controlled by ${rival.kind} ${rival.name}`);
+  const { apiVersion, kind } = resource;
+  const reference = { apiVersion, kind, name: owner.name, uid: owner.uid, controller: true, blockOwnerDeletion: true };
+  return { ...metadata, ownerReferences: [...others, reference] };
+}

@@ -1,0 +1,99 @@
+import { isRecord } from "./objects.ts";
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface SelectorObject {
+  matchLabels?: Labels | undefined;
+  matchExpressions?: readonly { key: string; operator: string; values?: readonly string[] | undefined }[] | undefined;
+}
+
+/** kubectl's text (`"app=web,tier in (a,b)"`), labels that must all match, or the form used in manifests. */
+export type LabelSelector = string | Labels | SelectorObject;
+
+const OPERATORS = ["In", "NotIn", "Exists", "DoesNotExist"] as const;
+
+export interface Requirement {
+  key: string;
+  operator: (typeof OPERATORS)[number];
+  values: readonly string[];
+}
+
+const NAME = "[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
+const KEY = new RegExp(`^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?${NAME}$`);
+const VALUE = new RegExp(`^(?:${NAME})?$`);
+
+/** Throws a SyntaxError for anything the server would refuse, so no key or value can change a selector's meaning. */
+export function parseSelector(selector: LabelSelector): Requirement[] {
+  const requirements = typeof selector === "string" ? parseText(selector) : parseObject(selector);
+  for (const { key, operator, values } of requirements) {
+    if (typeof key !== "string" || !KEY.test(key)) throw new SyntaxError(`"${key}" is not a label key`);
+    if (!OPERATORS.includes(operator)) throw new SyntaxError(`"${operator}" is not one of ${OPERATORS.join(", ")}`);
+    const takesValues = operator === "In" || operator === "NotIn";
+    if (!Array.isArray(values) || takesValues !== values.length > 0) {
+      throw new SyntaxError(`${operator} on "${key}" takes ${takesValues ? "a list of values" : "no values"}`);
+    }
+    for (const value of values) {
+      if (typeof value !== "string" || !VALUE.test(value)) {
+        throw new SyntaxError(`${JSON.stringify(value)} is not a label value, for key "${key}"`);
+      }
+    }
+  }
+  return requirements;
+}
+
+function parseObject(selector: Labels | SelectorObject): Requirement[] {
+  const { matchLabels = {}, matchExpressions = [], ...plain } = selector as SelectorObject;
+  if (!isRecord(matchLabels)) throw new SyntaxError("matchLabels must be a map of labels");
+  if (!Array.isArray(matchExpressions) || !matchExpressions.every(isRecord)) {
+    throw new SyntaxError("matchExpressions must be a list of key, operator and values");
+  }
+  return [
+    ...[plain, matchLabels].flatMap(Object.entries).map(([key, value]) => ({ key, operator: "In", values: [value] })),
+    ...matchExpressions.map(({ key, operator, values = [] }) => ({ key, operator, values })),
+  ] as Requirement[];
+}
+
+function parseText(text: string): Requirement[] {
+  if (text.trim() === "") return [];
+  // A comma inside parentheses separates values, not terms.
+  const terms = text.matchAll(/(?:^|,)((?:[^,(]|\([^)]*\)?)*)/g);
+  if (text.trimStart().startsWith(",")) throw new SyntaxError("a selector cannot start with a comma");
+  return Array.from(terms, ([, term]) => parseTerm((term as string).trim()));
+}
+
+function parseTerm(term: string): Requirement {
+  const [, key = "", word, list = ""] = /^(\S+)\s+(in|notin)\s*\((.*)\)$/.exec(term) ?? [];
+  if (word) return { key, operator: word === "in" ? "In" : "NotIn", values: list.split(",").map((v) => v.trim()) };
+  const sign = /!=|==?/.exec(term);
+  if (sign) {
+    const values = [term.slice(sign.index + sign[0].length).trim()];
+    return { key: term.slice(0, sign.index).trim(), operator: sign[0] === "!=" ? "NotIn" : "In", values };
+  }
+  return term.startsWith("!")
+    ? { key: term.slice(1).trim(), operator: "DoesNotExist", values: [] }
+    : { key: term, operator: "Exists", values: [] };
+}
+
+/** One spelling for each meaning, so that equal selectors share a watch. */
+export function formatSelector(requirements: readonly Requirement[]): string {
+  const terms = requirements.map(({ key, operator, values }) => {
+    if (operator === "Exists") return key;
+    if (operator === "DoesNotExist") return `!${key}`;
+    if (values.length === 1) return `${key}${operator === "In" ? "=" : "!="}${values[0]}`;
+    return `${key} ${operator.toLowerCase()} (${values.toSorted().join(",")})`;
+  });
+  return terms.sort().join(",");
+}
+
+export function matchesSelector(requirements: readonly Requirement[], labels: Labels = {}): boolean {
+  return requirements.every(({ key, operator, values }) => {
+    const present = Object.hasOwn(labels, key);
+    if (operator === "Exists" || operator === "DoesNotExist") return present === (operator === "Exists");
+    return (present && values.includes(labels[key] as string)) === (operator === "In");
+  });
+}
+
+/** Makes any text safe as the value of a field selector. */
+export function escapeFieldValue(value: string): string {
+  return value.replace(/[\\,=]/g, "\\$&");
+}

@@ -1,0 +1,102 @@
+import { type Fields, type FieldsOf, IDENTITY_FIELDS, type OnlyFieldsOf, type Selected, unionOf } from "./fields.ts";
+import type { KubeObject, Stored } from "./objects.ts";
+import { formatSelector, type LabelSelector, parseSelector } from "./selectors.ts";
+
+/** Where a kind lives in the API. */
+export interface Resource {
+  /** `v1`, or `group/version`. */
+  readonly apiVersion: string;
+  readonly group: string;
+  readonly kind: string;
+  readonly plural: string;
+  readonly namespaced: boolean;
+}
+
+/** Narrows a list or a watch, on the server. */
+export interface Filter {
+  namespace?: string | undefined;
+  labels?: LabelSelector | undefined;
+  /** A field selector, such as `"spec.nodeName=a"`. */
+  fields?: string | undefined;
+}
+
+export interface Query {
+  readonly namespace?: string | undefined;
+  readonly labelSelector?: string | undefined;
+  readonly fieldSelector?: string | undefined;
+}
+
+/** Some fields of some objects of one kind. `Whole` is the kind's type, and `Seen` is what reads give. */
+export class View<Whole = unknown, Seen extends KubeObject = KubeObject> {
+  /** Carries the types. It does not exist at run time. */
+  declare readonly types: { whole: Whole; seen: Seen };
+  readonly resource: Resource;
+  /** `true` for whole objects. */
+  readonly fields: true | Fields;
+  readonly query: Query;
+
+  constructor(resource: Resource, fields: true | Fields = true, query: Query = {}) {
+    this.resource = resource;
+    this.fields = fields;
+    this.query = query;
+  }
+
+  /** Reads only these fields, and each object's identity. Replaces an earlier selection. */
+  select<Self extends View, const F extends FieldsOf<Self["types"]["whole"]>>(
+    this: Self,
+    fields: F & OnlyFieldsOf<Self["types"]["whole"], F>,
+  ): View<Whole, Selected<Whole, F>> {
+    const { apiVersion: _apiVersion, kind: _kind, ...body } = fields as Fields;
+    return new View(this.resource, unionOf(IDENTITY_FIELDS, body), this.query);
+  }
+
+  /** Lists and watches only the objects that match. Selectors add to earlier ones. */
+  where({ namespace, labels, fields }: Filter): View<Whole, Seen> {
+    const both = (a: string | undefined, b: string | undefined): string | undefined => (a && b ? `${a},${b}` : a || b);
+    if (namespace === "") throw new TypeError("a namespace cannot be empty: leave it out to mean all namespaces");
+    return new View(this.resource, this.fields, {
+      namespace: this.resource.namespaced ? (namespace ?? this.query.namespace) : undefined,
+      labelSelector: both(this.query.labelSelector, labels && formatSelector(parseSelector(labels))) || undefined,
+      fieldSelector: both(this.query.fieldSelector, fields) || undefined,
+    });
+  }
+}
+
+/** Whole objects of one kind. */
+export type Kind<T extends KubeObject> = View<T, T>;
+
+/** The type of the objects that a view gives. */
+export type ObjectOf<V extends View> = V["types"]["seen"];
+
+export interface KindDefinition {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  /** Default: true. */
+  namespaced?: boolean;
+}
+
+/** Names a kind, such as a custom resource. `T` is its body: usually `spec` and `status`. */
+export function defineKind<T = Record<string, unknown>>(definition: KindDefinition): Kind<Stored<T>> {
+  const { apiVersion, kind, plural, namespaced = true } = definition;
+  return new View({ apiVersion, group: groupOf(apiVersion), kind, plural, namespaced });
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
+}
+
+/** `pods`, `deployments.apps`: the name that kubectl and RBAC messages use. */
+export function resourceName({ plural, group }: Resource): string {
+  return group ? `${plural}.${group}` : plural;
+}
+
+/** The same view with more fields. */
+export function including<V extends View>(view: V, fields: Fields): V {
+  return view.fields === true ? view : (new View(view.resource, unionOf(view.fields, fields), view.query) as V);
+}
+
+/** Only the identity of the view's objects. */
+export function identitiesOf({ resource, query }: View): View {
+  return new View(resource, IDENTITY_FIELDS, query);
+}
