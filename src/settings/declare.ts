@@ -1,0 +1,115 @@
+import { z } from "zod";
+import { isRecord } from "../api/objects.ts";
+import { nearest } from "./suggest.ts";
+import type { ValueType } from "./values.ts";
+
+export interface SettingOptions {
+  help: string;
+  /** Without the dashes. A setting with no flag can be set only in the file. */
+  flag?: string | undefined;
+  /** A one-letter flag. */
+  short?: string;
+}
+
+export interface SettingInfo extends SettingOptions {
+  path: string[];
+  type: ValueType<unknown>;
+  /** As a user would write it. */
+  default: unknown;
+}
+
+type Shape = Record<string, ValueType<unknown>>;
+type ValuesOf<S extends Shape> = { [Key in keyof S]: z.output<S[Key]> };
+
+/** The type of a declaration's parsed values. */
+export type SettingsOf<Declaration extends ValueType<unknown>> = z.output<Declaration>;
+
+const declared = new WeakMap<object, SettingInfo[]>();
+
+/** Declares a setting once: its key, flag, validation and help all come from this. */
+export function setting<T>(type: ValueType<T>, options: SettingOptions & { default: unknown }): ValueType<T>;
+export function setting<T>(type: ValueType<T>, options: SettingOptions): ValueType<T | undefined>;
+export function setting<T>(type: ValueType<T>, options: SettingOptions & { default?: unknown }): ValueType<unknown> {
+  const schema = options.default === undefined ? type.optional() : type.prefault(options.default);
+  declared.set(schema, [{ default: undefined, ...options, type, path: [] }]);
+  return schema;
+}
+
+/** A fault that involves several settings of a section. It is reported at `key`. */
+export interface Conflict {
+  key: string;
+  message: string;
+}
+
+/** A map of settings. Keys match in any letter case, and an unknown key is a fault. */
+export function section<S extends Shape>(
+  shape: S,
+  check: (values: ValuesOf<S>) => Conflict[] = () => [],
+): ValueType<ValuesOf<S>> {
+  const keys = Object.keys(shape);
+  const schema = z.unknown().transform((input, context) => {
+    const fault = (key: PropertyKey, message: string, params?: object): void =>
+      context.addIssue({ code: "custom", path: [key], message, params: { complete: true, ...params } });
+    if (!isRecord(input)) {
+      context.addIssue({ code: "custom", message: `a map with the keys ${keys.join(", ")}`, input });
+      return z.NEVER;
+    }
+    const given = new Map<string, unknown>();
+    for (const [typed, value] of Object.entries(input)) {
+      const key = keys.find((known) => known.toLowerCase() === typed.toLowerCase());
+      if (key === undefined) fault(typed, unknownKey(typed, keys));
+      else if (given.has(key)) fault(typed, "it is given twice, in different letter case");
+      else given.set(key, value);
+    }
+    const values: Record<string, unknown> = {};
+    const faulty = new Set<PropertyKey>();
+    for (const [key, type] of Object.entries(shape)) {
+      const result = type.safeParse(given.get(key), { reportInput: true });
+      values[key] = result.data;
+      if (!result.success) faulty.add(key);
+      for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue, path: [key, ...issue.path] });
+    }
+    for (const { key, message } of conflictsAmong(values as ValuesOf<S>, faulty, check)) {
+      fault(key, message, { conflict: true });
+    }
+    return values as ValuesOf<S>;
+  });
+  // `podGC:` with nothing under it is null, and means the defaults.
+  const lenient = z.preprocess((input) => input ?? {}, schema);
+  declared.set(
+    lenient,
+    Object.entries(shape).flatMap(([key, type]) => settingsIn(type).map((it) => ({ ...it, path: [key, ...it.path] }))),
+  );
+  return lenient;
+}
+
+/** A check is void only if it reads a faulty value, so that an unrelated fault does not hide its findings. */
+function conflictsAmong<T extends object>(
+  values: T,
+  faulty: Set<PropertyKey>,
+  check: (values: T) => Conflict[],
+): Conflict[] {
+  const unreadable = Symbol();
+  const guarded = new Proxy(values, {
+    get(target, key) {
+      if (faulty.has(key)) throw unreadable;
+      return Reflect.get(target, key);
+    },
+  });
+  try {
+    return check(guarded);
+  } catch (error) {
+    if (error !== unreadable) throw error;
+    return [];
+  }
+}
+
+function unknownKey(typed: string, keys: string[]): string {
+  const guess = nearest(typed.replace(/[-_]/g, ""), keys);
+  return guess ? `unknown key. Did you mean ${guess}?` : `unknown key. The keys here are ${keys.join(", ")}`;
+}
+
+/** Every setting of a declaration, with its path. */
+export function settingsIn(declaration: ValueType<unknown>): SettingInfo[] {
+  return declared.get(declaration) ?? [];
+}

@@ -1,0 +1,67 @@
+import { formatDuration } from "../time/duration.ts";
+import type { SettingInfo } from "./declare.ts";
+import { nearest } from "./suggest.ts";
+import { boolean } from "./values.ts";
+
+export interface ParsedFlags {
+  given: Map<SettingInfo, string>;
+  faults: string[];
+}
+
+/**
+ * Reads flags as kube-controller-manager does: `--flag=value`, `--flag value` and a bare `--switch`.
+ * Underscores count as hyphens. A repeated list flag adds up, and of other repeats the last wins.
+ */
+export function parseFlags(settings: readonly SettingInfo[], args: readonly string[]): ParsedFlags {
+  const byFlag = new Map<string, SettingInfo>();
+  for (const info of settings) {
+    if (info.flag) byFlag.set(`--${info.flag}`, info);
+    if (info.short) byFlag.set(`-${info.short}`, info);
+  }
+  const { given, faults }: ParsedFlags = { given: new Map(), faults: [] };
+  const rest = [...args];
+  for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
+    const [, typed, inline] = /^(--?[^=]*)(?:=(.*))?$/s.exec(arg) ?? [];
+    if (typed === undefined) {
+      faults.push(`${JSON.stringify(arg)}: unexpected argument. Write flags as --name=value`);
+      continue;
+    }
+    const info = byFlag.get(typed.replaceAll("_", "-"));
+    const isSwitch = info?.type === boolean;
+    const next = rest[0] ?? "--";
+    const takesNext = isSwitch ? boolean.safeParse(next).success : !/^-\D/.test(next);
+    const value = inline ?? (takesNext ? rest.shift() : isSwitch ? "true" : undefined);
+    if (!info) {
+      const guess = nearest(
+        typed,
+        [...byFlag.keys()].filter((flag) => flag.startsWith("--")),
+      );
+      faults.push(`${typed}: unknown flag. ${guess ? `Did you mean ${guess}?` : "See --help"}`);
+    } else if (value === undefined) {
+      faults.push(`${typed}: needs a value: ${info.type.description}`);
+    } else {
+      given.set(info, isList(info) && given.has(info) ? `${given.get(info)},${value}` : value);
+    }
+  }
+  return { given, faults };
+}
+
+function isList({ type }: SettingInfo): boolean {
+  return type.description?.startsWith("a list") ?? false;
+}
+
+export function formatDefault({ type, default: value }: SettingInfo): string | undefined {
+  if (typeof value === "number" && type.description?.startsWith("a duration")) return formatDuration(value);
+  return value === undefined || String(value) === "" ? undefined : String(value);
+}
+
+export function describeFlags(settings: readonly SettingInfo[]): string {
+  return settings
+    .filter(({ flag }) => flag)
+    .map((info) => {
+      const shown = formatDefault(info);
+      const usage = `${info.short ? `-${info.short}, ` : ""}--${info.flag}${shown ? `=${shown}` : ""}`;
+      return `  ${usage}\n      ${info.help}`;
+    })
+    .join("\n");
+}

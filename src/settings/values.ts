@@ -1,0 +1,120 @@
+/**
+ * The types that a setting can have. Each reads text, as flags and files give it, or a value from code.
+ * Its error is what is allowed, worded to follow "expected".
+ */
+import { z } from "zod";
+import { messageOf } from "../api/errors.ts";
+import { isRecord } from "../api/objects.ts";
+import { type LabelSelector, parseSelector, type Requirement } from "../api/selectors.ts";
+import { formatDuration, parseDuration } from "../time/duration.ts";
+import { nearest } from "./suggest.ts";
+
+export type ValueType<T> = z.ZodType<T, unknown>;
+
+/** A type whose `read` gives undefined for a bad value. */
+export function custom<T>(allowed: string, read: (input: unknown) => T | undefined): ValueType<T> {
+  return z
+    .unknown()
+    .transform((input, context) => {
+      const value = read(typeof input === "string" ? input.trim() : input);
+      if (value === undefined) context.addIssue({ code: "custom", message: allowed, input });
+      return value as T;
+    })
+    .describe(allowed);
+}
+
+interface Range {
+  min: number;
+  max: number;
+}
+
+function within(value: unknown, { min, max }: Range): number | undefined {
+  return typeof value === "number" && value >= min && value <= max ? value : undefined;
+}
+
+function toNumber(input: unknown): unknown {
+  // A leading zero is refused: Go's flags and YAML 1.1 read it as octal, and YAML 1.2 as decimal.
+  return typeof input === "string" && /^[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(input)
+    ? Number(input)
+    : input;
+}
+
+export function number(range: Range): ValueType<number> {
+  return custom(`a number from ${range.min} to ${range.max}`, (input) => within(toNumber(input), range));
+}
+
+export function integer(range: Range): ValueType<number> {
+  return custom(`a whole number from ${range.min} to ${range.max}`, (input) => {
+    const value = within(toNumber(input), range);
+    return Number.isInteger(value) ? value : undefined;
+  });
+}
+
+const TEN_YEARS = 3650 * 86_400_000;
+
+/** Gives milliseconds. */
+export function duration({ min = 0, max = TEN_YEARS }: Partial<Range> = {}): ValueType<number> {
+  const bounds = `from ${formatDuration(min)} to ${max === TEN_YEARS ? "3650d" : formatDuration(max)}`;
+  return custom(`a duration ${bounds}, with a lower-case unit (ms, s, m, h, d)`, (input) =>
+    within(typeof input === "string" ? parseDuration(input) : input, { min, max }),
+  );
+}
+
+export const boolean: ValueType<boolean> = custom("true or false", (input) => {
+  if (typeof input === "object") return undefined;
+  if (/^(true|t|yes|on|1)$/i.test(String(input))) return true;
+  return /^(false|f|no|off|0)$/i.test(String(input)) ? false : undefined;
+});
+
+export function text(allowed = "text", pattern = /./): ValueType<string> {
+  return custom(allowed, (input) => (typeof input === "string" && pattern.test(input) ? input : undefined));
+}
+
+export const namespaceName: ValueType<string> = text(
+  "a namespace's name (lower-case letters, digits and hyphens)",
+  /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
+);
+
+/** One of some words, in any letter case. `aliases` maps other accepted words to them. */
+export function oneOf<const Word extends string>(
+  words: readonly Word[],
+  aliases: Readonly<Record<string, Word>> = {},
+): ValueType<Word> {
+  const allowed = `one of ${words.join(", ")}`;
+  const spellings = new Map([...words.map((word) => [word.toLowerCase(), word] as const), ...Object.entries(aliases)]);
+  return z
+    .unknown()
+    .transform((input, context) => {
+      const typed = typeof input === "string" ? input.trim().toLowerCase() : "";
+      const word = spellings.get(typed);
+      if (word !== undefined) return word;
+      const guess = spellings.get(nearest(typed, [...spellings.keys()]) ?? "");
+      context.addIssue({ code: "custom", message: guess ? `${allowed}. Did you mean ${guess}?` : allowed, input });
+      return z.NEVER;
+    })
+    .describe(allowed);
+}
+
+/** A list, or text with commas between the items. */
+export function list<T>(item: ValueType<T>, { min = 0, max = 10_000 }: Partial<Range> = {}): ValueType<T[]> {
+  const error = `a list of ${min} to ${max} items`;
+  const split = (input: unknown): unknown =>
+    typeof input === "string" ? input.split(",").filter((part) => part.trim() !== "") : input;
+  return z
+    .preprocess(split, z.array(z.unknown(), { error }).min(min, { error }).max(max, { error }).pipe(z.array(item)))
+    .describe(item.description ? `a list, each ${item.description}` : "a list");
+}
+
+export const labelSelector: ValueType<Requirement[]> = z
+  .unknown()
+  .transform((input, context) => {
+    try {
+      if (typeof input !== "string" && !isRecord(input)) throw new SyntaxError("it is neither text nor a map");
+      return parseSelector(input as LabelSelector);
+    } catch (error) {
+      const message = `a label selector, such as "app=web,tier!=db", but ${messageOf(error)}`;
+      context.addIssue({ code: "custom", message, input });
+      return z.NEVER;
+    }
+  })
+  .describe("a label selector, as text or with matchLabels and matchExpressions");
