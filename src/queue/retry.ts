@@ -1,0 +1,62 @@
+import { TrimtabError } from "../api/errors.ts";
+import type { Clock } from "../time/clock.ts";
+import { type Duration, toMilliseconds } from "../time/duration.ts";
+import { exponential, type Limiter } from "./limiters.ts";
+import type { QueueSettings } from "./settings.ts";
+import { TokenBucket } from "./token-bucket.ts";
+
+/** Throw this when trying again cannot help. The key runs again when it next changes. */
+export class TerminalError extends TrimtabError {}
+
+export interface Failure {
+  key: string;
+  error: unknown;
+  /** Failures in a row, this one included. */
+  attempts: number;
+  /** Milliseconds since the first of them. */
+  failingFor: number;
+}
+
+/** `"backoff"` leaves the delay to the limiter. */
+export type RetryPolicy = (failure: Failure) => "give-up" | "backoff" | { after: Duration };
+
+export interface RetryOptions {
+  /** Replaces `backoff`, `maxBackoff`, `retryRate` and `retryBurst`. */
+  limiter?: Limiter | undefined;
+  /** Replaces `attempts`. */
+  retryPolicy?: RetryPolicy | undefined;
+}
+
+/** Decides whether and when a failed key runs again. */
+export class Retries {
+  readonly #options: RetryOptions;
+  readonly #budget: TokenBucket;
+  #settings: QueueSettings;
+
+  constructor(clock: Clock, settings: QueueSettings, options: RetryOptions) {
+    this.#options = options;
+    this.#settings = settings;
+    this.#budget = new TokenBucket(clock, settings.retryRate, settings.retryBurst);
+  }
+
+  configure(settings: QueueSettings): void {
+    this.#settings = settings;
+    this.#budget.configure(settings.retryRate, settings.retryBurst);
+  }
+
+  /** Milliseconds to wait, or undefined to give up. */
+  delayAfter(failure: Failure): number | undefined {
+    if (failure.error instanceof TerminalError) return undefined;
+    const { retryPolicy, limiter } = this.#options;
+    const { attempts } = this.#settings;
+    const verdict = retryPolicy?.(failure) ?? (attempts > 0 && failure.attempts >= attempts ? "give-up" : "backoff");
+    if (verdict === "give-up") return undefined;
+    if (verdict !== "backoff") return toMilliseconds(verdict.after);
+    return limiter ? toMilliseconds(limiter(failure.attempts, failure.key)) : this.usualDelay(failure);
+  }
+
+  usualDelay({ attempts, key }: Failure): number {
+    const { backoff, maxBackoff } = this.#settings;
+    return Math.max(exponential(backoff, maxBackoff)(attempts, key), this.#budget.reserve());
+  }
+}

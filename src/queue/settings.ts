@@ -1,0 +1,59 @@
+import { section, setting } from "../settings/declare.ts";
+import { duration, integer, number, type ValueType } from "../settings/values.ts";
+import type { Duration } from "../time/duration.ts";
+
+export interface QueueSettings<Time = number> {
+  /** Keys worked on at once. Default: 1. */
+  workers: number;
+  /** Runs started each second. Default: 0, no limit. */
+  rate: number;
+  /** Runs that may start at once under `rate`. Default: 100. */
+  burst: number;
+  /** Retries each second, over all keys. 0 is no limit. Default: 10. */
+  retryRate: number;
+  /** Retries allowed before `retryRate` applies. Default: 100. */
+  retryBurst: number;
+  /** The wait after a key's first failure, doubled with each further one. Default: 5 ms. */
+  backoff: Time;
+  /** The longest that the backoff grows. Default: 1000 s. */
+  maxBackoff: Time;
+  /** Failures in a row after which a key waits for its next change. Default: 0, never give up. */
+  attempts: number;
+}
+
+export type QueueTuning = Partial<QueueSettings<Duration>>;
+
+/** The settings that every queue has, as a section, with one queue's own defaults and flags. */
+export function queueSettings(
+  defaults: QueueTuning = {},
+  flags: Partial<Record<keyof QueueSettings, string>> = {},
+): ValueType<QueueSettings> {
+  const knob = (key: keyof QueueSettings, type: ValueType<number>, usual: Duration, help: string): ValueType<number> =>
+    setting(type, { default: defaults[key] ?? usual, flag: flags[key], help });
+  const rate = number({ min: 0, max: 1_000_000 });
+  const burst = integer({ min: 1, max: 1_000_000 });
+  return section(
+    {
+      workers: knob("workers", integer({ min: 1, max: 10_000 }), 1, "Objects worked on at once."),
+      rate: knob("rate", rate, 0, "Runs started each second. 0 is no limit."),
+      burst: knob("burst", burst, 100, "Runs that may start at once under that rate."),
+      retryRate: knob("retryRate", rate, 10, "Retries each second, over all objects. 0 is no limit."),
+      retryBurst: knob("retryBurst", burst, 100, "Retries allowed before that rate applies."),
+      backoff: knob(
+        "backoff",
+        duration({ min: 1 }),
+        "5ms",
+        "The wait after a first failure. It doubles with each one.",
+      ),
+      maxBackoff: knob("maxBackoff", duration({ min: 1 }), "1000s", "The longest that the backoff grows."),
+      attempts: knob(
+        "attempts",
+        integer({ min: 0, max: 1_000_000 }),
+        0,
+        "Failures in a row after which an object waits for its next change. 0 never gives up.",
+      ),
+    },
+    ({ backoff, maxBackoff }) =>
+      backoff > maxBackoff ? [{ key: "backoff", message: "it must not be longer than maxBackoff" }] : [],
+  );
+}
