@@ -1,0 +1,103 @@
+import { readFile } from "node:fs/promises";
+import { createSecureContext } from "node:tls";
+import { InputError, messageOf, TrimtabError } from "../../api/errors.ts";
+import type { Clock } from "../../time/clock.ts";
+import { Scope } from "../../time/wait.ts";
+import type { Environment, ExecPlugin, Secret, User } from "./cluster-access.ts";
+import { type Issued, runExecPlugin } from "./exec-plugin.ts";
+
+export interface Credential {
+  authorization?: string | undefined;
+  cert?: string | undefined;
+  key?: string | undefined;
+}
+
+const FILE_LIFETIME = 50_000;
+const PLUGIN_TIMEOUT = 120_000;
+
+/** Who we are now. Files are read again as they age, and a plugin runs again when its credential expires. */
+export class Credentials {
+  readonly #user: User;
+  readonly #clock: Clock;
+  readonly #env: Environment;
+  #held: { credential: Credential; isFresh(): boolean } | undefined;
+  #loading: Promise<Credential> | undefined;
+  #pluginRun: Scope | undefined;
+
+  constructor(user: User, clock: Clock, env: Environment) {
+    this.#user = user;
+    this.#clock = clock;
+    this.#env = env;
+  }
+
+  async current(): Promise<Credential> {
+    return this.#held?.isFresh() ? this.#held.credential : this.#reload();
+  }
+
+  /** After a 401: a different credential to try, if there is one. */
+  async replace(refused: Credential): Promise<Credential | undefined> {
+    const next = await (this.#held?.credential === refused ? this.#reload() : this.current());
+    return next.authorization === refused.authorization && next.cert === refused.cert ? undefined : next;
+  }
+
+  close(): void {
+    this.#pluginRun?.abort(new TrimtabError("the client was closed"));
+  }
+
+  #reload(): Promise<Credential> {
+    const { exec, token, basic, certificate } = this.#user;
+    // As in kubectl, a credential given outright wins over a plugin.
+    const load = (): Promise<Credential> =>
+      exec && !token && !basic && !certificate ? this.#fromPlugin(exec) : this.#fromFiles();
+    this.#loading ??= load().finally(() => {
+      this.#loading = undefined;
+    });
+    return this.#loading;
+  }
+
+  async #fromPlugin(plugin: ExecPlugin): Promise<Credential> {
+    const late = (): Error => new TrimtabError(`the exec plugin ${plugin.command} gave no credentials in 2m`);
+    const run = new Scope().expireAfter(this.#clock, PLUGIN_TIMEOUT, late);
+    this.#pluginRun = run;
+    const issued = await runExecPlugin(plugin, this.#env, run.signal).finally(() => run.dispose());
+    const credential = credentialOf(issued);
+    this.#held = { credential, isFresh: () => this.#clock.now() < issued.expires };
+    return credential;
+  }
+
+  async #fromFiles(): Promise<Credential> {
+    const { token, basic, certificate } = this.#user;
+    let credential: Credential;
+    try {
+      const [bearer, cert, key] = await Promise.all([token, certificate?.cert, certificate?.key].map(reveal));
+      credential = credentialOf({ token: bearer?.trim(), cert, key });
+      if (basic)
+        credential.authorization ??= `Basic ${Buffer.from(`${basic.username}:${basic.password}`).toString("base64")}`;
+    } catch (error) {
+      // A file may be missing, empty or half-written for a moment while it is replaced.
+      if (!this.#held) throw new InputError(`cannot load the credentials: ${messageOf(error)}`);
+      credential = this.#held.credential;
+    }
+    const staleAt = this.#clock.elapsed() + FILE_LIFETIME;
+    this.#held = { credential, isFresh: () => this.#clock.elapsed() < staleAt };
+    return credential;
+  }
+}
+
+async function reveal(secret: Secret | undefined): Promise<string | undefined> {
+  if (!secret || "value" in secret) return secret?.value;
+  const content = await readFile(secret.file, "utf8");
+  if (content.trim() === "") throw new Error(`${secret.file} is empty`);
+  return content;
+}
+
+function credentialOf({ token, cert, key }: Omit<Issued, "expires">): Credential {
+  // Checked here because Node's own complaint about a header would quote the token.
+  if (token && !/^[ -~]+$/.test(token)) throw new TrimtabError("the token holds a line break or other odd character");
+  try {
+    if (cert) createSecureContext({ cert, key });
+  } catch (error) {
+    throw new TrimtabError(`the client certificate and key are not a matching PEM pair (${messageOf(error)})`);
+  }
+  return { authorization: token && `Bearer ${token}`, cert, key };
+}

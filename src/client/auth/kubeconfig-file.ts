@@ -1,0 +1,84 @@
+import { dirname, resolve } from "node:path";
+import { z } from "zod";
+import { InputError } from "../../api/errors.ts";
+import { isRecord } from "../../api/objects.ts";
+import { formatPath, readDocument } from "../../settings/document.ts";
+import { boolean } from "../../settings/values.ts";
+
+/** A map that kubectl would accept: other keys are ignored, and null or empty text means unset. */
+function map<Shape extends z.ZodRawShape>(shape: Shape) {
+  const withoutBlanks = (input: unknown): unknown =>
+    isRecord(input)
+      ? Object.fromEntries(Object.entries(input).filter(([, it]) => it !== null && it !== ""))
+      : (input ?? {});
+  return z.preprocess(withoutBlanks, z.object(shape, { error: "a map" }));
+}
+
+const text = z.string({ error: "text" });
+const maybeText = text.optional();
+
+function listOf<Item extends z.ZodType>(item: Item) {
+  return z.array(item, { error: "a list" }).default([]);
+}
+
+/** Paths resolve against the folder of the file that holds them. */
+function schemaFor(folder: string) {
+  const path = text.transform((file) => resolve(folder, file)).optional();
+  const cluster = map({
+    server: maybeText,
+    "certificate-authority": path,
+    "certificate-authority-data": maybeText,
+    "insecure-skip-tls-verify": boolean.optional(),
+    "tls-server-name": maybeText,
+    "proxy-url": maybeText,
+    extensions: listOf(map({ name: maybeText, extension: z.unknown().optional() })),
+  });
+  const exec = map({
+    apiVersion: text,
+    command: text.transform((command) => (/[\\/]/.test(command) ? resolve(folder, command) : command)),
+    args: listOf(text),
+    env: listOf(map({ name: text, value: text.default("") })),
+    installHint: maybeText,
+    interactiveMode: maybeText,
+    provideClusterInfo: boolean.optional(),
+  });
+  const user = map({
+    token: maybeText,
+    tokenFile: path,
+    username: maybeText,
+    password: maybeText,
+    "client-certificate": path,
+    "client-certificate-data": maybeText,
+    "client-key": path,
+    "client-key-data": maybeText,
+    exec: exec.optional(),
+    "auth-provider": map({ name: maybeText }).optional(),
+    as: maybeText,
+    "as-uid": maybeText,
+    "as-groups": listOf(text),
+    "as-user-extra": z.record(text, listOf(text), { error: "a map" }).default({}),
+  });
+  const context = map({ cluster: maybeText, user: maybeText, namespace: maybeText });
+  const name = text.default("");
+  return map({
+    "current-context": maybeText,
+    clusters: listOf(map({ name, cluster })),
+    users: listOf(map({ name, user })),
+    contexts: listOf(map({ name, context })),
+  });
+}
+
+export type KubeconfigFile = z.output<ReturnType<typeof schemaFor>>;
+export type ClusterEntry = KubeconfigFile["clusters"][number]["cluster"];
+export type UserEntry = KubeconfigFile["users"][number]["user"];
+
+export async function readKubeconfigFile(file: string): Promise<KubeconfigFile> {
+  const document = await readDocument(file, "the kubeconfig");
+  const result = schemaFor(dirname(resolve(file))).safeParse(document.value);
+  if (result.success) return result.data;
+  // Values are left out: they may be secrets.
+  const faults = result.error.issues.map(
+    ({ path, message }) => `${document.locate(path)}: ${formatPath(path) || "the file"} must be ${message}`,
+  );
+  throw new InputError(`cannot read the kubeconfig ${faults.slice(0, 10).join("; ")}`);
+}

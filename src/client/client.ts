@@ -1,0 +1,318 @@
+import { ConflictError, NotFoundError, TrimtabError } from "../api/errors.ts";
+import { type Draft, type KubeObject, type ObjectMeta, type Ref, refOf, type Target } from "../api/objects.ts";
+import { identitiesOf, type View } from "../api/view.ts";
+import type { Clock, Random } from "../time/clock.ts";
+import type { Discovered, Discovery } from "./discovery.ts";
+import { Feed } from "./feed.ts";
+import { encodePatch, type Patch } from "./patches.ts";
+import { attemptOn, collectionPath, objectPath } from "./paths.ts";
+import type { Call, Caller, Requester } from "./requester.ts";
+import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
+import { Decoder, readable } from "./wire/decode.ts";
+import type { Change } from "./wire/format.ts";
+import { mayHaveWritten, type Write } from "./writes.ts";
+
+/** What every copy of a client shares. */
+export interface Connection {
+  readonly transport: Transport;
+  readonly requester: Requester;
+  readonly discovery: Discovery;
+  readonly clock: Clock;
+  readonly random: Random;
+  /** Used when a target names none. */
+  readonly namespace: string;
+  readonly fieldManager: string;
+}
+
+export interface ClientScope extends Caller {
+  /** Told of each write as it starts. The promise gives undefined if nothing was written. */
+  onWrite?: ((write: Promise<Write | undefined>) => void) | undefined;
+}
+
+export interface WriteOptions {
+  /** Such as `"status"`. For one that answers with another kind, such as `scale`, use `subresource()`. */
+  subresource?: string | undefined;
+}
+
+export interface GuardOptions {
+  /** Fails with a ConflictError if the object has changed since the target was read. */
+  ifUnchanged?: boolean | undefined;
+}
+
+export interface DeleteOptions extends GuardOptions {
+  gracePeriodSeconds?: number | undefined;
+  /** Default: Background. */
+  propagation?: "Background" | "Foreground" | "Orphan" | undefined;
+}
+
+export interface RawRequest {
+  /** Default: GET. */
+  method?: Method | undefined;
+  query?: Call["query"];
+  headers?: Record<string, string> | undefined;
+  /** Sent as JSON. */
+  body?: unknown;
+}
+
+/** A typed client. Each call takes a kind or a view of one, and gives objects as that view sees them. */
+export class Client {
+  readonly connection: Connection;
+  readonly #scope: ClientScope;
+
+  constructor(connection: Connection, scope: ClientScope = { flow: "default" }) {
+    this.connection = connection;
+    this.#scope = scope;
+  }
+
+  /** A client on the same connections, with another signal, timeout or flow. */
+  with(scope: Partial<ClientScope>): Client {
+    return new Client(this.connection, { ...this.#scope, ...scope });
+  }
+
+  /** Reads the newest state. Throws a NotFoundError if there is no such object. */
+  async get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen> {
+    return this.#exchange(view, this.#call("get", "GET", view, this.#locate(view, target)));
+  }
+
+  /** Gives undefined only when the server says that this very object does not exist. */
+  async find<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen | undefined> {
+    return this.get(view, target).catch((error) => (saysAbsent(error, target) ? undefined : Promise.reject(error)));
+  }
+
+  /** Reads the newest state, across all namespaces unless the view names one. */
+  async list<Seen extends KubeObject>(view: View<unknown, Seen>): Promise<{ items: Seen[]; resourceVersion: string }> {
+    return (await this.feed(view).list()) as { items: Seen[]; resourceVersion: string };
+  }
+
+  /**
+   * Gives each change after `resourceVersion`, or without one, each object as ADDED and then each change.
+   * It reconnects by itself, and throws a GoneError if the server has forgotten where it was.
+   */
+  async *watch<Seen extends KubeObject>(
+    view: View<unknown, Seen>,
+    options: { resourceVersion?: string; onInterrupted?: (error: unknown) => void } = {},
+  ): AsyncGenerator<Change<Seen>> {
+    const { items, resourceVersion } = options.resourceVersion
+      ? { items: [], resourceVersion: options.resourceVersion }
+      : await this.list(view);
+    for (const object of items) yield { type: "ADDED", object };
+    for await (const events of this.feed(view).follow({ ...options, resourceVersion })) {
+      for (const event of events) if (event.type !== "BOOKMARK") yield event as Change<Seen>;
+    }
+  }
+
+  /** The list and watch that a cache is built on. */
+  feed(view: View): Feed {
+    const { requester, clock, random } = this.connection;
+    return new Feed(view, requester, this.#scope, clock, random);
+  }
+
+  async create<Whole, Seen extends KubeObject>(view: View<Whole, Seen>, draft: NoInfer<Draft<Whole>>): Promise<Seen> {
+    const { name, generateName, namespace } = draft.metadata ?? {};
+    const ref = this.#locate(view, { name: name ?? `${generateName ?? ""}*`, namespace });
+    const path = collectionPath(view.resource, ref.namespace);
+    const call = this.#call("create", "POST", view, ref, { path, body: this.#bodyOf(view, draft, ref) });
+    return this.#write(view, { ...ref, name }, call);
+  }
+
+  /** Replaces a whole object. Fails with a ConflictError if it has changed since it was read. */
+  async update<Whole extends KubeObject, Seen extends KubeObject>(
+    view: View<Whole, Seen>,
+    object: NoInfer<Whole>,
+    { subresource }: WriteOptions = {},
+  ): Promise<Seen> {
+    const ref = this.#locate(view, object);
+    const call = this.#call("update", "PUT", view, ref, { body: JSON.stringify(object) }, subresource);
+    if (!("kind" in object) || !ref.resourceVersion) {
+      throw new TypeError(`cannot ${call.attempt}: only a whole object, as it was read, can be sent back. Use patch`);
+    }
+    return this.#write(view, ref, call);
+  }
+
+  /** A target with a UID binds the patch to that object, and not to a later one of the same name. */
+  async patch<Whole, Seen extends KubeObject>(
+    view: View<Whole, Seen>,
+    target: Target,
+    patch: NoInfer<Patch<Whole>>,
+    options: WriteOptions & GuardOptions = {},
+  ): Promise<Seen> {
+    const ref = this.#locate(view, target);
+    const { contentType, body } = encodePatch(patch as Patch<unknown>, preconditionsOf(ref, options));
+    const extra = { headers: { "content-type": contentType }, body };
+    return this.#write(view, ref, this.#call("patch", "PATCH", view, ref, extra, options.subresource));
+  }
+
+  /** Server-side apply. Send the whole intent each time. `force` takes fields that another manager owns. */
+  async apply<Whole, Seen extends KubeObject>(
+    view: View<Whole, Seen>,
+    draft: NoInfer<Partial<Draft<Whole>>> & { metadata: { name: string } },
+    options: WriteOptions & { force?: boolean; fieldManager?: string } = {},
+  ): Promise<Seen> {
+    const ref = this.#locate(view, draft);
+    const { force, fieldManager = this.connection.fieldManager, subresource } = options;
+    const headers = { "content-type": "application/apply-patch+yaml" };
+    const extra = { headers, query: { fieldManager, force }, body: this.#bodyOf(view, draft, ref) };
+    return this.#write(view, ref, this.#call("apply", "PATCH", view, ref, extra, subresource));
+  }
+
+  /**
+   * Deletes exactly the target, by its UID, which is read first if the target has none.
+   * Gives false if it was already gone. Finalizers and a grace period can keep it for a while.
+   */
+  async delete(view: View, target: Target, options: DeleteOptions = {}): Promise<boolean> {
+    return this.#remove(view, target, options, (ref, deleteOptions) =>
+      this.#call("delete", "DELETE", view, ref, { body: JSON.stringify(deleteOptions) }),
+    );
+  }
+
+  /** As `delete`, for a pod, but a disruption budget can refuse it with a TooManyRequestsError. */
+  async evict(view: View, target: Target, options: DeleteOptions = {}): Promise<boolean> {
+    return this.#remove(view, target, options, (ref, deleteOptions) => {
+      const metadata = { name: ref.name, namespace: ref.namespace };
+      const body = JSON.stringify({ apiVersion: "policy/v1", kind: "Eviction", metadata, deleteOptions });
+      return this.#call("create", "POST", view, ref, { body }, "eviction");
+    });
+  }
+
+  /** Any subresource, such as `scale` or `binding`. Gives the reply as JSON, or as text if it is not JSON. */
+  async subresource<Reply = unknown>(
+    view: View,
+    target: Target,
+    name: string,
+    request: RawRequest = {},
+  ): Promise<Reply> {
+    const ref = this.#locate(view, target);
+    const sending = this.request<Reply>(objectPath(view.resource, ref, name), request);
+    return (request.method ?? "GET") === "GET" ? sending : this.#report(view, ref, sending, () => ({}));
+  }
+
+  /** Any path on the server, with this client's credentials, proxy and pacing. */
+  async request<Reply = unknown>(path: string, { method = "GET", body, ...rest }: RawRequest = {}): Promise<Reply> {
+    if (!/^\/[!-~]*$/.test(path))
+      throw new TypeError(`${JSON.stringify(path)} is not an escaped path that starts with "/"`);
+    const headers = Object.fromEntries(
+      Object.entries(rest.headers ?? {}).map(([name, it]) => [name.toLowerCase(), it]),
+    );
+    const call = { ...rest, method, path, headers, body: JSON.stringify(body), attempt: `${method} ${path}` };
+    return this.connection.requester.send(call, this.#scope, async (response) => {
+      const text = (await readBody(response)).toString();
+      return /json/.test(String(response.headers["content-type"])) ? readable(() => JSON.parse(text)) : text;
+    });
+  }
+
+  discover(): Promise<Discovered> {
+    return this.connection.discovery.discover(this.#scope);
+  }
+
+  /** Frees the connections of this client and of every copy. Idle ones do not keep the process alive. */
+  close(): void {
+    this.connection.transport.close();
+  }
+
+  #locate({ resource, query }: View, target: Target): Ref {
+    const { name, namespace, uid, resourceVersion } = refOf(target);
+    const home = resource.namespaced ? (namespace ?? query.namespace ?? this.connection.namespace) : undefined;
+    return { name, namespace: home, uid, resourceVersion };
+  }
+
+  #bodyOf({ resource: { apiVersion, kind } }: View, draft: { metadata?: object }, { namespace }: Ref): string {
+    return JSON.stringify({ ...draft, apiVersion, kind, metadata: { ...draft.metadata, namespace } });
+  }
+
+  #call(
+    verb: string,
+    method: Method,
+    { resource }: View,
+    ref: Ref,
+    extra: Partial<Call> = {},
+    subresource?: string,
+  ): Call {
+    const namesFields = method !== "GET" && method !== "DELETE";
+    return {
+      method,
+      path: extra.path ?? objectPath(resource, ref, subresource),
+      query: namesFields ? { fieldManager: this.connection.fieldManager } : undefined,
+      attempt: attemptOn(verb, resource, ref, subresource),
+      sort: `${verb} ${resource.plural}/${subresource ?? ""}`,
+      ...extra,
+    };
+  }
+
+  #send(view: View, call: Call): Promise<KubeObject | undefined> {
+    const decoder = Decoder.for(view);
+    const headers = { accept: decoder.accept("object"), ...call.headers };
+    const read = (response: WireResponse): Promise<KubeObject | undefined> => decoder.object(response);
+    return this.connection.requester.send({ ...call, headers }, this.#scope, read);
+  }
+
+  async #exchange<Seen extends KubeObject>(view: View<unknown, Seen>, call: Call): Promise<Seen> {
+    const object = await this.#send(view, call);
+    if (!object) throw new TrimtabError(`cannot ${call.attempt}: the server answered with no object`);
+    return object as Seen;
+  }
+
+  #write<Seen extends KubeObject>(view: View<unknown, Seen>, ref: Partial<Ref>, call: Call): Promise<Seen> {
+    return this.#report(view, ref, this.#exchange(view, call), ({ metadata }) => {
+      // Removing the last finalizer deletes the object, and the reply's version is then from before that.
+      const isUnknown = metadata.deletionTimestamp !== undefined && !(metadata as ObjectMeta).finalizers?.length;
+      return { name: metadata.name, resourceVersion: isUnknown ? undefined : metadata.resourceVersion };
+    });
+  }
+
+  async #remove(
+    view: View,
+    target: Target,
+    options: DeleteOptions,
+    callFor: (ref: Ref, body: object) => Call,
+  ): Promise<boolean> {
+    const identities = identitiesOf(view);
+    const known = refOf(target).uid ? target : await this.find(identities, target);
+    if (!known) return false;
+    const ref = this.#locate(view, options.ifUnchanged ? { ...refOf(target), uid: refOf(known).uid } : known);
+    const { gracePeriodSeconds, propagation: propagationPolicy = "Background" } = options;
+    const call = callFor(ref, { preconditions: preconditionsOf(ref, options), gracePeriodSeconds, propagationPolicy });
+    const deleting = this.#send(identities, call).then(
+      (object) => ({ wasThere: true, object }),
+      (error) => {
+        const wasReplaced =
+          error instanceof ConflictError && /\bUID in the precondition|UID in precondition/.test(error.message);
+        if (wasReplaced || saysAbsent(error, ref)) return { wasThere: false, object: undefined };
+        throw error;
+      },
+    );
+    const { wasThere } = await this.#report(view, ref, deleting, ({ object }) => {
+      return { resourceVersion: object?.metadata.resourceVersion, deletedUid: ref.uid };
+    });
+    return wasThere;
+  }
+
+  #report<T>(
+    { resource }: View,
+    ref: Partial<Ref>,
+    sending: Promise<T>,
+    effectOf: (reply: T) => Partial<Write>,
+  ): Promise<T> {
+    const { namespace, name } = ref;
+    this.#scope.onWrite?.(
+      sending.then(
+        (reply) => ({ resource, namespace, name, ...effectOf(reply) }),
+        (error) => (mayHaveWritten(error) ? { resource, namespace, name } : undefined),
+      ),
+    );
+    return sending;
+  }
+}
+
+/** A missing resource type is a 404 too, but names no object. */
+function saysAbsent(error: unknown, target: Target): boolean {
+  return error instanceof NotFoundError && error.status.details?.name === refOf(target).name;
+}
+
+function preconditionsOf(
+  { name, uid, resourceVersion }: Ref,
+  { ifUnchanged }: GuardOptions,
+): Pick<Ref, "uid" | "resourceVersion"> {
+  if (ifUnchanged && !resourceVersion)
+    throw new TypeError(`ifUnchanged needs the resourceVersion that ${name} was read at`);
+  return { uid, resourceVersion: ifUnchanged ? resourceVersion : undefined };
+}

@@ -1,0 +1,62 @@
+import { section, setting } from "../settings/declare.ts";
+import { parseSettings } from "../settings/load.ts";
+import { integer, number } from "../settings/values.ts";
+import { type Clock, type Random, systemClock } from "../time/clock.ts";
+import { systemRandom } from "../time/random.ts";
+import { type ClusterChoice, findCluster } from "./auth/find-cluster.ts";
+import { Client } from "./client.ts";
+import { Discovery } from "./discovery.ts";
+import { HttpTransport } from "./http/http-transport.ts";
+import { Requester } from "./requester.ts";
+import type { Transport } from "./transport.ts";
+
+export const rateSettings = {
+  qps: setting(number({ min: 0, max: 1_000_000 }), {
+    flag: "kube-api-qps",
+    default: 0,
+    help: "A hard cap on each controller's requests a second. With 0, the server's latency alone sets the pace.",
+  }),
+  burst: setting(integer({ min: 1, max: 1_000_000 }), {
+    flag: "kube-api-burst",
+    default: 30,
+    help: "Requests that each controller may send at once under that cap.",
+  }),
+};
+
+export interface ConnectOptions extends ClusterChoice {
+  /** The user agent and field manager. Default: `trimtab`. */
+  name?: string | undefined;
+  /** A hard cap on each flow's requests a second. Default: none; the server's latency sets the pace. */
+  qps?: number | undefined;
+  /** Requests allowed at once under `qps`. Default: 30. */
+  burst?: number | undefined;
+  /** The server checks every write and stores none. */
+  dryRun?: boolean | undefined;
+  /** Replaces the network and the kubeconfig. */
+  transport?: Transport | undefined;
+  clock?: Clock | undefined;
+  random?: Random | undefined;
+}
+
+/** Reads the credentials' configuration. The first request opens the connection. */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  const { name = "trimtab", clock = systemClock, random = systemRandom, dryRun = false } = options;
+  const { qps, burst } = parseSettings(section(rateSettings), { qps: options.qps, burst: options.burst }, name);
+  let { transport } = options;
+  let namespace = "default";
+  if (!transport) {
+    const access = await findCluster(options, process.env);
+    transport = new HttpTransport(access, clock, process.env);
+    namespace = access.namespace;
+  }
+  const requester = new Requester({ transport, clock, userAgent: encodeURIComponent(name), qps, burst, dryRun });
+  return new Client({
+    transport,
+    requester,
+    discovery: new Discovery(requester),
+    clock,
+    random,
+    namespace,
+    fieldManager: name,
+  });
+}

@@ -1,0 +1,86 @@
+import { TLSSocket } from "node:tls";
+import type { Clock } from "../../time/clock.ts";
+import { Scope, unlessAborted } from "../../time/wait.ts";
+import type { ClusterAccess, Endpoint, Environment } from "../auth/cluster-access.ts";
+import { type Credential, Credentials } from "../auth/credentials.ts";
+import { readBody, type Transport, type WireRequest, type WireResponse } from "../transport.ts";
+import { dial } from "./dial.ts";
+import { Http1Link } from "./http1-link.ts";
+import { Http2Link } from "./http2-link.ts";
+import type { Link } from "./link.ts";
+import { proxyFromEnvironment } from "./proxy.ts";
+
+/** The one pool of connections to a cluster, for one identity. */
+export class HttpTransport implements Transport {
+  readonly host: string;
+  readonly #endpoint: Endpoint;
+  readonly #impersonation: Record<string, string[]>;
+  readonly #credentials: Credentials;
+  readonly #clock: Clock;
+  #links: Link[] = [];
+  #dials = new Scope();
+  #dialing: Promise<void> | undefined;
+  /** The client certificate that the open links were made with. */
+  #cert: string | undefined;
+
+  constructor({ endpoint, user }: ClusterAccess, clock: Clock, env: Environment) {
+    this.host = endpoint.server.host;
+    this.#endpoint = { ...endpoint, proxy: endpoint.proxy ?? proxyFromEnvironment(endpoint.server, env) };
+    this.#impersonation = user.impersonate ?? {};
+    // As in kubectl, credentials never travel in the clear.
+    this.#credentials = new Credentials(endpoint.server.protocol === "https:" ? user : {}, clock, env);
+    this.#clock = clock;
+  }
+
+  async send(request: WireRequest): Promise<WireResponse> {
+    const credential = await unlessAborted(this.#credentials.current(), request.signal);
+    const response = await this.#sendAs(credential, request);
+    if (response.status !== 401) return response;
+    const refusal = await readBody(response);
+    const replacement = await unlessAborted(this.#credentials.replace(credential), request.signal);
+    if (replacement) return this.#sendAs(replacement, request);
+    return { ...response, body: replay(refusal) };
+  }
+
+  close(): void {
+    this.#credentials.close();
+    this.#closeLinks();
+  }
+
+  async #sendAs(credential: Credential, request: WireRequest): Promise<WireResponse> {
+    if (credential.cert !== this.#cert) this.#closeLinks();
+    this.#cert = credential.cert;
+    const { authorization } = credential;
+    const headers = { ...request.headers, ...this.#impersonation, ...(authorization && { authorization }) };
+    const path = this.#endpoint.server.pathname.replace(/\/$/, "") + request.path;
+    for (;;) {
+      const link = this.#links.find(({ hasRoom }) => hasRoom);
+      if (link) return link.send({ ...request, path, headers });
+      this.#dialing ??= this.#addLink(credential).finally(() => {
+        this.#dialing = undefined;
+      });
+      await unlessAborted(this.#dialing, request.signal);
+    }
+  }
+
+  async #addLink(credential: Credential): Promise<void> {
+    const { server } = this.#endpoint;
+    const options = { endpoint: this.#endpoint, credential, clock: this.#clock, signal: this.#dials.signal };
+    const socket = await dial({ ...options, protocols: ["h2", "http/1.1"] });
+    const link =
+      socket instanceof TLSSocket && socket.alpnProtocol === "h2"
+        ? new Http2Link(server, socket, this.#clock)
+        : new Http1Link(server, socket, () => dial({ ...options, protocols: ["http/1.1"] }));
+    this.#links = [...this.#links.filter(({ isClosed }) => !isClosed), link];
+  }
+
+  #closeLinks(): void {
+    this.#dials.abort(new Error("the connection was no longer wanted"));
+    this.#dials = new Scope();
+    for (const link of this.#links.splice(0)) link.close();
+  }
+}
+
+async function* replay(body: Buffer): AsyncGenerator<Buffer> {
+  yield body;
+}

@@ -1,0 +1,58 @@
+import { Agent, type IncomingMessage, request } from "node:http";
+import type { Socket } from "node:net";
+import { abortable } from "../../time/wait.ts";
+import type { WireResponse } from "../transport.ts";
+import { connectionLost, type Link, type LinkRequest } from "./link.ts";
+
+/** Kept-alive HTTP/1.1 connections, for front ends that offer nothing newer. */
+export class Http1Link implements Link {
+  readonly hasRoom = true;
+  isClosed = false;
+  readonly #server: URL;
+  readonly #agent = new Agent({ keepAlive: true, keepAliveMsecs: 30_000, maxFreeSockets: 64 });
+
+  constructor(server: URL, first: Socket, dial: () => Promise<Socket>) {
+    this.#server = server;
+    const unused = [first.on("error", () => {}).unref()];
+    Object.assign(this.#agent, {
+      createConnection(_options: unknown, done: (error: Error | null, socket?: Socket) => void): void {
+        const socket = unused.pop();
+        (socket && !socket.destroyed ? Promise.resolve(socket.ref()) : dial()).then((it) => done(null, it), done);
+      },
+    });
+  }
+
+  send({ method, path, headers, body, signal }: LinkRequest): Promise<WireResponse> {
+    // Node sends a DELETE's body with no framing unless it is given the length.
+    const framing = body ? { "content-length": Buffer.byteLength(body) } : {};
+    return abortable(signal, (resolve, reject) => {
+      request({
+        agent: this.#agent,
+        method,
+        path,
+        headers: { host: this.#server.host, ...headers, ...framing },
+        signal,
+      })
+        .on("error", (error) => reject(connectionLost(this.#server, error)))
+        .on("response", (reply) =>
+          resolve({ status: reply.statusCode ?? 0, headers: reply.headers, body: this.#read(reply, signal) }),
+        )
+        .end(body);
+      return undefined;
+    });
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.#agent.destroy();
+  }
+
+  async *#read(reply: IncomingMessage, signal: AbortSignal): AsyncGenerator<Buffer> {
+    try {
+      yield* reply;
+    } catch (error) {
+      signal.throwIfAborted();
+      throw connectionLost(this.#server, error);
+    }
+  }
+}

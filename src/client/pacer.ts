@@ -1,0 +1,108 @@
+import { abortable } from "../time/wait.ts";
+
+const FEWEST = 4;
+const AT_FIRST = 16;
+const MOST = 256;
+/** A reply is slow when it takes this much longer than twice the best seen for its sort. */
+const SLACK = 50;
+
+/** What a finished request says about the server. `sort` groups requests that should cost about the same. */
+export type Feedback = { sort: string; latency: number } | "refused" | undefined;
+
+interface Flow {
+  inFlight: number;
+  waiting: Set<() => void>;
+}
+
+/**
+ * Bounds the requests in flight. The bound grows while replies are prompt, and shrinks when they slow or are refused.
+ * A free place goes to the flow that holds fewest, and a flow that holds none never waits.
+ */
+export class Pacer {
+  readonly #flows = new Map<string, Flow>();
+  readonly #bestLatency = new Map<string, number>();
+  #limit = AT_FIRST;
+  #inFlight = 0;
+  /** Counts changes of the limit. Only requests sent under the present limit can judge it. */
+  #round = 0;
+  #replies = 0;
+  #slowReplies = 0;
+  #wasFull = false;
+
+  get limit(): number {
+    return this.#limit;
+  }
+
+  get inFlight(): number {
+    return this.#inFlight;
+  }
+
+  /** Waits for a place. Call the result once, when the request ends. */
+  acquire(flowName: string, signal?: AbortSignal): Promise<(feedback: Feedback) => void> {
+    const flow = this.#flows.get(flowName) ?? { inFlight: 0, waiting: new Set() };
+    this.#flows.set(flowName, flow);
+    return abortable(signal, (resolve) => {
+      const admit = (): void => {
+        const round = this.#round;
+        flow.inFlight++;
+        this.#inFlight++;
+        resolve((feedback) => {
+          flow.inFlight--;
+          this.#inFlight--;
+          if (round === this.#round) this.#learn(feedback);
+          this.#admitWaiting();
+        });
+      };
+      flow.waiting.add(admit);
+      this.#admitWaiting();
+      return () => void flow.waiting.delete(admit);
+    });
+  }
+
+  #admitWaiting(): void {
+    for (;;) {
+      let next: Flow | undefined;
+      for (const flow of this.#flows.values()) {
+        if (flow.waiting.size > 0 && (!next || flow.inFlight < next.inFlight)) next = flow;
+      }
+      if (!next) return;
+      if (this.#inFlight >= this.#limit && next.inFlight > 0) {
+        this.#wasFull = true;
+        return;
+      }
+      const [admit] = next.waiting;
+      next.waiting.delete(admit as () => void);
+      admit?.();
+    }
+  }
+
+  #learn(feedback: Feedback): void {
+    if (feedback === undefined) return;
+    if (feedback === "refused") {
+      this.#setLimit(this.#limit / 2);
+      return;
+    }
+    const { sort, latency } = feedback;
+    const best = Math.min(this.#bestLatency.get(sort) ?? latency, latency);
+    this.#bestLatency.set(sort, best);
+    if (latency > 2 * best + SLACK) this.#slowReplies++;
+    if (++this.#replies < this.#limit) return;
+
+    if (this.#slowReplies > this.#replies / 2) {
+      // Slow even at the floor: we are not the cause, so learn the server's speed afresh.
+      if (this.#limit === FEWEST) this.#bestLatency.clear();
+      this.#setLimit(this.#limit * 0.8);
+    } else {
+      // An unused limit has proved nothing.
+      this.#setLimit(this.#wasFull ? this.#limit * 1.25 + 1 : this.#limit);
+    }
+  }
+
+  #setLimit(limit: number): void {
+    this.#limit = Math.max(FEWEST, Math.min(MOST, Math.floor(limit)));
+    this.#round++;
+    this.#replies = 0;
+    this.#slowReplies = 0;
+    this.#wasFull = false;
+  }
+}

@@ -1,0 +1,41 @@
+import type { Ref } from "../api/objects.ts";
+
+/** Any part of `T`. A null removes a field. */
+export type MergePatch<T> = T extends readonly unknown[]
+  ? T
+  : T extends object
+    ? { [Name in keyof T]?: MergePatch<T[Name]> | null }
+    : T;
+
+/** As a merge patch, but lists merge by their key, and directives such as `$patch` are allowed. */
+export type StrategicPatch<T> = T extends readonly (infer Item)[]
+  ? StrategicPatch<Item>[]
+  : T extends object
+    ? { [Name in keyof T]?: StrategicPatch<T[Name]> | null } | { [directive: `$${string}`]: unknown }
+    : T;
+
+export type JsonPatchOperation =
+  | { op: "add" | "replace" | "test"; path: string; value: unknown }
+  | { op: "remove"; path: string }
+  | { op: "move" | "copy"; from: string; path: string };
+
+/** The key says which kind of patch it is. Custom resources take no strategic patches. */
+export type Patch<T> = { merge: MergePatch<T> } | { strategic: StrategicPatch<T> } | { json: JsonPatchOperation[] };
+
+export type Preconditions = Pick<Ref, "uid" | "resourceVersion">;
+
+/** Writes the preconditions into the patch. The server refuses a changed UID, and takes a version as a guard. */
+export function encodePatch(patch: Patch<unknown>, guards: Preconditions): { contentType: string; body: string } {
+  const given = Object.entries(guards).filter(([, value]) => value !== undefined);
+  if ("json" in patch) {
+    const guarding = given.map(([name, value]) => ({ op: "replace", path: `/metadata/${name}`, value }));
+    return { contentType: "application/json-patch+json", body: JSON.stringify([...patch.json, ...guarding]) };
+  }
+  if (!("merge" in patch || "strategic" in patch)) {
+    throw new TypeError("a patch must be { merge: ... }, { strategic: ... } or { json: [...] }");
+  }
+  const [type, changes] = "merge" in patch ? ["merge", patch.merge] : ["strategic-merge", patch.strategic];
+  const { metadata, ...rest } = changes as { metadata?: object };
+  const body = JSON.stringify({ ...rest, metadata: { ...Object.fromEntries(given), ...metadata } });
+  return { contentType: `application/${type}-patch+json`, body };
+}

@@ -1,0 +1,174 @@
+import { apiError, ConnectionError, TimeoutError } from "../api/errors.ts";
+import { TokenBucket } from "../queue/token-bucket.ts";
+import type { Clock } from "../time/clock.ts";
+import { formatDuration } from "../time/duration.ts";
+import { Scope, sleep } from "../time/wait.ts";
+import { type Feedback, Pacer } from "./pacer.ts";
+import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
+import { decodeRefusal } from "./wire/decode.ts";
+
+const MOST_RETRIES = 10;
+const LONGEST_RETRY_AFTER = 60;
+/** A little past the server's own 60 s, so that its explanation arrives first. */
+const REQUEST_TIMEOUT = 65_000;
+
+export interface Call {
+  method: Method;
+  path: string;
+  query?: Record<string, string | number | boolean | undefined> | undefined;
+  headers?: Record<string, string> | undefined;
+  body?: string | undefined;
+  /** What is being tried, to follow "cannot" in an error. */
+  attempt: string;
+  /** Groups calls of like cost. Left out for those, such as lists, whose latency says nothing about load. */
+  sort?: string | undefined;
+}
+
+/** Who is calling. */
+export interface Caller {
+  /** Requests share fairly between flows, and each flow has its own `qps` cap. */
+  flow: string;
+  signal?: AbortSignal | undefined;
+  /** Skips pacing and the cap. For Lease renewals. */
+  urgent?: boolean | undefined;
+  /** Milliseconds for each try. */
+  timeout?: number | undefined;
+  /** Runs just before each write goes out, and throws to forbid it. */
+  beforeWrite?: (() => void) | undefined;
+}
+
+export interface RequestObserver {
+  /** `code` is undefined when no reply came. Times are milliseconds. */
+  finished(request: { method: Method; code: number | undefined; waited: number; took: number; isRetry: boolean }): void;
+}
+
+export interface RequesterOptions {
+  transport: Transport;
+  clock: Clock;
+  userAgent: string;
+  qps: number;
+  burst: number;
+  dryRun: boolean;
+}
+
+/** Sends calls at the right pace, and again where that is safe. */
+export class Requester {
+  readonly pacer = new Pacer();
+  observer: RequestObserver | undefined;
+  readonly #options: RequesterOptions;
+  readonly #caps = new Map<string, TokenBucket>();
+
+  constructor(options: RequesterOptions) {
+    this.#options = options;
+  }
+
+  /** `read` takes a successful reply. It runs again, from the start, if a GET's connection is lost. */
+  async send<T>(call: Call, caller: Caller, read: (response: WireResponse) => Promise<T>): Promise<T> {
+    for (let retries = 0; ; retries++) {
+      const outcome = await this.#try(call, caller, read, retries > 0);
+      if ("value" in outcome) return outcome.value;
+      if (outcome.retryAfter === undefined || retries === MOST_RETRIES) throw outcome.error;
+      await sleep(this.#options.clock, outcome.retryAfter, caller.signal);
+    }
+  }
+
+  /** Opens a long stream: no pacing, retry or deadline. The signal ends it. */
+  async open(call: Call, signal: AbortSignal): Promise<WireResponse> {
+    const sentAt = this.#options.clock.elapsed();
+    let response: WireResponse | undefined;
+    try {
+      response = await this.#transmit(call, signal);
+    } finally {
+      const took = this.#options.clock.elapsed() - sentAt;
+      this.observer?.finished({ method: call.method, code: response?.status, waited: 0, took, isRetry: false });
+    }
+    if (!isSuccess(response)) throw apiError(call.attempt, decodeRefusal(response, await readBody(response)));
+    return response;
+  }
+
+  async #try<T>(
+    call: Call,
+    caller: Caller,
+    read: (response: WireResponse) => Promise<T>,
+    isRetry: boolean,
+  ): Promise<{ value: T } | { error: unknown; retryAfter?: number | undefined }> {
+    const { clock, transport } = this.#options;
+    const { signal, timeout = REQUEST_TIMEOUT } = caller;
+    const askedAt = clock.elapsed();
+    const release = caller.urgent ? undefined : await this.#takeTurn(caller);
+    const sentAt = clock.elapsed();
+    const late = (): Error =>
+      new TimeoutError(`cannot ${call.attempt}: no answer from ${transport.host} in ${formatDuration(timeout)}`);
+    const scope = new Scope(signal).expireAfter(clock, timeout, late);
+    let response: WireResponse | undefined;
+    let feedback: Feedback;
+    try {
+      if (call.method !== "GET") caller.beforeWrite?.();
+      response = await this.#transmit(call, scope.signal);
+      if (call.sort) feedback = { sort: `${call.sort} ${response.status}`, latency: clock.elapsed() - sentAt };
+      if (isSuccess(response)) return { value: await read(response) };
+      const status = decodeRefusal(response, await readBody(response));
+      // A disruption budget also answers 429, which says nothing about load.
+      if (status.code === 429 && !status.details?.causes?.length) feedback = "refused";
+      return { error: apiError(call.attempt, status), retryAfter: retryAfterOf(response) };
+    } catch (error) {
+      scope.abort(error);
+      if (error instanceof TimeoutError && !signal?.aborted) feedback = "refused";
+      const wasCut = error instanceof ConnectionError && error.maybeSent && !(error instanceof TimeoutError);
+      return { error, retryAfter: wasCut && call.method === "GET" ? 1000 : undefined };
+    } finally {
+      scope.dispose();
+      release?.(feedback);
+      const took = clock.elapsed() - sentAt;
+      this.observer?.finished({ method: call.method, code: response?.status, waited: sentAt - askedAt, took, isRetry });
+    }
+  }
+
+  /** The cap comes last, so that requests leave at the times that it grants and never in a bunch. */
+  async #takeTurn({ flow, signal }: Caller): Promise<(feedback: Feedback) => void> {
+    const { clock, qps, burst } = this.#options;
+    const release = await this.pacer.acquire(flow, signal);
+    if (qps === 0) return release;
+    const cap = this.#caps.get(flow) ?? new TokenBucket(clock, qps, burst);
+    this.#caps.set(flow, cap);
+    try {
+      const wait = cap.reserve();
+      if (wait > 0) await sleep(clock, wait, signal);
+      return release;
+    } catch (error) {
+      release(undefined);
+      throw error;
+    }
+  }
+
+  #transmit({ method, path, query, headers, body }: Call, signal: AbortSignal): Promise<WireResponse> {
+    const { transport, userAgent, dryRun } = this.#options;
+    signal.throwIfAborted();
+    const search = new URLSearchParams();
+    for (const [name, value] of Object.entries(query ?? {})) if (value !== undefined) search.set(name, String(value));
+    if (dryRun && method !== "GET") search.set("dryRun", "All");
+    return transport.send({
+      method,
+      path: search.size > 0 ? `${path}${path.includes("?") ? "&" : "?"}${search}` : path,
+      headers: {
+        accept: "application/json",
+        "user-agent": userAgent,
+        ...(body && { "content-type": "application/json" }),
+        ...headers,
+      },
+      // The server ignores a DELETE's query when it has a body.
+      body: dryRun && method === "DELETE" && body ? JSON.stringify({ ...JSON.parse(body), dryRun: ["All"] }) : body,
+      signal,
+    });
+  }
+}
+
+function isSuccess({ status }: WireResponse): boolean {
+  return (status >= 200 && status < 300) || status === 304;
+}
+
+function retryAfterOf({ status, headers }: WireResponse): number | undefined {
+  const seconds = String(headers["retry-after"]);
+  if ((status !== 429 && status < 500) || !/^\d+$/.test(seconds)) return undefined;
+  return Math.min(Number(seconds), LONGEST_RETRY_AFTER) * 1000;
+}

@@ -1,0 +1,33 @@
+export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
+export interface WireRequest {
+  method: Method;
+  /** With its query string. */
+  path: string;
+  /** Names in lower case. */
+  headers: Record<string, string>;
+  body?: string | undefined;
+  /** Ends the request at any stage, the reading of its body included. */
+  signal: AbortSignal;
+}
+
+export interface WireResponse {
+  status: number;
+  headers: Record<string, string | string[] | undefined>;
+  body: AsyncIterable<Buffer>;
+}
+
+/** The only way to the API server. It fails with a ConnectionError, or with the signal's reason. */
+export interface Transport {
+  /** The server, for messages and metrics. */
+  readonly host: string;
+  send(request: WireRequest): Promise<WireResponse>;
+  /** Frees its connections. A later `send` opens new ones. */
+  close(): void;
+}
+
+export async function readBody({ body }: Pick<WireResponse, "body">): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of body) chunks.push(chunk);
+  return chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+}

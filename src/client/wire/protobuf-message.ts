@@ -1,0 +1,122 @@
+import type { Reader } from "protobufjs/minimal.js";
+import type { Fields } from "../../api/fields.ts";
+import { formatTime } from "../../time/timestamps.ts";
+import type { Field, Message, Scalar } from "./protobuf-table.ts";
+
+type Decoded = Record<string, unknown>;
+type ValueReader = (reader: Reader) => unknown;
+type FieldReader = (reader: Reader, into: Decoded) => void;
+
+/** Reads the message that runs from the reader's position to `end`, into the shape that JSON would have. */
+export type MessageReader = (reader: Reader, end: number) => Decoded;
+
+/** Whether the table has every field of the selection. */
+export function canDecode(message: Message, fields: true | Fields): boolean {
+  const wanted = fields === true ? message.isComplete && allOf(message) : fields;
+  if (!wanted) return false;
+  return Object.entries(wanted).every(([name, inner]) => {
+    const field = Object.hasOwn(message.fields, name) ? message.fields[name] : undefined;
+    return field && (typeof field.type === "string" ? inner === true : canDecode(field.type, inner));
+  });
+}
+
+/** A reader for the selected fields, or for all that the table lists. The others are stepped over, undecoded. */
+export function messageReader(message: Message, fields: true | Fields = true): MessageReader {
+  const byNumber: (FieldReader | undefined)[] = Array(64).fill(undefined);
+  for (const [name, inner] of Object.entries(fields === true ? allOf(message) : fields)) {
+    const field = message.fields[name] as Field;
+    byNumber[field.number] = fieldReader(name, field, inner);
+  }
+  return (reader, end) => {
+    const decoded: Decoded = {};
+    while (reader.pos < end) {
+      const tag = reader.uint32();
+      const read = byNumber[tag >>> 3];
+      if (read) read(reader, decoded);
+      else skip(reader, tag);
+    }
+    return decoded;
+  };
+}
+
+export function skip(reader: Reader, tag: number): void {
+  if ((tag & 7) === 2) reader.pos = endOfValue(reader);
+  else reader.skipType(tag & 7);
+}
+
+/** Reads a length, and gives the position just past the bytes that it covers. */
+export function endOfValue(reader: Reader): number {
+  const length = reader.uint32();
+  return reader.pos + length;
+}
+
+function allOf(message: Message): Fields {
+  return Object.fromEntries(Object.keys(message.fields).map((name) => [name, true]));
+}
+
+function fieldReader(name: string, { type, shape, keepsZero }: Field, inner: true | Fields): FieldReader {
+  const readValue = typeof type === "string" ? SCALARS[type] : nested(messageReader(type, inner));
+  if (shape === "list") {
+    return (reader, into) => {
+      const items = into[name] as unknown[] | undefined;
+      if (items) items.push(readValue(reader));
+      else into[name] = [readValue(reader)];
+    };
+  }
+  if (shape === "map") {
+    const readEntry = messageReader({
+      fields: { key: { number: 1, type: "string" }, value: { number: 2, type } },
+      isComplete: true,
+    });
+    return (reader, into) => {
+      const { key = "", value = "" } = readEntry(reader, endOfValue(reader));
+      into[name] ??= {};
+      (into[name] as Decoded)[key as string] = value;
+    };
+  }
+  return (reader, into) => {
+    const value = readValue(reader);
+    if (value || keepsZero) into[name] = value;
+  };
+}
+
+function nested(read: MessageReader): ValueReader {
+  return (reader) => read(reader, endOfValue(reader));
+}
+
+function readInteger(reader: Reader): number {
+  const first = reader.buf[reader.pos] as number;
+  if (first < 0x80) return reader.uint32();
+  const { low, high } = reader.int64();
+  return high * 2 ** 32 + (low >>> 0);
+}
+
+function timeReader(format: (seconds: number, nanos: number) => string): ValueReader {
+  return (reader) => {
+    const end = endOfValue(reader);
+    // An unset time is an empty message.
+    if (reader.pos === end) return undefined;
+    let seconds = 0;
+    let nanos = 0;
+    while (reader.pos < end) {
+      if (reader.uint32() >>> 3 === 1) seconds = readInteger(reader);
+      else nanos = readInteger(reader);
+    }
+    return format(seconds, nanos);
+  };
+}
+
+const SCALARS: Record<Scalar, ValueReader> = {
+  string: (reader) => reader.string(),
+  int: readInteger,
+  bool: (reader) => reader.bool(),
+  time: timeReader((seconds) => formatTime(seconds * 1000)),
+  microTime: timeReader((seconds, nanos) =>
+    formatTime(seconds * 1000).replace("Z", `.${String(Math.floor(nanos / 1000)).padStart(6, "0")}Z`),
+  ),
+  // A message that holds only the text.
+  quantity: (reader) => {
+    const end = endOfValue(reader);
+    return reader.pos < end && reader.uint32() && reader.string();
+  },
+};

@@ -1,0 +1,32 @@
+import { ApiError, ConflictError, ConnectionError } from "../api/errors.ts";
+import type { Resource } from "../api/view.ts";
+import { type Clock, systemClock } from "../time/clock.ts";
+import { sleep } from "../time/wait.ts";
+
+/** A write that happened, or may have. With neither `resourceVersion` nor `deletedUid`, its effect is unknown. */
+export interface Write {
+  resource: Resource;
+  namespace: string | undefined;
+  /** Unknown after a create by `generateName` that got no answer. */
+  name: string | undefined;
+  resourceVersion?: string | undefined;
+  deletedUid?: string | undefined;
+}
+
+/** Whether a write that failed this way may have happened all the same. */
+export function mayHaveWritten(error: unknown): boolean {
+  if (error instanceof ApiError) return error.code >= 500;
+  return error instanceof ConnectionError ? error.maybeSent : !(error instanceof TypeError);
+}
+
+/** Runs a read and a write again, up to five times in all, while someone else keeps writing in between. */
+export async function retryOnConflict<T>(readAndWrite: () => Promise<T>, clock: Clock = systemClock): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await readAndWrite();
+    } catch (error) {
+      if (!(error instanceof ConflictError) || tries === 5) throw error;
+      await sleep(clock, 10);
+    }
+  }
+}
