@@ -1,0 +1,81 @@
+import type { Logger } from "../api/log.ts";
+import type { KubeObject } from "../api/objects.ts";
+import type { View } from "../api/view.ts";
+import type { Client } from "../client/client.ts";
+import type { Write } from "../client/writes.ts";
+import { Scope } from "../time/wait.ts";
+import { catchUp } from "./catch-up.ts";
+import { Informer } from "./informer.ts";
+import { Watched } from "./watched.ts";
+
+/** All the watches of a process. Views of one kind with one filter share a watch, whatever fields they select. */
+export class Cache {
+  readonly #client: Client;
+  readonly #log: Logger;
+  readonly #namespace: string | undefined;
+  readonly #informers = new Map<string, Informer>();
+  readonly #handles = new WeakMap<View, Watched>();
+  readonly #life = new Scope();
+  #hasStarted = false;
+
+  /** `namespace` narrows every view that names none. */
+  constructor(client: Client, log: Logger, namespace?: string) {
+    this.#client = client.with({ flow: "cache" });
+    this.#log = log;
+    this.#namespace = namespace;
+  }
+
+  get informers(): Informer[] {
+    return [...this.#informers.values()];
+  }
+
+  watch<Seen extends KubeObject>(asked: View<unknown, Seen>): Watched<Seen> {
+    const known = this.#handles.get(asked);
+    if (known) return known as unknown as Watched<Seen>;
+    const view = asked.where({ namespace: asked.query.namespace ?? this.#namespace });
+    const key = sharingKey(view);
+    const informer = this.#informers.get(key) ?? new Informer(view, this.#client, this.#log);
+    this.#informers.set(key, informer);
+    informer.widen(view.fields);
+    if (this.#hasStarted) void informer.run(this.#life.signal);
+    const watched = new Watched(informer, view);
+    this.#handles.set(asked, watched as unknown as Watched);
+    return watched;
+  }
+
+  /** Resolves when every watch is live. */
+  async start(signal?: AbortSignal): Promise<void> {
+    this.#hasStarted = true;
+    for (const informer of this.informers) void informer.run(this.#life.signal);
+    await Promise.all(this.informers.map((informer) => informer.synced(informer.view.fields, signal)));
+  }
+
+  async stop(): Promise<void> {
+    this.#life.abort();
+    await Promise.all(this.informers.map((informer) => informer.run(this.#life.signal)));
+  }
+
+  /** Resolves once no watch can show the state from before the write, or the cache stops. Never rejects. */
+  async catchUp(write: Write): Promise<void> {
+    const affected = this.informers.filter(({ view: { resource, query } }) => {
+      const isSameResource = resource.group === write.resource.group && resource.plural === write.resource.plural;
+      return isSameResource && (query.namespace ?? write.namespace) === write.namespace;
+    });
+    await Promise.allSettled(affected.map((informer) => catchUp(informer, write, this.#client, this.#life.signal)));
+  }
+}
+
+function sharingKey({ resource, query, fields }: View): string {
+  // Whole objects come without managedFields, so they cannot serve a view that names them.
+  const namesManagedFields =
+    fields !== true && typeof fields.metadata === "object" && "managedFields" in fields.metadata;
+  const { namespace, labelSelector, fieldSelector } = query;
+  return JSON.stringify([
+    resource.apiVersion,
+    resource.plural,
+    namespace,
+    labelSelector,
+    fieldSelector,
+    namesManagedFields,
+  ]);
+}

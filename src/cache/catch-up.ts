@@ -1,0 +1,55 @@
+import { hasReached, keyOf } from "../api/objects.ts";
+import { escapeFieldValue } from "../api/selectors.ts";
+import { identitiesOf } from "../api/view.ts";
+import type { Client } from "../client/client.ts";
+import type { Write } from "../client/writes.ts";
+import { Scope } from "../time/wait.ts";
+import type { Informer } from "./informer.ts";
+
+/** After this long, the watch is given up on and the store is listed afresh. */
+const WATCH_PATIENCE = 30_000;
+/** A watch with a selector hears nothing of an object outside it, so it gets less. */
+const FILTERED_PATIENCE = 1000;
+
+/** Resolves once the informer's store can no longer show the state from before the write. */
+export async function catchUp(informer: Informer, write: Write, client: Client, signal: AbortSignal): Promise<void> {
+  const { name, namespace, resourceVersion, deletedUid } = write;
+  const { labelSelector, fieldSelector } = informer.view.query;
+  if (name === undefined) return informer.relist(signal);
+
+  const key = keyOf({ namespace, name });
+  const cached = () => informer.store.objects.get(key)?.metadata;
+  const hasSeen = (version: string): boolean =>
+    hasReached(informer.resourceVersion, version) || cached()?.resourceVersion === version;
+  const comesTrue = async (patience: number, isMet: () => boolean): Promise<boolean> => {
+    if (isMet()) return true;
+    const wait = new Scope(signal).expireAfter(client.connection.clock, patience, () => new Error("too late"));
+    await informer.until(isMet, wait.signal).catch(() => signal.throwIfAborted());
+    wait.dispose();
+    return isMet();
+  };
+
+  if (resourceVersion !== undefined || deletedUid !== undefined) {
+    const isFiltered = Boolean(labelSelector || fieldSelector);
+    const hasLanded = (): boolean =>
+      resourceVersion === undefined
+        ? cached()?.uid !== deletedUid
+        : hasSeen(resourceVersion) && (!deletedUid || cached()?.uid !== deletedUid || !!cached()?.deletionTimestamp);
+    if (await comesTrue(isFiltered ? FILTERED_PATIENCE : WATCH_PATIENCE, hasLanded)) return;
+    if (!isFiltered) return informer.relist(signal);
+  }
+
+  // Ask the server what this watch should be showing for that name.
+  const probe = identitiesOf(informer.view).where({ namespace, fields: `metadata.name=${escapeFieldValue(name)}` });
+  const live = await client
+    .with({ signal })
+    .list(probe)
+    .catch(() => undefined);
+  if (live) {
+    const version = live.items[0]?.metadata.resourceVersion;
+    const agrees = (): boolean => (version ? hasSeen(version) : !cached() || hasSeen(live.resourceVersion));
+    if (await comesTrue(WATCH_PATIENCE, agrees)) return;
+  }
+  signal.throwIfAborted();
+  return informer.relist(signal);
+}

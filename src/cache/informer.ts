@@ -1,0 +1,176 @@
+import { ApiError, GoneError } from "../api/errors.ts";
+import { covers, type Fields, unionOf } from "../api/fields.ts";
+import { errorFields, type Logger } from "../api/log.ts";
+import { type KubeObject, keyOf } from "../api/objects.ts";
+import { resourceName, View } from "../api/view.ts";
+import type { Client } from "../client/client.ts";
+import { type FeedEvent, isPassing } from "../client/feed.ts";
+import { abortable } from "../time/wait.ts";
+import { Reflector } from "./reflector.ts";
+import { type CacheChange, Store } from "./store.ts";
+
+export interface Subscriber {
+  fields: true | Fields;
+  /** Indexes hear first, so that handlers find them up to date. */
+  isIndex: boolean;
+  hear(change: CacheChange): void;
+}
+
+/** One shared watch. It keeps the union of the fields that its users asked for. */
+export class Informer {
+  readonly name: string;
+  readonly store = new Store();
+  /** How far the store has come. */
+  resourceVersion = "";
+  /** Why the store may be out of date. */
+  error: unknown;
+  failures = 0;
+  /** When the server last sent anything, on the clock's `elapsed`. */
+  heardAt: number;
+  readonly #client: Client;
+  readonly #log: Logger;
+  readonly #reflector: Reflector;
+  /** Each with whether it has had its replay. */
+  readonly #subscribers = new Map<Subscriber, boolean>();
+  readonly #observers = new Set<() => void>();
+  #view: View;
+  #held: true | Fields | undefined;
+  #isWatching = false;
+  #relistsDone = 0;
+  #running: Promise<void> | undefined;
+
+  constructor(view: View, client: Client, log: Logger) {
+    const { namespace, labelSelector, fieldSelector } = view.query;
+    const filter = [namespace && `namespace ${namespace}`, labelSelector, fieldSelector].filter(Boolean).join(", ");
+    this.name = resourceName(view.resource) + (filter && ` (${filter})`);
+    this.heardAt = client.connection.clock.elapsed();
+    this.#view = view;
+    this.#client = client;
+    this.#log = log.child({ watch: this.name });
+    this.#reflector = new Reflector(client, {
+      view: () => this.#view,
+      listed: (...list) => this.#listed(...list),
+      heard: (events) => this.#heard(events),
+      failed: (error) => this.#failed(error),
+    });
+  }
+
+  get view(): View {
+    return this.#view;
+  }
+
+  /** The list is in and the watch is open. */
+  get isLive(): boolean {
+    return this.#isWatching;
+  }
+
+  holds(fields: true | Fields): boolean {
+    return covers(this.#held, fields);
+  }
+
+  /** Asks for more fields. Once the watch has started, that takes a new list. */
+  widen(fields: true | Fields): void {
+    const { resource, fields: wanted, query } = this.#view;
+    if (wanted === true || covers(wanted, fields)) return;
+    this.#view = new View(resource, fields === true || unionOf(wanted, fields), query);
+    if (this.#running) this.#reflector.relist();
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    this.#running ??= this.#reflector.run(signal);
+    return this.#running;
+  }
+
+  /** The subscriber first hears of every object already there. Gives a function that ends the subscription. */
+  subscribe(subscriber: Subscriber): () => void {
+    this.#subscribers.set(subscriber, false);
+    this.#tell(subscriber, []);
+    return () => void this.#subscribers.delete(subscriber);
+  }
+
+  /** Calls back after every change to the store or to the watch's state. */
+  observe(observer: () => void): () => void {
+    this.#observers.add(observer);
+    return () => void this.#observers.delete(observer);
+  }
+
+  until(isMet: () => boolean, signal: AbortSignal | undefined): Promise<void> {
+    if (isMet()) return Promise.resolve();
+    return abortable<void>(signal, (resolve) => {
+      const stop = this.observe(() => {
+        if (!isMet()) return;
+        stop();
+        resolve();
+      });
+      return stop;
+    });
+  }
+
+  /** Waits for the fields to be there and current. A refusal that waiting will not cure is thrown at once. */
+  async synced(fields: true | Fields, signal: AbortSignal | undefined): Promise<void> {
+    const isReady = (): boolean => this.isLive && this.holds(fields);
+    await this.until(() => isReady() || needsAttention(this.error), signal);
+    if (!isReady() && needsAttention(this.error)) throw this.error;
+  }
+
+  /** Resolves when the store holds a state at least as new as the server's was at this call. */
+  relist(signal: AbortSignal): Promise<void> {
+    const asked = this.#reflector.relist();
+    return this.until(() => this.#relistsDone >= asked, signal);
+  }
+
+  #listed(view: View, items: KubeObject[], resourceVersion: string, relists: number): void {
+    const changes = this.store.replace(items);
+    this.#held = view.fields;
+    this.#relistsDone = relists;
+    this.resourceVersion = resourceVersion;
+    this.#publish(changes);
+  }
+
+  #heard(events: FeedEvent[]): void {
+    if (this.error !== undefined) this.#log.info({}, "the watch is back");
+    this.error = undefined;
+    this.#isWatching = true;
+    const changes: CacheChange[] = [];
+    for (const event of events) {
+      if (event.type !== "BOOKMARK") this.store.apply(event, changes);
+      this.resourceVersion = event.object.metadata.resourceVersion;
+    }
+    this.#publish(changes);
+  }
+
+  #failed(error: unknown): void {
+    this.error = error;
+    this.failures++;
+    this.#isWatching = false;
+    this.#log[error instanceof GoneError ? "info" : "warn"](errorFields(error), "the watch broke, and will be retried");
+    for (const observer of this.#observers) observer();
+  }
+
+  #publish(changes: CacheChange[]): void {
+    this.heardAt = this.#client.connection.clock.elapsed();
+    // A copy: one who subscribes meanwhile has these changes in its replay.
+    const subscribers = [...this.#subscribers.keys()];
+    for (const subscriber of subscribers) if (subscriber.isIndex) this.#tell(subscriber, changes);
+    for (const subscriber of subscribers) if (!subscriber.isIndex) this.#tell(subscriber, changes);
+    for (const observer of this.#observers) observer();
+  }
+
+  #tell(subscriber: Subscriber, changes: CacheChange[]): void {
+    const hasHadReplay = this.#subscribers.get(subscriber);
+    if (hasHadReplay === undefined || !(hasHadReplay || this.holds(subscriber.fields))) return;
+    this.#subscribers.set(subscriber, true);
+    for (const change of hasHadReplay ? changes : this.store.replay()) {
+      try {
+        subscriber.hear(change);
+      } catch (error) {
+        this.#log.error({ object: keyOf(change.object), ...errorFields(error) }, "a change handler or index threw");
+      }
+    }
+  }
+}
+
+function needsAttention(error: unknown): boolean {
+  if (error === undefined || isPassing(error) || error instanceof GoneError) return false;
+  return !(error instanceof ApiError && error.code >= 500);
+}

@@ -1,0 +1,63 @@
+import { type KubeObject, keyOf } from "../api/objects.ts";
+import type { Change } from "../client/wire/format.ts";
+
+export interface CacheChange<T = KubeObject> {
+  type: "added" | "updated" | "deleted";
+  /** For a deletion, the last state known. */
+  object: T;
+  /** Set for an update. It has the same UID: a name used again is a deletion and then an addition. */
+  previous?: T;
+  /** Nothing new happened: the object was there from the start, or a relist found it unchanged. */
+  isReplay?: boolean;
+  /** The deletion itself was missed, so the object may have changed before it went. */
+  isFinalStateUnknown?: boolean;
+}
+
+/** The objects of one watch, by key. Each method says what it changed. */
+export class Store {
+  #objects = new Map<string, KubeObject>();
+
+  get objects(): ReadonlyMap<string, KubeObject> {
+    return this.#objects;
+  }
+
+  apply({ type, object }: Change, changes: CacheChange[]): void {
+    const key = keyOf(object);
+    const old = this.#objects.get(key);
+    if (type !== "DELETED") {
+      this.#objects.set(key, object);
+      compare(old, object, changes);
+    } else if (old) {
+      this.#objects.delete(key);
+      changes.push(old.metadata.uid === object.metadata.uid ? { type: "deleted", object } : missedDeletion(old));
+    }
+  }
+
+  replace(items: readonly KubeObject[]): CacheChange[] {
+    const before = this.#objects;
+    const changes: CacheChange[] = [];
+    this.#objects = new Map();
+    for (const object of items) this.#objects.set(keyOf(object), object);
+    for (const [key, old] of before) if (!this.#objects.has(key)) changes.push(missedDeletion(old));
+    for (const [key, object] of this.#objects) compare(before.get(key), object, changes);
+    return changes;
+  }
+
+  replay(): CacheChange[] {
+    return Array.from(this.#objects.values(), (object) => ({ type: "added", object, isReplay: true }));
+  }
+}
+
+function missedDeletion(object: KubeObject): CacheChange {
+  return { type: "deleted", object, isFinalStateUnknown: true };
+}
+
+function compare(previous: KubeObject | undefined, object: KubeObject, changes: CacheChange[]): void {
+  if (previous && previous.metadata.uid === object.metadata.uid) {
+    const isReplay = previous.metadata.resourceVersion === object.metadata.resourceVersion;
+    changes.push({ type: "updated", object, previous, isReplay });
+    return;
+  }
+  if (previous) changes.push(missedDeletion(previous));
+  changes.push({ type: "added", object });
+}
