@@ -1,0 +1,47 @@
+export { type Condition, isConditionTrue, withCondition } from "./api/conditions.ts";
+export {
+  AlreadyExistsError,
+  ApiError,
+  ConflictError,
+  ConnectionError,
+  ForbiddenError,
+  GoneError,
+  InputError,
+  InvalidError,
+  NotFoundError,
+  TimeoutError,
+  TooManyRequestsError,
+  TrimtabError,
+  UnauthorizedError,
+} from "./api/errors.ts";
+export * from "./api/kinds.ts";
+export type { Logger } from "./api/log.ts";
+export { type Draft, type KubeObject, keyOf, type Ref, type Target } from "./api/objects.ts";
+export { controllerOf } from "./api/owners.ts";
+export { type LabelSelector, matchesSelector, parseSelector } from "./api/selectors.ts";
+export { defineKind, including, type Kind, type ObjectOf, type View } from "./api/view.ts";
+export type { CacheChange } from "./cache/store.ts";
+export type { Index, Watched } from "./cache/watched.ts";
+export type { Client } from "./client/client.ts";
+export { type ConnectOptions, connect } from "./client/connect.ts";
+export type { Patch } from "./client/patches.ts";
+export type { Transport, WireRequest, WireResponse } from "./client/transport.ts";
+export { retryOnConflict } from "./client/writes.ts";
+export * as limiters from "./queue/limiters.ts";
+export { type RetryPolicy, TerminalError } from "./queue/retry.ts";
+export { type QueueTuning, queueSettings } from "./queue/settings.ts";
+export { type Outcome, WorkQueue } from "./queue/work-queue.ts";
+export type { Context } from "./runtime/context.ts";
+export type { Controller, ControllerOptions } from "./runtime/controller.ts";
+export { LeadershipLostError } from "./runtime/leader-election.ts";
+export { createManager, type Manager } from "./runtime/manager.ts";
+export type { Decision, ObjectContext } from "./runtime/object-context.ts";
+export type { ManagerOptions } from "./runtime/options.ts";
+export { changed, generationChanged, type Predicate } from "./runtime/predicates.ts";
+export { type SettingsOf, section, setting } from "./settings/declare.ts";
+export { flagHelp, loadSettings, parseSettings, SettingsError } from "./settings/load.ts";
+export type { ValueType } from "./settings/values.ts";
+export * as values from "./settings/values.ts";
+export type { Clock } from "./time/clock.ts";
+export { type Duration, formatDuration } from "./time/duration.ts";
+export { formatTime } from "./time/timestamps.ts";

@@ -1,0 +1,59 @@
+import type { Logger } from "../api/log.ts";
+import type { KubeObject, Target } from "../api/objects.ts";
+import { including, type View } from "../api/view.ts";
+import type { Cache } from "../cache/cache.ts";
+import type { ListOptions, Watched } from "../cache/watched.ts";
+import type { Client } from "../client/client.ts";
+import type { Clock } from "../time/clock.ts";
+import { unlessAborted } from "../time/wait.ts";
+
+/** What a reconcile works with. Every member can be destructured. */
+export interface Context {
+  /** Talks to the server. It stops working when `signal` aborts, and refuses to write unless we lead. */
+  readonly client: Client;
+  /** Aborts on a timeout, on loss of leadership, and when a shutdown runs out of time. */
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+  readonly clock: Clock;
+  /** Reads the cache, once it has seen this reconcile's writes. A view not yet watched is watched from then on. */
+  get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen | undefined>;
+  /** As `get`. Narrow it with `options`: each distinct `where()` is another watch. */
+  list<Seen extends KubeObject>(view: View<unknown, Seen>, options?: ListOptions): Promise<Seen[]>;
+}
+
+interface Run {
+  client: Client;
+  cache: Cache;
+  signal: AbortSignal;
+  log: Logger;
+  /** Given, for each write, a promise that the cache has seen it. */
+  onWrite(seen: Promise<void>): void;
+}
+
+export function createContext({ client, cache, signal, log, onWrite }: Run): Context {
+  const unseen = new Set<Promise<void>>();
+  const read = async <Seen extends KubeObject>(view: View<unknown, Seen>): Promise<Watched<Seen>> => {
+    const watched = cache.watch(view);
+    await unlessAborted(Promise.all(unseen), signal);
+    await watched.synced(signal);
+    return watched;
+  };
+  return {
+    client: client.with({
+      signal,
+      onWrite(writing) {
+        const seen = writing.then((write) => write && cache.catchUp(write)).finally(() => unseen.delete(seen));
+        unseen.add(seen);
+        onWrite(seen);
+      },
+    }),
+    signal,
+    log,
+    clock: client.connection.clock,
+    get: async (view, target) => (await read(view)).get(target),
+    list: async (view, options) =>
+      (await read(options?.labels === undefined ? view : including(view, { metadata: { labels: true } }))).list(
+        options,
+      ),
+  };
+}

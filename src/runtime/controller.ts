@@ -1,0 +1,201 @@
+import { ConflictError, TrimtabError } from "../api/errors.ts";
+import { errorFields, type Logger } from "../api/log.ts";
+import { type KubeObject, keyOf, type Target } from "../api/objects.ts";
+import type { Cache } from "../cache/cache.ts";
+import type { CacheChange } from "../cache/store.ts";
+import type { Watched } from "../cache/watched.ts";
+import type { Client } from "../client/client.ts";
+import { type Failure, type RetryOptions, TerminalError } from "../queue/retry.ts";
+import type { QueueTuning } from "../queue/settings.ts";
+import { type AddOptions, type Outcome, WorkQueue } from "../queue/work-queue.ts";
+import type { Clock, Timer } from "../time/clock.ts";
+import { type Duration, formatDuration, toMilliseconds } from "../time/duration.ts";
+import { Scope } from "../time/wait.ts";
+import { type Context, createContext } from "./context.ts";
+import { type ControllerMetrics, measureController } from "./controller-metrics.ts";
+import type { Metrics } from "./metrics.ts";
+import type { Predicate } from "./predicates.ts";
+import { isMissingRight } from "./rights.ts";
+
+/** Objects that were there from the start wait behind those that have just changed. */
+export const REPLAY_PRIORITY = -100;
+const STUCK_AFTER = 600_000;
+/** How long past its timeout a reconcile that ignores its signal counts as stuck. */
+const STUCK_AFTER_TIMEOUT = 30_000;
+
+export interface ControllerOptions extends QueueTuning, RetryOptions {
+  /** Aborts the context's signal. The key stays taken until the reconcile returns. Default: none. */
+  timeout?: Duration | undefined;
+  /** Reconciles everything again this often, give or take a tenth. 0 is never. Default: 10 h. */
+  resync?: Duration | undefined;
+}
+
+/** Turns changes to some objects into keys. */
+export interface Source {
+  watched: Watched;
+  keysOf(object: KubeObject): readonly string[];
+  when?: Predicate<KubeObject> | undefined;
+}
+
+export interface Blueprint {
+  name: string;
+  options: ControllerOptions;
+  /** The objects that the keys name, if they name objects. */
+  primary: Watched | undefined;
+  sources: Source[];
+  /** Nothing runs while any of these may be out of date. */
+  dependencies: Watched[];
+  reconcile(key: string, context: Context): Promise<Outcome> | Outcome;
+}
+
+export interface Surroundings {
+  client: Client;
+  cache: Cache;
+  log: Logger;
+  metrics: Metrics;
+  /** Aborts when all work must end now. */
+  signal: AbortSignal;
+}
+
+/** A running controller, as its author sees it. */
+export interface Controller {
+  readonly name: string;
+  /** Asks for a reconcile, of an object or a key. */
+  enqueue(target: Target | string, options?: AddOptions): void;
+  /** Changes queue settings while it runs. */
+  configure(tuning: QueueTuning): void;
+}
+
+/** Joins sources, a queue and a reconcile function. */
+export class ControllerLoop implements Controller {
+  readonly name: string;
+  readonly #blueprint: Blueprint;
+  readonly #surroundings: Surroundings;
+  readonly #client: Client;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #queue: WorkQueue;
+  readonly #metrics: ControllerMetrics;
+  readonly #timeout: number;
+  readonly #resync: number;
+  readonly #stuck = new Set<string>();
+  /** The keys whose last run lacked a right, with the server's words. */
+  readonly #denied = new Map<string, string>();
+  #detach: (() => void)[] = [];
+  #resyncTimer: Timer | undefined;
+
+  constructor(blueprint: Blueprint, surroundings: Surroundings) {
+    const { name, primary } = blueprint;
+    const { timeout = 0, resync = "10h", ...tuning } = blueprint.options;
+    this.name = name;
+    this.#blueprint = blueprint;
+    this.#surroundings = surroundings;
+    this.#client = surroundings.client.with({ flow: name });
+    this.#clock = this.#client.connection.clock;
+    this.#log = surroundings.log.child({ controller: name });
+    this.#timeout = toMilliseconds(timeout);
+    this.#resync = toMilliseconds(resync);
+    this.#metrics = measureController(surroundings.metrics, name, () => this.#queue);
+    const observer = { ...this.#metrics.observer, failed: this.#failed.bind(this) };
+    this.#queue = new WorkQueue({ ...tuning, name, clock: this.#clock, observer }, (key) => this.#run(key));
+    primary?.onChange(({ type, object }) => {
+      if (type !== "deleted" || primary.has(object)) return;
+      this.#queue.remove(keyOf(object));
+      this.#denied.delete(keyOf(object));
+    });
+  }
+
+  enqueue(target: Target | string, options?: AddOptions): void {
+    this.#queue.add(typeof target === "string" ? target : keyOf(target), options);
+  }
+
+  configure(tuning: QueueTuning): void {
+    this.#queue.configure(tuning);
+  }
+
+  /** Why this controller is not ready. */
+  problems(): string[] {
+    const [denial] = this.#denied.values();
+    const stuck = Array.from(this.#stuck, (key) => `the reconcile of ${key} is stuck`);
+    return [...stuck, ...(denial ? [denial] : [])].map((problem) => `controller ${this.name}: ${problem}`);
+  }
+
+  start(): void {
+    const { dependencies } = this.#blueprint;
+    const gate = (): void => (dependencies.every(({ isLive }) => isLive) ? this.#queue.start() : this.#queue.pause());
+    for (const watched of dependencies) watched.observe(gate);
+    this.#attach();
+    gate();
+  }
+
+  /** Resolves when the reconciles under way have ended. */
+  stop(): Promise<void> {
+    this.#resyncTimer?.cancel();
+    for (const detach of this.#detach) detach();
+    return this.#queue.stop();
+  }
+
+  /** A new subscription replays every object, which is also all that a resync is. */
+  #attach(): void {
+    for (const detach of this.#detach) detach();
+    this.#detach = this.#blueprint.sources.map((source) =>
+      source.watched.onChange((change) => this.#hear(source, change)),
+    );
+    if (this.#resync <= 0) return;
+    const jitter = 0.9 + 0.2 * this.#client.connection.random();
+    this.#resyncTimer = this.#clock.after(this.#resync * jitter, () => this.#attach());
+  }
+
+  #hear({ keysOf, when }: Source, { object, previous, isReplay }: CacheChange): void {
+    const changedFrom = isReplay ? undefined : previous;
+    if (when && !when(object, changedFrom)) return;
+    const options = { priority: isReplay ? REPLAY_PRIORITY : 0 };
+    // An object that moved from one owner to another concerns both.
+    for (const key of changedFrom ? [...keysOf(changedFrom), ...keysOf(object)] : keysOf(object))
+      this.#queue.add(key, options);
+  }
+
+  async #run(key: string): Promise<Outcome> {
+    const scope = new Scope(this.#surroundings.signal);
+    if (this.#timeout > 0) {
+      scope.expireAfter(this.#clock, this.#timeout, () => {
+        this.#metrics.timeout();
+        return new TrimtabError(`the reconcile ran past its timeout of ${formatDuration(this.#timeout)}`);
+      });
+    }
+    const watchdog = this.#clock.after(this.#timeout > 0 ? this.#timeout + STUCK_AFTER_TIMEOUT : STUCK_AFTER, () => {
+      this.#stuck.add(key);
+      this.#log.error({ key }, "a reconcile is stuck");
+    });
+    const context = createContext({
+      client: this.#client,
+      cache: this.#surroundings.cache,
+      signal: scope.signal,
+      log: this.#log.child({ key }),
+      onWrite: (seen) => this.#queue.hold(key, seen),
+    });
+    try {
+      this.#denied.delete(key);
+      const outcome = await this.#blueprint.reconcile(key, context);
+      this.#metrics.reconciled(outcome?.requeueAfter === undefined ? "success" : "requeue_after");
+      return outcome;
+    } finally {
+      scope.dispose();
+      watchdog.cancel();
+      this.#stuck.delete(key);
+    }
+  }
+
+  #failed({ key, error, attempts }: Failure, retryAfter: number | undefined): void {
+    if (this.#surroundings.signal.aborted) return;
+    this.#metrics.reconciled("error");
+    if (error instanceof TerminalError) this.#metrics.terminalError();
+    if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError)
+      this.#metrics.crash();
+    if (isMissingRight(error)) this.#denied.set(key, error.message);
+    const retry = retryAfter === undefined ? "when it next changes" : `in ${formatDuration(retryAfter)}`;
+    // Losing a race now and then is how optimistic locking works.
+    const level = error instanceof ConflictError && attempts < 5 ? "debug" : "error";
+    this.#log[level]({ key, attempts, retry, ...errorFields(error) }, "a reconcile failed");
+  }
+}

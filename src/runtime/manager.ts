@@ -1,0 +1,279 @@
+import { messageOf, TrimtabError } from "../api/errors.ts";
+import { Lease } from "../api/kinds.ts";
+import type { Logger } from "../api/log.ts";
+import type { KubeObject } from "../api/objects.ts";
+import type { View } from "../api/view.ts";
+import { Cache } from "../cache/cache.ts";
+import type { Watched } from "../cache/watched.ts";
+import type { Client } from "../client/client.ts";
+import { connect } from "../client/connect.ts";
+import { parseSettings } from "../settings/load.ts";
+import { text } from "../settings/values.ts";
+import type { Clock } from "../time/clock.ts";
+import { formatDuration, toMilliseconds } from "../time/duration.ts";
+import { Scope, settlesWithin } from "../time/wait.ts";
+import { ControllerBuilder, type Host, KeyControllerBuilder, type WatchOptions } from "./builder.ts";
+import { measureCache, measureClient } from "./client-metrics.ts";
+import { type Blueprint, ControllerLoop, type ControllerOptions } from "./controller.ts";
+import { EventRecorder } from "./event-recorder.ts";
+import { LeaderElector, LeadershipLostError } from "./leader-election.ts";
+import { createLogger } from "./logger.ts";
+import { Metrics } from "./metrics.ts";
+import type { Decision } from "./object-context.ts";
+import { electionOf, type ManagerOptions } from "./options.ts";
+import { checkRights, type Right } from "./rights.ts";
+import { address, type StatusServer, serveStatus } from "./status-server.ts";
+
+const EVENT_FLUSH_TIMEOUT = 2000;
+
+export const objectName = text(
+  "lower-case letters, digits, hyphens and dots",
+  /^[a-z0-9]([-a-z0-9.]{0,126}[a-z0-9])?$/,
+);
+
+export async function createManager(options: ManagerOptions): Promise<Manager> {
+  parseSettings(objectName, options.name, "the manager's name");
+  return new Manager(await connect(options), options);
+}
+
+/** Runs controllers on one client and one cache, while it holds the lead. It runs once. */
+export class Manager {
+  /** For use outside reconciles. Unlike theirs, it writes whether or not we lead. */
+  readonly client: Client;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly metrics = new Metrics();
+  readonly dryRun: boolean;
+  readonly #options: ManagerOptions;
+  readonly #cache: Cache;
+  readonly #elector: LeaderElector | undefined;
+  readonly #events: EventRecorder;
+  readonly #host: Host;
+  readonly #controllers: ControllerLoop[] = [];
+  readonly #rights: Right[] = [];
+  readonly #listeners: ((decision: Decision) => void)[] = [];
+  /** Aborts when a shutdown begins. */
+  readonly #life = new Scope();
+  /** Aborts when work must end now. */
+  readonly #work = new Scope();
+  /** Aborts when the Lease is no longer needed. */
+  readonly #term = new Scope();
+  #phase: "new" | "starting" | "running" | "stopping" = "new";
+  #status: StatusServer | undefined;
+  #leading: Promise<void> | undefined;
+  #stopping: Promise<void> | undefined;
+  #failure: unknown;
+
+  constructor(client: Client, options: ManagerOptions) {
+    const { log = "info" } = options;
+    this.client = client;
+    this.clock = client.connection.clock;
+    this.log = typeof log === "string" ? createLogger(log, this.clock) : log;
+    this.dryRun = options.dryRun ?? false;
+    this.#options = options;
+    this.#cache = new Cache(client, this.log, options.namespace);
+    const election = electionOf(options, client);
+    this.#elector = election && new LeaderElector(election, client, this.log);
+    const fenced = client.with({ beforeWrite: () => this.#assertLeading() });
+    this.#events = new EventRecorder(fenced, this.#work.signal, this.log, this.metrics);
+    this.#host = {
+      watch: (view) => this.watch(view),
+      require: (view, right) => this.#require(view, right),
+      register: (blueprint) => this.#register(blueprint, fenced),
+      record: (report) => this.dryRun || this.#events.record(report),
+      announce: (decision) => this.#announce(decision),
+    };
+    measureClient(this.metrics, client);
+    measureCache(this.metrics, this.#cache, client);
+    this.metrics.gauge("trimtab_problems", "Reasons that /readyz fails.", [], () => [[{}, this.problems().length]]);
+    if (!election) return;
+    this.metrics.gauge("leader_election_master_status", "1 while leading.", ["name"], () => [
+      [{ name: election.lease.name }, Number(this.isLeading)],
+    ]);
+    const lease = { resource: Lease.resource, ...election.lease };
+    this.#rights.push(
+      { ...lease, verb: "get" },
+      { ...lease, verb: "update" },
+      { ...lease, verb: "create", name: undefined },
+    );
+  }
+
+  get isLeading(): boolean {
+    return this.#elector?.isLeading ?? true;
+  }
+
+  /** Set once the status server listens. */
+  get statusUrl(): string | undefined {
+    return this.#status?.url;
+  }
+
+  /** Begins a controller for a view's objects. Its name defaults to their kind, in lower case. */
+  controller<Whole, Seen extends KubeObject>(
+    view: View<Whole, Seen>,
+    options?: ControllerOptions & WatchOptions<NoInfer<Seen>> & { name?: string },
+  ): ControllerBuilder<Whole, Seen>;
+  /** Begins a controller whose keys are any text. */
+  controller(name: string, options?: ControllerOptions): KeyControllerBuilder;
+  controller(subject: View | string, { name, ...options }: ControllerOptions & { name?: string } = {}): unknown {
+    return typeof subject === "string"
+      ? new KeyControllerBuilder(this.#host, subject, options)
+      : new ControllerBuilder(this.#host, name ?? subject.resource.kind.toLowerCase(), subject, options);
+  }
+
+  /** The cached objects of a view. Caches run on a standby too, so that it can take over at once. */
+  watch<Seen extends KubeObject>(view: View<unknown, Seen>): Watched<Seen> {
+    for (const verb of ["list", "watch"] as const) this.#require(view, { verb });
+    return this.#cache.watch(view);
+  }
+
+  /** Hears each decision that a controller explains. */
+  onDecision(listener: (decision: Decision) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Why the manager is not ready. A standby with live caches is ready. */
+  problems(): string[] {
+    const watches = this.#cache.informers
+      .filter(({ isLive }) => !isLive)
+      .map(({ name, error }) => `watch ${name}: ${error === undefined ? "not synced yet" : messageOf(error)}`);
+    const phase = this.#phase === "running" ? [] : [`the manager is ${this.#phase}`];
+    return [...phase, ...watches, ...this.#controllers.flatMap((controller) => controller.problems())];
+  }
+
+  /**
+   * Runs until the signal aborts or, without one, until SIGINT or SIGTERM; then shuts down gracefully.
+   * Rejects if start-up fails or leadership is lost.
+   */
+  async run(signal?: AbortSignal): Promise<void> {
+    const stop = (): void => void this.stop();
+    const names = signal ? [] : ["SIGINT", "SIGTERM"];
+    // Only once: a second signal ends the process the hard way.
+    for (const name of names) process.once(name, stop);
+    signal?.addEventListener("abort", stop);
+    try {
+      if (!signal?.aborted) await this.start();
+      await (signal?.aborted ? this.stop() : this.stopped());
+    } finally {
+      for (const name of names) process.off(name, stop);
+      signal?.removeEventListener("abort", stop);
+    }
+  }
+
+  /** Resolves when the caches have synced. Controllers then start as soon as we lead. */
+  async start(): Promise<void> {
+    if (this.#phase !== "new") throw new TrimtabError("a manager runs only once");
+    this.#phase = "starting";
+    try {
+      await this.#prepare();
+      this.#life.signal.throwIfAborted();
+    } catch (error) {
+      const wasAskedToStop = this.#life.signal.aborted;
+      await this.stop();
+      this.#status?.close();
+      if (wasAskedToStop) return;
+      throw error;
+    }
+    this.#phase = "running";
+    this.#leading = this.#lead().catch((error) => this.#fail(error));
+  }
+
+  /** Lets reconciles under way finish, then hands the Lease over. */
+  stop(): Promise<void> {
+    this.#stopping ??= Promise.resolve().then(() => this.#shutDown());
+    this.#phase = "stopping";
+    this.#life.abort();
+    return this.#stopping;
+  }
+
+  /** Resolves after a shutdown. Rejects if the cause was loss of leadership. */
+  async stopped(): Promise<void> {
+    const { signal } = this.#life;
+    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    await this.#stopping;
+    if (this.#failure) throw this.#failure;
+  }
+
+  async #prepare(): Promise<void> {
+    const { statusAddress, syncTimeout = "2m" } = this.#options;
+    if (statusAddress !== undefined) {
+      this.#status = await serveStatus(
+        parseSettings(address, statusAddress, "statusAddress"),
+        () => this.problems(),
+        this.metrics,
+      );
+    }
+    const limit = toMilliseconds(syncTimeout);
+    const late = (): Error =>
+      new TrimtabError(`not ready after ${formatDuration(limit)}: ${this.problems().slice(1).join("; ")}`);
+    const startUp = new Scope(this.#life.signal).expireAfter(this.clock, limit, late);
+    try {
+      await checkRights(this.#rights, this.client.with({ signal: startUp.signal, urgent: true }), this.log);
+      await this.#cache.start(startUp.signal);
+    } finally {
+      startUp.abort();
+    }
+    const cached = Object.fromEntries(this.#cache.informers.map(({ name, store }) => [name, store.objects.size]));
+    this.log.info({ cached, status: this.statusUrl }, "caches are synced");
+  }
+
+  async #lead(): Promise<void> {
+    await this.#elector?.acquire(this.#life.signal);
+    if (this.#life.signal.aborted) return;
+    for (const controller of this.#controllers) controller.start();
+    await this.#elector?.keep(this.#term.signal);
+  }
+
+  #fail(error: unknown): void {
+    if (this.#life.signal.aborted && !(error instanceof LeadershipLostError)) return;
+    this.#failure = error;
+    this.#work.abort(error);
+    void this.stop();
+  }
+
+  async #shutDown(): Promise<void> {
+    const grace = this.#failure ? 0 : toMilliseconds(this.#options.shutdownTimeout ?? "30s");
+    const isDrained = await settlesWithin(this.clock, grace, Promise.all(this.#controllers.map((it) => it.stop())));
+    if (!isDrained && !this.#failure) this.log.warn({}, "some reconciles did not finish in time, and were aborted");
+    await settlesWithin(this.clock, EVENT_FLUSH_TIMEOUT, this.#events.flushed());
+    this.#work.abort(new TrimtabError("the manager has stopped"));
+    this.#term.abort();
+    await this.#leading;
+    // An aborted write may still land, so the next leader must then wait out the Lease.
+    await this.#elector?.resign(isDrained);
+    await this.#cache.stop();
+    this.#status?.close();
+    if (!this.#options.transport) this.client.close();
+  }
+
+  #assertLeading(): void {
+    if (!this.isLeading) throw new LeadershipLostError("refused to write: this process does not hold the Lease");
+  }
+
+  #require({ resource, query }: View, right: Omit<Right, "resource">): void {
+    const namespace = resource.namespaced ? (query.namespace ?? this.#options.namespace) : undefined;
+    if (this.#phase === "new") this.#rights.push({ ...right, resource, namespace });
+  }
+
+  #register(blueprint: Blueprint, client: Client): ControllerLoop {
+    if (this.#phase !== "new") throw new TrimtabError(`add controller ${blueprint.name} before the manager starts`);
+    if (this.#controllers.some(({ name }) => name === blueprint.name)) {
+      throw new TrimtabError(`there are two controllers named ${blueprint.name}: give one another name`);
+    }
+    const { log, metrics } = this;
+    const controller = new ControllerLoop(blueprint, {
+      client,
+      cache: this.#cache,
+      log,
+      metrics,
+      signal: this.#work.signal,
+    });
+    this.#controllers.push(controller);
+    return controller;
+  }
+
+  #announce(decision: Decision): void {
+    const { message, ...fields } = decision;
+    this.log[this.dryRun ? "debug" : "info"](fields, message);
+    for (const listener of this.#listeners) listener(decision);
+  }
+}

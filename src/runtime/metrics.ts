@@ -1,0 +1,51 @@
+import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+
+type LabelValues<Label extends string> = Record<Label, string | number>;
+
+/** A manager's Prometheus metrics. Asking for a name twice gives the same metric. */
+export class Metrics {
+  readonly registry = new Registry();
+  readonly #samplers = new Map<string, (() => Iterable<[LabelValues<string>, number]>)[]>();
+
+  counter<const Label extends string>(name: string, help: string, labelNames: Label[] = []): Counter<Label> {
+    const known = this.registry.getSingleMetric(name) as Counter<Label> | undefined;
+    return known ?? new Counter({ name, help, labelNames, registers: [this.registry] });
+  }
+
+  histogram<const Label extends string>(
+    name: string,
+    help: string,
+    labelNames: Label[],
+    buckets: number[],
+  ): Histogram<Label> {
+    const known = this.registry.getSingleMetric(name) as Histogram<Label> | undefined;
+    return known ?? new Histogram({ name, help, labelNames, buckets, registers: [this.registry] });
+  }
+
+  /** A gauge that is worked out at each scrape, so it costs nothing between them. */
+  gauge<const Label extends string>(
+    name: string,
+    help: string,
+    labelNames: Label[],
+    sample: () => Iterable<[LabelValues<NoInfer<Label>>, number]>,
+  ): void {
+    const samplers = this.#samplers.get(name) ?? [];
+    this.#samplers.set(name, samplers);
+    if (samplers.push(sample) > 1) return;
+    const gauge: Gauge = new Gauge({
+      name,
+      help,
+      labelNames,
+      registers: [this.registry],
+      collect: () => {
+        gauge.reset();
+        for (const sampler of samplers) for (const [labels, value] of sampler()) gauge.set(labels, value);
+      },
+    });
+  }
+}
+
+/** 10 ns to 1000 s, as client-go's work queue has them. */
+export const QUEUE_BUCKETS: number[] = exponentialBuckets(1e-8, 10, 12).map((bound) => Number(bound.toPrecision(1)));
+
+export const LATENCY_BUCKETS: number[] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 30, 60];

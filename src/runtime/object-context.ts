@@ -1,0 +1,122 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Condition, withCondition } from "../api/conditions.ts";
+import { covers } from "../api/fields.ts";
+import { type Draft, isRecord, type KubeObject, type ObjectMeta } from "../api/objects.ts";
+import { withController } from "../api/owners.ts";
+import type { View } from "../api/view.ts";
+import type { MergePatch } from "../client/patches.ts";
+import type { Context } from "./context.ts";
+import type { EventReport } from "./event-correlator.ts";
+
+/** Something that a controller did to an object, or in a dry run would have done. */
+export interface Decision {
+  controller: string;
+  /** Such as `delete`. */
+  action: string;
+  kind: string;
+  namespace?: string | undefined;
+  name: string;
+  /** One word, for counting. */
+  reason: string;
+  /** Why, in words that name the setting behind it. */
+  message: string;
+}
+
+type StatusOf<Whole> = Whole extends { status?: infer Status } ? NonNullable<Status> : never;
+
+/** A context with helpers for the object being reconciled. */
+export interface ObjectContext<Whole = unknown> extends Context {
+  /**
+   * Makes a child match the draft, by forced server-side apply, with the reconciled object as its controller.
+   * Its name and namespace default to the owner's.
+   */
+  apply<Child, Seen extends KubeObject>(view: View<Child, Seen>, draft: NoInfer<Partial<Draft<Child>>>): Promise<Seen>;
+  /** Merges these fields into the status. Writes nothing if it already has them. */
+  setStatus(status: MergePatch<StatusOf<Whole>>): Promise<void>;
+  /** Sets one of `status.conditions`, for the generation being reconciled. Writes nothing if it is already so. */
+  setCondition(condition: Condition): Promise<void>;
+  /** Records an Event about the object, in the background. */
+  event(type: EventReport["type"], reason: string, message: string): void;
+  /** Tells the log and the manager's listeners what was decided, and why. */
+  explain(decision: Pick<Decision, "action" | "reason" | "message">): void;
+}
+
+interface Subject {
+  controller: string;
+  view: View;
+  record(report: EventReport): void;
+  announce(decision: Decision): void;
+}
+
+type WithStatus = KubeObject & { status?: { conditions?: Condition[] } };
+
+/** The object being reconciled, as our own writes to it have left it. */
+export class Reconciled {
+  latest: WithStatus;
+  readonly context: ObjectContext;
+  readonly #view: View;
+  #writes: Promise<unknown> = Promise.resolve();
+
+  constructor(object: KubeObject, context: Context, { controller, view, record, announce }: Subject) {
+    const { resource } = view;
+    const { name, namespace, generation } = object.metadata;
+    this.latest = object;
+    this.#view = view;
+    this.context = {
+      ...context,
+      apply: async (child, draft) => {
+        const placed = {
+          name,
+          ...(child.resource.namespaced && { namespace }),
+          ...(draft as { metadata?: ObjectMeta }).metadata,
+        };
+        const metadata = withController(placed, resource, object.metadata) as { name: string };
+        return context.client.apply(child, { ...draft, metadata }, { force: true });
+      },
+      setStatus: (status) => this.#patchStatus(() => (isAlreadySo(this.latest.status, status) ? undefined : status)),
+      setCondition: (condition) =>
+        this.#patchStatus(() => this.#statusWith({ observedGeneration: generation, ...condition })),
+      event: (type, reason, message) => record({ source: controller, resource, object, type, reason, message }),
+      explain: (decision) => announce({ controller, kind: resource.kind, namespace, name, ...decision }),
+    };
+  }
+
+  /** A merge patch replaces the whole list, so it is guarded against another writer's change. */
+  async setFinalizers(finalizers: string[]): Promise<void> {
+    const patch = { merge: { metadata: { finalizers } } };
+    this.latest = await this.context.client.patch(this.#view, this.latest, patch, { ifUnchanged: true });
+  }
+
+  #statusWith(condition: Condition): object | undefined {
+    if (!covers(this.#view.fields, { status: { conditions: true } })) {
+      throw new TypeError(
+        "setCondition needs status.conditions to be selected, or it would erase the other conditions",
+      );
+    }
+    const before = this.latest.status?.conditions ?? [];
+    const conditions = withCondition(before, condition, this.context.clock.now());
+    return conditions === before ? undefined : { conditions };
+  }
+
+  /**
+   * Always guarded by version: a custom resource's status ignores the UID, and could land on a successor.
+   * Writes take turns, so that each starts from the one before.
+   */
+  #patchStatus(change: () => unknown): Promise<void> {
+    const writing = this.#writes.then(async () => {
+      const status = change();
+      if (status === undefined) return;
+      const options = { subresource: "status", ifUnchanged: true };
+      this.latest = await this.context.client.patch(this.#view, this.latest, { merge: { status } }, options);
+    });
+    this.#writes = writing.catch(() => {});
+    return writing;
+  }
+}
+
+/** Whether a merge patch would change nothing. */
+function isAlreadySo(current: unknown, patch: unknown): boolean {
+  if (patch === undefined) return true;
+  if (!isRecord(patch)) return isDeepStrictEqual(current ?? null, patch);
+  return isRecord(current) && Object.entries(patch).every(([name, value]) => isAlreadySo(current[name], value));
+}

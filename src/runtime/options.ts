@@ -1,0 +1,53 @@
+import { hostname } from "node:os";
+import type { Logger } from "../api/log.ts";
+import type { Client } from "../client/client.ts";
+import type { ConnectOptions } from "../client/connect.ts";
+import { section } from "../settings/declare.ts";
+import { parseSettings } from "../settings/load.ts";
+import type { Duration } from "../time/duration.ts";
+import { randomUuid } from "../time/random.ts";
+import { checkElectionTiming, type Election, type ElectionTiming, electionTimingSettings } from "./leader-election.ts";
+import type { LogLevel } from "./logger.ts";
+
+export interface LeaderElectionOptions extends Partial<ElectionTiming<Duration>> {
+  /** The Lease's name. Default: the manager's. */
+  name?: string | undefined;
+  /** The Lease's namespace. Default: the pod's own, or the kubeconfig context's. */
+  namespace?: string | undefined;
+  /** Default: the host's name and a random suffix. */
+  identity?: string | undefined;
+}
+
+export interface ManagerOptions extends ConnectOptions {
+  /** Names the Lease, the field manager and the user agent. Use lower-case letters, digits and hyphens. */
+  name: string;
+  /** Watches only this namespace. Default: all. */
+  namespace?: string | undefined;
+  /** Default: on, except in a dry run. */
+  leaderElection?: boolean | LeaderElectionOptions | undefined;
+  /** Where to serve `/healthz`, `/readyz` and `/metrics`, such as `"127.0.0.1:8080"`. Default: nowhere. */
+  statusAddress?: string | undefined;
+  /** How long start-up waits for the caches. Default: 2 min. */
+  syncTimeout?: Duration | undefined;
+  /** How long a shutdown waits for reconciles under way. Default: 30 s. */
+  shutdownTimeout?: Duration | undefined;
+  /** A level for the built-in log on stderr, or a logger of your own, such as pino's. Default: `"info"`. */
+  log?: LogLevel | Logger | undefined;
+}
+
+export function electionOf(options: ManagerOptions, { connection }: Client): Election | undefined {
+  const { leaderElection = true, dryRun } = options;
+  // A dry run that took the Lease would stop the real leader's work.
+  if (!leaderElection || dryRun) return undefined;
+  const {
+    name = options.name,
+    namespace = connection.namespace,
+    identity,
+    ...timing
+  } = leaderElection === true ? {} : leaderElection;
+  return {
+    ...parseSettings(section(electionTimingSettings, checkElectionTiming), timing, "leaderElection"),
+    lease: { namespace, name },
+    identity: identity ?? `${hostname()}_${randomUuid(connection.random)}`,
+  };
+}

@@ -1,0 +1,62 @@
+import { ForbiddenError, TrimtabError } from "../api/errors.ts";
+import { errorFields, type Logger } from "../api/log.ts";
+import { defineKind, type Resource, resourceName } from "../api/view.ts";
+import type { Client } from "../client/client.ts";
+
+export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
+
+export interface Right {
+  resource: Resource;
+  verb: Verb;
+  subresource?: string | undefined;
+  /** Undefined for all namespaces. */
+  namespace?: string | undefined;
+  name?: string | undefined;
+}
+
+const AccessReview = defineKind<{ spec: object; status?: { allowed: boolean } }>({
+  apiVersion: "authorization.k8s.io/v1",
+  kind: "SelfSubjectAccessReview",
+  plural: "selfsubjectaccessreviews",
+  namespaced: false,
+});
+
+/** Asks the server about every right before any work starts, and throws one error that lists those missing. */
+export async function checkRights(rights: readonly Right[], client: Client, log: Logger): Promise<void> {
+  const distinct = new Map(rights.map((right) => [`${right.verb} ${describeTarget(right)}`, right]));
+  let answers: boolean[];
+  try {
+    answers = await Promise.all([...distinct.values()].map((right) => isAllowed(right, client)));
+  } catch (error) {
+    // Any signed-in user may ask, unless the cluster has taken that away. An anonymous one may do nothing.
+    if (!(error instanceof ForbiddenError) || error.message.includes("system:anonymous")) throw error;
+    log.warn(errorFields(error), "could not check rights in advance");
+    return;
+  }
+  const missing = new Map<string, Verb[]>();
+  for (const [index, right] of [...distinct.values()].entries()) {
+    const target = describeTarget(right);
+    if (!answers[index]) missing.set(target, [...(missing.get(target) ?? []), right.verb]);
+  }
+  if (missing.size === 0) return;
+  const lines = Array.from(missing, ([target, verbs]) => `\n  ${verbs.join(", ")} ${target}`);
+  throw new TrimtabError(
+    `missing rights on ${client.connection.transport.host}. Grant these with RBAC:${lines.join("")}`,
+  );
+}
+
+async function isAllowed({ resource, verb, subresource, namespace, name }: Right, client: Client): Promise<boolean> {
+  const resourceAttributes = { group: resource.group, resource: resource.plural, verb, subresource, namespace, name };
+  const { status } = await client.create(AccessReview, { spec: { resourceAttributes } });
+  return status?.allowed ?? false;
+}
+
+function describeTarget({ resource, subresource, namespace }: Right): string {
+  const scope = namespace ? ` in namespace ${namespace}` : resource.namespaced ? " in all namespaces" : "";
+  return `${resourceName(resource)}${subresource ? `/${subresource}` : ""}${scope}`;
+}
+
+/** RBAC refused, as opposed to a quota, a policy or a namespace that is being deleted. */
+export function isMissingRight(error: unknown): error is ForbiddenError {
+  return error instanceof ForbiddenError && /cannot \w+ resource "/.test(error.message);
+}

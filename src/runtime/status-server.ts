@@ -1,0 +1,55 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { messageOf, TrimtabError } from "../api/errors.ts";
+import { custom, type ValueType } from "../settings/values.ts";
+import type { Metrics } from "./metrics.ts";
+
+export interface Address {
+  /** Undefined for every interface. */
+  host: string | undefined;
+  port: number;
+}
+
+export const address: ValueType<Address> = custom(
+  'host:port, such as "127.0.0.1:8080", "[::1]:8080" or ":8080"',
+  (input) => {
+    const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(String(input)) ?? [];
+    return port && Number(port) <= 65_535 ? { host: bracketed ?? (plain || undefined), port: Number(port) } : undefined;
+  },
+);
+
+export interface StatusServer {
+  url: string;
+  close(): void;
+}
+
+/** Serves `/healthz`, `/readyz` and `/metrics`. No route changes anything. */
+export async function serveStatus(
+  { host, port }: Address,
+  problems: () => string[],
+  metrics: Metrics,
+): Promise<StatusServer> {
+  const answer = async (path: string | undefined): Promise<[status: number, body: string, type?: string]> => {
+    if (path === "/healthz") return [200, "ok\n"];
+    if (path === "/metrics") return [200, await metrics.registry.metrics(), metrics.registry.contentType];
+    if (path !== "/readyz") return [404, "try /healthz, /readyz or /metrics\n"];
+    const found = problems();
+    return found.length === 0 ? [200, "ok\n"] : [503, `${found.join("\n")}\n`];
+  };
+  const server = createServer(async ({ method, url }, response) => {
+    const [status, body, type = "text/plain; charset=utf-8"] =
+      method === "GET" || method === "HEAD"
+        ? await answer(url?.split("?")[0]).catch((error) => [500, `${messageOf(error)}\n`, undefined] as const)
+        : [405, "only GET is served\n", undefined];
+    response.writeHead(status, { "content-type": type, "x-content-type-options": "nosniff" }).end(body);
+  });
+  await once(server.listen(port, host), "listening").catch((error) => {
+    throw new TrimtabError(`cannot serve status on ${host ?? ""}:${port}: ${messageOf(error)}`);
+  });
+  const bound = server.address() as AddressInfo;
+  return {
+    url: `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,
+    close: () => void server.close().closeAllConnections(),
+  };
+}
