@@ -1,0 +1,122 @@
+import { z } from "zod";
+import { rateSettings } from "../client/connect.ts";
+import { BUILT_IN } from "../controllers/index.ts";
+import { checkElectionTiming, electionTimingSettings } from "../runtime/leader-election.ts";
+import { LOG_LEVELS } from "../runtime/logger.ts";
+import { objectName } from "../runtime/manager.ts";
+import { address } from "../runtime/status-server.ts";
+import { type Conflict, type SettingsOf, section, setting } from "../settings/declare.ts";
+import { boolean, custom, duration, list, namespaceName, oneOf, text, type ValueType } from "../settings/values.ts";
+
+export const USUAL_STATUS_ADDRESS = { host: "127.0.0.1", port: 10290 };
+
+const NAMES = BUILT_IN.map(({ name }) => name);
+const controllerName = oneOf(
+  NAMES,
+  Object.fromEntries(BUILT_IN.flatMap(({ name, aliases }) => aliases.map((it) => [it, name]))),
+);
+
+/** A name, `-name` to leave one out, or `*`. */
+const controllerChoice: ValueType<string> = z
+  .unknown()
+  .transform((input, context) => {
+    const [, minus, name] = /^(-?)(.*)$/s.exec(String(input).trim()) as string[];
+    if (input === "*") return input;
+    const result = controllerName.safeParse(name);
+    for (const { message } of result.error?.issues ?? []) context.addIssue({ code: "custom", message, input });
+    return `${minus}${result.data}`;
+  })
+  .describe(controllerName.description as string);
+
+export function chosenControllers({
+  controllers,
+  sandbox,
+}: {
+  controllers?: string[] | undefined;
+  sandbox: boolean;
+}): string[] {
+  const choices = controllers ?? (sandbox ? ["*"] : []);
+  return NAMES.filter((name) => !choices.includes(`-${name}`) && (choices.includes(name) || choices.includes("*")));
+}
+
+const shape = {
+  controllers: setting(list(controllerChoice), {
+    flag: "controllers",
+    help: `The controllers to run: ${NAMES.join(", ")}.`,
+  }),
+  dryRun: setting(boolean, {
+    flag: "dry-run",
+    default: false,
+    help: "Print what would be done, and why. Change nothing.",
+  }),
+  output: setting(oneOf(["text", "json"]), {
+    flag: "output",
+    short: "o",
+    default: "text",
+    help: "A dry run's format: text or json.",
+  }),
+  sandbox: setting(boolean, { flag: "sandbox", default: false, help: "Run on a demo cluster inside this process." }),
+  client: section({
+    kubeconfig: setting(text("a file's path"), {
+      flag: "kubeconfig",
+      help: "The kubeconfig. Without it: KUBECONFIG, the pod's service account, then ~/.kube/config.",
+    }),
+    context: setting(text("a context's name"), {
+      flag: "context",
+      help: "The kubeconfig's context, if not its current one.",
+    }),
+    ...rateSettings,
+  }),
+  leaderElection: section(
+    {
+      enabled: setting(boolean, { flag: "leader-elect", default: true, help: "Work only while holding a Lease." }),
+      name: setting(objectName, { flag: "leader-elect-resource-name", default: "trimtab", help: "The Lease's name." }),
+      namespace: setting(namespaceName, {
+        flag: "leader-elect-resource-namespace",
+        default: "kube-system",
+        help: "The Lease's namespace.",
+      }),
+      ...electionTimingSettings,
+    },
+    checkElectionTiming,
+  ),
+  statusAddress: setting(
+    custom(address.description as string, (input) => (address.safeParse(input).success ? String(input) : undefined)),
+    {
+      flag: "status-address",
+      help: `Where /healthz, /readyz and /metrics are served. Without it: ${USUAL_STATUS_ADDRESS.host}:${USUAL_STATUS_ADDRESS.port}, or a free port if that is taken.`,
+    },
+  ),
+  logLevel: setting(oneOf(LOG_LEVELS), {
+    flag: "log-level",
+    default: "info",
+    help: `One of ${LOG_LEVELS.join(", ")}.`,
+  }),
+  syncTimeout: setting(duration({ min: 1000 }), {
+    flag: "cache-sync-timeout",
+    default: "2m",
+    help: "How long start-up waits for the caches.",
+  }),
+  shutdownTimeout: setting(duration(), {
+    flag: "shutdown-timeout",
+    default: "30s",
+    help: "How long a shutdown waits for work under way.",
+  }),
+};
+
+export const runSettings = section(
+  { ...shape, ...Object.fromEntries(BUILT_IN.map(({ key, settings }) => [key, settings])) } as typeof shape,
+  (settings): Conflict[] => {
+    const { controllers, sandbox } = settings;
+    if (sandbox && (settings.client.kubeconfig ?? settings.client.context) !== undefined) {
+      return [{ key: "sandbox", message: "the sandbox is its own cluster, so it takes no kubeconfig or context" }];
+    }
+    // An upgrade must not start a new controller beside kube-controller-manager's own.
+    const isUnnamed = chosenControllers(settings).length === 0 || (!sandbox && controllers?.includes("*"));
+    return isUnnamed
+      ? [{ key: "controllers", message: `name each controller to run, out of: ${NAMES.join(", ")}` }]
+      : [];
+  },
+);
+
+export type RunSettings = SettingsOf<typeof runSettings> & Record<string, unknown>;

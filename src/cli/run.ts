@@ -1,0 +1,52 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { keyOf } from "../api/objects.ts";
+import { BUILT_IN } from "../controllers/index.ts";
+import { createManager, type Manager } from "../runtime/manager.ts";
+import type { Decision } from "../runtime/object-context.ts";
+import type { ManagerOptions } from "../runtime/options.ts";
+import { flagHelp, loadSettings } from "../settings/load.ts";
+import { chosenControllers, type RunSettings, runSettings, USUAL_STATUS_ADDRESS } from "./run-settings.ts";
+
+export async function main(args: string[]): Promise<void> {
+  if (args.includes("--help") || args.includes("-h")) {
+    return console.log(`Usage: trimtab run --controllers=NAME[,NAME...] [FLAGS]\n\n${flagHelp(runSettings)}`);
+  }
+  const settings: RunSettings = await loadSettings(runSettings, args);
+  await (await managerFor(settings)).run();
+}
+
+async function managerFor(settings: RunSettings, overrides: Partial<ManagerOptions> = {}): Promise<Manager> {
+  const { client, dryRun, logLevel, syncTimeout, shutdownTimeout, output } = settings;
+  const { enabled, ...election } = settings.leaderElection;
+  const manager = await createManager({
+    name: "trimtab",
+    ...client,
+    leaderElection: enabled && election,
+    statusAddress: settings.statusAddress ?? (await usualStatusAddress()),
+    log: logLevel,
+    dryRun,
+    syncTimeout,
+    shutdownTimeout,
+    ...overrides,
+  });
+  const chosen = chosenControllers(settings);
+  for (const { name, key, addTo } of BUILT_IN) if (chosen.includes(name)) addTo(manager, settings[key]);
+  if (dryRun) manager.onDecision((it) => console.log(output === "json" ? JSON.stringify(it) : `would ${describe(it)}`));
+  return manager;
+}
+
+function describe(decision: Decision): string {
+  return `${decision.action} ${decision.kind.toLowerCase()} ${keyOf(decision)} (${decision.reason}): ${decision.message}`;
+}
+
+/** A second instance on one host, such as a dry run, should not fail over a port that no one asked for. */
+async function usualStatusAddress(): Promise<string> {
+  const { host, port } = USUAL_STATUS_ADDRESS;
+  const probe = createServer().listen(port, host);
+  const isFree = await once(probe, "listening").then(
+    () => once(probe.close(), "close"),
+    () => false,
+  );
+  return `${host}:${isFree ? port : 0}`;
+}

@@ -1,0 +1,136 @@
+import {
+  ConflictError,
+  changed,
+  type Index,
+  including,
+  type Manager,
+  NotFoundError,
+  type ObjectContext,
+  type Outcome,
+  type Watched,
+} from "../../index.ts";
+import type { Verdict } from "./finished.ts";
+import { forceDelete } from "./force-delete.ts";
+import { HeldPods } from "./held-pods.ts";
+import { Ledger } from "./ledger.ts";
+import { GCNode, GCPod, isFinished, RETENTION_FIELDS } from "./pods.ts";
+import { QUARANTINE, Quarantine } from "./quarantine.ts";
+import type { PodGCSettings } from "./settings.ts";
+import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
+
+export const NAME = "pod-garbage-collector-controller";
+
+/** Carries out the verdicts of the sweeps and the ledger, one pod at a time. */
+export class Collector {
+  readonly #manager: Manager;
+  readonly #settings: PodGCSettings;
+  readonly #ledger: Ledger;
+  readonly #quarantine: Quarantine;
+  readonly #held: HeldPods;
+  readonly #count: (outcome: "attempts" | "errors", pod: GCPod, verdict: Verdict) => void;
+  /** UIDs that a dry run has listed. */
+  readonly #listed = new Set<string>();
+  /** Unset when no sweep looks at nodes, so that retention alone needs no rights to them. */
+  readonly #nodes: Watched<GCNode> | undefined;
+
+  constructor(manager: Manager, settings: PodGCSettings) {
+    const { sweeps, retention, queue } = settings;
+    const counter = (name: string, help: string) =>
+      manager.metrics.counter(`pod_gc_collector_force_delete_${name}_total`, help, ["namespace", "reason"]);
+    const counters = {
+      attempts: counter("pods", "Deletions tried."),
+      errors: counter("pod_errors", "Deletions that failed."),
+    };
+    this.#manager = manager;
+    this.#settings = settings;
+    this.#count = (outcome, { metadata: { namespace } }, { reason }) => counters[outcome].inc({ namespace, reason });
+    this.#quarantine = new Quarantine(manager.clock);
+    this.#held = new HeldPods(manager);
+    this.#ledger = new Ledger(settings, manager.clock, (key) => controller.enqueue(key));
+
+    const view = retention.rules.length > 0 ? including(GCPod, RETENTION_FIELDS) : GCPod;
+    const pods = manager.watch(view);
+    const builder = manager.controller(view, { name: NAME, ...queue, when: (pod) => this.#isOfInterest(pod) });
+    pods.onChange((change) => {
+      this.#ledger.hear(change);
+      if (change.type !== "deleted") return;
+      this.#held.forget(change.object);
+      this.#listed.delete(change.object.metadata.uid);
+    });
+    if (sweeps.includes("orphaned") || sweeps.includes("out-of-service")) {
+      this.#nodes = manager.watch(GCNode);
+      const podsByNode = pods.index((pod) => pod.spec?.nodeName);
+      this.#endQuarantines(pods, this.#nodes, podsByNode);
+      const affectedBy = ({ metadata: { name } }: GCNode): GCPod[] => {
+        const node = this.#nodes?.get(name);
+        return !node || isOutOfService(node) ? podsByNode.get(name) : [];
+      };
+      builder.watches(GCNode, affectedBy, { when: changed(isOutOfService) });
+    }
+    if (sweeps.includes("orphaned")) builder.needs(GCNode, ["get"]);
+    if (!manager.dryRun) builder.needs(GCPod, ["delete"]);
+    if (!manager.dryRun && sweeps.some((name) => name !== "terminated")) builder.needs(GCPod, ["patch"], "status");
+    const controller = builder.reconcile((pod, context) => this.#reconcile(pod, context));
+  }
+
+  /** A name starts afresh once its node is back, or no pod is left on it. */
+  #endQuarantines(pods: Watched<GCPod>, nodes: Watched<GCNode>, podsByNode: Index<GCPod>): void {
+    nodes.onChange(({ object }) => this.#quarantine.release(object.metadata.name));
+    pods.onChange(({ type, object: { spec } }) => {
+      if (type === "deleted" && spec?.nodeName && !podsByNode.has(spec.nodeName))
+        this.#quarantine.release(spec.nodeName);
+    });
+  }
+
+  #verdicts(pod: GCPod): Verdict[] {
+    const nodeName = pod.spec?.nodeName;
+    const swept = sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, this.#settings.sweeps);
+    const limited = isFinished(pod) ? this.#ledger.verdicts(pod) : [];
+    return swept ? [...limited, swept] : limited;
+  }
+
+  #isOfInterest(pod: GCPod): boolean {
+    return isHeld(pod) || this.#ledger.isLeftOut(pod) || this.#verdicts(pod).length > 0;
+  }
+
+  async #reconcile(pod: GCPod, context: ObjectContext): Promise<Outcome> {
+    if (isHeld(pod)) return this.#held.report(pod, context);
+    if (this.#listed.has(pod.metadata.uid)) return;
+    if (this.#verdicts(pod).length === 0) this.#ledger.takeBack(pod);
+
+    let wait = Infinity;
+    for (const verdict of this.#verdicts(pod)) {
+      const left = await this.#waitBefore(verdict, pod, context);
+      if (left <= 0) return this.#collect(pod, verdict, context);
+      wait = Math.min(wait, left);
+    }
+    return wait === Infinity ? undefined : { requeueAfter: wait };
+  }
+
+  async #waitBefore({ reason, notBefore = 0 }: Verdict, pod: GCPod, { client, clock }: ObjectContext): Promise<number> {
+    if (reason !== "orphaned") return notBefore - clock.now();
+    const nodeName = pod.spec?.nodeName ?? "";
+    return (
+      this.#quarantine.remaining(nodeName) || ((await this.#quarantine.confirmGone(nodeName, client)) ? 0 : QUARANTINE)
+    );
+  }
+
+  async #collect(pod: GCPod, verdict: Verdict, { client, clock, explain }: ObjectContext): Promise<void> {
+    const decision = { action: "delete", reason: verdict.reason, message: verdict.message };
+    if (this.#manager.dryRun) {
+      this.#listed.add(pod.metadata.uid);
+      return explain(decision);
+    }
+    if (!isFinished(pod)) this.#ledger.leaveOut(pod);
+    this.#count("attempts", pod, verdict);
+    try {
+      if (await forceDelete(pod, verdict, client, clock.now())) explain(decision);
+    } catch (error) {
+      // It changed or went since it was judged. The watch will bring that change, and a new verdict with it.
+      if (error instanceof ConflictError) return;
+      if (error instanceof NotFoundError && error.status.details?.name === pod.metadata.name) return;
+      this.#count("errors", pod, verdict);
+      throw error;
+    }
+  }
+}

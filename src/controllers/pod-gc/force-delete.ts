@@ -1,0 +1,35 @@
+import { type Client, formatTime } from "../../index.ts";
+import type { Verdict } from "./finished.ts";
+import { GCPod, isFinished } from "./pods.ts";
+
+/**
+ * Deletes the pod exactly as it was judged: any change since, to its labels or phase say, is a ConflictError.
+ * Gives false if it was already gone.
+ */
+export async function forceDelete(
+  pod: GCPod,
+  { reason, message }: Verdict,
+  client: Client,
+  now: number,
+): Promise<boolean> {
+  let target = pod;
+  // No kubelet will give it a final phase, and its owner waits for one.
+  if (!isFinished(pod)) {
+    const observedGeneration = pod.metadata.generation;
+    const disruption = {
+      type: "DisruptionTarget",
+      status: "True",
+      reason: "DeletionByPodGC",
+      message: `Deleted because ${message}`,
+      lastTransitionTime: formatTime(now),
+      observedGeneration,
+    };
+    const status = {
+      phase: "Failed",
+      observedGeneration,
+      conditions: reason === "orphaned" ? [disruption] : undefined,
+    } as const;
+    target = await client.patch(GCPod, pod, { strategic: { status } }, { subresource: "status", ifUnchanged: true });
+  }
+  return client.delete(GCPod, target, { gracePeriodSeconds: 0, ifUnchanged: true });
+}

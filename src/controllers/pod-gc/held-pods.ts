@@ -1,0 +1,42 @@
+import type { Manager, ObjectContext, Outcome } from "../../index.ts";
+import type { GCPod } from "./pods.ts";
+
+const REPORT_AFTER = 300_000;
+
+/** Reports pods that stay on a finalizer. Removing one could lose a Job's count, so that is left to its owner. */
+export class HeldPods {
+  /** The finalizers of each pod reported, by UID. */
+  readonly #reported = new Map<string, readonly string[]>();
+
+  constructor({ metrics }: Manager) {
+    metrics.gauge(
+      "trimtab_pod_gc_held_pods",
+      "Deleted pods held by a finalizer for over 5 minutes.",
+      ["finalizer"],
+      () => {
+        const counts = new Map<string, number>();
+        for (const finalizer of [...this.#reported.values()].flat())
+          counts.set(finalizer, (counts.get(finalizer) ?? 0) + 1);
+        return Array.from(counts, ([finalizer, count]) => [{ finalizer }, count]);
+      },
+    );
+  }
+
+  report({ metadata }: GCPod, { clock, event }: Pick<ObjectContext, "clock" | "event">): Outcome {
+    const { uid, deletionTimestamp = "", finalizers = [] } = metadata;
+    const wait = Date.parse(deletionTimestamp) + REPORT_AFTER - clock.now();
+    if (wait > 0) return { requeueAfter: wait };
+    if (!this.#reported.has(uid)) {
+      event(
+        "Warning",
+        "HeldByFinalizer",
+        `Deleted at ${deletionTimestamp}, and still held by ${finalizers.join(", ")}`,
+      );
+    }
+    this.#reported.set(uid, finalizers);
+  }
+
+  forget(pod: GCPod): void {
+    this.#reported.delete(pod.metadata.uid);
+  }
+}

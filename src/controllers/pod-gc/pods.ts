@@ -1,0 +1,69 @@
+import { Node, type ObjectOf, Pod } from "../../index.ts";
+
+const exit = { state: { terminated: { finishedAt: true, reason: true } } } as const;
+
+export const GCPod = Pod.select({
+  metadata: { creationTimestamp: true, deletionGracePeriodSeconds: true, finalizers: true },
+  spec: { nodeName: true },
+  status: {
+    phase: true,
+    reason: true,
+    startTime: true,
+    conditions: { lastTransitionTime: true },
+    containerStatuses: exit,
+    initContainerStatuses: exit,
+  },
+});
+
+/** Read only when there are retention rules, since they are half of a pod's cached size. */
+export const RETENTION_FIELDS = {
+  metadata: { labels: true, ownerReferences: { kind: true, name: true, uid: true, controller: true } },
+} as const;
+
+export type GCPod = ObjectOf<typeof GCPod> & {
+  metadata: {
+    labels?: Record<string, string>;
+    ownerReferences?: { kind: string; name: string; uid: string; controller?: boolean }[];
+  };
+};
+
+export const GCNode = Node.select({
+  spec: { taints: { key: true } },
+  status: { conditions: { type: true, status: true } },
+});
+export type GCNode = ObjectOf<typeof GCNode>;
+
+export const JOB_FINALIZER = "batch.kubernetes.io/job-tracking";
+
+export function isFinished({ status }: GCPod): boolean {
+  return status?.phase === "Succeeded" || status?.phase === "Failed";
+}
+
+/** Deleted with no grace period. Deleting it again does nothing while it has finalizers. */
+export function isForceDeleted({ metadata }: GCPod): boolean {
+  return metadata.deletionTimestamp !== undefined && metadata.deletionGracePeriodSeconds === 0;
+}
+
+export function exitsOf({ status }: GCPod): { finishedAt?: string; reason?: string }[] {
+  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  return containers.flatMap(({ state }) => state?.terminated ?? []);
+}
+
+/** Pods record no finish time, so this is the best evidence of one, in epoch milliseconds. */
+export function finishTime(pod: GCPod): number {
+  const { metadata, status } = pod;
+  const created = latest([metadata.creationTimestamp]) ?? 0;
+  const lastExit = latest(exitsOf(pod).map(({ finishedAt }) => finishedAt));
+  const lastTransition = latest(status?.conditions?.map(({ lastTransitionTime }) => lastTransitionTime) ?? []);
+  // An init container's exit says nothing of when a pod ended whose main containers left no record.
+  const isOnRecord = status?.containerStatuses?.every(({ state }) => latest([state?.terminated?.finishedAt])) ?? false;
+  const evidence = isOnRecord ? lastExit : Math.max(lastExit ?? 0, lastTransition ?? 0) || undefined;
+  return evidence ?? latest([status?.startTime]) ?? created;
+}
+
+/** Container runtimes report an unknown time as the epoch. */
+function latest(timestamps: (string | undefined)[]): number | undefined {
+  let found = 0;
+  for (const timestamp of timestamps) found = Math.max(found, Date.parse(timestamp ?? "") || 0);
+  return found || undefined;
+}

@@ -1,0 +1,134 @@
+import { type Clock, controllerOf, formatDuration, formatTime, matchesSelector } from "../../index.ts";
+import { Cap } from "./cap.ts";
+import { type Finished, oldestFirst, type Policy, type Verdict } from "./finished.ts";
+import { exitsOf, type GCPod, JOB_FINALIZER } from "./pods.ts";
+import type { PodGCSettings, RetentionRule } from "./settings.ts";
+
+export function matchesRule(rule: RetentionRule, pod: GCPod): boolean {
+  const { namespace = "", labels } = pod.metadata;
+  const ownerKind = controllerOf(pod)?.kind;
+  const hasAny = (words: readonly string[] | undefined, ...found: (string | undefined)[]): boolean =>
+    words?.some((word) => found.some((it) => it?.toLowerCase() === word.toLowerCase())) ?? false;
+  const admits = (words: readonly string[] | undefined, ...found: (string | undefined)[]): boolean =>
+    words === undefined || hasAny(words, ...found);
+  // A rule that shields must shield Job pods too, or a later rule could take them.
+  const takesJobs = rule.keep || rule.includeJobPods || hasAny(rule.ownerKinds, "Job");
+  return (
+    (ownerKind !== "Job" || takesJobs) &&
+    admits(rule.namespaces, namespace) &&
+    !hasAny(rule.excludeNamespaces, namespace) &&
+    admits(rule.phases, pod.status?.phase) &&
+    admits(rule.ownerKinds, ownerKind) &&
+    !hasAny(rule.excludeOwnerKinds, ownerKind) &&
+    admits(rule.reasons, pod.status?.reason, ...exitsOf(pod).map(({ reason }) => reason)) &&
+    matchesSelector(rule.selector ?? [], labels)
+  );
+}
+
+/** One rule's limits. Each counts only the pods that the one before it keeps: age, then owner, then namespace. */
+class Limits {
+  readonly rule: RetentionRule;
+  readonly #title: string;
+  readonly #perOwner: Cap<Finished> | undefined;
+  readonly #perNamespace: Cap<Finished> | undefined;
+
+  constructor(rule: RetentionRule, index: number, onCondemned: (key: string) => void) {
+    const { name, keepPerOwner, maxPerNamespace } = rule;
+    this.rule = rule;
+    this.#title = `retention rule ${name === undefined ? index : JSON.stringify(name)}`;
+    if (maxPerNamespace !== undefined) {
+      const successesFirst = (a: Finished, b: Finished): number =>
+        Number(a.hasFailed) - Number(b.hasFailed) || oldestFirst(a, b);
+      this.#perNamespace = new Cap(
+        maxPerNamespace,
+        successesFirst,
+        ({ key }, isExcess) => isExcess && onCondemned(key),
+      );
+    }
+    if (keepPerOwner !== undefined) {
+      this.#perOwner = new Cap(keepPerOwner, oldestFirst, (pod, isExcess) => {
+        this.#perNamespace?.[isExcess ? "remove" : "add"](pod.namespace, pod);
+        if (isExcess) onCondemned(pod.key);
+      });
+    }
+  }
+
+  add(pod: Finished, now: number): void {
+    if (pod.finishedAt + (this.rule.maxAge ?? Infinity) <= now) return;
+    if (this.#perOwner && pod.ownerUid) this.#perOwner.add(pod.ownerUid, pod);
+    else this.#perNamespace?.add(pod.namespace, pod);
+  }
+
+  remove(pod: Finished): void {
+    this.#perNamespace?.remove(pod.namespace, pod);
+    if (pod.ownerUid) this.#perOwner?.remove(pod.ownerUid, pod);
+  }
+
+  judge(pod: Finished): (Verdict & { notBefore: number }) | undefined {
+    const { maxAge, keepPerOwner, maxPerNamespace } = this.rule;
+    const verdict = (why: string, age = 0): Verdict & { notBefore: number } => ({
+      reason: "retention",
+      message: `${this.#title}: ${why}`,
+      notBefore: pod.finishedAt + age,
+    });
+    if (pod.ownerUid && this.#perOwner?.isExcess(pod.ownerUid, pod)) {
+      return verdict(`its owner has ${keepPerOwner} newer pods, the limit of keepPerOwner`);
+    }
+    if (this.#perNamespace?.isExcess(pod.namespace, pod)) {
+      return verdict(`its namespace has more than the ${maxPerNamespace} pods of maxPerNamespace`);
+    }
+    if (maxAge === undefined) return undefined;
+    return verdict(`it finished at ${formatTime(pod.finishedAt)}, and maxAge is ${formatDuration(maxAge)}`, maxAge);
+  }
+}
+
+/** The retention rules, and the safeguards that bind them all. */
+export class Retention implements Policy {
+  readonly #minAge: number;
+  readonly #clock: Clock;
+  readonly #limits: Limits[];
+  readonly #tracked = new Map<string, { finished: Finished; limits: Limits }>();
+  /** All of an owner's failures but the newest are "excess". */
+  readonly #failures: Cap<Finished>;
+
+  constructor({ minAge, rules }: PodGCSettings["retention"], clock: Clock, onCondemned: (key: string) => void) {
+    this.#minAge = minAge;
+    this.#clock = clock;
+    this.#limits = rules.map((rule, index) => new Limits(rule, index, onCondemned));
+    this.#failures = new Cap(
+      1,
+      oldestFirst,
+      ({ key }, isOlder) => isOlder && this.#tracked.has(key) && onCondemned(key),
+    );
+  }
+
+  track(pod: GCPod, finished: Finished): () => void {
+    const { deletionTimestamp, finalizers } = pod.metadata;
+    // It is on its way out, so it must not take the place of one that stays.
+    if (deletionTimestamp) return () => {};
+    const failedOwner = finished.hasFailed ? finished.ownerUid : undefined;
+    // The Job has not counted this pod yet.
+    const limits = finalizers?.includes(JOB_FINALIZER)
+      ? undefined
+      : this.#limits.find(({ rule }) => matchesRule(rule, pod));
+    if (limits) this.#tracked.set(finished.key, { finished, limits });
+    if (failedOwner) this.#failures.add(failedOwner, finished);
+    limits?.add(finished, this.#clock.now());
+    return () => {
+      this.#tracked.delete(finished.key);
+      if (failedOwner) this.#failures.remove(failedOwner, finished);
+      limits?.remove(finished);
+    };
+  }
+
+  judge(key: string): Verdict | undefined {
+    const tracked = this.#tracked.get(key);
+    if (!tracked) return undefined;
+    const { finished, limits } = tracked;
+    const isNewestFailure =
+      finished.hasFailed && finished.ownerUid && !this.#failures.isExcess(finished.ownerUid, finished);
+    if (isNewestFailure && limits.rule.keepNewestFailure) return undefined;
+    const verdict = limits.judge(finished);
+    return verdict && { ...verdict, notBefore: Math.max(verdict.notBefore, finished.finishedAt + this.#minAge) };
+  }
+}

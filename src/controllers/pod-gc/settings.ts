@@ -1,0 +1,77 @@
+import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+
+const { boolean, duration, integer, labelSelector, list, namespaceName, oneOf, text } = values;
+
+export const SWEEPS = ["terminated", "out-of-service", "orphaned", "unscheduled"] as const;
+export type Sweep = (typeof SWEEPS)[number];
+
+const count = integer({ min: 0, max: 2 ** 31 - 1 });
+const word = text("one word, such as Evicted", /^\S+$/);
+
+/** An empty filter could mean "all" or "none", and a wrong guess deletes pods, so it is refused. */
+const nonEmpty = { min: 1 };
+
+const rule = section(
+  {
+    name: setting(text(), { help: "Names the rule in the log and in a dry run." }),
+    namespaces: setting(list(namespaceName, nonEmpty), { help: "Only pods in these namespaces." }),
+    excludeNamespaces: setting(list(namespaceName), { default: [], help: "No pods in these namespaces." }),
+    selector: setting(labelSelector, { help: "Only pods with matching labels." }),
+    phases: setting(list(oneOf(["Succeeded", "Failed"]), nonEmpty), { help: "Only pods in these phases." }),
+    reasons: setting(list(word, nonEmpty), {
+      help: "Only pods with one of these as status.reason or a container's exit reason.",
+    }),
+    ownerKinds: setting(list(word, nonEmpty), { help: "Only pods controlled by one of these kinds." }),
+    excludeOwnerKinds: setting(list(word), { default: [], help: "No pods controlled by one of these kinds." }),
+    includeJobPods: setting(boolean, {
+      default: false,
+      help: "Also take pods of Jobs. Naming Job in ownerKinds does the same.",
+    }),
+    maxAge: setting(duration(), { help: "Delete a pod this long after it finished." }),
+    keepPerOwner: setting(count, { help: "Keep only this many of each owner's pods: the newest." }),
+    maxPerNamespace: setting(count, {
+      help: "Keep only this many pods in each namespace. Successes go first, then the oldest.",
+    }),
+    keepNewestFailure: setting(boolean, {
+      default: true,
+      help: "Spare each owner's newest failed pod from these limits.",
+    }),
+    keep: setting(boolean, { default: false, help: "Set no limit, and shield these pods from later rules." }),
+  },
+  ({ keep, maxAge, keepPerOwner, maxPerNamespace }) => {
+    const hasLimit = [maxAge, keepPerOwner, maxPerNamespace].some((limit) => limit !== undefined);
+    if (keep !== hasLimit) return [];
+    return [
+      { key: "keep", message: "a rule needs either keep: true, or any of maxAge, keepPerOwner and maxPerNamespace" },
+    ];
+  },
+);
+
+export const podGCSettings = section({
+  terminatedPodGCThreshold: setting(integer({ min: -(2 ** 31), max: 2 ** 31 - 1 }), {
+    flag: "terminated-pod-gc-threshold",
+    default: 12_500,
+    help: "Finished pods that the cluster may hold. 0 or less turns the terminated sweep off.",
+  }),
+  deleteFirstReasons: setting(list(word), {
+    flag: "pod-gc-delete-first-reasons",
+    default: ["Evicted"],
+    help: "Over the threshold, failed pods with one of these as status.reason go first.",
+  }),
+  sweeps: setting(list(oneOf(SWEEPS)), {
+    flag: "pod-gc-sweeps",
+    default: SWEEPS,
+    help: "The sweeps that run. Give an empty list for retention rules alone.",
+  }),
+  retention: section({
+    minAge: setting(duration(), { default: "1m", help: "No rule deletes a pod sooner than this after it finished." }),
+    rules: setting(list(rule, { max: 1000 }), {
+      default: [],
+      help: "A finished pod follows the first rule that matches it.",
+    }),
+  }),
+  queue: queueSettings({ workers: 128 }, { workers: "concurrent-pod-gc-syncs" }),
+});
+
+export type PodGCSettings = SettingsOf<typeof podGCSettings>;
+export type RetentionRule = SettingsOf<typeof rule>;

@@ -1,0 +1,46 @@
+import { isConditionTrue } from "../../index.ts";
+import type { Verdict } from "./finished.ts";
+import { type GCNode, type GCPod, isFinished, isForceDeleted } from "./pods.ts";
+import type { Sweep } from "./settings.ts";
+
+const OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service";
+/** The server deletes a pod in two steps, moments apart. Past this long, the second is not coming. */
+const INTERRUPTED_AFTER = 5000;
+
+export function isOutOfService({ spec, status }: GCNode): boolean {
+  return (
+    !isConditionTrue(status?.conditions, "Ready") && !!spec?.taints?.some(({ key }) => key === OUT_OF_SERVICE_TAINT)
+  );
+}
+
+/** Finished, deleted, and waiting only for its finalizers' owners. */
+export function isHeld(pod: GCPod): boolean {
+  return isFinished(pod) && isForceDeleted(pod) && !!pod.metadata.finalizers?.length;
+}
+
+/**
+ * The sweeps that look at one pod and its cached node.
+ * An `orphaned` verdict is only a suspicion until the quarantine and a live read confirm it.
+ */
+export function sweep(pod: GCPod, node: GCNode | undefined, sweeps: readonly Sweep[]): Verdict | undefined {
+  const { deletionTimestamp } = pod.metadata;
+  const nodeName = pod.spec?.nodeName;
+  if (isHeld(pod)) return undefined;
+  if (deletionTimestamp && isFinished(pod) && isForceDeleted(pod)) {
+    const message = "it was deleted with no grace period and has no finalizer, but that request was cut short";
+    return { reason: "interrupted", message, notBefore: Date.parse(deletionTimestamp) + INTERRUPTED_AFTER };
+  }
+  if (sweeps.includes("out-of-service") && deletionTimestamp && node && isOutOfService(node)) {
+    return {
+      reason: "out-of-service",
+      message: `it is terminating on ${nodeName}, which is not ready and is tainted out-of-service`,
+    };
+  }
+  if (sweeps.includes("orphaned") && nodeName && !node) {
+    return { reason: "orphaned", message: `its node, ${nodeName}, no longer exists` };
+  }
+  if (sweeps.includes("unscheduled") && deletionTimestamp && !nodeName) {
+    return { reason: "unscheduled", message: "it is terminating, and has no node to finish that" };
+  }
+  return undefined;
+}

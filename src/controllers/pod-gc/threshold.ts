@@ -1,0 +1,42 @@
+import { Cap } from "./cap.ts";
+import { type Finished, oldestFirst, type Policy, type Verdict } from "./finished.ts";
+import type { GCPod } from "./pods.ts";
+
+type Ranked = Finished & { goesFirst: boolean };
+
+const CLUSTER = "";
+
+/** The terminated sweep: one limit on the finished pods of the whole cluster. */
+export class Threshold implements Policy {
+  readonly #cap: Cap<Ranked>;
+  readonly #tracked = new Map<string, Ranked>();
+  readonly #firstReasons: Set<string>;
+
+  constructor(limit: number, deleteFirstReasons: readonly string[], onCondemned: (key: string) => void) {
+    this.#firstReasons = new Set(deleteFirstReasons.map((reason) => reason.toLowerCase()));
+    this.#cap = new Cap<Ranked>(
+      limit,
+      (a, b) => Number(b.goesFirst) - Number(a.goesFirst) || oldestFirst(a, b),
+      ({ key }, isExcess) => isExcess && onCondemned(key),
+    );
+  }
+
+  track(pod: GCPod, finished: Finished): () => void {
+    const goesFirst = finished.hasFailed && this.#firstReasons.has(pod.status?.reason?.toLowerCase() ?? "");
+    const ranked = { ...finished, goesFirst };
+    this.#tracked.set(ranked.key, ranked);
+    this.#cap.add(CLUSTER, ranked);
+    return () => {
+      this.#tracked.delete(ranked.key);
+      this.#cap.remove(CLUSTER, ranked);
+    };
+  }
+
+  judge(key: string): Verdict | undefined {
+    const ranked = this.#tracked.get(key);
+    if (!ranked || !this.#cap.isExcess(CLUSTER, ranked)) return undefined;
+    const count = `${this.#cap.size(CLUSTER)} finished pods are more than the ${this.#cap.limit} of terminatedPodGCThreshold`;
+    const rank = ranked.goesFirst ? "its reason is in deleteFirstReasons" : "it is among the first to have finished";
+    return { reason: "terminated", message: `${count}, and ${rank}` };
+  }
+}
