@@ -1,0 +1,24 @@
+import { availableParallelism, cpus } from "node:os";
+import installControlPlane from "../test/support/install-control-plane.ts";
+import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
+
+const BENCHMARKS: Record<string, () => Promise<void>> = {
+  collect,
+  "collect-many": collectMany,
+  "start-small": startSmall,
+  start,
+};
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+const unknown = names.filter((name) => !Object.hasOwn(BENCHMARKS, name));
+if (unknown.length > 0) {
+  console.error(`Unknown benchmark ${unknown.join(", ")}. There are: ${Object.keys(BENCHMARKS).join(", ")}`);
+  process.exit(2);
+}
+
+installControlPlane();
+console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}`);
+for (const name of names) {
+  console.error(name);
+  await BENCHMARKS[name]?.();
+}

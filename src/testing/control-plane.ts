@@ -1,0 +1,157 @@
+import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Namespace } from "../api/kinds.ts";
+import type { Client } from "../client/client.ts";
+import { connect } from "../client/connect.ts";
+import { Daemon, freePorts } from "./daemon.ts";
+
+export interface ControlPlaneOptions {
+  /** Also starts kube-controller-manager. A list gives it more flags. */
+  controllerManager?: boolean | string[];
+  /** Also starts kube-scheduler. A list gives it more flags. */
+  scheduler?: boolean | string[];
+  apiServerFlags?: string[];
+}
+
+/** Starts a throw-away etcd and kube-apiserver on loopback, from `KUBEBUILDER_ASSETS` or the PATH. */
+export async function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
+  const [folder, ports] = await Promise.all([mkdtemp(join(tmpdir(), "trimtab-")), freePorts(3)]);
+  const plane = new ControlPlane(folder, ports, options);
+  try {
+    await plane.start();
+    return plane;
+  } catch (error) {
+    await plane.stop();
+    throw error;
+  }
+}
+
+export class ControlPlane {
+  /** Holds the logs and keys. It is removed by `stop`. */
+  readonly folder: string;
+  readonly url: string;
+  readonly caFile: string;
+  /** The path of an administrator's kubeconfig. */
+  readonly kubeconfig: string;
+  readonly #ports: number[];
+  readonly #options: ControlPlaneOptions;
+  readonly #daemons: Daemon[] = [];
+  #apiServer: Daemon | undefined;
+  #client: Client | undefined;
+  #kubeconfigs = 0;
+
+  constructor(folder: string, ports: number[], options: ControlPlaneOptions) {
+    this.folder = folder;
+    this.url = `https://127.0.0.1:${ports[0]}`;
+    this.caFile = join(folder, "apiserver.crt");
+    this.kubeconfig = join(folder, "kubeconfig-0");
+    this.#ports = ports;
+    this.#options = options;
+  }
+
+  /** An administrator's client. */
+  get client(): Client {
+    return this.#client as Client;
+  }
+
+  async start(): Promise<void> {
+    const token = randomBytes(16).toString("hex");
+    const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+    await writeFile(join(this.folder, "accounts.key"), privateKey.export({ type: "sec1", format: "pem" }));
+    await writeFile(join(this.folder, "tokens.csv"), `${token},admin,admin,system:masters\n`);
+    await this.writeKubeconfig({ token });
+
+    const [clients, peers] = this.#ports.slice(1).map((port) => `http://127.0.0.1:${port}`);
+    const etcd = this.#spawn("etcd", [
+      `--data-dir=${join(this.folder, "etcd")}`,
+      `--listen-client-urls=${clients}`,
+      `--advertise-client-urls=${clients}`,
+      `--listen-peer-urls=${peers}`,
+      `--initial-advertise-peer-urls=${peers}`,
+      `--initial-cluster=default=${peers}`,
+      "--quota-backend-bytes=8000000000",
+      "--unsafe-no-fsync",
+    ]);
+    await etcd.ready(async () => (await fetch(`${clients}/health`)).text());
+    await this.startApiServer();
+
+    const { controllerManager, scheduler } = this.#options;
+    if (controllerManager) this.startControllerManager(controllerManager === true ? [] : controllerManager);
+    if (scheduler) this.#spawnComponent("kube-scheduler", scheduler === true ? [] : scheduler);
+  }
+
+  /** Writes a kubeconfig for this cluster and gives its path. The arguments are a kubeconfig's `user` and `cluster`. */
+  async writeKubeconfig(user: object, cluster: object = {}): Promise<string> {
+    const path = join(this.folder, `kubeconfig-${this.#kubeconfigs++}`);
+    const config = {
+      apiVersion: "v1",
+      kind: "Config",
+      "current-context": "test",
+      clusters: [{ name: "test", cluster: { server: this.url, "certificate-authority": this.caFile, ...cluster } }],
+      users: [{ name: "test", user }],
+      contexts: [{ name: "test", context: { cluster: "test", user: "test" } }],
+    };
+    await writeFile(path, JSON.stringify(config), { mode: 0o600 });
+    return path;
+  }
+
+  /** Kills the API server, as in a crash. Its data stays in etcd. */
+  async stopApiServer(): Promise<void> {
+    await this.#apiServer?.stop();
+  }
+
+  async startApiServer(): Promise<void> {
+    const key = join(this.folder, "accounts.key");
+    this.#apiServer = this.#spawn("kube-apiserver", [
+      `--etcd-servers=http://127.0.0.1:${this.#ports[1]}`,
+      `--cert-dir=${this.folder}`,
+      "--bind-address=127.0.0.1",
+      "--advertise-address=127.0.0.1",
+      `--secure-port=${this.#ports[0]}`,
+      "--endpoint-reconciler-type=none",
+      "--service-cluster-ip-range=10.96.0.0/16",
+      `--token-auth-file=${join(this.folder, "tokens.csv")}`,
+      "--authorization-mode=RBAC",
+      "--service-account-issuer=https://kubernetes.default.svc",
+      `--service-account-key-file=${key}`,
+      `--service-account-signing-key-file=${key}`,
+      // Without kube-controller-manager no namespace gets its default account, and every pod would be refused.
+      "--disable-admission-plugins=ServiceAccount",
+      ...(this.#options.apiServerFlags ?? []),
+    ]);
+    await this.#apiServer.ready(async () => {
+      // The server makes its certificate as it starts, so a client made any sooner might trust half of it.
+      const client = await connect({ kubeconfig: this.kubeconfig, name: "trimtab-test" });
+      try {
+        await client.request("/readyz");
+        await client.get(Namespace, { name: "default" });
+      } finally {
+        client.close();
+      }
+    });
+    this.#client ??= await connect({ kubeconfig: this.kubeconfig, name: "trimtab-test" });
+  }
+
+  /** Starts kube-controller-manager, and does not wait for its caches. */
+  startControllerManager(flags: string[] = []): Daemon {
+    return this.#spawnComponent("kube-controller-manager", flags);
+  }
+
+  async stop(): Promise<void> {
+    this.#client?.close();
+    await Promise.all(this.#daemons.map((daemon) => daemon.stop()));
+    await rm(this.folder, { recursive: true, force: true });
+  }
+
+  #spawnComponent(name: string, flags: string[]): Daemon {
+    return this.#spawn(name, [`--kubeconfig=${this.kubeconfig}`, "--leader-elect=false", "--secure-port=0", ...flags]);
+  }
+
+  #spawn(name: string, args: string[]): Daemon {
+    const daemon = new Daemon(name, args, this.folder);
+    this.#daemons.push(daemon);
+    return daemon;
+  }
+}
