@@ -34,6 +34,28 @@ export function withCondition(conditions: readonly Condition[], wanted: Conditio
   return isSame ? conditions : conditions.map((condition) => (condition === old ? next : condition));
 }
 
+interface LooseCondition {
+  type: string;
+  status: string;
+  reason?: string | undefined;
+  message?: string | undefined;
+  lastTransitionTime?: string;
+}
+
+/** As `withCondition`, for pods, nodes and workloads, whose conditions need no reason. It always gives a new list. */
+export function withPodCondition(
+  conditions: readonly LooseCondition[] | undefined,
+  wanted: LooseCondition,
+  now: number,
+): LooseCondition[] {
+  const old = conditions?.find(({ type }) => type === wanted.type);
+  const next = {
+    ...wanted,
+    lastTransitionTime: (old?.status === wanted.status && old.lastTransitionTime) || formatTime(now),
+  };
+  return old ? (conditions ?? []).map((it) => (it === old ? next : it)) : [...(conditions ?? []), next];
+}
+
 export function isConditionTrue(conditions: readonly { type: string; status: string }[] = [], type: string): boolean {
   return conditions.some((condition) => condition.type === type && condition.status === "True");
 }

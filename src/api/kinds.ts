@@ -1,11 +1,14 @@
 import type { ICustomResourceDefinition } from "kubernetes-models/apiextensions.k8s.io/v1/CustomResourceDefinition";
+import type { IControllerRevision } from "kubernetes-models/apps/v1/ControllerRevision";
 import type { IDaemonSet } from "kubernetes-models/apps/v1/DaemonSet";
 import type { IDeployment } from "kubernetes-models/apps/v1/Deployment";
 import type { IReplicaSet } from "kubernetes-models/apps/v1/ReplicaSet";
 import type { IStatefulSet } from "kubernetes-models/apps/v1/StatefulSet";
+import type { IHorizontalPodAutoscaler } from "kubernetes-models/autoscaling/v2/HorizontalPodAutoscaler";
 import type { ICronJob } from "kubernetes-models/batch/v1/CronJob";
 import type { IJob } from "kubernetes-models/batch/v1/Job";
 import type { ILease } from "kubernetes-models/coordination.k8s.io/v1/Lease";
+import type { IPodDisruptionBudget } from "kubernetes-models/policy/v1/PodDisruptionBudget";
 import type { IConfigMap } from "kubernetes-models/v1/ConfigMap";
 import type { IEvent } from "kubernetes-models/v1/Event";
 import type { INamespace } from "kubernetes-models/v1/Namespace";
@@ -80,4 +83,21 @@ export const CustomResourceDefinition = builtIn<CustomResourceDefinition>(
   "CustomResourceDefinition",
   "customresourcedefinitions",
   false,
+);
+
+export type ControllerRevision = Stored<IControllerRevision>;
+export const ControllerRevision = builtIn<ControllerRevision>("apps/v1", "ControllerRevision", "controllerrevisions");
+
+export type HorizontalPodAutoscaler = Stored<IHorizontalPodAutoscaler>;
+export const HorizontalPodAutoscaler = builtIn<HorizontalPodAutoscaler>(
+  "autoscaling/v2",
+  "HorizontalPodAutoscaler",
+  "horizontalpodautoscalers",
+);
+
+export type PodDisruptionBudget = Stored<IPodDisruptionBudget>;
+export const PodDisruptionBudget = builtIn<PodDisruptionBudget>(
+  "policy/v1",
+  "PodDisruptionBudget",
+  "poddisruptionbudgets",
 );

@@ -19,21 +19,21 @@ export interface Requirement {
 }
 
 const NAME = "[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
-const KEY = new RegExp(`^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?${NAME}$`);
-const VALUE = new RegExp(`^(?:${NAME})?$`);
+export const LABEL_KEY = new RegExp(`^(?:[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?/)?${NAME}$`);
+export const LABEL_VALUE = new RegExp(`^(?:${NAME})?$`);
 
 /** Throws a SyntaxError for anything the server would refuse, so no key or value can change a selector's meaning. */
 export function parseSelector(selector: LabelSelector): Requirement[] {
   const requirements = typeof selector === "string" ? parseText(selector) : parseObject(selector);
   for (const { key, operator, values } of requirements) {
-    if (typeof key !== "string" || !KEY.test(key)) throw new SyntaxError(`"${key}" is not a label key`);
+    if (typeof key !== "string" || !LABEL_KEY.test(key)) throw new SyntaxError(`"${key}" is not a label key`);
     if (!OPERATORS.includes(operator)) throw new SyntaxError(`"${operator}" is not one of ${OPERATORS.join(", ")}`);
     const takesValues = operator === "In" || operator === "NotIn";
     if (!Array.isArray(values) || takesValues !== values.length > 0) {
       throw new SyntaxError(`${operator} on "${key}" takes ${takesValues ? "a list of values" : "no values"}`);
     }
     for (const value of values) {
-      if (typeof value !== "string" || !VALUE.test(value)) {
+      if (typeof value !== "string" || !LABEL_VALUE.test(value)) {
         throw new SyntaxError(`${JSON.stringify(value)} is not a label value, for key "${key}"`);
       }
     }

@@ -3,7 +3,7 @@ import type { KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { Write } from "../client/writes.ts";
-import { Scope } from "../time/wait.ts";
+import { Scope, type Signal } from "../time/scope.ts";
 import { catchUp } from "./catch-up.ts";
 import { Informer } from "./informer.ts";
 import { Watched } from "./watched.ts";
@@ -37,22 +37,22 @@ export class Cache {
     const informer = this.#informers.get(key) ?? new Informer(view, this.#client, this.#log);
     this.#informers.set(key, informer);
     informer.widen(view.fields);
-    if (this.#hasStarted) void informer.run(this.#life.signal);
+    if (this.#hasStarted) void informer.run(this.#life);
     const watched = new Watched(informer, view);
     this.#handles.set(asked, watched as unknown as Watched);
     return watched;
   }
 
   /** Resolves when every watch is live. */
-  async start(signal?: AbortSignal): Promise<void> {
+  async start(signal?: Signal): Promise<void> {
     this.#hasStarted = true;
-    for (const informer of this.informers) void informer.run(this.#life.signal);
+    for (const informer of this.informers) void informer.run(this.#life);
     await Promise.all(this.informers.map((informer) => informer.synced(informer.view.fields, signal)));
   }
 
   async stop(): Promise<void> {
     this.#life.abort();
-    await Promise.all(this.informers.map((informer) => informer.run(this.#life.signal)));
+    await Promise.all(this.informers.map((informer) => informer.run(this.#life)));
   }
 
   /** Resolves once no watch can show the state from before the write, or the cache stops. Never rejects. */
@@ -61,7 +61,7 @@ export class Cache {
       const isSameResource = resource.group === write.resource.group && resource.plural === write.resource.plural;
       return isSameResource && (query.namespace ?? write.namespace) === write.namespace;
     });
-    await Promise.allSettled(affected.map((informer) => catchUp(informer, write, this.#client, this.#life.signal)));
+    await Promise.allSettled(affected.map((informer) => catchUp(informer, write, this.#client, this.#life)));
   }
 }
 

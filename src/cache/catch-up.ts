@@ -3,7 +3,7 @@ import { escapeFieldValue } from "../api/selectors.ts";
 import { identitiesOf } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { Write } from "../client/writes.ts";
-import { Scope } from "../time/wait.ts";
+import { Scope, type Signal } from "../time/scope.ts";
 import type { Informer } from "./informer.ts";
 
 /** After this long, the watch is given up on and the store is listed afresh. */
@@ -12,7 +12,7 @@ const WATCH_PATIENCE = 30_000;
 const FILTERED_PATIENCE = 1000;
 
 /** Resolves once the informer's store can no longer show the state from before the write. */
-export async function catchUp(informer: Informer, write: Write, client: Client, signal: AbortSignal): Promise<void> {
+export async function catchUp(informer: Informer, write: Write, client: Client, signal: Signal): Promise<void> {
   const { name, namespace, resourceVersion, deletedUid } = write;
   const { labelSelector, fieldSelector } = informer.view.query;
   if (name === undefined) return informer.relist(signal);
@@ -24,7 +24,7 @@ export async function catchUp(informer: Informer, write: Write, client: Client, 
   const comesTrue = async (patience: number, isMet: () => boolean): Promise<boolean> => {
     if (isMet()) return true;
     const wait = new Scope(signal).expireAfter(client.connection.clock, patience, () => new Error("too late"));
-    await informer.until(isMet, wait.signal).catch(() => signal.throwIfAborted());
+    await informer.until(isMet, wait).catch(() => signal.throwIfAborted());
     wait.dispose();
     return isMet();
   };

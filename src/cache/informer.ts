@@ -5,6 +5,7 @@ import { type KubeObject, keyOf } from "../api/objects.ts";
 import { resourceName, View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import { type FeedEvent, isPassing } from "../client/feed.ts";
+import type { Signal } from "../time/scope.ts";
 import { abortable } from "../time/wait.ts";
 import { Reflector } from "./reflector.ts";
 import { type CacheChange, Store } from "./store.ts";
@@ -76,7 +77,7 @@ export class Informer {
     if (this.#running) this.#reflector.relist();
   }
 
-  run(signal: AbortSignal): Promise<void> {
+  run(signal: Signal): Promise<void> {
     this.#running ??= this.#reflector.run(signal);
     return this.#running;
   }
@@ -94,7 +95,7 @@ export class Informer {
     return () => void this.#observers.delete(observer);
   }
 
-  until(isMet: () => boolean, signal: AbortSignal | undefined): Promise<void> {
+  until(isMet: () => boolean, signal: Signal | undefined): Promise<void> {
     if (isMet()) return Promise.resolve();
     return abortable<void>(signal, (resolve) => {
       const stop = this.observe(() => {
@@ -107,20 +108,21 @@ export class Informer {
   }
 
   /** Waits for the fields to be there and current. A refusal that waiting will not cure is thrown at once. */
-  async synced(fields: true | Fields, signal: AbortSignal | undefined): Promise<void> {
+  async synced(fields: true | Fields, signal: Signal | undefined): Promise<void> {
     const isReady = (): boolean => this.isLive && this.holds(fields);
     await this.until(() => isReady() || needsAttention(this.error), signal);
     if (!isReady() && needsAttention(this.error)) throw this.error;
   }
 
   /** Resolves when the store holds a state at least as new as the server's was at this call. */
-  relist(signal: AbortSignal): Promise<void> {
+  relist(signal: Signal): Promise<void> {
     const asked = this.#reflector.relist();
     return this.until(() => this.#relistsDone >= asked, signal);
   }
 
   #listed(view: View, items: KubeObject[], resourceVersion: string, relists: number): void {
-    const changes = this.store.replace(items);
+    const differences = this.store.replace(items);
+    const changes = this.#held ? differences() : [];
     this.#held = view.fields;
     this.#relistsDone = relists;
     this.resourceVersion = resourceVersion;

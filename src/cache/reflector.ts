@@ -4,7 +4,7 @@ import type { View } from "../api/view.ts";
 import { Backoff } from "../client/backoff.ts";
 import type { Client } from "../client/client.ts";
 import { EmptyWatchError, endsInitialEvents, type FeedEvent, isPassing, isVersionUnavailable } from "../client/feed.ts";
-import { Scope } from "../time/wait.ts";
+import { Scope, type Signal } from "../time/scope.ts";
 
 /** A server that ignores the request for initial events never marks their end. */
 const INITIAL_EVENTS_STALL = 20_000;
@@ -46,14 +46,14 @@ export class Reflector {
   }
 
   /** Never rejects. */
-  async run(signal: AbortSignal): Promise<void> {
+  async run(signal: Signal): Promise<void> {
     while (!signal.aborted) {
       const round = new Scope(signal);
       this.#round = round;
       try {
-        await this.#listAndWatch(round.signal);
+        await this.#listAndWatch(round);
       } catch (error) {
-        if (round.signal.aborted) continue;
+        if (round.aborted) continue;
         this.#isListing = true;
         this.#mirror.failed(error);
         await this.#backoff.wait(signal).catch(() => {});
@@ -63,7 +63,7 @@ export class Reflector {
     }
   }
 
-  async #listAndWatch(signal: AbortSignal): Promise<void> {
+  async #listAndWatch(signal: Signal): Promise<void> {
     const view = this.#mirror.view();
     const relists = this.#relistsAsked;
     const mustBeNewest = relists > this.#relistsDone;
@@ -89,12 +89,12 @@ export class Reflector {
     view: View,
     resourceVersion: string | undefined,
     listed: (items: KubeObject[], resourceVersion: string) => void,
-    signal: AbortSignal,
+    signal: Signal,
   ): Promise<void> {
     const [stream, stall] = [new Scope(signal), new Scope()];
-    stall.signal.addEventListener("abort", () => stream.abort(stall.signal.reason));
+    stall.addEventListener("abort", () => stream.abort(stall.reason));
     const stalled = (): Error => new TrimtabError("the initial events did not end");
-    const feed = this.#client.with({ signal: stream.signal }).feed(view);
+    const feed = this.#client.with({ signal: stream }).feed(view);
     let initial: Map<string, KubeObject> | undefined = new Map();
     try {
       for await (const events of feed.follow({

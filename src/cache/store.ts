@@ -33,14 +33,17 @@ export class Store {
     }
   }
 
-  replace(items: readonly KubeObject[]): CacheChange[] {
+  /** Gives a function for the changes, since no one asks for those of the first list. */
+  replace(items: readonly KubeObject[]): () => CacheChange[] {
     const before = this.#objects;
-    const changes: CacheChange[] = [];
     this.#objects = new Map();
     for (const object of items) this.#objects.set(keyOf(object), object);
-    for (const [key, old] of before) if (!this.#objects.has(key)) changes.push(missedDeletion(old));
-    for (const [key, object] of this.#objects) compare(before.get(key), object, changes);
-    return changes;
+    return () => {
+      const changes: CacheChange[] = [];
+      for (const [key, old] of before) if (!this.#objects.has(key)) changes.push(missedDeletion(old));
+      for (const [key, object] of this.#objects) compare(before.get(key), object, changes);
+      return changes;
+    };
   }
 
   replay(): CacheChange[] {

@@ -3,6 +3,7 @@ import { covers } from "../api/fields.ts";
 import { type KubeObject, keyOf, type ObjectMeta, refOf, type Target } from "../api/objects.ts";
 import { type LabelSelector, matchesSelector, parseSelector } from "../api/selectors.ts";
 import type { View } from "../api/view.ts";
+import type { Signal } from "../time/scope.ts";
 import type { Informer } from "./informer.ts";
 import type { CacheChange } from "./store.ts";
 
@@ -38,7 +39,7 @@ export class Watched<T extends KubeObject = KubeObject> {
   }
 
   /** Waits until `isLive`. Rejects at once if the server refuses, as for missing rights or an unknown kind. */
-  synced(signal?: AbortSignal): Promise<void> {
+  synced(signal?: Signal): Promise<void> {
     return this.#informer.synced(this.#view.fields, signal);
   }
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { rateSettings } from "../client/connect.ts";
 import { BUILT_IN } from "../controllers/index.ts";
 import { checkElectionTiming, electionTimingSettings } from "../runtime/leader-election.ts";

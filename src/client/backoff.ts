@@ -1,4 +1,5 @@
 import type { Clock, Random } from "../time/clock.ts";
+import type { Signal } from "../time/scope.ts";
 import { sleep } from "../time/wait.ts";
 
 const FIRST = 800;
@@ -17,7 +18,7 @@ export class Backoff {
     this.#random = random;
   }
 
-  wait(signal: AbortSignal | undefined): Promise<void> {
+  wait(signal: Signal | undefined): Promise<void> {
     const now = this.#clock.elapsed();
     this.#step = now - this.#lastAt >= RESET_AFTER ? FIRST : Math.min(this.#step * 2, LONGEST);
     this.#lastAt = now;

@@ -10,7 +10,7 @@ import {
 import type { KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
 import type { Clock, Random } from "../time/clock.ts";
-import { Scope } from "../time/wait.ts";
+import { Scope } from "../time/scope.ts";
 import { Backoff } from "./backoff.ts";
 import { attemptOnAll, collectionPath } from "./paths.ts";
 import type { Call, Caller, Requester } from "./requester.ts";
@@ -157,7 +157,7 @@ export class Feed {
     const silent = (): Error => new TimeoutError(`cannot ${call.attempt}: the server fell silent`);
     const scope = new Scope(this.#caller.signal).expireAfter(this.#clock, 65_000, silent);
     try {
-      const response = await this.#requester.open(call, scope.signal);
+      const response = await this.#requester.open(call, scope);
       // The server should end the watch at its timeout. If it does not, the connection is dead.
       scope.expireAfter(this.#clock, timeoutSeconds * 1000 + WATCH_GRACE, silent);
       yield [];

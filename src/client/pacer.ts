@@ -1,3 +1,4 @@
+import type { Signal } from "../time/scope.ts";
 import { abortable } from "../time/wait.ts";
 
 const FEWEST = 4;
@@ -38,7 +39,7 @@ export class Pacer {
   }
 
   /** Waits for a place. Call the result once, when the request ends. */
-  acquire(flowName: string, signal?: AbortSignal): Promise<(feedback: Feedback) => void> {
+  acquire(flowName: string, signal?: Signal): Promise<(feedback: Feedback) => void> {
     const flow = this.#flows.get(flowName) ?? { inFlight: 0, waiting: new Set() };
     this.#flows.set(flowName, flow);
     return abortable(signal, (resolve) => {

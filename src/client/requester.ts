@@ -2,7 +2,8 @@ import { apiError, ConnectionError, TimeoutError } from "../api/errors.ts";
 import { TokenBucket } from "../queue/token-bucket.ts";
 import type { Clock } from "../time/clock.ts";
 import { formatDuration } from "../time/duration.ts";
-import { Scope, sleep } from "../time/wait.ts";
+import { Scope, type Signal } from "../time/scope.ts";
+import { sleep } from "../time/wait.ts";
 import { type Feedback, Pacer } from "./pacer.ts";
 import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
 import { decodeRefusal } from "./wire/decode.ts";
@@ -28,7 +29,7 @@ export interface Call {
 export interface Caller {
   /** Requests share fairly between flows, and each flow has its own `qps` cap. */
   flow: string;
-  signal?: AbortSignal | undefined;
+  signal?: Signal | undefined;
   /** Skips pacing and the cap. For Lease renewals. */
   urgent?: boolean | undefined;
   /** Milliseconds for each try. */
@@ -73,7 +74,7 @@ export class Requester {
   }
 
   /** Opens a long stream: no pacing, retry or deadline. The signal ends it. */
-  async open(call: Call, signal: AbortSignal): Promise<WireResponse> {
+  async open(call: Call, signal: Signal): Promise<WireResponse> {
     const sentAt = this.#options.clock.elapsed();
     let response: WireResponse | undefined;
     try {
@@ -104,7 +105,7 @@ export class Requester {
     let feedback: Feedback;
     try {
       if (call.method !== "GET") caller.beforeWrite?.();
-      response = await this.#transmit(call, scope.signal);
+      response = await this.#transmit(call, scope);
       if (call.sort) feedback = { sort: `${call.sort} ${response.status}`, latency: clock.elapsed() - sentAt };
       if (isSuccess(response)) return { value: await read(response) };
       const status = decodeRefusal(response, await readBody(response));
@@ -141,7 +142,7 @@ export class Requester {
     }
   }
 
-  #transmit({ method, path, query, headers, body }: Call, signal: AbortSignal): Promise<WireResponse> {
+  #transmit({ method, path, query, headers, body }: Call, signal: Signal): Promise<WireResponse> {
     const { transport, userAgent, dryRun } = this.#options;
     signal.throwIfAborted();
     const search = new URLSearchParams();

@@ -1,3 +1,4 @@
+import type { Signal } from "../time/scope.ts";
 export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
 export interface WireRequest {
@@ -8,7 +9,7 @@ export interface WireRequest {
   headers: Record<string, string>;
   body?: string | undefined;
   /** Ends the request at any stage, the reading of its body included. */
-  signal: AbortSignal;
+  signal: Signal;
 }
 
 export interface WireResponse {

@@ -47,8 +47,7 @@ abstract class Builder {
   ): this {
     const keysOf = (object: KubeObject): string[] =>
       [targetsOf(object as Other) ?? []].flat().map((target) => (typeof target === "string" ? target : keyOf(target)));
-    this.#sources.push({ watched: this.host.watch(view), keysOf, when: when as Source["when"] });
-    return this.reads(view);
+    return this.listen({ watched: this.host.watch(view), keysOf, when: when as Source["when"] });
   }
 
   /** Caches these objects for the reconcile to read. Their changes trigger nothing. */
@@ -60,6 +59,12 @@ abstract class Builder {
   /** Declares rights beyond list and watch, so that start-up fails clearly without them. */
   needs(view: View, verbs: Verb[], subresource?: string): this {
     for (const verb of verbs) this.host.require(view, { verb, subresource });
+    return this;
+  }
+
+  protected listen(source: Source): this {
+    this.#sources.push(source);
+    this.#dependencies.push(source.watched);
     return this;
   }
 
@@ -125,8 +130,13 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
     const { record, announce } = this.host;
     const subject = { controller: this.#controller, view: this.#view, record, announce };
     const when: Predicate<Seen> = (object, previous) =>
-      primary.has(object) && (this.#awaitsCleanUp(object) || (this.#when?.(object, previous) ?? true));
-    this.watches(this.#view, keyOf, { when });
+      this.#awaitsCleanUp(object) || (this.#when?.(object, previous) ?? true);
+    this.listen({
+      watched: primary,
+      keysOf: (object) => [keyOf(object)],
+      when: when as Source["when"],
+      skipsDeletions: true,
+    });
     return this.finish(primary, (key, context) => {
       const object = primary.get(key);
       return object && this.#withFinalizer(new Reconciled(object, context, subject), reconcile);

@@ -5,6 +5,7 @@ import type { Cache } from "../cache/cache.ts";
 import type { ListOptions, Watched } from "../cache/watched.ts";
 import type { Client } from "../client/client.ts";
 import type { Clock } from "../time/clock.ts";
+import type { Scope } from "../time/scope.ts";
 import { unlessAborted } from "../time/wait.ts";
 
 /** What a reconcile works with. Every member can be destructured. */
@@ -24,13 +25,15 @@ export interface Context {
 interface Run {
   client: Client;
   cache: Cache;
-  signal: AbortSignal;
-  log: Logger;
+  signal: Scope;
+  /** Called only if the reconcile logs. */
+  createLog(): Logger;
   /** Given, for each write, a promise that the cache has seen it. */
   onWrite(seen: Promise<void>): void;
 }
 
-export function createContext({ client, cache, signal, log, onWrite }: Run): Context {
+export function createContext({ client, cache, signal, createLog, onWrite }: Run): Context {
+  let log: Logger | undefined;
   const unseen = new Set<Promise<void>>();
   const read = async <Seen extends KubeObject>(view: View<unknown, Seen>): Promise<Watched<Seen>> => {
     const watched = cache.watch(view);
@@ -47,8 +50,13 @@ export function createContext({ client, cache, signal, log, onWrite }: Run): Con
         onWrite(seen);
       },
     }),
-    signal,
-    log,
+    get signal() {
+      return signal.toAbortSignal();
+    },
+    get log() {
+      log ??= createLog();
+      return log;
+    },
     clock: client.connection.clock,
     get: async (view, target) => (await read(view)).get(target),
     list: async (view, options) =>

@@ -10,7 +10,7 @@ import type { QueueTuning } from "../queue/settings.ts";
 import { type AddOptions, type Outcome, WorkQueue } from "../queue/work-queue.ts";
 import type { Clock, Timer } from "../time/clock.ts";
 import { type Duration, formatDuration, toMilliseconds } from "../time/duration.ts";
-import { Scope } from "../time/wait.ts";
+import { Scope, type Signal } from "../time/scope.ts";
 import { type Context, createContext } from "./context.ts";
 import { type ControllerMetrics, measureController } from "./controller-metrics.ts";
 import type { Metrics } from "./metrics.ts";
@@ -35,6 +35,8 @@ export interface Source {
   watched: Watched;
   keysOf(object: KubeObject): readonly string[];
   when?: Predicate<KubeObject> | undefined;
+  /** Set for the objects being reconciled: one that is gone has nothing left to reconcile. */
+  skipsDeletions?: boolean;
 }
 
 export interface Blueprint {
@@ -54,7 +56,7 @@ export interface Surroundings {
   log: Logger;
   metrics: Metrics;
   /** Aborts when all work must end now. */
-  signal: AbortSignal;
+  signal: Signal;
 }
 
 /** A running controller, as its author sees it. */
@@ -146,7 +148,8 @@ export class ControllerLoop implements Controller {
     this.#resyncTimer = this.#clock.after(this.#resync * jitter, () => this.#attach());
   }
 
-  #hear({ keysOf, when }: Source, { object, previous, isReplay }: CacheChange): void {
+  #hear({ keysOf, when, skipsDeletions }: Source, { type, object, previous, isReplay }: CacheChange): void {
+    if (type === "deleted" && skipsDeletions) return;
     const changedFrom = isReplay ? undefined : previous;
     if (when && !when(object, changedFrom)) return;
     const options = { priority: isReplay ? REPLAY_PRIORITY : 0 };
@@ -170,8 +173,8 @@ export class ControllerLoop implements Controller {
     const context = createContext({
       client: this.#client,
       cache: this.#surroundings.cache,
-      signal: scope.signal,
-      log: this.#log.child({ key }),
+      signal: scope,
+      createLog: () => this.#log.child({ key }),
       onWrite: (seen) => this.#queue.hold(key, seen),
     });
     try {

@@ -4,6 +4,7 @@ import { errorFields, type Logger } from "../api/log.ts";
 import { keyOf } from "../api/objects.ts";
 import type { Client } from "../client/client.ts";
 import { randomUuid } from "../time/random.ts";
+import type { Signal } from "../time/scope.ts";
 import { formatTime } from "../time/timestamps.ts";
 import { sleep } from "../time/wait.ts";
 import { EventCorrelator, type EventReport, type Series } from "./event-correlator.ts";
@@ -27,7 +28,7 @@ interface Pending {
 /** Writes Events in the background, in order. Recording never blocks and never throws. */
 export class EventRecorder {
   readonly #client: Client;
-  readonly #signal: AbortSignal;
+  readonly #signal: Signal;
   readonly #log: Logger;
   readonly #correlator: EventCorrelator;
   readonly #drop: (cause: "budget" | "overflow" | "failed") => void;
@@ -35,7 +36,7 @@ export class EventRecorder {
   #sending: Promise<void> | undefined;
   #lastStamp = 0n;
 
-  constructor(client: Client, signal: AbortSignal, log: Logger, metrics: Metrics) {
+  constructor(client: Client, signal: Signal, log: Logger, metrics: Metrics) {
     const dropped = metrics.counter("trimtab_events_dropped_total", "Events that were not written.", ["cause"]);
     this.#client = client.with({ flow: "events", signal });
     this.#signal = signal;

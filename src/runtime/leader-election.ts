@@ -6,8 +6,9 @@ import { type Conflict, setting } from "../settings/declare.ts";
 import { duration } from "../settings/values.ts";
 import type { Clock } from "../time/clock.ts";
 import { formatDuration } from "../time/duration.ts";
+import { Scope, type Signal } from "../time/scope.ts";
 import { formatMicroTime } from "../time/timestamps.ts";
-import { Scope, sleep } from "../time/wait.ts";
+import { sleep } from "../time/wait.ts";
 
 export class LeadershipLostError extends TrimtabError {}
 
@@ -78,7 +79,7 @@ export class LeaderElector {
   }
 
   /** Resolves on becoming the leader. */
-  async acquire(signal: AbortSignal): Promise<void> {
+  async acquire(signal: Signal): Promise<void> {
     let announced: string | undefined;
     for (;;) {
       await this.#claim(signal).catch((error) => this.#note(error, signal));
@@ -92,7 +93,7 @@ export class LeaderElector {
   }
 
   /** Renews until the signal aborts. Rejects with a LeadershipLostError if it cannot. */
-  async keep(signal: AbortSignal): Promise<void> {
+  async keep(signal: Signal): Promise<void> {
     const { retryPeriod, renewDeadline, lease } = this.election;
     const lost = (why: string): Error =>
       new LeadershipLostError(`lost the Lease ${lease.namespace}/${lease.name}: ${why}`);
@@ -101,11 +102,11 @@ export class LeaderElector {
     try {
       for (;;) {
         term.expireAfter(this.#clock, this.#leadsUntil - this.#clock.elapsed(), expired);
-        await sleep(this.#clock, retryPeriod, term.signal);
+        await sleep(this.#clock, retryPeriod, term);
         if (!this.isLeading) throw expired();
-        await this.#write(this.#seen?.lease, term.signal)
-          .catch(() => this.#claim(term.signal))
-          .catch((error) => this.#note(error, term.signal));
+        await this.#write(this.#seen?.lease, term)
+          .catch(() => this.#claim(term))
+          .catch((error) => this.#note(error, term));
         const holder = this.#seen?.lease.spec?.holderIdentity;
         if (holder !== this.election.identity) throw lost(`${holder || "no one"} holds it now`);
       }
@@ -135,7 +136,7 @@ export class LeaderElector {
     }
   }
 
-  async #claim(signal: AbortSignal): Promise<void> {
+  async #claim(signal: Signal): Promise<void> {
     const lease = await this.#client.with({ signal }).find(Lease, this.election.lease);
     if (lease) this.#see(lease);
     // A deleted Lease's holder may still be at work, so it too is waited out.
@@ -144,7 +145,7 @@ export class LeaderElector {
     if (!holderIdentity || holderIdentity === this.election.identity || hasExpired) await this.#write(lease, signal);
   }
 
-  async #write(old: Lease | undefined, signal: AbortSignal): Promise<void> {
+  async #write(old: Lease | undefined, signal: Signal): Promise<void> {
     const { identity, leaseDuration, renewDeadline, lease: metadata } = this.election;
     // A standby may start its count at any moment after this one.
     const sentAt = this.#clock.elapsed();
@@ -167,7 +168,7 @@ export class LeaderElector {
     this.#seen = { lease, since: isSame && this.#seen ? this.#seen.since : this.#clock.elapsed() };
   }
 
-  #note(error: unknown, signal: AbortSignal): void {
+  #note(error: unknown, signal: Signal): void {
     signal.throwIfAborted();
     const lostTheRace = error instanceof ConflictError || error instanceof AlreadyExistsError;
     if (!lostTheRace) this.#log.warn(errorFields(error), "could not take or renew the Lease");

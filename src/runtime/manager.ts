@@ -11,7 +11,8 @@ import { parseSettings } from "../settings/load.ts";
 import { text } from "../settings/values.ts";
 import type { Clock } from "../time/clock.ts";
 import { formatDuration, toMilliseconds } from "../time/duration.ts";
-import { Scope, settlesWithin } from "../time/wait.ts";
+import { Scope } from "../time/scope.ts";
+import { settlesWithin } from "../time/wait.ts";
 import { ControllerBuilder, type Host, KeyControllerBuilder, type WatchOptions } from "./builder.ts";
 import { measureCache, measureClient } from "./client-metrics.ts";
 import { type Blueprint, ControllerLoop, type ControllerOptions } from "./controller.ts";
@@ -75,7 +76,7 @@ export class Manager {
     const election = electionOf(options, client);
     this.#elector = election && new LeaderElector(election, client, this.log);
     const fenced = client.with({ beforeWrite: () => this.#assertLeading() });
-    this.#events = new EventRecorder(fenced, this.#work.signal, this.log, this.metrics);
+    this.#events = new EventRecorder(fenced, this.#work, this.log, this.metrics);
     this.#host = {
       watch: (view) => this.watch(view),
       require: (view, right) => this.#require(view, right),
@@ -165,9 +166,9 @@ export class Manager {
     this.#phase = "starting";
     try {
       await this.#prepare();
-      this.#life.signal.throwIfAborted();
+      this.#life.throwIfAborted();
     } catch (error) {
-      const wasAskedToStop = this.#life.signal.aborted;
+      const wasAskedToStop = this.#life.aborted;
       await this.stop();
       this.#status?.close();
       if (wasAskedToStop) return;
@@ -187,8 +188,7 @@ export class Manager {
 
   /** Resolves after a shutdown. Rejects if the cause was loss of leadership. */
   async stopped(): Promise<void> {
-    const { signal } = this.#life;
-    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    if (!this.#life.aborted) await new Promise<void>((resolve) => this.#life.addEventListener("abort", resolve));
     await this.#stopping;
     if (this.#failure) throw this.#failure;
   }
@@ -205,10 +205,10 @@ export class Manager {
     const limit = toMilliseconds(syncTimeout);
     const late = (): Error =>
       new TrimtabError(`not ready after ${formatDuration(limit)}: ${this.problems().slice(1).join("; ")}`);
-    const startUp = new Scope(this.#life.signal).expireAfter(this.clock, limit, late);
+    const startUp = new Scope(this.#life).expireAfter(this.clock, limit, late);
     try {
-      await checkRights(this.#rights, this.client.with({ signal: startUp.signal, urgent: true }), this.log);
-      await this.#cache.start(startUp.signal);
+      await checkRights(this.#rights, this.client.with({ signal: startUp, urgent: true }), this.log);
+      await this.#cache.start(startUp);
     } finally {
       startUp.abort();
     }
@@ -217,14 +217,14 @@ export class Manager {
   }
 
   async #lead(): Promise<void> {
-    await this.#elector?.acquire(this.#life.signal);
-    if (this.#life.signal.aborted) return;
+    await this.#elector?.acquire(this.#life);
+    if (this.#life.aborted) return;
     for (const controller of this.#controllers) controller.start();
-    await this.#elector?.keep(this.#term.signal);
+    await this.#elector?.keep(this.#term);
   }
 
   #fail(error: unknown): void {
-    if (this.#life.signal.aborted && !(error instanceof LeadershipLostError)) return;
+    if (this.#life.aborted && !(error instanceof LeadershipLostError)) return;
     this.#failure = error;
     this.#work.abort(error);
     void this.stop();
@@ -265,7 +265,7 @@ export class Manager {
       cache: this.#cache,
       log,
       metrics,
-      signal: this.#work.signal,
+      signal: this.#work,
     });
     this.#controllers.push(controller);
     return controller;

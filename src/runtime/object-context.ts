@@ -62,8 +62,7 @@ export class Reconciled {
     const { name, namespace, generation } = object.metadata;
     this.latest = object;
     this.#view = view;
-    this.context = {
-      ...context,
+    const helpers: Omit<ObjectContext, keyof Context> = {
       apply: async (child, draft) => {
         const placed = {
           name,
@@ -79,6 +78,7 @@ export class Reconciled {
       event: (type, reason, message) => record({ source: controller, resource, object, type, reason, message }),
       explain: (decision) => announce({ controller, kind: resource.kind, namespace, name, ...decision }),
     };
+    this.context = Object.assign(context, helpers);
   }
 
   /** A merge patch replaces the whole list, so it is guarded against another writer's change. */

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isRecord } from "../api/objects.ts";
 import { nearest } from "./suggest.ts";
 import type { ValueType } from "./values.ts";

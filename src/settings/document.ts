@@ -1,6 +1,18 @@
+import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
+import {
+  type Document,
+  type DocumentOptions,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+  type SchemaOptions,
+  visit,
+} from "yaml";
 import { InputError, messageOf } from "../api/errors.ts";
 
 const MAX_BYTES = 4 * 1024 * 1024;
@@ -9,56 +21,81 @@ const MAX_DEPTH = 100;
 export type Path = readonly PropertyKey[];
 
 export interface SourceDocument {
-  file: string;
-  /** Every scalar but null is text, as in a flag, so that quoting changes nothing. Undefined for an empty file. */
+  /** Undefined for an empty file. */
   value: unknown;
   /** `file:line` of the key at that path, or of the nearest one above it. */
   locate(path: Path): string;
 }
 
-/** Reads a YAML or JSON file. `what` names it in errors, which never quote its content: it may hold secrets. */
+/** Every scalar but null is text, as in a flag, so that quoting changes nothing. */
+const SETTINGS_YAML = { schema: "failsafe", customTags: ["null"] } satisfies SchemaOptions;
+
+/** As kubectl reads it: YAML 1.1, where `yes` is true and `0644` is octal, but a date or `1:30` is text. */
+export const MANIFEST_YAML = {
+  version: "1.1",
+  customTags: (tags) =>
+    tags.filter(
+      (tag) =>
+        typeof tag === "string" || !(tag.tag.endsWith(":timestamp") || ("format" in tag && tag.format === "TIME")),
+    ),
+} satisfies DocumentOptions & SchemaOptions;
+
+/** Reads a file of settings, in YAML or JSON. Errors call it `what`, and never quote it: it may hold secrets. */
 export async function readDocument(file: string, what: string): Promise<SourceDocument> {
+  const [document, extra] = parseDocuments(await readText(file, what), file, what, SETTINGS_YAML);
+  if (extra)
+    throw new InputError(`cannot read ${what} ${extra.locate([])}: it holds a second document: join them into one`);
+  return document
+    ? { ...document, locate: (path) => (path.length > 0 ? document.locate(path) : file) }
+    : { value: undefined, locate: () => file };
+}
+
+/** The documents that are not empty. */
+export function parseDocuments(
+  text: string,
+  file: string,
+  what: string,
+  options: DocumentOptions & SchemaOptions,
+): SourceDocument[] {
   const lines = new LineCounter();
   const at = (offset: number | undefined): string =>
     offset === undefined ? file : `${file}:${lines.linePos(offset).line}`;
   const refuse = (why: string, offset?: number): never => {
     throw new InputError(`cannot read ${what} ${at(offset)}: ${why}`);
   };
-
-  const text = await readText(file).catch((error) => refuse(messageOf(error)));
-  const documents = parseAllDocuments(text, {
-    schema: "failsafe",
-    customTags: ["null"],
+  // The library's own check for repeated keys takes quadratic time.
+  const parsing = {
     merge: true,
     lineCounter: lines,
     prettyErrors: false,
     logLevel: "error",
-    // The library's check takes quadratic time.
     uniqueKeys: false,
-  });
-  for (const { errors } of documents) {
-    const [error] = errors;
+  } as const;
+  return parseAllDocuments(text, { ...parsing, ...options }).flatMap((document) => {
+    const {
+      contents,
+      errors: [error],
+    } = document;
     if (error?.code === "RESOURCE_EXHAUSTION") refuse(`it nests deeper than ${MAX_DEPTH} levels`);
     if (error) refuse(`it is not valid YAML or JSON: ${error.message.replace(/: .*/s, "")}`, error.pos[0]);
-  }
-  const [document, extra] = documents.filter(({ contents }) => !isEmpty(contents));
-  if (extra) refuse("it holds a second document: join them into one", extra.contents?.range[0]);
-  if (!document) return { file, value: undefined, locate: () => file };
-  checkShape(document, refuse);
-  try {
-    return { file, value: document.toJS(), locate: (path) => at(offsetOf(document.contents, path)) };
-  } catch (error) {
-    return refuse(messageOf(error));
-  }
+    if (isEmpty(contents)) return [];
+    checkShape(document, refuse);
+    try {
+      return { value: document.toJS(), locate: (path: Path) => at(offsetOf(contents, path) ?? contents?.range[0]) };
+    } catch (error) {
+      return refuse(messageOf(error));
+    }
+  });
 }
 
-async function readText(file: string): Promise<string> {
-  const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));
-  if (bytes.length > MAX_BYTES) throw new Error("it is larger than 4 MiB");
+export async function readText(file: string, what: string): Promise<string> {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw new Error("it is not UTF-8 text: save it as UTF-8");
+    const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));
+    if (bytes.length > MAX_BYTES) throw new Error("it is larger than 4 MiB");
+    if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("it is not UTF-8 text: save it as UTF-8");
+    return new TextDecoder().decode(bytes);
+  } catch (error) {
+    throw new InputError(`cannot read ${what} ${file}: ${messageOf(error)}`);
   }
 }
 

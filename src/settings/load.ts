@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { InputError } from "../api/errors.ts";
 import { isRecord } from "../api/objects.ts";
 import { type SettingInfo, settingsIn } from "./declare.ts";

@@ -2,7 +2,7 @@
  * The types that a setting can have. Each reads text, as flags and files give it, or a value from code.
  * Its error is what is allowed, worded to follow "expected".
  */
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../api/errors.ts";
 import { isRecord } from "../api/objects.ts";
 import { type LabelSelector, parseSelector, type Requirement } from "../api/selectors.ts";

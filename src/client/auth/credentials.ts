@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
 import { InputError, messageOf, TrimtabError } from "../../api/errors.ts";
 import type { Clock } from "../../time/clock.ts";
-import { Scope } from "../../time/wait.ts";
+import { Scope } from "../../time/scope.ts";
 import type { Environment, ExecPlugin, Secret, User } from "./cluster-access.ts";
 import { type Issued, runExecPlugin } from "./exec-plugin.ts";
 
@@ -59,7 +59,7 @@ export class Credentials {
     const late = (): Error => new TrimtabError(`the exec plugin ${plugin.command} gave no credentials in 2m`);
     const run = new Scope().expireAfter(this.#clock, PLUGIN_TIMEOUT, late);
     this.#pluginRun = run;
-    const issued = await runExecPlugin(plugin, this.#env, run.signal).finally(() => run.dispose());
+    const issued = await runExecPlugin(plugin, this.#env, run.toAbortSignal()).finally(() => run.dispose());
     const credential = credentialOf(issued);
     this.#held = { credential, isFresh: () => this.#clock.now() < issued.expires };
     return credential;

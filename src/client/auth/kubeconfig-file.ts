@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { InputError } from "../../api/errors.ts";
 import { isRecord } from "../../api/objects.ts";
 import { formatPath, readDocument } from "../../settings/document.ts";

@@ -3,7 +3,7 @@ import { isIP, type Socket, connect as tcpConnect } from "node:net";
 import { checkServerIdentity, connect as tlsConnect } from "node:tls";
 import { ConnectionError, messageOf } from "../../api/errors.ts";
 import type { Clock } from "../../time/clock.ts";
-import { Scope } from "../../time/wait.ts";
+import { Scope, type Signal } from "../../time/scope.ts";
 import type { Endpoint } from "../auth/cluster-access.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { hostOf, portOf, tunnel } from "./proxy.ts";
@@ -18,7 +18,7 @@ export interface DialOptions {
   /** For ALPN, best first. */
   protocols: string[];
   clock: Clock;
-  signal: AbortSignal;
+  signal: Signal;
 }
 
 /** Opens a socket to the server, through its proxy if it has one, and with TLS unless its URL is `http:`. */
@@ -28,8 +28,8 @@ export async function dial({ endpoint, credential, protocols, clock, signal }: D
   const scope = new Scope(signal).expireAfter(clock, CONNECT_TIMEOUT, () => new Error("no answer in 30s"));
   let socket: Socket | undefined;
   try {
-    socket = proxy ? await tunnel(proxy, server, scope.signal) : tcpConnect(portOf(server), host);
-    if (socket.connecting) await once(socket, "connect", { signal: scope.signal });
+    socket = proxy ? await tunnel(proxy, server, scope) : tcpConnect(portOf(server), host);
+    if (socket.connecting) await once(socket, "connect", { signal: scope.toAbortSignal() });
     socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE);
     if (server.protocol === "http:") return socket;
 
@@ -45,12 +45,12 @@ export async function dial({ endpoint, credential, protocols, clock, signal }: D
       cert: credential.cert,
       key: credential.key,
     });
-    await once(socket, "secureConnect", { signal: scope.signal });
+    await once(socket, "secureConnect", { signal: scope.toAbortSignal() });
     return socket;
   } catch (error) {
     socket?.destroy();
     const route = proxy ? ` through the proxy ${proxy.host}` : "";
-    const why = messageOf(scope.signal.aborted ? scope.signal.reason : error);
+    const why = messageOf(scope.aborted ? scope.reason : error);
     throw new ConnectionError(`cannot reach the API server at ${server.origin}${route}: ${why}`, { maybeSent: false });
   } finally {
     scope.dispose();

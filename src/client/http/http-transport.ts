@@ -1,6 +1,7 @@
 import { TLSSocket } from "node:tls";
 import type { Clock } from "../../time/clock.ts";
-import { Scope, unlessAborted } from "../../time/wait.ts";
+import { Scope } from "../../time/scope.ts";
+import { unlessAborted } from "../../time/wait.ts";
 import type { ClusterAccess, Endpoint, Environment } from "../auth/cluster-access.ts";
 import { type Credential, Credentials } from "../auth/credentials.ts";
 import { readBody, type Transport, type WireRequest, type WireResponse } from "../transport.ts";
@@ -65,7 +66,7 @@ export class HttpTransport implements Transport {
 
   async #addLink(credential: Credential): Promise<void> {
     const { server } = this.#endpoint;
-    const options = { endpoint: this.#endpoint, credential, clock: this.#clock, signal: this.#dials.signal };
+    const options = { endpoint: this.#endpoint, credential, clock: this.#clock, signal: this.#dials };
     const socket = await dial({ ...options, protocols: ["h2", "http/1.1"] });
     const link =
       socket instanceof TLSSocket && socket.alpnProtocol === "h2"

@@ -1,6 +1,6 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
-import { abortable } from "../../time/wait.ts";
+import type { Signal } from "../../time/scope.ts";
 import type { WireResponse } from "../transport.ts";
 import { connectionLost, type Link, type LinkRequest } from "./link.ts";
 
@@ -25,20 +25,26 @@ export class Http1Link implements Link {
   send({ method, path, headers, body, signal }: LinkRequest): Promise<WireResponse> {
     // Node sends a DELETE's body with no framing unless it is given the length.
     const framing = body ? { "content-length": Buffer.byteLength(body) } : {};
-    return abortable(signal, (resolve, reject) => {
-      request({
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const sending = request({
         agent: this.#agent,
         method,
         path,
         headers: { host: this.#server.host, ...headers, ...framing },
-        signal,
-      })
+      });
+      const cancel = (): void => {
+        reject(signal.reason);
+        sending.destroy();
+      };
+      signal.addEventListener("abort", cancel);
+      sending
+        .on("close", () => signal.removeEventListener("abort", cancel))
         .on("error", (error) => reject(connectionLost(this.#server, error)))
         .on("response", (reply) =>
           resolve({ status: reply.statusCode ?? 0, headers: reply.headers, body: this.#read(reply, signal) }),
         )
         .end(body);
-      return undefined;
     });
   }
 
@@ -47,7 +53,7 @@ export class Http1Link implements Link {
     this.#agent.destroy();
   }
 
-  async *#read(reply: IncomingMessage, signal: AbortSignal): AsyncGenerator<Buffer> {
+  async *#read(reply: IncomingMessage, signal: Signal): AsyncGenerator<Buffer> {
     try {
       yield* reply;
     } catch (error) {

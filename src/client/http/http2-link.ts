@@ -2,7 +2,9 @@ import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } f
 import type { Socket } from "node:net";
 import { TimeoutError } from "../../api/errors.ts";
 import type { Clock, Timer } from "../../time/clock.ts";
+import type { Signal } from "../../time/scope.ts";
 import type { WireResponse } from "../transport.ts";
+import { chunksOf } from "./chunks.ts";
 import { connectionLost, type Link, type LinkRequest } from "./link.ts";
 
 const QUIET_BEFORE_PING = 30_000;
@@ -66,7 +68,7 @@ export class Http2Link implements Link {
       stream.once("response", (reply) => {
         this.#heardAt = this.#clock.elapsed();
         stream.off("close", closedEarly);
-        resolve({ status: reply[":status"] ?? 0, headers: reply, body: this.#read(stream, signal) });
+        resolve({ status: reply[":status"] ?? 0, headers: reply, body: this.#read(stream, chunksOf(stream), signal) });
       });
       const closedEarly = (): void => fail("it closed before answering");
       stream.once("close", closedEarly).once("close", () => {
@@ -84,9 +86,9 @@ export class Http2Link implements Link {
     this.#socket.destroy();
   }
 
-  async *#read(stream: ClientHttp2Stream, signal: AbortSignal): AsyncGenerator<Buffer> {
+  async *#read(stream: ClientHttp2Stream, chunks: AsyncIterable<Buffer>, signal: Signal): AsyncGenerator<Buffer> {
     try {
-      for await (const chunk of stream) {
+      for await (const chunk of chunks) {
         this.#heardAt = this.#clock.elapsed();
         yield chunk;
       }

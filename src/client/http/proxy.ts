@@ -3,6 +3,7 @@ import { request as httpsRequest } from "node:https";
 import { isIP, type Socket } from "node:net";
 import ipaddr from "ipaddr.js";
 import { InputError } from "../../api/errors.ts";
+import type { Signal } from "../../time/scope.ts";
 import { abortable } from "../../time/wait.ts";
 import type { Environment } from "../auth/cluster-access.ts";
 
@@ -46,7 +47,7 @@ function isExcepted(host: string, port: number, entry: string): boolean {
 }
 
 /** A TCP connection to the server, through the proxy. */
-export async function tunnel(proxy: URL, server: URL, signal: AbortSignal): Promise<Socket> {
+export async function tunnel(proxy: URL, server: URL, signal: Signal): Promise<Socket> {
   const [username, password] = [proxy.username, proxy.password].map(decodeURIComponent);
   const [host, port] = [hostOf(proxy), portOf(proxy)];
   if (proxy.protocol.startsWith("socks")) {

@@ -20,12 +20,18 @@ export function canDecode(message: Message, fields: true | Fields): boolean {
   });
 }
 
-/** A reader for the selected fields, or for all that the table lists. The others are stepped over, undecoded. */
-export function messageReader(message: Message, fields: true | Fields = true): MessageReader {
+/** A field that the table does not list, where all must be read. The message says which. */
+export class OutsideTableError extends Error {}
+
+/**
+ * A reader for the selected fields, or for all that the table lists. The others are stepped over, undecoded,
+ * unless `strictPath` names the message: then they are an error.
+ */
+export function messageReader(message: Message, fields: true | Fields = true, strictPath?: string): MessageReader {
   const byNumber: (FieldReader | undefined)[] = Array(64).fill(undefined);
   for (const [name, inner] of Object.entries(fields === true ? allOf(message) : fields)) {
     const field = message.fields[name] as Field;
-    byNumber[field.number] = fieldReader(name, field, inner);
+    byNumber[field.number] = fieldReader(name, field, inner, strictPath && `${strictPath}.${name}`);
   }
   return (reader, end) => {
     const decoded: Decoded = {};
@@ -33,6 +39,7 @@ export function messageReader(message: Message, fields: true | Fields = true): M
       const tag = reader.uint32();
       const read = byNumber[tag >>> 3];
       if (read) read(reader, decoded);
+      else if (strictPath) throw new OutsideTableError(`field number ${tag >>> 3} of ${strictPath}`);
       else skip(reader, tag);
     }
     return decoded;
@@ -54,13 +61,20 @@ function allOf(message: Message): Fields {
   return Object.fromEntries(Object.keys(message.fields).map((name) => [name, true]));
 }
 
-function fieldReader(name: string, { type, shape, keepsZero }: Field, inner: true | Fields): FieldReader {
-  const readValue = typeof type === "string" ? SCALARS[type] : nested(messageReader(type, inner));
+function fieldReader(
+  name: string,
+  { type, shape, keepsZero }: Field,
+  inner: true | Fields,
+  strictPath?: string,
+): FieldReader {
+  const readValue = typeof type === "string" ? SCALARS[type] : nested(messageReader(type, inner, strictPath));
   if (shape === "list") {
     return (reader, into) => {
       const items = into[name] as unknown[] | undefined;
-      if (items) items.push(readValue(reader));
-      else into[name] = [readValue(reader)];
+      const item = readValue(reader);
+      // A push would leave room for 16 more, in every short list of every cached object.
+      if (items && items.length >= 8) items.push(item);
+      else into[name] = items ? items.concat([item]) : [item];
     };
   }
   if (shape === "map") {
@@ -108,6 +122,7 @@ function timeReader(format: (seconds: number, nanos: number) => string): ValueRe
 
 const SCALARS: Record<Scalar, ValueReader> = {
   string: (reader) => reader.string(),
+  bytes: (reader) => Buffer.from(reader.bytes()).toString("base64"),
   int: readInteger,
   bool: (reader) => reader.bool(),
   time: timeReader((seconds) => formatTime(seconds * 1000)),

@@ -1,9 +1,10 @@
 /**
  * Field numbers for the parts of Pods, Nodes and Leases that controllers select.
  * A selection that reaches outside this table is read as JSON instead.
+ * The sandbox also reads `kubectl create`'s requests with it. For those, it lists every field that is always sent.
  */
 
-export type Scalar = "string" | "int" | "bool" | "time" | "microTime" | "quantity";
+export type Scalar = "string" | "bytes" | "int" | "bool" | "time" | "microTime" | "quantity";
 
 export interface Field {
   readonly number: number;
@@ -30,6 +31,7 @@ const ObjectMeta = partOf({
   name: one(1),
   generateName: one(2),
   namespace: one(3),
+  selfLink: one(4),
   uid: one(5),
   resourceVersion: one(6),
   generation: one(7, "int"),
@@ -55,7 +57,26 @@ const ObjectMeta = partOf({
 const Container = partOf({
   name: kept(1),
   image: one(2),
+  command: list(3),
+  args: list(4),
+  workingDir: one(5),
+  ports: list(
+    6,
+    complete({
+      name: one(1),
+      hostPort: one(2, "int"),
+      containerPort: kept(3, "int"),
+      protocol: one(4),
+      hostIP: one(5),
+    }),
+  ),
   resources: one(8, partOf({ limits: map(1, "quantity"), requests: map(2, "quantity") })),
+  terminationMessagePath: one(13),
+  imagePullPolicy: one(14),
+  stdin: one(16, "bool"),
+  stdinOnce: one(17, "bool"),
+  tty: one(18, "bool"),
+  terminationMessagePolicy: one(20),
   restartPolicy: kept(24),
 });
 
@@ -94,29 +115,34 @@ const condition = {
   message: one(6),
 };
 
+const PodSpec = partOf({
+  containers: list(2, Container),
+  restartPolicy: one(3),
+  terminationGracePeriodSeconds: kept(4, "int"),
+  activeDeadlineSeconds: kept(5, "int"),
+  dnsPolicy: one(6),
+  nodeSelector: map(7),
+  serviceAccountName: one(8),
+  serviceAccount: one(9),
+  nodeName: one(10),
+  hostNetwork: one(11, "bool"),
+  hostPID: one(12, "bool"),
+  hostIPC: one(13, "bool"),
+  hostname: one(16),
+  subdomain: one(17),
+  schedulerName: one(19),
+  initContainers: list(20, Container),
+  tolerations: list(
+    22,
+    complete({ key: one(1), operator: one(2), value: one(3), effect: one(4), tolerationSeconds: kept(5, "int") }),
+  ),
+  priorityClassName: one(24),
+  priority: kept(25, "int"),
+});
+
 const Pod = partOf({
   metadata: one(1, ObjectMeta),
-  spec: one(
-    2,
-    partOf({
-      containers: list(2, Container),
-      restartPolicy: one(3),
-      terminationGracePeriodSeconds: kept(4, "int"),
-      activeDeadlineSeconds: kept(5, "int"),
-      nodeSelector: map(7),
-      serviceAccountName: one(8),
-      nodeName: one(10),
-      hostNetwork: one(11, "bool"),
-      schedulerName: one(19),
-      initContainers: list(20, Container),
-      tolerations: list(
-        22,
-        complete({ key: one(1), operator: one(2), value: one(3), effect: one(4), tolerationSeconds: kept(5, "int") }),
-      ),
-      priorityClassName: one(24),
-      priority: kept(25, "int"),
-    }),
-  ),
+  spec: one(2, PodSpec),
   status: one(
     3,
     partOf({
@@ -183,6 +209,57 @@ export const KINDS: Readonly<Record<string, Message>> = {
   "v1/Pod": Pod,
   "v1/Node": Node,
   "coordination.k8s.io/v1/Lease": Lease,
+};
+
+const metadata = one(1, ObjectMeta);
+const PodTemplate = complete({ metadata, spec: one(2, PodSpec) });
+const counters = (...numbers: number[]): Message =>
+  partOf(Object.fromEntries(numbers.map((it) => [`counter${it}`, one(it, "int")])));
+
+const DeleteOptions = partOf({
+  gracePeriodSeconds: kept(1, "int"),
+  preconditions: one(2, complete({ uid: kept(1), resourceVersion: kept(2) })),
+  orphanDependents: kept(3, "bool"),
+  propagationPolicy: kept(4),
+  dryRun: list(5),
+});
+
+/** What the sandbox takes as protobuf, by kind. A create ignores the status, so its counters need no names. */
+export const REQUESTS: Readonly<Record<string, Message>> = {
+  Namespace: partOf({
+    metadata,
+    spec: one(2, complete({ finalizers: list(1) })),
+    status: one(3, partOf({ phase: one(1) })),
+  }),
+  ConfigMap: complete({ metadata, data: map(2), binaryData: map(3, "bytes"), immutable: kept(4, "bool") }),
+  Secret: complete({ metadata, data: map(2, "bytes"), type: one(3), stringData: map(4), immutable: kept(5, "bool") }),
+  Deployment: partOf({
+    metadata,
+    spec: one(
+      2,
+      partOf({
+        replicas: kept(1, "int"),
+        selector: one(2, partOf({ matchLabels: map(1) })),
+        template: one(3, PodTemplate),
+        strategy: one(4, partOf({ type: one(1) })),
+        minReadySeconds: one(5, "int"),
+        paused: one(7, "bool"),
+      }),
+    ),
+    status: one(3, counters(1, 2, 3, 4, 5, 7)),
+  }),
+  Job: partOf({
+    metadata,
+    spec: one(2, partOf({ template: one(6, PodTemplate) })),
+    status: one(3, counters(4, 5, 6, 7)),
+  }),
+  DeleteOptions,
+  Eviction: complete({ metadata, deleteOptions: one(2, DeleteOptions) }),
+  Scale: complete({
+    metadata,
+    spec: one(2, complete({ replicas: one(1, "int") })),
+    status: one(3, complete({ replicas: kept(1, "int"), selector: one(2) })),
+  }),
 };
 
 export const ListMeta = partOf({ resourceVersion: one(2), continue: one(3) });

@@ -3,7 +3,7 @@ import type { Status } from "../../api/errors.ts";
 import type { Fields } from "../../api/fields.ts";
 import type { KubeObject } from "../../api/objects.ts";
 import type { Format, ListDecoder, Page, WireEvent } from "./format.ts";
-import { endOfValue, type MessageReader, messageReader, skip } from "./protobuf-message.ts";
+import { endOfValue, type MessageReader, messageReader, OutsideTableError, skip } from "./protobuf-message.ts";
 import * as table from "./protobuf-table.ts";
 
 /*
@@ -12,6 +12,8 @@ import * as table from "./protobuf-table.ts";
  * A watch is a run of 4-byte lengths and events: the event's type in field 1, and in field 2.1 an object as above.
  */
 const MAGIC_LENGTH = 4;
+/** Far above etcd's limit on an object. */
+const LARGEST_VALUE = 256 * 1024 * 1024;
 
 const readListMeta = messageReader(table.ListMeta);
 const readStatus = messageReader(table.Status);
@@ -20,7 +22,7 @@ const readBookmark = messageReader(table.Bookmark);
 export function protobufFormat(kind: table.Message, fields: Fields): Format {
   const read = messageReader(kind, fields);
   return {
-    object: (body) => (isStatus(body) ? undefined : (unwrap(readerOf(body), read) as KubeObject)),
+    object: (body) => (kindOf(body) === "Status" ? undefined : (unwrap(readerOf(body), read) as KubeObject)),
     list: () => listDecoder(read),
     watch: () => watchDecoder(read),
   };
@@ -28,6 +30,13 @@ export function protobufFormat(kind: table.Message, fields: Fields): Format {
 
 export function decodeProtobufStatus(body: Buffer): Status {
   return unwrap(readerOf(body), readStatus) as Status;
+}
+
+/** Reads every field of a request's object, or throws an OutsideTableError. */
+export function decodeWholeObject(body: Buffer): object {
+  const kind = kindOf(body);
+  if (!Object.hasOwn(table.REQUESTS, kind)) throw new OutsideTableError(`a ${kind}`);
+  return unwrap(readerOf(body), messageReader(table.REQUESTS[kind] as table.Message, true, kind)) as object;
 }
 
 function readerOf(bytes: Buffer): Reader {
@@ -45,8 +54,8 @@ function enter(reader: Reader, field: number): Reader {
   return reader;
 }
 
-function isStatus(body: Buffer): boolean {
-  return seek(enter(readerOf(body).skip(MAGIC_LENGTH), 1), 2).string() === "Status";
+function kindOf(body: Buffer): string {
+  return seek(enter(readerOf(body).skip(MAGIC_LENGTH), 1), 2).string();
 }
 
 function unwrap(reader: Reader, read: MessageReader): unknown {
@@ -55,20 +64,30 @@ function unwrap(reader: Reader, read: MessageReader): unknown {
   return read(reader, end);
 }
 
-/** Feeds `consume` the unread bytes. It reads what it can and gives the bytes it needs, counted from where it stopped. */
+/**
+ * Feeds `consume` the unread bytes. It reads what it can, and gives how many it needs from where it stopped.
+ * Only a value that straddles chunks is copied, and always into the same buffer.
+ */
 function buffered(consume: (reader: Reader) => number): (chunk: Buffer) => void {
-  let parts: Buffer[] = [];
-  let length = 0;
+  let scratch = Buffer.alloc(0);
+  let held = 0;
   let needed = 0;
-  return (chunk) => {
-    parts.push(chunk);
-    length += chunk.length;
-    if (length < needed) return;
-    const bytes = parts.length === 1 ? chunk : Buffer.concat(parts, length);
+  const feed = (bytes: Buffer): void => {
     const reader = readerOf(bytes);
     needed = consume(reader);
-    length -= reader.pos;
-    parts = length > 0 ? [bytes.subarray(reader.pos)] : [];
+    if (needed > LARGEST_VALUE) throw new RangeError(`it holds a value of ${needed} bytes`);
+    if (needed > scratch.length) scratch = Buffer.allocUnsafe(2 * needed);
+    held = needed === 0 ? 0 : bytes.copy(scratch, 0, reader.pos);
+  };
+  return (chunk) => {
+    let at = 0;
+    while (held > 0 && at < chunk.length) {
+      const copied = chunk.copy(scratch, held, at, at + needed - held);
+      at += copied;
+      held += copied;
+      if (held === needed) feed(scratch.subarray(0, held));
+    }
+    if (at < chunk.length) feed(chunk.subarray(at));
   };
 }
 
@@ -107,7 +126,7 @@ function listDecoder(readItem: MessageReader): ListDecoder {
       }
       if (stage === "list" && listBytesLeft === 0) stage = "done";
     }
-    return 0;
+    return stage === "done" ? 0 : reader.len - reader.pos + 1;
   });
   return { push, end: () => (stage === "done" && metadata ? { ...metadata, items } : undefined) };
 }

@@ -82,9 +82,13 @@ export class Collector {
     });
   }
 
-  #verdicts(pod: GCPod): Verdict[] {
+  #sweep(pod: GCPod): Verdict | undefined {
     const nodeName = pod.spec?.nodeName;
-    const swept = sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, this.#settings.sweeps);
+    return sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, this.#settings.sweeps);
+  }
+
+  #verdicts(pod: GCPod): Verdict[] {
+    const swept = this.#sweep(pod);
     const limited = isFinished(pod) ? this.#ledger.verdicts(pod) : [];
     return swept ? [...limited, swept] : limited;
   }
@@ -96,7 +100,7 @@ export class Collector {
   async #reconcile(pod: GCPod, context: ObjectContext): Promise<Outcome> {
     if (isHeld(pod)) return this.#held.report(pod, context);
     if (this.#listed.has(pod.metadata.uid)) return;
-    if (this.#verdicts(pod).length === 0) this.#ledger.takeBack(pod);
+    if (!this.#sweep(pod)) this.#ledger.takeBack(pod);
 
     let wait = Infinity;
     for (const verdict of this.#verdicts(pod)) {

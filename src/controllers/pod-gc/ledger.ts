@@ -22,14 +22,14 @@ export class Ledger {
   }
 
   hear({ type, object: pod }: Pick<CacheChange<GCPod>, "type" | "object">): void {
-    const key = keyOf(pod);
-    for (const untrack of this.#untrack.get(key) ?? []) untrack();
-    this.#untrack.delete(key);
-    if (type === "deleted") this.#passing.delete(pod.metadata.uid);
-    else if (isFinished(pod) && !isForceDeleted(pod) && !this.#passing.has(pod.metadata.uid)) {
+    const { uid } = pod.metadata;
+    for (const untrack of this.#untrack.get(uid) ?? []) untrack();
+    this.#untrack.delete(uid);
+    if (type === "deleted") this.#passing.delete(uid);
+    else if (isFinished(pod) && !isForceDeleted(pod) && !this.#passing.has(uid)) {
       const finished = describeFinished(pod);
       this.#untrack.set(
-        key,
+        uid,
         this.#policies.map((policy) => policy.track(pod, finished)),
       );
     }

@@ -1,0 +1,41 @@
+import { type Identity, isRecord, type ObjectMeta } from "../api/objects.ts";
+
+export type JsonObject = Record<string, unknown>;
+
+/** An object inside the server. Once stored it never changes, so versions share their unchanged parts. */
+export interface ApiObject {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta & Identity;
+  spec?: unknown;
+  status?: unknown;
+}
+
+/** Equality as JSON: an undefined field is absent. Shared parts are not walked. */
+export function same(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, at) => same(item, b[at]));
+  if (!isRecord(a) || !isRecord(b)) return false;
+  for (const name in a) if (!same(a[name], own(b, name))) return false;
+  for (const name in b) if (own(a, name) === undefined && b[name] !== undefined) return false;
+  return true;
+}
+
+/** A field of the object itself. Keys such as `constructor` are ordinary in a map of users' data. */
+export function own<T>(record: Readonly<Record<string, T>> | undefined, name: string): T | undefined {
+  return record && Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
+/** Sets a field, even one named `__proto__`. */
+export function put(record: JsonObject, name: string, value: unknown): void {
+  if (name !== "__proto__") record[name] = value;
+  else Object.defineProperty(record, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** The value at a path such as `.spec.replicas`. */
+export function valueAt(value: unknown, path: string): unknown {
+  return path
+    .split(".")
+    .filter(Boolean)
+    .reduce((inner, name) => (isRecord(inner) ? own(inner, name) : undefined), value);
+}

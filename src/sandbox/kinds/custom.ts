@@ -1,0 +1,192 @@
+import { CustomResourceDefinition } from "../../api/kinds.ts";
+import { isRecord } from "../../api/objects.ts";
+import { defineKind } from "../../api/view.ts";
+import { type ApiObject, valueAt } from "../json.ts";
+import { type Fault, fault, required, unsupported } from "../refusal.ts";
+import { builtInSchema } from "../schema/built-in.ts";
+import type { Schema } from "../schema/schema.ts";
+import { checkUnchanged } from "./checks.ts";
+import type { Column, Rules, ServedKind } from "./rules.ts";
+
+type Version = CustomResourceDefinition["spec"]["versions"][number];
+
+export interface DefinitionOptions {
+  /** Accepts definitions with CEL rules, and does not enforce those. By default they are refused. */
+  ignoreCelRules?: boolean | undefined;
+}
+
+export function definitionRules({ ignoreCelRules }: DefinitionOptions): Rules<CustomResourceDefinition> {
+  return {
+    resource: CustomResourceDefinition.resource,
+    shortNames: ["crd", "crds"],
+    hasStatus: true,
+    needsVersion: true,
+    intentOf: ({ spec }) => spec,
+    defaults({ spec }) {
+      spec.names.singular ??= spec.names.kind.toLowerCase();
+      spec.names.listKind ??= `${spec.names.kind}List`;
+      spec.conversion ??= { strategy: "None" };
+    },
+    prepare(definition, old, server) {
+      const { names, versions = [], conversion } = definition.spec;
+      if (conversion?.strategy === "Webhook") throw unsupported("conversion webhooks (spec.conversion.strategy)");
+      for (const [path, schema] of versions.flatMap((version, at) => [...walk(schemaOf(version), schemaPath(at))])) {
+        if (schema["x-kubernetes-validations"] && !ignoreCelRules) {
+          throw unsupported(
+            `CEL rules, as at ${path}.x-kubernetes-validations. Set ignoreCelRules to go on without them`,
+          );
+        }
+        if (schema.pattern && !isPattern(schema.pattern))
+          throw unsupported(`the pattern at ${path}: JavaScript cannot read it`);
+      }
+      const accepted = (type: string, reason: string, message: string) => ({
+        type,
+        status: "True",
+        reason,
+        message,
+        lastTransitionTime: server.now(),
+      });
+      definition.status = {
+        acceptedNames: names,
+        storedVersions: [
+          ...new Set([
+            ...(old?.status?.storedVersions ?? []),
+            ...versions.flatMap((it) => (it.storage ? it.name : [])),
+          ]),
+        ],
+        conditions: old?.status?.conditions ?? [
+          accepted("NamesAccepted", "NoConflicts", "no conflicts found"),
+          accepted("Established", "InitialNamesAccepted", "the initial names have been accepted"),
+        ],
+      };
+    },
+    validate: checkDefinition,
+  };
+}
+
+function schemaOf({ schema }: Version): Schema | undefined {
+  return schema?.openAPIV3Schema as Schema | undefined;
+}
+
+function schemaPath(at: number): string {
+  return `spec.versions[${at}].schema.openAPIV3Schema`;
+}
+
+function* walk(schema: unknown, path: string): Generator<[string, Schema]> {
+  if (!isRecord(schema)) return;
+  yield [path, schema];
+  for (const [name, field] of Object.entries(schema.properties ?? {}))
+    yield* walk(field, `${path}.properties[${name}]`);
+  for (const name of ["items", "additionalProperties"]) yield* walk(schema[name], `${path}.${name}`);
+}
+
+function isPattern(pattern: string): boolean {
+  try {
+    return !/\\[pPAz]|\[\[:/.test(pattern) && !!new RegExp(pattern);
+  } catch {
+    return false;
+  }
+}
+
+function checkDefinition(definition: CustomResourceDefinition, old: CustomResourceDefinition | undefined): Fault[] {
+  const { group, names, scope, versions = [] } = definition.spec;
+  const faults = checkUnchanged(definition, old, "spec.scope", "spec.names.kind");
+  const { name } = definition.metadata;
+  if (name !== `${names.plural}.${group}`)
+    faults.push(fault("metadata.name", name, 'must be spec.names.plural+"."+spec.group'));
+  if (!group.includes(".")) faults.push(fault("spec.group", group, "should be a domain with at least one dot"));
+  if (!names.kind) faults.push(required("spec.names.kind"));
+  if (scope !== "Namespaced" && scope !== "Cluster")
+    faults.push(fault("spec.scope", scope, "supported values: Cluster, Namespaced", "NotSupported"));
+  if (versions.filter(({ storage }) => storage).length !== 1) {
+    faults.push(
+      fault(
+        "spec.versions",
+        versions.map((it) => it.name),
+        "must have exactly one version marked as storage version",
+      ),
+    );
+  }
+  for (const [at, version] of versions.entries()) {
+    if (!schemaOf(version)) faults.push(required(schemaPath(at)));
+    for (const [path, schema] of walk(schemaOf(version), schemaPath(at))) {
+      const isOpen = schema["x-kubernetes-int-or-string"] || schema["x-kubernetes-preserve-unknown-fields"];
+      if (!schema.type && !isOpen) faults.push(required(`${path}.type`));
+      if (schema.type === "array" && !schema.items) faults.push(required(`${path}.items`));
+    }
+  }
+  return faults;
+}
+
+/** The kinds that a definition serves, one for each version. */
+export function kindsDefinedBy({ spec: { group, names, scope, versions } }: CustomResourceDefinition): ServedKind[] {
+  return versions
+    .filter(({ served }) => served)
+    .map((version) => {
+      const {
+        name,
+        subresources: { status, scale } = {},
+        selectableFields = [],
+        additionalPrinterColumns = [],
+      } = version;
+      const schema = schemaOf(version);
+      const identity = {
+        apiVersion: { type: "string" },
+        kind: { type: "string" },
+        metadata: builtInSchema("meta.ObjectMeta"),
+      };
+      const selectable = selectableFields.map(({ jsonPath }) => [
+        jsonPath.slice(1),
+        (object: ApiObject) => valueAt(object, jsonPath),
+      ]);
+      return {
+        resource: defineKind({ ...names, apiVersion: `${group}/${name}`, namespaced: scope === "Namespaced" }).resource,
+        schema: { ...schema, properties: { ...schema?.properties, ...identity } },
+        isCustom: true,
+        singular: names.singular as string,
+        listKind: names.listKind as string,
+        shortNames: names.shortNames,
+        categories: names.categories,
+        needsVersion: true,
+        hasStatus: status !== undefined,
+        scale: scale && {
+          specPath: scale.specReplicasPath,
+          statusPath: scale.statusReplicasPath,
+          selectorOf: (object) =>
+            scale.labelSelectorPath ? (valueAt(object, scale.labelSelectorPath) as string | undefined) : undefined,
+        },
+        intentOf: (object) => ({
+          ...object,
+          apiVersion: undefined,
+          metadata: undefined,
+          ...(status && { status: undefined }),
+        }),
+        fields: Object.fromEntries(selectable),
+        columns: additionalPrinterColumns.map(columnOf),
+      };
+    });
+}
+
+/** Reads the paths that printer columns use: fields, `[0]` and `[?(@.type=="Ready")]`. */
+function columnOf({
+  name,
+  type,
+  priority,
+  jsonPath,
+}: NonNullable<Version["additionalPrinterColumns"]>[number]): Column<ApiObject> {
+  const steps = [...jsonPath.matchAll(/\.([^.[]+)|\[(\d+|\*)\]|\[\?\(@(\.[\w.]+) *== *["'](.*?)["']\)\]/g)];
+  const follow = (value: unknown, [, field, index, key = "", wanted]: RegExpMatchArray): unknown => {
+    if (field) return valueAt(value, field);
+    if (!Array.isArray(value)) return undefined;
+    return index ? value[Number(index) || 0] : value.find((item) => String(valueAt(item, key)) === wanted);
+  };
+  return {
+    name,
+    isWide: !!priority,
+    cell(object, ageOf) {
+      const value = steps.reduce<unknown>(follow, object) ?? "";
+      if (type === "date" && value) return ageOf(String(value));
+      return typeof value === "string" || typeof value === "number" ? value : JSON.stringify(value);
+    },
+  };
+}

@@ -1,0 +1,151 @@
+import { Pod } from "../../api/kinds.ts";
+import { parseQuantity } from "../../api/quantity.ts";
+import { same } from "../json.ts";
+import { type Fault, forbidden } from "../refusal.ts";
+import { checkPodSpec, containersOf, defaultPodSpec, type PodSpec } from "./pod-spec.ts";
+import type { Rules, Surroundings } from "./rules.ts";
+
+type StoredPod = Pod & { spec: PodSpec; status: NonNullable<Pod["status"]> };
+
+const TOLERATED_BY_DEFAULT = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
+
+export const pods: Rules<StoredPod> = {
+  resource: Pod.resource,
+  shortNames: ["po"],
+  categories: ["all"],
+  hasStatus: true,
+  returnsDeleted: true,
+  intentOf: ({ spec }) => spec,
+  fields: {
+    "spec.nodeName": ({ spec }) => spec.nodeName,
+    "spec.restartPolicy": ({ spec }) => spec.restartPolicy,
+    "spec.schedulerName": ({ spec }) => spec.schedulerName,
+    "spec.serviceAccountName": ({ spec }) => spec.serviceAccountName,
+    "spec.hostNetwork": ({ spec }) => spec.hostNetwork ?? false,
+    "status.phase": ({ status }) => status.phase,
+    "status.podIP": ({ status }) => status.podIP,
+    "status.nominatedNodeName": ({ status }) => status.nominatedNodeName,
+  },
+  columns: [
+    {
+      name: "Ready",
+      cell: ({ spec, status }) =>
+        `${status.containerStatuses?.filter(({ ready }) => ready).length ?? 0}/${spec.containers.length}`,
+    },
+    { name: "Status", cell: summaryOf },
+    {
+      name: "Restarts",
+      cell: ({ status }) => String(status.containerStatuses?.reduce((sum, it) => sum + it.restartCount, 0) ?? 0),
+    },
+    { name: "Age", cell: ({ metadata }, ageOf) => ageOf(metadata.creationTimestamp) },
+    { name: "IP", isWide: true, cell: ({ status }) => status.podIP },
+    { name: "Node", isWide: true, cell: ({ spec }) => spec.nodeName },
+    { name: "Nominated Node", isWide: true, cell: ({ status }) => status.nominatedNodeName },
+    { name: "Readiness Gates", isWide: true, cell: ({ spec }) => spec.readinessGates?.length },
+  ],
+
+  defaults({ spec, status }) {
+    defaultPodSpec(spec);
+    spec.enableServiceLinks ??= true;
+    for (const { resources, ports = [] } of containersOf(spec)) {
+      for (const [name, limit] of Object.entries(resources?.limits ?? {})) {
+        if (resources && !resources.requests?.[name]) resources.requests = { ...resources.requests, [name]: limit };
+      }
+      for (const port of spec.hostNetwork ? ports : []) port.hostPort ??= port.containerPort;
+    }
+    // The list follows the single address, and the single address the list.
+    const ip = status.podIP ?? status.podIPs?.[0]?.ip;
+    if (ip && status.podIPs?.[0]?.ip !== ip) status.podIPs = [{ ip }];
+    if (ip) status.podIP = ip;
+  },
+
+  prepare(pod, old, server) {
+    if (old && !pod.status.qosClass) pod.status = { ...pod.status, qosClass: old.status.qosClass };
+    if (pod.spec === old?.spec) return;
+    const tolerations = pod.spec.tolerations ?? [];
+    const missing = TOLERATED_BY_DEFAULT.filter(
+      (taint) =>
+        !tolerations.some(({ key, effect }) => (key ?? taint) === taint && (effect ?? "NoExecute") === "NoExecute"),
+    ).map((key) => ({ key, operator: "Exists", effect: "NoExecute", tolerationSeconds: 300 }) as const);
+    pod.spec = { ...priorityOf(pod, old, server), ...pod.spec, tolerations: [...tolerations, ...missing] };
+    if (old) return;
+    pod.status = { phase: "Pending", qosClass: qualityOfService(pod.spec) };
+    if (!pod.spec.schedulingGates) return;
+    const message = "Scheduling is blocked due to non-empty scheduling gates";
+    const times = { lastProbeTime: null as never, lastTransitionTime: server.now() };
+    pod.status.conditions = [{ type: "PodScheduled", status: "False", reason: "SchedulingGated", message, ...times }];
+  },
+
+  validate: ({ spec }, old) =>
+    spec === old?.spec ? [] : [...checkPodSpec(spec, "spec"), ...(old ? checkChange(spec, old.spec) : [])],
+};
+
+type Priority = Pick<PodSpec, "priority" | "preemptionPolicy" | "priorityClassName">;
+
+function priorityOf({ metadata, spec }: StoredPod, old: StoredPod | undefined, server: Surroundings): Priority {
+  if (old) return { priority: old.spec.priority, preemptionPolicy: old.spec.preemptionPolicy };
+  const classes = [...server.all("priorityclasses.scheduling.k8s.io")] as unknown as (Pod &
+    Priority & { value: number; globalDefault?: boolean })[];
+  const chosen = classes.find((it) =>
+    spec.priorityClassName ? it.metadata.name === spec.priorityClassName : it.globalDefault,
+  );
+  const refuse = (why: string): never => {
+    throw forbidden(Pod.resource, metadata.name, why);
+  };
+  if (spec.priorityClassName && !chosen) refuse(`no PriorityClass with name ${spec.priorityClassName} was found`);
+  const priority = chosen?.value ?? 0;
+  if ((spec.priority ?? priority) !== priority)
+    refuse("priority must not be given in a pod's spec: its PriorityClass sets it");
+  return {
+    priority,
+    preemptionPolicy: chosen?.preemptionPolicy ?? "PreemptLowerPriority",
+    priorityClassName: chosen?.metadata.name,
+  };
+}
+
+function qualityOfService(spec: PodSpec): "BestEffort" | "Burstable" | "Guaranteed" {
+  const amounts = containersOf(spec).flatMap(({ resources }) =>
+    ["cpu", "memory"].map((name) =>
+      [resources?.requests?.[name] ?? 0, resources?.limits?.[name] ?? 0].map(parseQuantity),
+    ),
+  );
+  if (amounts.every(([request, limit]) => !request && !limit)) return "BestEffort";
+  return amounts.every(([request, limit]) => limit && request === limit) ? "Guaranteed" : "Burstable";
+}
+
+function checkChange(spec: PodSpec, old: PodSpec): Fault[] {
+  const fixedPart = ({ containers, initContainers, ...rest }: PodSpec): object => ({
+    ...rest,
+    containers: [containers, initContainers].map((list) =>
+      list?.map((container) => ({ ...container, image: undefined })),
+    ),
+    tolerations: undefined,
+    schedulingGates: undefined,
+    activeDeadlineSeconds: undefined,
+  });
+  const refuse = (field: string, detail: string): Fault[] => [{ field, problem: "Forbidden", detail }];
+  if (spec.containers?.length !== old.containers.length)
+    return refuse("spec.containers", "pod updates may not add or remove containers");
+  const isKept = (toleration: object): boolean =>
+    !!spec.tolerations?.some((it) =>
+      same({ ...it, tolerationSeconds: undefined }, { ...toleration, tolerationSeconds: undefined }),
+    );
+  if (!(old.tolerations ?? []).every(isKept))
+    return refuse("spec.tolerations", "only the tolerationSeconds of a toleration can change");
+  if (spec.schedulingGates?.some(({ name }) => !old.schedulingGates?.some((gate) => gate.name === name))) {
+    return refuse("spec.schedulingGates", "gates can only be removed");
+  }
+  const mutable = "images, activeDeadlineSeconds, tolerations (only additions) and schedulingGates (only removals)";
+  return same(fixedPart(spec), fixedPart(old))
+    ? []
+    : refuse("spec", `pod updates may not change fields other than ${mutable}`);
+}
+
+/** The STATUS column of `kubectl get pods`. */
+function summaryOf({ metadata, status }: StoredPod): string | undefined {
+  const isFinished = status.phase === "Succeeded" || status.phase === "Failed";
+  if (metadata.deletionTimestamp && !isFinished) return "Terminating";
+  if (status.conditions?.some(({ reason }) => reason === "SchedulingGated")) return "SchedulingGated";
+  const reasons = status.containerStatuses?.map(({ state }) => state?.waiting?.reason ?? state?.terminated?.reason);
+  return reasons?.find(Boolean) ?? status.reason ?? status.phase;
+}

@@ -1,0 +1,116 @@
+import { messageOf } from "../../api/errors.ts";
+import { Namespace } from "../../api/kinds.ts";
+import type { Transport, WireResponse } from "../../client/transport.ts";
+import type { Clock, Random } from "../../time/clock.ts";
+import { Scope } from "../../time/scope.ts";
+import type { DefinitionOptions } from "../kinds/custom.ts";
+import { badRequest, Refusal } from "../refusal.ts";
+import { ACCESS_REVIEW, describeServer } from "./discovery.ts";
+import { Registry } from "./registry.ts";
+import { Call, LARGEST_BODY, parseResourcePath, type Reply, type ServerRequest } from "./request.ts";
+import { noSuchPath, perform } from "./verbs.ts";
+import { Watch } from "./watch.ts";
+
+const FIRST_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
+const SYSTEM_PRIORITIES = { "system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000 };
+
+export interface ApiServerOptions extends DefinitionOptions {
+  clock: Clock;
+  random: Random;
+}
+
+/** A Kubernetes API server in memory. Everyone who reaches it is an administrator. */
+export class ApiServer implements Transport {
+  readonly host = "sandbox";
+  readonly #registry: Registry;
+
+  constructor({ clock, random, ...options }: ApiServerOptions) {
+    this.#registry = new Registry(clock, random, options);
+    const signal = new Scope();
+    const create = (path: string, object: object): unknown =>
+      this.#answer(
+        { method: "POST", path, headers: { "user-agent": "kube-apiserver" }, body: JSON.stringify(object), signal },
+        [],
+      );
+    for (const name of FIRST_NAMESPACES) create(`/api/v1/${Namespace.resource.plural}`, { metadata: { name } });
+    for (const [name, value] of Object.entries(SYSTEM_PRIORITIES)) {
+      create("/apis/scheduling.k8s.io/v1/priorityclasses", { metadata: { name }, value });
+    }
+  }
+
+  async send(request: ServerRequest): Promise<WireResponse> {
+    request.signal.throwIfAborted();
+    const headers: WireResponse["headers"] = { "content-type": "application/json" };
+    const warnings: string[] = [];
+    let reply: Reply;
+    try {
+      reply = this.#answer(request, warnings);
+    } catch (error) {
+      const refusal = refusalFor(error);
+      const retryAfter = refusal.status.details?.retryAfterSeconds;
+      if (retryAfter) headers["retry-after"] = String(retryAfter);
+      reply = { code: refusal.status.code, body: refusal };
+    }
+    if (warnings.length > 0)
+      headers.warning = warnings.map((text) => `299 - ${JSON.stringify(text.replace(/[^ -~]/g, "?"))}`);
+    const { code: status, body } = reply;
+    if (typeof body === "string") return { status, headers: { "content-type": "text/plain" }, body: whole(body) };
+    return { status, headers, body: Symbol.asyncIterator in body ? body : whole(JSON.stringify(body)) };
+  }
+
+  /** The server lives in memory, and holds no connections. */
+  close(): void {}
+
+  /** Ends every watch, as a restart does. With `forgetHistory`, one that is behind then gets 410 Gone. */
+  endWatches({ forgetHistory = false } = {}): void {
+    for (const table of this.#registry.tables) {
+      if (forgetHistory) table.compact();
+      for (const watcher of table.watchers) if (watcher instanceof Watch) watcher.end();
+    }
+  }
+
+  #answer(request: ServerRequest, warnings: string[]): Reply {
+    const { method, path, body = "" } = request;
+    if (Buffer.byteLength(body) > LARGEST_BODY) {
+      throw new Refusal(413, "RequestEntityTooLarge", `Request entity too large: limit is ${LARGEST_BODY}`);
+    }
+    const [, pathname = "", search] = /^([^?]*)\??(.*)$/s.exec(path) ?? [];
+    const target = parseResourcePath(pathname);
+    if (!target) {
+      const document = method === "GET" && describeServer(pathname, this.#registry.kinds);
+      if (!document) throw noSuchPath(`the sandbox does not serve ${method} ${pathname}`);
+      return { code: 200, body: document };
+    }
+    if (method === "POST" && target.apiVersion === ACCESS_REVIEW.apiVersion && target.plural === ACCESS_REVIEW.plural) {
+      return {
+        code: 201,
+        body: {
+          apiVersion: target.apiVersion,
+          kind: "SelfSubjectAccessReview",
+          metadata: {},
+          status: { allowed: true },
+        },
+      };
+    }
+    const kind = this.#registry.kind(target);
+    if (!kind) throw noSuchPath(`the sandbox has no ${target.plural} in ${target.apiVersion}, built in or defined`);
+    const isMisplaced = kind.resource.namespaced ? target.name && !target.namespace : target.namespace !== undefined;
+    if (isMisplaced) throw noSuchPath(`${target.plural} are ${kind.resource.namespaced ? "" : "not "}namespaced`);
+    const call = new Call(kind, target, new URLSearchParams(search), request);
+    try {
+      return perform(call, this.#registry);
+    } finally {
+      warnings.push(...call.warnings);
+    }
+  }
+}
+
+function refusalFor(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error instanceof URIError) return badRequest("the path is not properly escaped");
+  return new Refusal(500, "InternalError", `the sandbox failed: ${messageOf(error)}`);
+}
+
+async function* whole(text: string): AsyncGenerator<Buffer> {
+  yield Buffer.from(text);
+}

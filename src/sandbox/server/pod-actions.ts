@@ -1,0 +1,105 @@
+import { isConditionTrue, withPodCondition } from "../../api/conditions.ts";
+import { Pod, PodDisruptionBudget } from "../../api/kinds.ts";
+import { matchesSelector, parseSelector } from "../../api/selectors.ts";
+import { type JsonObject, valueAt } from "../json.ts";
+import { badRequest, conflict, invalid, Refusal, required } from "../refusal.ts";
+import { checkedOptions, checkPreconditions, remove } from "./deletion.ts";
+import type { Registry } from "./registry.ts";
+import type { Call } from "./request.ts";
+import { get } from "./writes.ts";
+
+function bodyAbout(call: Call): JsonObject {
+  const body = call.objectBody();
+  if (valueAt(body, ".metadata.name") !== call.name)
+    throw badRequest("the name in the URL does not match the name in the body");
+  return body;
+}
+
+function putWithCondition(
+  call: Call,
+  registry: Registry,
+  pod: Pod,
+  condition: Parameters<typeof withPodCondition>[1],
+): Pod {
+  const conditions = withPodCondition(pod.status?.conditions, condition, registry.clock.now()).map((it) => ({
+    lastProbeTime: null,
+    ...it,
+  }));
+  const changed = { ...pod, metadata: { ...pod.metadata }, status: { ...pod.status, conditions } };
+  return (call.isDryRun ? changed : registry.table(Pod.resource).put(changed)) as Pod;
+}
+
+export function bind(call: Call, registry: Registry): void {
+  const body = bodyAbout(call);
+  const nodeName = valueAt(body, ".target.name");
+  if (typeof nodeName !== "string" || !nodeName)
+    throw invalid({ group: "", kind: "Binding" }, call.name, [required("target.name")]);
+  const pod = get(call, registry) as Pod;
+  checkPreconditions(call.kind, pod, { preconditions: body.metadata as object });
+  const refuse = (why: string): Refusal =>
+    conflict({ ...Pod.resource, plural: "pods/binding" }, call.name, `pod ${call.name} ${why}`);
+  if (pod.metadata.deletionTimestamp) throw refuse("is being deleted, cannot be assigned to a host");
+  if (pod.spec?.nodeName) throw refuse(`is already assigned to node "${pod.spec.nodeName}"`);
+  if (pod.spec?.schedulingGates) throw refuse("has non-empty .spec.schedulingGates");
+  putWithCondition(call, registry, { ...pod, spec: { ...pod.spec, nodeName } } as Pod, {
+    type: "PodScheduled",
+    status: "True",
+  });
+}
+
+export function evict(call: Call, registry: Registry): void {
+  const options = checkedOptions(call, bodyAbout(call).deleteOptions ?? {});
+  let pod = get(call, registry) as Pod;
+  checkPreconditions(call.kind, pod, options);
+  const isHarmless =
+    pod.metadata.deletionTimestamp || ["Pending", "Succeeded", "Failed"].includes(pod.status?.phase ?? "");
+  if (!isHarmless) spendBudget(call, registry, pod);
+  const condition = {
+    type: "DisruptionTarget",
+    status: "True",
+    reason: "EvictionByEvictionAPI",
+    message: "Eviction API: evicting",
+  };
+  if (!pod.status?.conditions?.some(({ reason }) => reason === condition.reason))
+    pod = putWithCondition(call, registry, pod, condition);
+  remove(call, registry, pod, { ...options, preconditions: {} });
+}
+
+function spendBudget(call: Call, registry: Registry, pod: Pod): void {
+  const table = registry.table(PodDisruptionBudget.resource);
+  const [budget, another] = ([...table.scan(call.namespace)] as PodDisruptionBudget[]).filter(
+    ({ spec }) => spec?.selector && matchesSelector(parseSelector(spec.selector), pod.metadata.labels),
+  );
+  if (another)
+    throw new Refusal(
+      500,
+      undefined,
+      "This pod has more than one PodDisruptionBudget, which eviction does not support.",
+    );
+  if (!budget?.status) return;
+  const { metadata, spec, status } = budget;
+  const { currentHealthy, desiredHealthy, disruptionsAllowed, observedGeneration = 0 } = status;
+  const isWhole = currentHealthy >= desiredHealthy && desiredHealthy > 0;
+  if (
+    !isConditionTrue(pod.status?.conditions, "Ready") &&
+    (isWhole || spec?.unhealthyPodEvictionPolicy === "AlwaysAllow")
+  )
+    return;
+
+  const refuse = (why: string, retryAfterSeconds?: number): Refusal => {
+    const causes = [{ reason: "DisruptionBudget", message: `The disruption budget ${metadata.name} ${why}` }];
+    return new Refusal(429, "TooManyRequests", "Cannot evict pod as it would violate the pod's disruption budget.", {
+      causes,
+      retryAfterSeconds,
+    });
+  };
+  if (observedGeneration < (metadata.generation ?? 0)) throw refuse("is still being processed by the server.", 10);
+  if (disruptionsAllowed <= 0) throw refuse(`needs ${desiredHealthy} healthy pods and has ${currentHealthy} currently`);
+  const disruptedPods = { ...status.disruptedPods, [call.name]: registry.now() };
+  if (!call.isDryRun)
+    table.put({
+      ...budget,
+      metadata: { ...metadata },
+      status: { ...status, disruptionsAllowed: disruptionsAllowed - 1, disruptedPods },
+    });
+}

@@ -1,0 +1,110 @@
+import type { Clock } from "../../time/clock.ts";
+import type { ApiObject } from "../json.ts";
+import type { Column, ServedKind } from "../kinds/rules.ts";
+import { Refusal } from "../refusal.ts";
+import { decodeCustom } from "../schema/decode.ts";
+import type { Call } from "./request.ts";
+
+const META = "meta.k8s.io/v1";
+
+export interface ListMeta {
+  resourceVersion: string;
+  continue?: string | undefined;
+  remainingItemCount?: number | undefined;
+}
+
+/** A custom resource is read through the version asked for, with that version's defaults of today. */
+export function asServed(kind: ServedKind, object: ApiObject): ApiObject {
+  if (!kind.isCustom) return object;
+  const body = decodeCustom({ ...object, metadata: undefined }, kind.schema, "", []) as ApiObject;
+  return { ...body, apiVersion: kind.resource.apiVersion, metadata: object.metadata };
+}
+
+/** Gives objects the form that the Accept header asks for: whole, metadata alone, or kubectl's table. */
+export class Presenter {
+  readonly form: "whole" | "metadata" | "table";
+  readonly #call: Call;
+  readonly #clock: Clock;
+
+  constructor(call: Call, clock: Clock) {
+    const accept = String(call.request.headers.accept || "*/*");
+    const chosen = accept.split(",").find((type) => /^\s*(application\/json|\*\/\*|application\/\*)/.test(type));
+    if (!chosen) throw new Refusal(406, "NotAcceptable", `the sandbox answers only in application/json, not ${accept}`);
+    this.form = chosen.includes("as=Table")
+      ? "table"
+      : chosen.includes("as=PartialObjectMetadata")
+        ? "metadata"
+        : "whole";
+    this.#call = call;
+    this.#clock = clock;
+  }
+
+  object(object: ApiObject): object {
+    if (this.form === "table") return this.list([object], { resourceVersion: object.metadata.resourceVersion });
+    return this.form === "metadata" ? metadataOf(object) : asServed(this.#call.kind, object);
+  }
+
+  list(objects: ApiObject[], metadata: ListMeta): object {
+    const { kind } = this.#call;
+    if (this.form === "metadata")
+      return { kind: "PartialObjectMetadataList", apiVersion: META, metadata, items: objects.map(metadataOf) };
+    const served = objects.map((object) => asServed(kind, object));
+    if (this.form === "table") return this.#table(served, metadata);
+    const items = kind.isCustom
+      ? served
+      : served.map((object) => ({ ...object, apiVersion: undefined, kind: undefined }));
+    return { kind: kind.listKind, apiVersion: kind.resource.apiVersion, metadata, items };
+  }
+
+  #table(objects: ApiObject[], metadata: ListMeta): object {
+    const columns = columnsOf(this.#call.kind);
+    const ageOf = (timestamp: string | undefined): string =>
+      timestamp ? formatAge(this.#clock.now() - Date.parse(timestamp)) : "<unknown>";
+    const included = this.#call.query.get("includeObject");
+    return {
+      kind: "Table",
+      apiVersion: META,
+      metadata,
+      columnDefinitions: columns.map(({ name, isWide }) => {
+        return {
+          name,
+          type: "string",
+          format: name === "Name" ? "name" : "",
+          description: "",
+          priority: Number(!!isWide),
+        };
+      }),
+      rows: objects.map((object) => ({
+        cells: columns.map(({ cell }) => cell(object, ageOf) ?? "<none>"),
+        object: included === "None" ? null : included === "Object" ? object : metadataOf(object),
+      })),
+    };
+  }
+}
+
+function metadataOf({ metadata }: ApiObject): object {
+  return { kind: "PartialObjectMetadata", apiVersion: META, metadata };
+}
+
+function columnsOf({ columns = [], isCustom }: ServedKind): Column<ApiObject>[] {
+  const has = (name: string): boolean => columns.some((column) => column.name === name);
+  if (has("Name") && !isCustom) return columns;
+  const name: Column<ApiObject> = { name: "Name", cell: ({ metadata }) => metadata.name };
+  const age: Column<ApiObject> = { name: "Age", cell: ({ metadata }, ageOf) => ageOf(metadata.creationTimestamp) };
+  return has("Age") || (isCustom && columns.length > 0) ? [name, ...columns] : [name, ...columns, age];
+}
+
+/** Two units while the larger is small, as kubectl shows ages. */
+function formatAge(milliseconds: number): string {
+  const seconds = Math.max(0, Math.floor(milliseconds / 1000));
+  const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit)) as [
+    number,
+    number,
+    number,
+  ];
+  const rest = (amount: number, unit: string): string => (amount > 0 ? `${amount}${unit}` : "");
+  if (minutes < 2) return `${seconds}s`;
+  if (hours < 3) return `${minutes}m${minutes < 10 ? rest(seconds % 60, "s") : ""}`;
+  if (days < 2) return `${hours}h${hours < 8 ? rest(minutes % 60, "m") : ""}`;
+  return `${days}d${days < 8 ? rest(hours % 24, "h") : ""}`;
+}

@@ -1,0 +1,68 @@
+import { CustomResourceDefinition } from "../../api/kinds.ts";
+import { type Resource, resourceName } from "../../api/view.ts";
+import type { Clock, Random } from "../../time/clock.ts";
+import { formatTime } from "../../time/timestamps.ts";
+import type { ApiObject } from "../json.ts";
+import { type DefinitionOptions, kindsDefinedBy } from "../kinds/custom.ts";
+import { builtInKinds } from "../kinds/index.ts";
+import type { ServedKind, Surroundings } from "../kinds/rules.ts";
+import { Table, Versions } from "./table.ts";
+
+/** The kinds that are served, and their objects. */
+export class Registry implements Surroundings {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly versions = new Versions();
+  /** By `apiVersion/plural`. */
+  readonly #kinds = new Map<string, ServedKind>();
+  /** By `plural.group`: all versions of a resource share their objects. */
+  readonly #tables = new Map<string, Table>();
+
+  constructor(clock: Clock, random: Random, options: DefinitionOptions) {
+    this.clock = clock;
+    this.random = random;
+    for (const kind of builtInKinds(options)) this.#serve(kind);
+    this.table(CustomResourceDefinition.resource).watchers.add({
+      changed: ({ key, object }) => this.#redefine(key, object as CustomResourceDefinition | undefined),
+      end: () => {},
+    });
+  }
+
+  get kinds(): ServedKind[] {
+    return [...this.#kinds.values()];
+  }
+
+  get tables(): Table[] {
+    return [...this.#tables.values()];
+  }
+
+  kind({ apiVersion, plural }: Pick<Resource, "apiVersion" | "plural">): ServedKind | undefined {
+    return this.#kinds.get(`${apiVersion}/${plural}`);
+  }
+
+  table(resource: Resource): Table {
+    return this.#tables.get(resourceName(resource)) as Table;
+  }
+
+  now(): string {
+    return formatTime(this.clock.now());
+  }
+
+  all(name: string, namespace?: string): Iterable<ApiObject> {
+    return this.#tables.get(name)?.scan(namespace) ?? [];
+  }
+
+  #serve(kind: ServedKind): void {
+    const { resource } = kind;
+    this.#kinds.set(`${resource.apiVersion}/${resource.plural}`, kind);
+    if (!this.table(resource)) this.#tables.set(resourceName(resource), new Table(this.versions, this.clock));
+  }
+
+  #redefine(name: string, definition: CustomResourceDefinition | undefined): void {
+    for (const [key, { resource, isCustom }] of this.#kinds)
+      if (isCustom && resourceName(resource) === name) this.#kinds.delete(key);
+    for (const kind of definition ? kindsDefinedBy(definition) : []) if (!this.kind(kind.resource)) this.#serve(kind);
+    // Open watches decode by the old schema, so they end and come back.
+    for (const watcher of this.#tables.get(name)?.watchers ?? []) watcher.end();
+  }
+}

@@ -1,0 +1,50 @@
+import { isRecord } from "../../api/objects.ts";
+import { type ApiObject, valueAt } from "../json.ts";
+import type { ServedKind } from "../kinds/rules.ts";
+import { mergePatch } from "../patch/merge.ts";
+import { badRequest, fault, invalid, unsupported } from "../refusal.ts";
+import { APPLY, patcherOf } from "./edits.ts";
+import { takeIn } from "./intake.ts";
+import type { Registry } from "./registry.ts";
+import type { Call } from "./request.ts";
+import { get, tracked, update } from "./writes.ts";
+
+type Paths = NonNullable<ServedKind["scale"]>;
+
+/** GET, PUT and PATCH of the scale subresource. */
+export function scale(call: Call, registry: Registry, paths: Paths): object {
+  const { method } = call.request;
+  const old = get(call, registry);
+  if (method === "GET") return scaleOf(old, paths);
+  if (call.contentType === APPLY) throw unsupported("server-side apply on the scale subresource");
+  const sent =
+    method === "PUT" ? call.objectBody() : patcherOf(call, call.kind.isCustom ? undefined : {})(scaleOf(old, paths));
+  const replicas = valueAt(sent, ".spec.replicas") ?? 0;
+  if (typeof replicas !== "number" || !Number.isInteger(replicas))
+    throw badRequest("a Scale's spec.replicas must be a whole number");
+  if (replicas < 0) {
+    throw invalid({ group: "autoscaling", kind: "Scale" }, call.name, [
+      fault("spec.replicas", replicas, "must be greater than or equal to 0"),
+    ]);
+  }
+  const metadata = valueAt(sent, ".metadata");
+  const { name, resourceVersion } = isRecord(metadata) ? metadata : ({} as Record<string, unknown>);
+  const change = paths.specPath
+    .split(".")
+    .slice(1)
+    .reduceRight<unknown>((inner, field) => ({ [field]: inner }), replicas);
+  const guards = { metadata: { name: name ?? null, resourceVersion: resourceVersion || old.metadata.resourceVersion } };
+  const object = takeIn(call, mergePatch(mergePatch(old, change), guards), old);
+  return scaleOf(update(call, registry, tracked(call, registry, object, old), old), paths);
+}
+
+function scaleOf(object: ApiObject, { specPath, statusPath, selectorOf }: Paths): object {
+  const { name, namespace, uid, resourceVersion, creationTimestamp } = object.metadata;
+  return {
+    kind: "Scale",
+    apiVersion: "autoscaling/v1",
+    metadata: { name, namespace, uid, resourceVersion, creationTimestamp },
+    spec: valueAt(object, specPath) ? { replicas: valueAt(object, specPath) } : {},
+    status: { replicas: valueAt(object, statusPath) ?? 0, selector: selectorOf(object) || undefined },
+  };
+}

@@ -1,0 +1,146 @@
+import type { Timer } from "../../time/clock.ts";
+import type { ApiObject } from "../json.ts";
+import { Refusal } from "../refusal.ts";
+import { badOptions } from "./list.ts";
+import type { Presenter } from "./present.ts";
+import type { Registry } from "./registry.ts";
+import type { Call } from "./request.ts";
+import { selectionOf } from "./selection.ts";
+import { type Revision, type TableWatcher, withVersion } from "./table.ts";
+
+const BOOKMARK_PERIOD = 60_000;
+const BOOKMARK_BEFORE_END = 2000;
+const USUAL_TIMEOUT_SECONDS = 1800;
+const EVENTS_PER_CHUNK = 200;
+/** A reader this far behind is cut off, as on the real server. */
+const MOST_UNREAD = 200_000;
+
+/** An object is turned into JSON only as it is read. */
+type Line = { type: string; object: ApiObject } | string;
+
+/** One open watch. */
+export class Watch implements TableWatcher {
+  readonly #call: Call;
+  readonly #registry: Registry;
+  readonly #presenter: Presenter;
+  readonly #matches: (object: ApiObject) => boolean;
+  readonly #timers = new Set<Timer>();
+  readonly #onAbort = (): void => this.end();
+  #from = 0;
+  #unread: Line[] = [];
+  #hasEnded = false;
+  #wake = (): void => {};
+
+  constructor(call: Call, registry: Registry, presenter: Presenter) {
+    this.#call = call;
+    this.#registry = registry;
+    this.#presenter = presenter;
+    this.#matches = selectionOf(call);
+    const wantsInitial = call.query.has("sendInitialEvents");
+    if (call.query.get("resourceVersionMatch") !== (wantsInitial ? "NotOlderThan" : null)) {
+      throw badOptions(
+        "resourceVersionMatch",
+        "a watch has it exactly when it has sendInitialEvents, and then as NotOlderThan",
+      );
+    }
+    const version = call.count("resourceVersion");
+    const timeout = (call.count("timeoutSeconds") || USUAL_TIMEOUT_SECONDS) * 1000;
+    const table = registry.table(call.kind.resource);
+    try {
+      if (wantsInitial ? call.flag("sendInitialEvents") : !version) {
+        for (const object of table.scan(call.namespace))
+          if (this.#matches(object)) this.#unread.push({ type: "ADDED", object });
+        if (wantsInitial) this.#bookmark({ "k8s.io/initial-events-end": "true" });
+      } else if (version) {
+        this.#from = version;
+        for (const revision of table.since(version)) this.changed(revision);
+      }
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.#unread.push(JSON.stringify({ type: "ERROR", object: error }));
+      this.#hasEnded = true;
+      return;
+    }
+    table.watchers.add(this);
+    call.request.signal.addEventListener("abort", this.#onAbort);
+    this.#after(timeout, () => this.end());
+    this.#after(timeout - BOOKMARK_BEFORE_END, () => this.#bookmark());
+    this.#bookmarkEveryMinute();
+  }
+
+  changed({ version, object, previous }: Revision): void {
+    if (version <= this.#from) return;
+    const wasIn = previous && this.#matches(previous);
+    if (object && this.#matches(object)) this.#send({ type: wasIn ? "MODIFIED" : "ADDED", object });
+    // Leaving the selection looks like a deletion.
+    else if (wasIn) this.#send({ type: "DELETED", object: withVersion(previous, version) });
+  }
+
+  end(): void {
+    this.#hasEnded = true;
+    this.#registry.table(this.#call.kind.resource).watchers.delete(this);
+    this.#call.request.signal.removeEventListener("abort", this.#onAbort);
+    for (const timer of this.#timers) timer.cancel();
+    this.#wake();
+  }
+
+  async *chunks(): AsyncGenerator<Buffer> {
+    const { signal } = this.#call.request;
+    try {
+      while (this.#unread.length > 0 || !this.#hasEnded) {
+        if (this.#unread.length === 0) {
+          await new Promise<void>((resolve) => {
+            this.#wake = resolve;
+          });
+        }
+        const lines = this.#unread;
+        this.#unread = [];
+        for (let at = 0; at < lines.length; at += EVENTS_PER_CHUNK) {
+          signal.throwIfAborted();
+          yield Buffer.from(
+            `${lines
+              .slice(at, at + EVENTS_PER_CHUNK)
+              .map((line) => this.#encode(line))
+              .join("\n")}\n`,
+          );
+        }
+      }
+      signal.throwIfAborted();
+    } finally {
+      this.end();
+    }
+  }
+
+  #encode(line: Line): string {
+    return typeof line === "string"
+      ? line
+      : JSON.stringify({ type: line.type, object: this.#presenter.object(line.object) });
+  }
+
+  #send(line: Line): void {
+    if (this.#unread.push(line) > MOST_UNREAD) this.end();
+    this.#wake();
+  }
+
+  #after(delay: number, action: () => void): void {
+    const timer = this.#registry.clock.after(delay, () => {
+      this.#timers.delete(timer);
+      action();
+    });
+    this.#timers.add(timer);
+  }
+
+  #bookmarkEveryMinute(): void {
+    this.#after(BOOKMARK_PERIOD, () => {
+      this.#bookmark();
+      this.#bookmarkEveryMinute();
+    });
+  }
+
+  #bookmark(annotations?: Record<string, string>): void {
+    if (!this.#call.flag("allowWatchBookmarks") || this.#presenter.form === "table") return;
+    const { apiVersion, kind } = this.#call.kind.resource;
+    const metadata = { resourceVersion: String(Math.max(this.#from, this.#registry.versions.latest)), annotations };
+    this.#send(JSON.stringify({ type: "BOOKMARK", object: { kind, apiVersion, metadata } }));
+  }
+}
