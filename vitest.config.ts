@@ -13,6 +13,7 @@ export default defineConfig({
   test: {
     // Import CommonJS exactly as Node does.
     deps: { interopDefault: false },
+    setupFiles: "test/support/setup.ts",
     projects: [
       {
         extends: true,
@@ -25,6 +26,7 @@ export default defineConfig({
           include: ["test/cluster/**/*.test.ts"],
           globalSetup: "test/support/install-control-plane.ts",
           fileParallelism: false,
+          maxConcurrency: 10,
           testTimeout: 180_000,
           hookTimeout: 120_000,
         },

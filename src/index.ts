@@ -1,4 +1,4 @@
-export { type Condition, isConditionTrue, withCondition } from "./api/conditions.ts";
+export { type Condition, isConditionTrue, withCondition, withPodCondition } from "./api/conditions.ts";
 export {
   AlreadyExistsError,
   ApiError,
@@ -17,8 +17,10 @@ export {
 export * from "./api/kinds.ts";
 export type { Logger } from "./api/log.ts";
 export { type Draft, type KubeObject, keyOf, type Ref, type Target } from "./api/objects.ts";
-export { controllerOf } from "./api/owners.ts";
+export { controllerOf, withController } from "./api/owners.ts";
+export { parseQuantity } from "./api/quantity.ts";
 export { type LabelSelector, matchesSelector, parseSelector } from "./api/selectors.ts";
+export { type Taint, tolerates } from "./api/taints.ts";
 export { defineKind, including, type Kind, type ObjectOf, type View } from "./api/view.ts";
 export type { CacheChange } from "./cache/store.ts";
 export type { Index, Watched } from "./cache/watched.ts";
@@ -43,5 +45,5 @@ export { flagHelp, loadSettings, parseSettings, SettingsError } from "./settings
 export type { ValueType } from "./settings/values.ts";
 export * as values from "./settings/values.ts";
 export type { Clock } from "./time/clock.ts";
-export { type Duration, formatDuration } from "./time/duration.ts";
-export { formatTime } from "./time/timestamps.ts";
+export { type Duration, formatDuration, parseDuration } from "./time/duration.ts";
+export { formatMicroTime, formatTime } from "./time/timestamps.ts";

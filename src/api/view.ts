@@ -77,7 +77,7 @@ export interface KindDefinition {
 }
 
 /** Names a kind, such as a custom resource. `T` is its body: usually `spec` and `status`. */
-export function defineKind<T = Record<string, unknown>>(definition: KindDefinition): Kind<Stored<T>> {
+export function defineKind<T = { spec?: unknown; status?: unknown }>(definition: KindDefinition): Kind<Stored<T>> {
   const { apiVersion, kind, plural, namespaced = true } = definition;
   return new View({ apiVersion, group: groupOf(apiVersion), kind, plural, namespaced });
 }

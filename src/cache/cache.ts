@@ -3,7 +3,7 @@ import type { KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { Write } from "../client/writes.ts";
-import { Scope, type Signal } from "../time/scope.ts";
+import type { Signal } from "../time/scope.ts";
 import { catchUp } from "./catch-up.ts";
 import { Informer } from "./informer.ts";
 import { Watched } from "./watched.ts";
@@ -15,8 +15,7 @@ export class Cache {
   readonly #namespace: string | undefined;
   readonly #informers = new Map<string, Informer>();
   readonly #handles = new WeakMap<View, Watched>();
-  readonly #life = new Scope();
-  #hasStarted = false;
+  #state: "new" | "running" | "stopped" = "new";
 
   /** `namespace` narrows every view that names none. */
   constructor(client: Client, log: Logger, namespace?: string) {
@@ -32,27 +31,37 @@ export class Cache {
   watch<Seen extends KubeObject>(asked: View<unknown, Seen>): Watched<Seen> {
     const known = this.#handles.get(asked);
     if (known) return known as unknown as Watched<Seen>;
-    const view = asked.where({ namespace: asked.query.namespace ?? this.#namespace });
+    const view = this.#scoped(asked);
     const key = sharingKey(view);
     const informer = this.#informers.get(key) ?? new Informer(view, this.#client, this.#log);
     this.#informers.set(key, informer);
     informer.widen(view.fields);
-    if (this.#hasStarted) void informer.run(this.#life);
+    if (this.#state === "running") informer.start();
+    informer.users++;
     const watched = new Watched(informer, view);
     this.#handles.set(asked, watched as unknown as Watched);
     return watched;
   }
 
+  /** Undoes `watch`. The watch ends when no other view shares it. */
+  unwatch(view: View): void {
+    const key = sharingKey(this.#scoped(view));
+    const informer = this.#informers.get(key);
+    if (!this.#handles.delete(view) || !informer || --informer.users > 0) return;
+    this.#informers.delete(key);
+    void informer.stop();
+  }
+
   /** Resolves when every watch is live. */
   async start(signal?: Signal): Promise<void> {
-    this.#hasStarted = true;
-    for (const informer of this.informers) void informer.run(this.#life);
+    this.#state = "running";
+    for (const informer of this.informers) informer.start();
     await Promise.all(this.informers.map((informer) => informer.synced(informer.view.fields, signal)));
   }
 
   async stop(): Promise<void> {
-    this.#life.abort();
-    await Promise.all(this.informers.map((informer) => informer.run(this.#life)));
+    this.#state = "stopped";
+    await Promise.all(this.informers.map((informer) => informer.stop()));
   }
 
   /** Resolves once no watch can show the state from before the write, or the cache stops. Never rejects. */
@@ -61,7 +70,11 @@ export class Cache {
       const isSameResource = resource.group === write.resource.group && resource.plural === write.resource.plural;
       return isSameResource && (query.namespace ?? write.namespace) === write.namespace;
     });
-    await Promise.allSettled(affected.map((informer) => catchUp(informer, write, this.#client, this.#life)));
+    await Promise.allSettled(affected.map((informer) => catchUp(informer, write, this.#client, informer.life)));
+  }
+
+  #scoped<Seen extends KubeObject>(view: View<unknown, Seen>): View<unknown, Seen> {
+    return view.where({ namespace: view.query.namespace ?? this.#namespace });
   }
 }
 

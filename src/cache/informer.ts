@@ -5,7 +5,7 @@ import { type KubeObject, keyOf } from "../api/objects.ts";
 import { resourceName, View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import { type FeedEvent, isPassing } from "../client/feed.ts";
-import type { Signal } from "../time/scope.ts";
+import { Scope, type Signal } from "../time/scope.ts";
 import { abortable } from "../time/wait.ts";
 import { Reflector } from "./reflector.ts";
 import { type CacheChange, Store } from "./store.ts";
@@ -26,6 +26,10 @@ export class Informer {
   /** Why the store may be out of date. */
   error: unknown;
   failures = 0;
+  /** The views that share it. */
+  users = 0;
+  /** Aborts when it stops. */
+  readonly life = new Scope();
   /** When the server last sent anything, on the clock's `elapsed`. */
   heardAt: number;
   readonly #client: Client;
@@ -77,9 +81,13 @@ export class Informer {
     if (this.#running) this.#reflector.relist();
   }
 
-  run(signal: Signal): Promise<void> {
-    this.#running ??= this.#reflector.run(signal);
-    return this.#running;
+  start(): void {
+    this.#running ??= this.#reflector.run(this.life);
+  }
+
+  async stop(): Promise<void> {
+    this.life.abort();
+    await this.#running;
   }
 
   /** The subscriber first hears of every object already there. Gives a function that ends the subscription. */

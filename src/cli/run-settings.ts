@@ -2,7 +2,7 @@ import * as z from "zod";
 import { rateSettings } from "../client/connect.ts";
 import { BUILT_IN } from "../controllers/index.ts";
 import { checkElectionTiming, electionTimingSettings } from "../runtime/leader-election.ts";
-import { LOG_LEVELS } from "../runtime/logger.ts";
+import { LOG_FORMATS, LOG_LEVELS } from "../runtime/logger.ts";
 import { objectName } from "../runtime/manager.ts";
 import { address } from "../runtime/status-server.ts";
 import { type Conflict, type SettingsOf, section, setting } from "../settings/declare.ts";
@@ -56,6 +56,10 @@ const shape = {
     help: "A dry run's format: text or json.",
   }),
   sandbox: setting(boolean, { flag: "sandbox", default: false, help: "Run on a demo cluster inside this process." }),
+  writeKubeconfig: setting(text("a file's path"), {
+    flag: "write-kubeconfig",
+    help: "Where the sandbox's kubeconfig is kept while it runs. Without it: a temporary folder.",
+  }),
   client: section({
     kubeconfig: setting(text("a file's path"), {
       flag: "kubeconfig",
@@ -92,6 +96,10 @@ const shape = {
     default: "info",
     help: `One of ${LOG_LEVELS.join(", ")}.`,
   }),
+  logFormat: setting(oneOf(LOG_FORMATS), {
+    flag: "log-format",
+    help: "text or json. Without it: text on a terminal or the sandbox, and otherwise json.",
+  }),
   syncTimeout: setting(duration({ min: 1000 }), {
     flag: "cache-sync-timeout",
     default: "2m",
@@ -111,6 +119,8 @@ export const runSettings = section(
     if (sandbox && (settings.client.kubeconfig ?? settings.client.context) !== undefined) {
       return [{ key: "sandbox", message: "the sandbox is its own cluster, so it takes no kubeconfig or context" }];
     }
+    if (!sandbox && settings.writeKubeconfig !== undefined)
+      return [{ key: "writeKubeconfig", message: "it needs --sandbox" }];
     // An upgrade must not start a new controller beside kube-controller-manager's own.
     const isUnnamed = chosenControllers(settings).length === 0 || (!sandbox && controllers?.includes("*"));
     return isUnnamed

@@ -13,7 +13,9 @@ export async function main(args: string[]): Promise<void> {
     return console.log(`Usage: trimtab run --controllers=NAME[,NAME...] [FLAGS]\n\n${flagHelp(runSettings)}`);
   }
   const settings: RunSettings = await loadSettings(runSettings, args);
-  await (await managerFor(settings)).run();
+  if (!settings.sandbox) return (await managerFor(settings)).run();
+  const { runSandbox } = await import("./run-sandbox.ts");
+  await runSandbox(settings.writeKubeconfig, (transport) => managerFor(settings, { transport }));
 }
 
 async function managerFor(settings: RunSettings, overrides: Partial<ManagerOptions> = {}): Promise<Manager> {
@@ -25,13 +27,16 @@ async function managerFor(settings: RunSettings, overrides: Partial<ManagerOptio
     leaderElection: enabled && election,
     statusAddress: settings.statusAddress ?? (await usualStatusAddress()),
     log: logLevel,
+    logFormat: settings.logFormat ?? (settings.sandbox ? "text" : undefined),
     dryRun,
     syncTimeout,
     shutdownTimeout,
     ...overrides,
   });
   const chosen = chosenControllers(settings);
-  for (const { name, key, addTo } of BUILT_IN) if (chosen.includes(name)) addTo(manager, settings[key]);
+  for (const { key, forDemo, addTo } of BUILT_IN.filter(({ name }) => chosen.includes(name))) {
+    addTo(manager, settings.sandbox && forDemo ? forDemo(settings[key]) : settings[key]);
+  }
   if (dryRun) manager.onDecision((it) => console.log(output === "json" ? JSON.stringify(it) : `would ${describe(it)}`));
   return manager;
 }

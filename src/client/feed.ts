@@ -157,7 +157,7 @@ export class Feed {
     const silent = (): Error => new TimeoutError(`cannot ${call.attempt}: the server fell silent`);
     const scope = new Scope(this.#caller.signal).expireAfter(this.#clock, 65_000, silent);
     try {
-      const response = await this.#requester.open(call, scope);
+      const response = await this.#requester.open(call, this.#caller.flow, scope);
       // The server should end the watch at its timeout. If it does not, the connection is dead.
       scope.expireAfter(this.#clock, timeoutSeconds * 1000 + WATCH_GRACE, silent);
       yield [];

@@ -74,11 +74,11 @@ export class Requester {
   }
 
   /** Opens a long stream: no pacing, retry or deadline. The signal ends it. */
-  async open(call: Call, signal: Signal): Promise<WireResponse> {
+  async open(call: Call, flow: string, signal: Signal): Promise<WireResponse> {
     const sentAt = this.#options.clock.elapsed();
     let response: WireResponse | undefined;
     try {
-      response = await this.#transmit(call, signal);
+      response = await this.#transmit(call, flow, signal);
     } finally {
       const took = this.#options.clock.elapsed() - sentAt;
       this.observer?.finished({ method: call.method, code: response?.status, waited: 0, took, isRetry: false });
@@ -105,7 +105,7 @@ export class Requester {
     let feedback: Feedback;
     try {
       if (call.method !== "GET") caller.beforeWrite?.();
-      response = await this.#transmit(call, scope);
+      response = await this.#transmit(call, caller.flow, scope);
       if (call.sort) feedback = { sort: `${call.sort} ${response.status}`, latency: clock.elapsed() - sentAt };
       if (isSuccess(response)) return { value: await read(response) };
       const status = decodeRefusal(response, await readBody(response));
@@ -142,7 +142,7 @@ export class Requester {
     }
   }
 
-  #transmit({ method, path, query, headers, body }: Call, signal: Signal): Promise<WireResponse> {
+  #transmit({ method, path, query, headers, body }: Call, flow: string, signal: Signal): Promise<WireResponse> {
     const { transport, userAgent, dryRun } = this.#options;
     signal.throwIfAborted();
     const search = new URLSearchParams();
@@ -159,6 +159,7 @@ export class Requester {
       },
       // The server ignores a DELETE's query when it has a body.
       body: dryRun && method === "DELETE" && body ? JSON.stringify({ ...JSON.parse(body), dryRun: ["All"] }) : body,
+      flow,
       signal,
     });
   }

@@ -8,6 +8,8 @@ export interface WireRequest {
   /** Names in lower case. */
   headers: Record<string, string>;
   body?: string | undefined;
+  /** Who is asking, such as a controller's name. It is not sent. */
+  flow: string;
   /** Ends the request at any stage, the reading of its body included. */
   signal: Signal;
 }
@@ -25,6 +27,10 @@ export interface Transport {
   send(request: WireRequest): Promise<WireResponse>;
   /** Frees its connections. A later `send` opens new ones. */
   close(): void;
+}
+
+export async function* bodyOf(content: string | Buffer): AsyncGenerator<Buffer> {
+  yield Buffer.from(content);
 }
 
 export async function readBody({ body }: Pick<WireResponse, "body">): Promise<Buffer> {

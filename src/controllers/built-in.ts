@@ -8,5 +8,7 @@ export interface BuiltIn<Settings = unknown> {
   /** Its section of the config file. */
   key: string;
   settings: ValueType<Settings>;
+  /** Changes settings left at their defaults, so that it has something to show on the demo cluster. */
+  forDemo?(settings: Settings): Settings;
   addTo(manager: Manager, settings: Settings): void;
 }

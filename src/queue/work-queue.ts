@@ -51,6 +51,7 @@ interface Entry {
   holds: number;
   failures: number;
   failingSince: number;
+  error: unknown;
 }
 
 const DECLARATION = queueSettings();
@@ -104,6 +105,13 @@ export class WorkQueue {
   running(): Map<string, number> {
     const now = this.#clock.elapsed();
     return new Map([...this.#running].map(([key, { since }]) => [key, now - since]));
+  }
+
+  /** The keys that are owed a run now or a retry, with the error of each that is failing. Timed requeues are left out. */
+  *unfinished(): Generator<{ key: string; error: unknown }> {
+    for (const { key, dueSince, holds, failures, error } of this.#entries.values()) {
+      if (dueSince !== undefined || holds > 0 || failures > 0) yield { key, error: failures > 0 ? error : undefined };
+    }
   }
 
   add(key: string, { priority = 0, after = 0 }: AddOptions = {}): void {
@@ -169,7 +177,7 @@ export class WorkQueue {
     let entry = this.#entries.get(key);
     if (!entry) {
       const owed = { priority: -Infinity, dueSince: undefined, delay: undefined, place: undefined };
-      entry = { key, ...owed, holds: 0, failures: 0, failingSince: 0 };
+      entry = { key, ...owed, holds: 0, failures: 0, failingSince: 0, error: undefined };
       this.#entries.set(key, entry);
     }
     return entry;
@@ -275,6 +283,7 @@ export class WorkQueue {
   #retry(entry: Entry, error: unknown, priority: number): void {
     const now = this.#clock.elapsed();
     if (entry.failures++ === 0) entry.failingSince = now;
+    entry.error = error;
     const failure = { key: entry.key, error, attempts: entry.failures, failingFor: now - entry.failingSince };
     let delay: number | undefined;
     try {

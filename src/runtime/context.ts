@@ -5,8 +5,9 @@ import type { Cache } from "../cache/cache.ts";
 import type { ListOptions, Watched } from "../cache/watched.ts";
 import type { Client } from "../client/client.ts";
 import type { Clock } from "../time/clock.ts";
+import { type Duration, toMilliseconds } from "../time/duration.ts";
 import type { Scope } from "../time/scope.ts";
-import { unlessAborted } from "../time/wait.ts";
+import { sleep, unlessAborted } from "../time/wait.ts";
 
 /** What a reconcile works with. Every member can be destructured. */
 export interface Context {
@@ -16,6 +17,8 @@ export interface Context {
   readonly signal: AbortSignal;
   readonly log: Logger;
   readonly clock: Clock;
+  /** Waits on the clock, holding the worker. For more than a moment, return `requeueAfter` instead. */
+  sleep(duration: Duration): Promise<void>;
   /** Reads the cache, once it has seen this reconcile's writes. A view not yet watched is watched from then on. */
   get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen | undefined>;
   /** As `get`. Narrow it with `options`: each distinct `where()` is another watch. */
@@ -58,6 +61,7 @@ export function createContext({ client, cache, signal, createLog, onWrite }: Run
       return log;
     },
     clock: client.connection.clock,
+    sleep: (duration) => sleep(client.connection.clock, toMilliseconds(duration), signal),
     get: async (view, target) => (await read(view)).get(target),
     list: async (view, options) =>
       (await read(options?.labels === undefined ? view : including(view, { metadata: { labels: true } }))).list(

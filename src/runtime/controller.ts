@@ -1,4 +1,4 @@
-import { ConflictError, TrimtabError } from "../api/errors.ts";
+import { ConflictError, messageOf, TrimtabError } from "../api/errors.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import { type KubeObject, keyOf, type Target } from "../api/objects.ts";
 import type { Cache } from "../cache/cache.ts";
@@ -80,6 +80,7 @@ export class ControllerLoop implements Controller {
   readonly #metrics: ControllerMetrics;
   readonly #timeout: number;
   readonly #resync: number;
+  readonly #runs = new Map<string, Scope>();
   readonly #stuck = new Set<string>();
   /** The keys whose last run lacked a right, with the server's words. */
   readonly #denied = new Map<string, string>();
@@ -120,6 +121,18 @@ export class ControllerLoop implements Controller {
     const [denial] = this.#denied.values();
     const stuck = Array.from(this.#stuck, (key) => `the reconcile of ${key} is stuck`);
     return [...stuck, ...(denial ? [denial] : [])].map((problem) => `controller ${this.name}: ${problem}`);
+  }
+
+  *pending(): Generator<string> {
+    for (const { key, error } of this.#queue.unfinished()) {
+      const waiting = error === undefined ? "is waiting" : `keeps failing: ${messageOf(error)}`;
+      yield `controller ${this.name}: ${key} ${this.#runs.has(key) ? "is running" : waiting}`;
+    }
+  }
+
+  /** Every wait that the runtime offers listens for an abort, so a run with no listener is in some other. */
+  runsAwaitingOutside(): object[] {
+    return [...this.#runs.values()].filter((run) => !run.hasListeners);
   }
 
   start(): void {
@@ -178,6 +191,7 @@ export class ControllerLoop implements Controller {
       onWrite: (seen) => this.#queue.hold(key, seen),
     });
     try {
+      this.#runs.set(key, scope);
       this.#denied.delete(key);
       const outcome = await this.#blueprint.reconcile(key, context);
       this.#metrics.reconciled(outcome?.requeueAfter === undefined ? "success" : "requeue_after");
@@ -185,6 +199,7 @@ export class ControllerLoop implements Controller {
     } finally {
       scope.dispose();
       watchdog.cancel();
+      this.#runs.delete(key);
       this.#stuck.delete(key);
     }
   }

@@ -60,6 +60,10 @@ export class EventRecorder {
     this.#sending ??= this.#drain();
   }
 
+  get isSending(): boolean {
+    return this.#sending !== undefined;
+  }
+
   /** Resolves when the buffer is empty. */
   async flushed(): Promise<void> {
     await this.#sending;

@@ -69,7 +69,7 @@ export class Manager {
     const { log = "info" } = options;
     this.client = client;
     this.clock = client.connection.clock;
-    this.log = typeof log === "string" ? createLogger(log, this.clock) : log;
+    this.log = typeof log === "string" ? createLogger(log, this.clock, options.logFormat) : log;
     this.dryRun = options.dryRun ?? false;
     this.#options = options;
     this.#cache = new Cache(client, this.log, options.namespace);
@@ -127,6 +127,24 @@ export class Manager {
     return this.#cache.watch(view);
   }
 
+  /** Undoes `watch` for the same view, such as when its kind's definition is deleted. */
+  unwatch(view: View): void {
+    this.#cache.unwatch(view);
+  }
+
+  /** The work that is under way, owed now, or to be retried. A manager with none has settled. */
+  *pending(): Generator<string> {
+    if (this.#phase === "stopping") return;
+    yield* this.#watchProblems();
+    if (this.#events.isSending) yield "Events are being written";
+    for (const controller of this.isLeading ? this.#controllers : []) yield* controller.pending();
+  }
+
+  /** @internal The reconciles that wait for something other than the client, the cache or `sleep`. */
+  runsAwaitingOutside(): object[] {
+    return this.#controllers.flatMap((controller) => controller.runsAwaitingOutside());
+  }
+
   /** Hears each decision that a controller explains. */
   onDecision(listener: (decision: Decision) => void): void {
     this.#listeners.push(listener);
@@ -134,11 +152,8 @@ export class Manager {
 
   /** Why the manager is not ready. A standby with live caches is ready. */
   problems(): string[] {
-    const watches = this.#cache.informers
-      .filter(({ isLive }) => !isLive)
-      .map(({ name, error }) => `watch ${name}: ${error === undefined ? "not synced yet" : messageOf(error)}`);
     const phase = this.#phase === "running" ? [] : [`the manager is ${this.#phase}`];
-    return [...phase, ...watches, ...this.#controllers.flatMap((controller) => controller.problems())];
+    return [...phase, ...this.#watchProblems(), ...this.#controllers.flatMap((controller) => controller.problems())];
   }
 
   /**
@@ -186,7 +201,14 @@ export class Manager {
     return this.#stopping;
   }
 
-  /** Resolves after a shutdown. Rejects if the cause was loss of leadership. */
+  /** Aborts all work now, and leaves the Lease to expire. `run` and `stopped` reject with the reason. */
+  abort(reason: unknown): void {
+    this.#failure ??= reason;
+    this.#work.abort(reason);
+    void this.stop();
+  }
+
+  /** Resolves after a shutdown. Rejects after an abort, such as on loss of leadership. */
   async stopped(): Promise<void> {
     if (!this.#life.aborted) await new Promise<void>((resolve) => this.#life.addEventListener("abort", resolve));
     await this.#stopping;
@@ -207,7 +229,11 @@ export class Manager {
       new TrimtabError(`not ready after ${formatDuration(limit)}: ${this.problems().slice(1).join("; ")}`);
     const startUp = new Scope(this.#life).expireAfter(this.clock, limit, late);
     try {
-      await checkRights(this.#rights, this.client.with({ signal: startUp, urgent: true }), this.log);
+      await checkRights(
+        this.#options.checkRights === false ? [] : this.#rights,
+        this.client.with({ signal: startUp, urgent: true }),
+        this.log,
+      );
       await this.#cache.start(startUp);
     } finally {
       startUp.abort();
@@ -224,17 +250,16 @@ export class Manager {
   }
 
   #fail(error: unknown): void {
-    if (this.#life.aborted && !(error instanceof LeadershipLostError)) return;
-    this.#failure = error;
-    this.#work.abort(error);
-    void this.stop();
+    if (!this.#life.aborted || error instanceof LeadershipLostError) this.abort(error);
   }
 
   async #shutDown(): Promise<void> {
-    const grace = this.#failure ? 0 : toMilliseconds(this.#options.shutdownTimeout ?? "30s");
-    const isDrained = await settlesWithin(this.clock, grace, Promise.all(this.#controllers.map((it) => it.stop())));
+    const ending = Promise.all(this.#controllers.map((controller) => controller.stop()));
+    const within = (limit: number, work: Promise<unknown>): Promise<boolean> =>
+      settlesWithin(this.clock, limit, work, this.#work);
+    const isDrained = await within(toMilliseconds(this.#options.shutdownTimeout ?? "30s"), ending);
     if (!isDrained && !this.#failure) this.log.warn({}, "some reconciles did not finish in time, and were aborted");
-    await settlesWithin(this.clock, EVENT_FLUSH_TIMEOUT, this.#events.flushed());
+    await within(EVENT_FLUSH_TIMEOUT, this.#events.flushed());
     this.#work.abort(new TrimtabError("the manager has stopped"));
     this.#term.abort();
     await this.#leading;
@@ -243,6 +268,12 @@ export class Manager {
     await this.#cache.stop();
     this.#status?.close();
     if (!this.#options.transport) this.client.close();
+  }
+
+  #watchProblems(): string[] {
+    return this.#cache.informers
+      .filter(({ isLive }) => !isLive)
+      .map(({ name, error }) => `watch ${name}: ${error === undefined ? "not synced yet" : messageOf(error)}`);
   }
 
   #assertLeading(): void {

@@ -7,7 +7,7 @@ import { parseSettings } from "../settings/load.ts";
 import type { Duration } from "../time/duration.ts";
 import { randomUuid } from "../time/random.ts";
 import { checkElectionTiming, type Election, type ElectionTiming, electionTimingSettings } from "./leader-election.ts";
-import type { LogLevel } from "./logger.ts";
+import type { LogFormat, LogLevel } from "./logger.ts";
 
 export interface LeaderElectionOptions extends Partial<ElectionTiming<Duration>> {
   /** The Lease's name. Default: the manager's. */
@@ -27,12 +27,16 @@ export interface ManagerOptions extends ConnectOptions {
   leaderElection?: boolean | LeaderElectionOptions | undefined;
   /** Where to serve `/healthz`, `/readyz` and `/metrics`, such as `"127.0.0.1:8080"`. Default: nowhere. */
   statusAddress?: string | undefined;
+  /** Asks the server at start-up for each right that the controllers declare. Default: true. */
+  checkRights?: boolean | undefined;
   /** How long start-up waits for the caches. Default: 2 min. */
   syncTimeout?: Duration | undefined;
   /** How long a shutdown waits for reconciles under way. Default: 30 s. */
   shutdownTimeout?: Duration | undefined;
   /** A level for the built-in log on stderr, or a logger of your own, such as pino's. Default: `"info"`. */
   log?: LogLevel | Logger | undefined;
+  /** Of the built-in log. Default: text on a terminal, and otherwise JSON. */
+  logFormat?: LogFormat | undefined;
 }
 
 export function electionOf(options: ManagerOptions, { connection }: Client): Election | undefined {

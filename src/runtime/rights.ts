@@ -1,4 +1,4 @@
-import { ForbiddenError, TrimtabError } from "../api/errors.ts";
+import { ForbiddenError, TrimtabError, UnauthorizedError } from "../api/errors.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import { defineKind, type Resource, resourceName } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
@@ -28,6 +28,11 @@ export async function checkRights(rights: readonly Right[], client: Client, log:
   try {
     answers = await Promise.all([...distinct.values()].map((right) => isAllowed(right, client)));
   } catch (error) {
+    if (error instanceof UnauthorizedError) {
+      throw new TrimtabError(
+        `the API server at ${client.connection.transport.host} refused our credentials (HTTP 401): have they expired?`,
+      );
+    }
     // Any signed-in user may ask, unless the cluster has taken that away. An anonymous one may do nothing.
     if (!(error instanceof ForbiddenError) || error.message.includes("system:anonymous")) throw error;
     log.warn(errorFields(error), "could not check rights in advance");

@@ -29,6 +29,11 @@ export class Scope implements Signal {
     else parent?.addEventListener("abort", this.#onParentAbort);
   }
 
+  /** Whether anything is waiting in a way that an abort would end. */
+  get hasListeners(): boolean {
+    return this.#listeners.size > 0;
+  }
+
   /** For users, and for Node's own functions. */
   toAbortSignal(): AbortSignal {
     this.#native ??= new AbortController();

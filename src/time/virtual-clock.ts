@@ -23,6 +23,12 @@ export class VirtualClock implements Clock {
     return this.#timers.size;
   }
 
+  /** Milliseconds until the next timer falls due. */
+  get untilNextTimer(): number | undefined {
+    const next = this.#timers.minKey();
+    return next && Math.max(0, next.due - this.#elapsed);
+  }
+
   now(): number {
     return this.#start + Math.floor(this.#elapsed);
   }
@@ -32,7 +38,8 @@ export class VirtualClock implements Clock {
   }
 
   after(delay: number, action: () => void): Timer {
-    const slot = { due: this.#elapsed + Math.max(0, delay), sequence: this.#sequence++ };
+    // Whole milliseconds, as in Node, so that sums of delays are exact.
+    const slot = { due: this.#elapsed + Math.ceil(Math.max(0, delay - 1e-6)), sequence: this.#sequence++ };
     this.#timers.set(slot, action);
     return { cancel: () => void this.#timers.delete(slot) };
   }

@@ -37,14 +37,15 @@ export function sleep(clock: Clock, delay: number, signal?: Signal): Promise<voi
   return abortable<void>(signal, (resolve) => clock.after(delay, resolve).cancel);
 }
 
-/** Whether the work settled, either way, within the limit. */
-export function settlesWithin(clock: Clock, limit: number, work: Promise<unknown>): Promise<boolean> {
-  return new Promise((resolve) => {
+/** Whether the work settled, either way, before the limit and before the signal aborted. */
+export function settlesWithin(clock: Clock, limit: number, work: Promise<unknown>, signal: Signal): Promise<boolean> {
+  return abortable<boolean>(signal, (resolve) => {
     const timer = clock.after(limit, () => resolve(false));
     const settled = (): void => {
       timer.cancel();
       resolve(true);
     };
     work.then(settled, settled);
-  });
+    return timer.cancel;
+  }).catch(() => false);
 }

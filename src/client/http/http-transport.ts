@@ -4,7 +4,7 @@ import { Scope } from "../../time/scope.ts";
 import { unlessAborted } from "../../time/wait.ts";
 import type { ClusterAccess, Endpoint, Environment } from "../auth/cluster-access.ts";
 import { type Credential, Credentials } from "../auth/credentials.ts";
-import { readBody, type Transport, type WireRequest, type WireResponse } from "../transport.ts";
+import { bodyOf, readBody, type Transport, type WireRequest, type WireResponse } from "../transport.ts";
 import { dial } from "./dial.ts";
 import { Http1Link } from "./http1-link.ts";
 import { Http2Link } from "./http2-link.ts";
@@ -40,7 +40,7 @@ export class HttpTransport implements Transport {
     const refusal = await readBody(response);
     const replacement = await unlessAborted(this.#credentials.replace(credential), request.signal);
     if (replacement) return this.#sendAs(replacement, request);
-    return { ...response, body: replay(refusal) };
+    return { ...response, body: bodyOf(refusal) };
   }
 
   close(): void {
@@ -80,8 +80,4 @@ export class HttpTransport implements Transport {
     this.#dials = new Scope();
     for (const link of this.#links.splice(0)) link.close();
   }
-}
-
-async function* replay(body: Buffer): AsyncGenerator<Buffer> {
-  yield body;
 }

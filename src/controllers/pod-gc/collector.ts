@@ -82,25 +82,20 @@ export class Collector {
     });
   }
 
-  #sweep(pod: GCPod): Verdict | undefined {
-    const nodeName = pod.spec?.nodeName;
-    return sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, this.#settings.sweeps);
-  }
-
   #verdicts(pod: GCPod): Verdict[] {
-    const swept = this.#sweep(pod);
+    const nodeName = pod.spec?.nodeName;
+    const swept = sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, this.#settings.sweeps);
     const limited = isFinished(pod) ? this.#ledger.verdicts(pod) : [];
     return swept ? [...limited, swept] : limited;
   }
 
   #isOfInterest(pod: GCPod): boolean {
-    return isHeld(pod) || this.#ledger.isLeftOut(pod) || this.#verdicts(pod).length > 0;
+    return isHeld(pod) || this.#verdicts(pod).length > 0;
   }
 
   async #reconcile(pod: GCPod, context: ObjectContext): Promise<Outcome> {
     if (isHeld(pod)) return this.#held.report(pod, context);
     if (this.#listed.has(pod.metadata.uid)) return;
-    if (!this.#sweep(pod)) this.#ledger.takeBack(pod);
 
     let wait = Infinity;
     for (const verdict of this.#verdicts(pod)) {
@@ -125,15 +120,13 @@ export class Collector {
       this.#listed.add(pod.metadata.uid);
       return explain(decision);
     }
-    if (!isFinished(pod)) this.#ledger.leaveOut(pod);
     this.#count("attempts", pod, verdict);
     try {
       if (await forceDelete(pod, verdict, client, clock.now())) explain(decision);
     } catch (error) {
-      // It changed or went since it was judged. The watch will bring that change, and a new verdict with it.
-      if (error instanceof ConflictError) return;
       if (error instanceof NotFoundError && error.status.details?.name === pod.metadata.name) return;
-      this.#count("errors", pod, verdict);
+      // A conflict means that it changed since it was judged, and the retry will judge it again.
+      if (!(error instanceof ConflictError)) this.#count("errors", pod, verdict);
       throw error;
     }
   }

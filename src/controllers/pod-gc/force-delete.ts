@@ -1,6 +1,6 @@
 import { type Client, formatTime } from "../../index.ts";
 import type { Verdict } from "./finished.ts";
-import { GCPod, isFinished } from "./pods.ts";
+import { GCPod, isFinished, ORPHAN_REASON } from "./pods.ts";
 
 /**
  * Deletes the pod exactly as it was judged: any change since, to its labels or phase say, is a ConflictError.
@@ -19,7 +19,7 @@ export async function forceDelete(
     const disruption = {
       type: "DisruptionTarget",
       status: "True",
-      reason: "DeletionByPodGC",
+      reason: ORPHAN_REASON,
       message: `Deleted because ${message}`,
       lastTransitionTime: formatTime(now),
       observedGeneration,

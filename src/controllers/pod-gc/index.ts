@@ -8,6 +8,11 @@ export const podGC: BuiltIn<PodGCSettings> = {
   aliases: ["podgc"],
   key: "podGC",
   settings: podGCSettings,
+  forDemo(settings) {
+    const rules = [{ name: "demo", namespaces: "demo", maxPerNamespace: 3 }];
+    const { retention } = parseSettings(podGCSettings, { retention: { minAge: 0, rules } }, "the demo");
+    return settings.retention.rules.length > 0 ? settings : { ...settings, retention };
+  },
   addTo: (manager: Manager, settings: PodGCSettings) => void new Collector(manager, settings),
 };
 

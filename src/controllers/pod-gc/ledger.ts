@@ -9,8 +9,6 @@ import { Threshold } from "./threshold.ts";
 export class Ledger {
   readonly #policies: Policy[] = [];
   readonly #untrack = new Map<string, (() => void)[]>();
-  /** UIDs of pods that we mark Failed only to delete them. Counted, each would push out a pod that should stay. */
-  readonly #passing = new Set<string>();
 
   /** `onCondemned` hears of a pod whose verdict may have changed because of another pod. */
   constructor(settings: PodGCSettings, clock: Clock, onCondemned: (key: string) => void) {
@@ -21,31 +19,17 @@ export class Ledger {
     if (retention.rules.length > 0) this.#policies.push(new Retention(retention, clock, onCondemned));
   }
 
-  hear({ type, object: pod }: Pick<CacheChange<GCPod>, "type" | "object">): void {
+  hear({ type, object: pod }: CacheChange<GCPod>): void {
     const { uid } = pod.metadata;
     for (const untrack of this.#untrack.get(uid) ?? []) untrack();
     this.#untrack.delete(uid);
-    if (type === "deleted") this.#passing.delete(uid);
-    else if (isFinished(pod) && !isForceDeleted(pod) && !this.#passing.has(uid)) {
+    if (type !== "deleted" && isFinished(pod) && !isForceDeleted(pod)) {
       const finished = describeFinished(pod);
       this.#untrack.set(
         uid,
         this.#policies.map((policy) => policy.track(pod, finished)),
       );
     }
-  }
-
-  leaveOut(pod: GCPod): void {
-    this.#passing.add(pod.metadata.uid);
-  }
-
-  isLeftOut(pod: GCPod): boolean {
-    return this.#passing.has(pod.metadata.uid);
-  }
-
-  /** Counts a pod again that turned out to stay. */
-  takeBack(pod: GCPod): void {
-    if (this.#passing.delete(pod.metadata.uid)) this.hear({ type: "updated", object: pod });
   }
 
   verdicts(pod: GCPod): Verdict[] {

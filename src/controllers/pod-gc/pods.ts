@@ -9,7 +9,7 @@ export const GCPod = Pod.select({
     phase: true,
     reason: true,
     startTime: true,
-    conditions: { lastTransitionTime: true },
+    conditions: { reason: true, lastTransitionTime: true },
     containerStatuses: exit,
     initContainerStatuses: exit,
   },
@@ -35,6 +35,8 @@ export type GCNode = ObjectOf<typeof GCNode>;
 
 export const JOB_FINALIZER = "batch.kubernetes.io/job-tracking";
 
+export const ORPHAN_REASON = "DeletionByPodGC";
+
 export function isFinished({ status }: GCPod): boolean {
   return status?.phase === "Succeeded" || status?.phase === "Failed";
 }
@@ -42,6 +44,16 @@ export function isFinished({ status }: GCPod): boolean {
 /** Deleted with no grace period. Deleting it again does nothing while it has finalizers. */
 export function isForceDeleted({ metadata }: GCPod): boolean {
   return metadata.deletionTimestamp !== undefined && metadata.deletionGracePeriodSeconds === 0;
+}
+
+/** A collector, this one or another, failed it for want of a node, and meant to delete it next. */
+export function isMarkedOrphan({ status }: GCPod): boolean {
+  return status?.phase === "Failed" && !!status.conditions?.some(({ reason }) => reason === ORPHAN_REASON);
+}
+
+/** Already on its way out. It must never take the place, under any limit, of a pod that would stay. */
+export function isLeaving(pod: GCPod): boolean {
+  return pod.metadata.deletionTimestamp !== undefined || isMarkedOrphan(pod);
 }
 
 export function exitsOf({ status }: GCPod): { finishedAt?: string; reason?: string }[] {

@@ -1,7 +1,7 @@
 import { type Clock, controllerOf, formatDuration, formatTime, matchesSelector } from "../../index.ts";
 import { Cap } from "./cap.ts";
 import { type Finished, oldestFirst, type Policy, type Verdict } from "./finished.ts";
-import { exitsOf, type GCPod, JOB_FINALIZER } from "./pods.ts";
+import { exitsOf, type GCPod, isLeaving, JOB_FINALIZER } from "./pods.ts";
 import type { PodGCSettings, RetentionRule } from "./settings.ts";
 
 export function matchesRule(rule: RetentionRule, pod: GCPod): boolean {
@@ -103,9 +103,8 @@ export class Retention implements Policy {
   }
 
   track(pod: GCPod, finished: Finished): () => void {
-    const { deletionTimestamp, finalizers } = pod.metadata;
-    // It is on its way out, so it must not take the place of one that stays.
-    if (deletionTimestamp) return () => {};
+    const { finalizers } = pod.metadata;
+    if (isLeaving(pod)) return () => {};
     const failedOwner = finished.hasFailed ? finished.ownerUid : undefined;
     // The Job has not counted this pod yet.
     const limits = finalizers?.includes(JOB_FINALIZER)

@@ -1,6 +1,6 @@
 import { isConditionTrue } from "../../index.ts";
 import type { Verdict } from "./finished.ts";
-import { type GCNode, type GCPod, isFinished, isForceDeleted } from "./pods.ts";
+import { type GCNode, type GCPod, isFinished, isForceDeleted, isMarkedOrphan } from "./pods.ts";
 import type { Sweep } from "./settings.ts";
 
 const OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service";
@@ -29,6 +29,9 @@ export function sweep(pod: GCPod, node: GCNode | undefined, sweeps: readonly Swe
   if (deletionTimestamp && isFinished(pod) && isForceDeleted(pod)) {
     const message = "it was deleted with no grace period and has no finalizer, but that request was cut short";
     return { reason: "interrupted", message, notBefore: Date.parse(deletionTimestamp) + INTERRUPTED_AFTER };
+  }
+  if (sweeps.includes("orphaned") && isMarkedOrphan(pod)) {
+    return { reason: "interrupted", message: `it was failed because its node, ${nodeName}, was gone, but not deleted` };
   }
   if (sweeps.includes("out-of-service") && deletionTimestamp && node && isOutOfService(node)) {
     return {

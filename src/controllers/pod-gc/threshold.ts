@@ -1,8 +1,15 @@
 import { Cap } from "./cap.ts";
 import { type Finished, oldestFirst, type Policy, type Verdict } from "./finished.ts";
-import type { GCPod } from "./pods.ts";
+import { type GCPod, isLeaving } from "./pods.ts";
 
-type Ranked = Finished & { goesFirst: boolean };
+/** In the order in which they go. */
+const RANKS = [
+  "it was already being deleted",
+  "its reason is in deleteFirstReasons",
+  "it is among the first to have finished",
+];
+
+type Ranked = Finished & { rank: number };
 
 const CLUSTER = "";
 
@@ -16,14 +23,14 @@ export class Threshold implements Policy {
     this.#firstReasons = new Set(deleteFirstReasons.map((reason) => reason.toLowerCase()));
     this.#cap = new Cap<Ranked>(
       limit,
-      (a, b) => Number(b.goesFirst) - Number(a.goesFirst) || oldestFirst(a, b),
+      (a, b) => a.rank - b.rank || oldestFirst(a, b),
       ({ key }, isExcess) => isExcess && onCondemned(key),
     );
   }
 
   track(pod: GCPod, finished: Finished): () => void {
     const goesFirst = finished.hasFailed && this.#firstReasons.has(pod.status?.reason?.toLowerCase() ?? "");
-    const ranked = { ...finished, goesFirst };
+    const ranked = { ...finished, rank: isLeaving(pod) ? 0 : goesFirst ? 1 : 2 };
     this.#tracked.set(ranked.key, ranked);
     this.#cap.add(CLUSTER, ranked);
     return () => {
@@ -36,7 +43,6 @@ export class Threshold implements Policy {
     const ranked = this.#tracked.get(key);
     if (!ranked || !this.#cap.isExcess(CLUSTER, ranked)) return undefined;
     const count = `${this.#cap.size(CLUSTER)} finished pods are more than the ${this.#cap.limit} of terminatedPodGCThreshold`;
-    const rank = ranked.goesFirst ? "its reason is in deleteFirstReasons" : "it is among the first to have finished";
-    return { reason: "terminated", message: `${count}, and ${rank}` };
+    return { reason: "terminated", message: `${count}, and ${RANKS[ranked.rank]}` };
   }
 }

@@ -178,6 +178,9 @@ export const statefulSets: Rules<Full<StatefulSet>> = {
     const faults = checkWorkload(set, old).filter(
       (found) => !isClaim(found) && !(old && found.field === "spec.selector"),
     );
+    const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
+    if (type === "OnDelete" && rollingUpdate)
+      faults.push(fault("spec.updateStrategy.rollingUpdate", rollingUpdate, "only allowed for RollingUpdate"));
     const fixed = ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"] as const;
     if (old && fixed.some((field) => !same(set.spec[field], old.spec[field]))) {
       faults.push({ field: "spec", problem: "Forbidden", detail: `a StatefulSet's ${fixed.join(", ")} cannot change` });

@@ -47,7 +47,7 @@ export function apply({ live, empty, configuration, schema, writer, force }: App
   const [changed, removed] = changesBetween(live, result, schema, writer);
   if (!force) refuseConflicts(others, changed);
   const fieldsV1 = ownable(claimed, writer);
-  const time = changed || removed || !same(fieldsV1, mine?.fieldsV1) ? writer.time : mine?.time;
+  const time = same(live, result) && same(fieldsV1, mine?.fieldsV1) ? mine?.time : writer.time;
   const managedFields = reassign(entries, { operation: "Apply", fieldsV1, time }, union(changed, removed), writer);
   return { ...result, metadata: { ...result.metadata, managedFields } };
 }

@@ -1,6 +1,6 @@
 import { messageOf } from "../../api/errors.ts";
 import { Namespace } from "../../api/kinds.ts";
-import type { Transport, WireResponse } from "../../client/transport.ts";
+import { bodyOf, type Transport, type WireResponse } from "../../client/transport.ts";
 import type { Clock, Random } from "../../time/clock.ts";
 import { Scope } from "../../time/scope.ts";
 import type { DefinitionOptions } from "../kinds/custom.ts";
@@ -54,8 +54,8 @@ export class ApiServer implements Transport {
     if (warnings.length > 0)
       headers.warning = warnings.map((text) => `299 - ${JSON.stringify(text.replace(/[^ -~]/g, "?"))}`);
     const { code: status, body } = reply;
-    if (typeof body === "string") return { status, headers: { "content-type": "text/plain" }, body: whole(body) };
-    return { status, headers, body: Symbol.asyncIterator in body ? body : whole(JSON.stringify(body)) };
+    if (typeof body === "string") return { status, headers: { "content-type": "text/plain" }, body: bodyOf(body) };
+    return { status, headers, body: Symbol.asyncIterator in body ? body : bodyOf(JSON.stringify(body)) };
   }
 
   /** The server lives in memory, and holds no connections. */
@@ -109,8 +109,4 @@ function refusalFor(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   if (error instanceof URIError) return badRequest("the path is not properly escaped");
   return new Refusal(500, "InternalError", `the sandbox failed: ${messageOf(error)}`);
-}
-
-async function* whole(text: string): AsyncGenerator<Buffer> {
-  yield Buffer.from(text);
 }

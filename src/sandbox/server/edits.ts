@@ -30,10 +30,10 @@ export function post(call: Call, registry: Registry): Written {
 export function put(call: Call, registry: Registry): Written {
   const sent = takeIn(call, call.objectBody());
   const old = find(call, registry);
+  if (!old && (!call.kind.createsOnUpdate || call.subresource)) throw notFound(call.kind.resource, call.name);
   checkUid(call, sent.metadata.uid, old);
   if (old) return { object: update(call, registry, tracked(call, registry, sent, old), old), isNew: false };
-  if (!call.kind.createsOnUpdate || call.subresource) throw notFound(call.kind.resource, call.name);
-  sent.metadata.resourceVersion = "";
+  if (!call.isDryRun) Object.assign(sent.metadata, { resourceVersion: undefined });
   return { object: create(call, registry, tracked(call, registry, sent, undefined)), isNew: true };
 }
 
@@ -96,7 +96,7 @@ function serverSideApply(call: Call, registry: Registry): Written {
   const object = takeIn(call, merged, old);
   if (old) return { object: update(call, registry, object, old), isNew: false };
   checkUid(call, object.metadata.uid, undefined);
-  object.metadata.resourceVersion = "";
+  if (!call.isDryRun) Object.assign(object.metadata, { resourceVersion: undefined });
   return { object: create(call, registry, object), isNew: true };
 }
 

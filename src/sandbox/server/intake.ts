@@ -1,9 +1,11 @@
 import { isRecord } from "../../api/objects.ts";
-import type { ApiObject } from "../json.ts";
+import { type ApiObject, valueAt } from "../json.ts";
 import type { ServedKind } from "../kinds/rules.ts";
 import { badRequest, fault, invalid, type Refusal } from "../refusal.ts";
 import { decodeBuiltIn, decodeCustom, WrongType } from "../schema/decode.ts";
 import type { Call } from "./request.ts";
+
+const POD_SPECS = [".spec", ".spec.template.spec", ".spec.jobTemplate.spec.template.spec"];
 
 const empties = new WeakMap<ServedKind, ApiObject>();
 
@@ -19,6 +21,9 @@ function decode(kind: ServedKind, raw: unknown, unknown: string[], old?: ApiObje
 /** What a new object's changes are counted from. */
 export function emptyObject(kind: ServedKind): ApiObject {
   const empty = empties.get(kind) ?? (kind.isCustom ? ({ metadata: {} } as ApiObject) : decode(kind, {}, []));
+  // In Go, an empty pod's list of containers is there, as null.
+  for (const path of empties.has(kind) ? [] : POD_SPECS)
+    Object.assign(valueAt(empty, path) ?? {}, { containers: null });
   empties.set(kind, empty);
   return empty;
 }

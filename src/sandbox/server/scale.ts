@@ -1,7 +1,9 @@
 import { isRecord } from "../../api/objects.ts";
 import { type ApiObject, valueAt } from "../json.ts";
 import type { ServedKind } from "../kinds/rules.ts";
+import { pathsOf } from "../patch/field-set.ts";
 import { mergePatch } from "../patch/merge.ts";
+import { entriesOf } from "../patch/ownership.ts";
 import { badRequest, fault, invalid, unsupported } from "../refusal.ts";
 import { APPLY, patcherOf } from "./edits.ts";
 import { takeIn } from "./intake.ts";
@@ -35,7 +37,13 @@ export function scale(call: Call, registry: Registry, paths: Paths): object {
     .reduceRight<unknown>((inner, field) => ({ [field]: inner }), replicas);
   const guards = { metadata: { name: name ?? null, resourceVersion: resourceVersion || old.metadata.resourceVersion } };
   const object = takeIn(call, mergePatch(mergePatch(old, change), guards), old);
-  return scaleOf(update(call, registry, tracked(call, registry, object, old), old), paths);
+  // The writer comes to own the count only if it had an owner and is not 0.
+  const isOwned = replicas > 0 && entriesOf(old).some(({ fieldsV1 }) => pathsOf(fieldsV1).includes(paths.specPath));
+  const entries = entriesOf(tracked(call, registry, object, old)).filter(
+    ({ subresource }) => isOwned || subresource !== "scale",
+  );
+  object.metadata.managedFields = entries.length > 0 ? entries : undefined;
+  return scaleOf(update(call, registry, object, old), paths);
 }
 
 function scaleOf(object: ApiObject, { specPath, statusPath, selectorOf }: Paths): object {

@@ -1,0 +1,18 @@
+export interface Taint {
+  key: string;
+  value?: string;
+  effect: string;
+}
+
+interface Toleration {
+  key?: string;
+  operator?: string;
+  value?: string;
+  effect?: string;
+}
+
+/** An empty key or effect in a toleration matches any. */
+export function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
+  if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
+  return operator === "Exists" || value === (taint.value ?? "");
+}

@@ -1,0 +1,174 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { recordingLog, sandbox } from "../../test/support/helpers.ts";
+import { addPod } from "../../test/support/objects.ts";
+import { listOf, never, object, refusal, reply, scripted, stream } from "../../test/support/scripted.ts";
+import { ForbiddenError } from "../api/errors.ts";
+import { ConfigMap, Pod } from "../api/kinds.ts";
+import { Cache } from "./cache.ts";
+
+function cacheOn(client, log = recordingLog()) {
+  const cache = new Cache(client, log);
+  onTestFinished(() => cache.stop());
+  return cache;
+}
+
+const END = ["BOOKMARK", { metadata: { resourceVersion: "5", annotations: { "k8s.io/initial-events-end": "true" } } }];
+const GONE = ["ERROR", { code: 410, reason: "Expired" }];
+const NO_STREAMING = () => stream(["ERROR", { code: 500, reason: "InternalError" }]);
+const open = (request) => stream(() => never(request));
+
+/** Answers in turn, and then with a watch that stays open. */
+async function follow(...answers) {
+  const setUp = await scripted((request, at) => (answers[at] ?? open)(request));
+  const cache = cacheOn(setUp.client);
+  const watched = cache.watch(ConfigMap);
+  const changes = [];
+  watched.onChange(({ type, object, isFinalStateUnknown }) =>
+    changes.push(`${type} ${object.metadata.name}${isFinalStateUnknown ? "?" : ""}`),
+  );
+  const started = cache.start().catch((error) => error);
+  const asked = () =>
+    setUp.requests.map(
+      ({ query }) =>
+        `${query.sendInitialEvents ? "stream" : query.watch ? "watch" : "list"} ${query.resourceVersion ?? "newest"}`,
+    );
+  return { ...setUp, watched, changes, started, asked };
+}
+
+describe("lists and watches", () => {
+  test("a streaming list fills the store at its bookmark, and goes on as the watch", async () => {
+    const { clock, changes, asked } = await follow(() =>
+      stream(["ADDED", object("a", "4")], ["ADDED", object("b", "2")], END, ["DELETED", object("a", "6")]),
+    );
+    await clock.advance();
+    expect([changes, asked()]).toEqual([
+      ["added a", "added b", "deleted a"],
+      ["stream newest", "watch 6"],
+    ]);
+  });
+
+  test.for([
+    ["gives an error", NO_STREAMING],
+    ["is refused", () => refusal(422, "Invalid")],
+    ["ends early", () => stream(["ADDED", object("partial")])],
+    ["never ends its initial events", (request) => stream(["ADDED", object("partial")], () => never(request))],
+  ])("a streaming list that %s is discarded for a plain list", async ([, answer]) => {
+    const { clock, changes, asked } = await follow(answer, () => listOf([object("a")], "3"));
+    await clock.advance("30s");
+    expect([changes, asked()]).toEqual([["added a"], ["stream newest", "list 0", "watch 3"]]);
+  });
+
+  test("after a 410, a relist reports each deletion once, and a name used again as a new object", async () => {
+    const { clock, changes, asked } = await follow(
+      NO_STREAMING,
+      () => listOf([object("a"), object("b"), object("again")], "3"),
+      () => stream(["ADDED", object("brief", "4")], GONE),
+      () => listOf([object("b", "8"), object("c"), object("again", "9", "another-uid")], "9"),
+    );
+    await clock.advance("2s");
+    expect(changes.slice(4)).toEqual([
+      "deleted a?",
+      "deleted brief?",
+      "updated b",
+      "added c",
+      "deleted again?",
+      "added again",
+    ]);
+    expect(asked().slice(3)).toEqual(["list 4", "watch 9"]);
+  });
+
+  test("a relist from a version that the server lacks is done again from the newest", async () => {
+    const tooNew = () => refusal(504, "Timeout", { details: { causes: [{ reason: "ResourceVersionTooLarge" }] } });
+    const { clock, asked } = await follow(
+      NO_STREAMING,
+      () => listOf([], "9"),
+      () => stream(),
+      tooNew,
+      () => listOf([], "2"),
+    );
+    await clock.advance("2s");
+    expect(asked().slice(3)).toEqual(["list 9", "list newest", "watch 2"]);
+  });
+
+  test("a 429 shows in its health, and the watch resumes with no list", async () => {
+    const { clock, watched, asked } = await follow(
+      () => stream(END),
+      () => reply(429, "busy"),
+    );
+    await clock.advance();
+    expect(watched.isLive).toBe(false);
+    await clock.advance("2s");
+    expect([watched.isLive, asked()]).toEqual([true, ["stream newest", "watch 5", "watch 5"]]);
+  });
+
+  test("missing rights fail the wait at once, and the watch still keeps trying", async () => {
+    const denied = () => refusal(403, "Forbidden", { message: "no" });
+    const { clock, watched, started } = await follow(denied, denied, () => stream(END));
+    expect(await started).toEqual(expect.any(ForbiddenError));
+    expect((await started).message).toBe("cannot list configmaps in all namespaces: no (HTTP 403)");
+    expect(() => watched.list()).toThrow(/has not synced/);
+    await clock.advance("2s");
+    expect(watched.isLive).toBe(true);
+  });
+
+  test("the right to list without the right to watch does not count as synced", async () => {
+    const denied = () => refusal(403, "Forbidden");
+    const { started } = await follow(denied, () => listOf([], "1"), denied);
+    expect((await started).message).toMatch(/^cannot watch configmaps/);
+  });
+});
+
+describe("sharing", () => {
+  test("views share one watch, which keeps the union of their fields and nothing else", async () => {
+    const { client } = await sandbox();
+    await addPod(client, "a", { node: "n", phase: "Running", metadata: { labels: { app: "web" } } });
+    const cache = cacheOn(client);
+    const placed = cache.watch(Pod.select({ spec: { nodeName: true } }));
+    cache.watch(Pod.select({ status: { phase: true } }));
+    await cache.start();
+    const { metadata, ...body } = placed.get("default/a");
+    expect([cache.informers.length, metadata.labels, body]).toEqual([
+      1,
+      undefined,
+      { spec: { nodeName: "n" }, status: { phase: "Running" } },
+    ]);
+
+    const whole = cache.watch(Pod);
+    expect(() => whole.list()).toThrow(/has not synced/);
+    await whole.synced();
+    expect(whole.list({ labels: "app=web" }).map(({ metadata }) => [metadata.name, metadata.managedFields])).toEqual([
+      ["a", undefined],
+    ]);
+  });
+
+  test("cached objects cannot be changed", async () => {
+    const { client } = await sandbox();
+    await addPod(client, "a");
+    const cache = cacheOn(client);
+    const pods = cache.watch(Pod);
+    await cache.start();
+    expect(() => pods.list()[0].spec.containers.pop()).toThrow(TypeError);
+  });
+
+  test("an index follows moves and deletions, is current inside handlers, and survives a bad object", async () => {
+    const cluster = await sandbox();
+    const log = recordingLog();
+    const cache = cacheOn(cluster.client, log);
+    const maps = cache.watch(ConfigMap);
+    const seen = [];
+    maps.onChange(() => seen.push(["x", "y"].map((team) => byTeam.get(team).length).join()));
+    const byTeam = maps.index(({ data }) => data.team);
+    await cache.start();
+    for (const step of [
+      () => cluster.client.create(ConfigMap, { metadata: { name: "no-data" } }),
+      () => cluster.client.create(ConfigMap, { metadata: { name: "a" }, data: { team: "x" } }),
+      () => cluster.client.patch(ConfigMap, { name: "a" }, { merge: { data: { team: "y" } } }),
+      () => cluster.client.delete(ConfigMap, { name: "a" }),
+    ]) {
+      await step();
+      await cluster.settle();
+    }
+    expect(seen).toEqual(["0,0", "1,0", "0,1", "0,0"]);
+    expect(log.lines).toMatchObject([{ level: "error", object: "default/no-data" }]);
+  });
+});

@@ -1,0 +1,62 @@
+import type { Transport } from "../client/transport.ts";
+import { createManager, type Manager } from "../runtime/manager.ts";
+import { addDemo } from "../sandbox/demo.ts";
+import { serveOverHttps } from "../sandbox/front.ts";
+import { type KubeconfigFile, writeKubeconfigFile } from "../sandbox/kubeconfig-file.ts";
+import { ApiServer } from "../sandbox/server/api-server.ts";
+import { addStandIns, STAND_IN_NAMES } from "../sandbox/stand-ins/index.ts";
+import { systemClock } from "../time/clock.ts";
+import { systemRandom } from "../time/random.ts";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
+
+/** Runs a manager on the demo cluster until a signal comes, and leaves nothing behind. */
+export async function runSandbox(
+  kubeconfigPath: string | undefined,
+  managerOn: (transport: Transport) => Promise<Manager>,
+): Promise<void> {
+  const transport = new ApiServer({ clock: systemClock, random: systemRandom });
+  const standIns = await createManager({
+    name: "sandbox",
+    transport,
+    leaderElection: false,
+    log: "warn",
+    logFormat: "text",
+  });
+  const manager = await managerOn(transport);
+  // Every signal, not only the first: npm passes on a Ctrl-C that the terminal has already sent.
+  for (const signal of STOP_SIGNALS) process.on(signal, () => void manager.stop());
+  const front = await serveOverHttps(transport);
+  let kubeconfig: KubeconfigFile | undefined;
+  try {
+    await addStandIns(standIns, STAND_IN_NAMES);
+    await addDemo(standIns);
+    await standIns.start();
+    kubeconfig = await writeKubeconfigFile(front.kubeconfig, kubeconfigPath);
+    await manager.start();
+    console.error(welcome(kubeconfig.path, manager.statusUrl));
+    await manager.stopped();
+  } finally {
+    await kubeconfig?.remove();
+    front.close();
+    await standIns.stop();
+  }
+}
+
+function welcome(kubeconfig: string, statusUrl: string | undefined): string {
+  const quoted = /^[\w./-]+$/.test(kubeconfig) ? kubeconfig : `'${kubeconfig.replaceAll("'", "'\\''")}'`;
+  return `
+The sandbox is up: 6 nodes in 3 zones, with a Deployment and some batch pods in namespace demo.
+In another terminal:
+
+  export KUBECONFIG=${quoted}
+  kubectl get pods -n demo -o wide -w               # batch pods finish, and pod GC collects them
+  kubectl delete node node-1                        # 40 s later its pods are collected, and replaced
+  kubectl drain node-2 --force
+  kubectl set image -n demo deployment/web web=example.com/web:2
+  kubectl rollout status -n demo deployment/web
+  curl ${statusUrl}/metrics
+
+Ctrl-C stops it.
+`;
+}

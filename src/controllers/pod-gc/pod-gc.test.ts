@@ -1,0 +1,438 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { metric, sandbox } from "../../../test/support/helpers.ts";
+import { addNode, addPod, namesOf, ownedBy } from "../../../test/support/objects.ts";
+import { Event, Namespace, Node, Pod } from "../../index.ts";
+import { addPodGC } from "../index.ts";
+import { Cap } from "./cap.ts";
+import { finishTime, JOB_FINALIZER } from "./pods.ts";
+import { sweep } from "./sweeps.ts";
+
+const MINUTE = 60_000;
+
+async function setUp(options) {
+  const cluster = await sandbox(options);
+  const { client, clock } = cluster;
+  await client.create(Namespace, { metadata: { name: "other" } });
+  const decisions = [];
+  return {
+    cluster,
+    client,
+    decisions,
+    /** `minutes` is how long ago it finished. */
+    finished: (key, minutes, more) =>
+      addPod(client, key, { phase: "Succeeded", finishedAt: clock.now() - minutes * MINUTE, ...more }),
+    async start(settings, managerOptions) {
+      const operator = await cluster.run((manager) => {
+        addPodGC(manager, settings);
+        manager.onDecision((decision) => decisions.push(decision));
+      }, managerOptions);
+      return operator.manager;
+    },
+    async left(wait = 0) {
+      await cluster.advance(wait);
+      await cluster.settle();
+      return namesOf(client, Pod.select({}));
+    },
+  };
+}
+
+describe("the terminated sweep", () => {
+  test("by default 12,500 finished pods stay, and of 12,503 three go", async () => {
+    const { finished, start, left } = await setUp();
+    for (let pod = 0; pod < 12_500; pod++) await finished(`pod-${pod}`, 20_000 - pod);
+    await start();
+    expect(await left()).toHaveLength(12_500);
+    for (const name of "xyz") await finished(name, 0);
+    const names = new Set(await left());
+    expect([names.size, ["pod-2", "pod-3", "z"].map((name) => names.has(name))]).toEqual([12_500, [false, true, true]]);
+  });
+
+  test("evicted pods go first, and then the first to have finished", async () => {
+    const { finished, start, left } = await setUp();
+    await finished("a", 4);
+    await finished("b", 3, { phase: "Failed" });
+    await finished("c", 2);
+    await finished("d", 1, { phase: "Failed", reason: "Evicted" });
+    await start({ terminatedPodGCThreshold: 2 });
+    expect(await left()).toEqual(["b", "c"]);
+  });
+
+  test("which reasons go first is a setting", async () => {
+    const { finished, start, left } = await setUp();
+    await finished("old", 9, { phase: "Failed", reason: "Evicted" });
+    await finished("shut-down", 1, { phase: "Failed", reason: "Terminated" });
+    await start({ terminatedPodGCThreshold: 1, deleteFirstReasons: ["Terminated"] });
+    expect(await left()).toEqual(["old"]);
+  });
+
+  test("a tie goes by name and not by namespace, and pods that have not finished do not count", async () => {
+    const { client, finished, start, left } = await setUp();
+    await finished("default/z", 1);
+    await finished("other/m", 1);
+    for (const phase of ["Pending", "Running", "Unknown"]) await addPod(client, phase.toLowerCase(), { phase });
+    await start({ terminatedPodGCThreshold: 1 });
+    expect(await left()).toEqual(["pending", "running", "unknown", "z"]);
+  });
+
+  test.for([0, -1])("a threshold of %i turns it off", async (terminatedPodGCThreshold) => {
+    const { finished, start, left } = await setUp();
+    for (const name of "ab") await finished(name, 1000);
+    await start({ terminatedPodGCThreshold });
+    expect(await left("1h")).toEqual(["a", "b"]);
+  });
+
+  test("a long job that has just finished outlasts a short one that finished earlier, and no time passes first", async () => {
+    const { cluster, client, finished, start } = await setUp();
+    const long = await addPod(client, "long", { phase: "Running" });
+    await cluster.advance("48h");
+    await finished("short", 60);
+    await start({ terminatedPodGCThreshold: 1 });
+    const containerStatuses = [{ name: "main", state: { terminated: { finishedAt: "2030-01-03T00:00:00Z" } } }];
+    await client.patch(
+      Pod,
+      long,
+      { merge: { status: { phase: "Succeeded", containerStatuses } } },
+      { subresource: "status" },
+    );
+    await cluster.advance(0);
+    expect(await namesOf(client, Pod)).toEqual(["long"]);
+  });
+
+  test("a pod held by a finalizer is deleted once, leaves the count, and is reported after 5 minutes", async () => {
+    const { client, finished, start, left } = await setUp();
+    await finished("held", 3, { metadata: { finalizers: [JOB_FINALIZER] } });
+    for (const name of "bc") await finished(name, 1);
+    const manager = await start({ terminatedPodGCThreshold: 2 });
+    expect([await left("4m"), await namesOf(client, Event)]).toEqual([["b", "c", "held"], []]);
+    await left("1h");
+    expect(
+      await metric(manager, "pod_gc_collector_force_delete_pods_total", { namespace: "default", reason: "terminated" }),
+    ).toBe(1);
+    expect(await metric(manager, "trimtab_pod_gc_held_pods", { finalizer: JOB_FINALIZER })).toBe(1);
+    expect((await client.list(Event)).items).toMatchObject([{ type: "Warning", reason: "HeldByFinalizer", count: 1 }]);
+  });
+
+  test("a pod that finishes while it terminates does not push out one that would stay", async () => {
+    const { client, finished, start, left } = await setUp();
+    await addNode(client, "n");
+    await finished("stays", 9);
+    const pod = await addPod(client, "replaced", { node: "n", phase: "Running" });
+    await start({ terminatedPodGCThreshold: 1 });
+    await client.delete(Pod, pod);
+    await client.patch(Pod, pod, { merge: { status: { phase: "Succeeded" } } }, { subresource: "status" });
+    expect(await left()).toEqual(["stays"]);
+  });
+
+  test("a pod that takes a condemned one's name is not deleted in its place", async () => {
+    const { cluster, client, finished, start, left } = await setUp();
+    const doomed = await finished("a", 2);
+    await finished("b", 1);
+    cluster.inject("latency", { verbs: ["delete"] });
+    await start({ terminatedPodGCThreshold: 1 });
+    await client.delete(Pod, doomed);
+    await addPod(client, "a", { phase: "Running" });
+    expect(await left("1m")).toEqual(["a", "b"]);
+  });
+});
+
+describe("the orphaned sweep", () => {
+  async function orphan(settings) {
+    const scene = await setUp();
+    await addNode(scene.client, "n");
+    await addPod(scene.client, "a", { node: "n", phase: "Running", metadata: { finalizers: ["example.com/look"] } });
+    const manager = await scene.start(settings);
+    await scene.cluster.advance("5s");
+    await scene.client.delete(Node, { name: "n" });
+    const phaseAfter = async (wait) => {
+      await scene.cluster.advance(wait);
+      return (await scene.client.get(Pod, { name: "a" })).status.phase;
+    };
+    return { ...scene, manager, phaseAfter };
+  }
+
+  test("40 s after its node goes, a pod is failed, marked as disrupted, and deleted", async () => {
+    const { client, phaseAfter } = await orphan();
+    expect([await phaseAfter("39999ms"), await phaseAfter("1ms")]).toEqual(["Running", "Failed"]);
+    expect(await client.get(Pod, { name: "a" })).toMatchObject({
+      metadata: { deletionGracePeriodSeconds: 0, finalizers: ["example.com/look"] },
+      status: {
+        observedGeneration: 1,
+        conditions: [{ type: "DisruptionTarget", status: "True", reason: "DeletionByPodGC" }],
+      },
+    });
+  });
+
+  test("a node that comes back in time saves it, and going again starts a new wait", async () => {
+    const { client, phaseAfter } = await orphan();
+    await phaseAfter("39s");
+    await addNode(client, "n");
+    expect(await phaseAfter("1h")).toBe("Running");
+    await client.delete(Node, { name: "n" });
+    expect([await phaseAfter("39s"), await phaseAfter("1s")]).toEqual(["Running", "Failed"]);
+  });
+
+  test("so does a node that only the server knows of yet", async () => {
+    const { cluster, client, phaseAfter } = await orphan();
+    await phaseAfter("1s");
+    cluster.inject("stale-watch", { kind: Node, delay: "4m" });
+    await addNode(client, "n");
+    expect(await phaseAfter("10m")).toBe("Running");
+  });
+
+  test("nothing goes until a live read says that the node is gone", async () => {
+    const { cluster, phaseAfter } = await orphan();
+    const outage = cluster.inject("500", { kind: Node, verbs: ["get"] });
+    expect(await phaseAfter("5m")).toBe("Running");
+    outage.remove();
+    expect(await phaseAfter("10m")).toBe("Failed");
+  });
+
+  test("a pod is not deleted while it cannot be failed", async () => {
+    const { cluster, client, manager, phaseAfter } = await orphan();
+    cluster.inject("500", { verbs: ["patch"] });
+    await phaseAfter("1m");
+    expect((await client.get(Pod, { name: "a" })).metadata.deletionTimestamp).toBeUndefined();
+    expect(
+      await metric(manager, "pod_gc_collector_force_delete_pod_errors_total", { reason: "orphaned" }),
+    ).toBeGreaterThan(0);
+  });
+
+  test("a later pod on the same name gets a wait of its own", async () => {
+    const { client, start, left } = await setUp();
+    await addPod(client, "first", { node: "n" });
+    await start();
+    expect(await left("1h")).toEqual([]);
+    await addPod(client, "second", { node: "n" });
+    expect([await left("39s"), await left("1s")]).toEqual([["second"], []]);
+  });
+
+  test("failing an orphan does not push a finished pod over the threshold", async () => {
+    const { cluster, finished, left } = await orphan({ terminatedPodGCThreshold: 1 });
+    await finished("stays", 1);
+    cluster.inject("latency", { verbs: ["delete"] });
+    expect(await left("1m")).toEqual(["a", "stays"]);
+  });
+
+  test("it can be switched off", async () => {
+    expect(await (await orphan({ sweeps: ["terminated", "out-of-service"] })).phaseAfter("1h")).toBe("Running");
+  });
+});
+
+test("a terminating pod goes once its out-of-service node is not ready, with no new condition", async () => {
+  const { client, start, left } = await setUp();
+  await addNode(client, "n", { taints: [{ key: "node.kubernetes.io/out-of-service", effect: "NoExecute" }] });
+  await addPod(client, "not-terminating", { node: "n", phase: "Running" });
+  const pod = await addPod(client, "a", {
+    node: "n",
+    phase: "Running",
+    metadata: { finalizers: ["example.com/look"] },
+  });
+  await client.delete(Pod, pod);
+  await start();
+  await left("1h");
+  expect((await client.get(Pod, pod)).status.phase).toBe("Running");
+  await client.patch(
+    Node,
+    { name: "n" },
+    { merge: { status: { conditions: [{ type: "Ready", status: "Unknown" }] } } },
+    { subresource: "status" },
+  );
+  await left();
+  const { metadata, status } = await client.get(Pod, pod);
+  expect([metadata.deletionGracePeriodSeconds, status.phase, status.conditions]).toEqual([0, "Failed", undefined]);
+  expect((await client.get(Pod, { name: "not-terminating" })).status.phase).toBe("Running");
+});
+
+test("a terminating pod with no node is failed, and its Job's finalizer is left alone", async () => {
+  const { client, start, left } = await setUp();
+  const pod = await addPod(client, "a", { metadata: { finalizers: [JOB_FINALIZER] } });
+  await start();
+  await client.delete(Pod, pod);
+  await left();
+  expect(await client.get(Pod, pod)).toMatchObject({
+    metadata: { finalizers: [JOB_FINALIZER] },
+    status: { phase: "Failed" },
+  });
+});
+
+describe("retention", () => {
+  const rules = (...rules) => ({ retention: { rules } });
+  const web = { metadata: ownedBy("ReplicaSet", "web") };
+
+  test("a pod goes at its age, by the first rule that matches it", async () => {
+    const { finished, start, left } = await setUp();
+    await finished("done", 0);
+    await finished("evicted", 0, { phase: "Failed", reason: "Evicted" });
+    await finished("oom", 0, { phase: "Failed", exitReason: "OOMKilled" });
+    await finished("pinned", 0, { metadata: { labels: { keep: "yes" } } });
+    await finished("other/elsewhere", 0);
+    await start(
+      rules(
+        { selector: "keep=yes", keep: true },
+        { reasons: ["evicted"], maxAge: "15m" },
+        { reasons: "OOMKilled", maxAge: "30d" },
+        { excludeNamespaces: ["other"], maxAge: "1h" },
+      ),
+    );
+    expect(await left("14m59s")).toHaveLength(5);
+    expect(await left("1s")).toEqual(["done", "elsewhere", "oom", "pinned"]);
+    expect(await left("2h")).toEqual(["elsewhere", "oom", "pinned"]);
+  });
+
+  test("an age of 0 keeps none, after the minimum that every pod gets", async () => {
+    const { client, finished, start, left } = await setUp();
+    await finished("a", 0);
+    await addPod(client, "running", { phase: "Running" });
+    await start(rules({ maxAge: 0 }));
+    expect([await left("59s"), await left("1s")]).toEqual([["a", "running"], ["running"]]);
+  });
+
+  test("an owner's newest failure stays until a newer one comes", async () => {
+    const { finished, start, left } = await setUp();
+    for (const [name, minutes] of [
+      ["older", 90],
+      ["newest", 80],
+    ])
+      await finished(name, minutes, { phase: "Failed", ...web });
+    await start(rules({ maxAge: "1h" }));
+    expect(await left("1h")).toEqual(["newest"]);
+    await finished("newer", 0, { phase: "Failed", ...web });
+    expect(await left()).toEqual(["newer"]);
+  });
+
+  test("a Job's pods are left alone unless asked for, and always until the Job has counted them", async () => {
+    const { client, finished, start, left } = await setUp();
+    await finished("job", 90, { metadata: ownedBy("Job", "j") });
+    await finished("other/counted", 90, { metadata: ownedBy("Job", "j") });
+    const uncounted = await finished("other/uncounted", 90, {
+      metadata: { ...ownedBy("Job", "j"), finalizers: [JOB_FINALIZER] },
+    });
+    await start(rules({ namespaces: "other", includeJobPods: true, maxAge: "1h" }, { maxAge: "1h" }));
+    expect(await left()).toEqual(["job", "uncounted"]);
+    expect((await client.get(Pod, uncounted)).metadata.deletionTimestamp).toBeUndefined();
+    await client.patch(Pod, uncounted, { merge: { metadata: { finalizers: null } } });
+    expect(await left()).toEqual(["job"]);
+  });
+
+  test("a namespace's cap counts only what the owners' cap keeps, and takes successes first", async () => {
+    const { finished, start, left } = await setUp();
+    await finished("failure", 99, { phase: "Failed" });
+    await finished("oldest", 98);
+    await finished("old", 97);
+    await finished("other/apart", 96);
+    for (let pod = 1; pod <= 9; pod++) await finished(`web-${pod}`, 20 - pod, web);
+    await start(rules({ keepPerOwner: 2, maxPerNamespace: 4 }));
+    expect(await left()).toEqual(["apart", "failure", "old", "web-8", "web-9"]);
+  });
+
+  test("a label added while the delete is on its way saves the pod", async () => {
+    const { cluster, client, finished, start, left } = await setUp();
+    const pod = await finished("a", 90);
+    cluster.inject("latency", { verbs: ["delete"] });
+    await start(rules({ selector: "!keep", maxAge: "1h" }));
+    await client.patch(Pod, pod, { merge: { metadata: { labels: { keep: "" } } } });
+    expect(await left("1m")).toEqual(["a"]);
+  });
+
+  test.for([
+    [{ phases: "Failed" }, /either keep: true, or any of/],
+    [{ namespaces: [], maxAge: 0 }, /a list of 1 to/],
+    [{ phases: "Running", maxAge: 0 }, /one of Succeeded, Failed/],
+  ])("the rule %j is refused", async ([rule, cause]) =>
+    expect((await setUp()).start(rules(rule))).rejects.toThrow(cause),
+  );
+});
+
+test("a dry run says once what would go and why, and writes nothing", async () => {
+  const { client, finished, start, left, decisions } = await setUp();
+  await finished("a", 2);
+  await finished("b", 1);
+  await addPod(client, "orphan", { node: "gone" });
+  const { resourceVersion } = await client.list(Pod);
+  await start({ terminatedPodGCThreshold: 1 }, { dryRun: true, leaderElection: true });
+  await left("11h");
+  expect((await client.list(Pod)).resourceVersion).toBe(resourceVersion);
+  expect(decisions.map(({ name, reason, message }) => `${name} ${reason}: ${message}`)).toEqual([
+    "a terminated: 2 finished pods are more than the 1 of terminatedPodGCThreshold, and it is among the first to have finished",
+    "orphan orphaned: its node, gone, no longer exists",
+  ]);
+});
+
+test("a deletion that the server began and never finished is finished after 5 s", () => {
+  const pod = { metadata: { deletionTimestamp: at(1), deletionGracePeriodSeconds: 0 }, status: { phase: "Succeeded" } };
+  expect(sweep(pod, undefined, [])).toMatchObject({ reason: "interrupted", notBefore: 6000 });
+});
+
+test.for([
+  ["the last container's exit", { containerStatuses: [5, 7].map(exitAt), conditions: [transitionAt(9)] }, 7],
+  [
+    "a condition, when containers left no record",
+    { initContainerStatuses: [exitAt(2)], containerStatuses: [exitAt(0)], conditions: [transitionAt(9)] },
+    9,
+  ],
+  ["its start", { startTime: at(3) }, 3],
+  ["its creation", {}, 1],
+])("a pod's finish time can be %s", ([, status, seconds]) => {
+  expect(finishTime({ metadata: { creationTimestamp: at(1) }, status })).toBe(seconds * 1000);
+});
+
+function at(seconds) {
+  return new Date(seconds * 1000).toISOString();
+}
+function exitAt(seconds) {
+  return { state: { terminated: { finishedAt: at(seconds) } } };
+}
+function transitionAt(seconds) {
+  return { lastTransitionTime: at(seconds) };
+}
+
+test("a cap always condemns exactly the lowest items over its limit, and has said so", () => {
+  fc.assert(
+    fc.property(fc.nat(4), fc.array(fc.tuple(fc.boolean(), fc.nat(9)), { maxLength: 60 }), (limit, steps) => {
+      const [present, told] = [new Set(), new Map()];
+      const cap = new Cap(
+        limit,
+        (a, b) => a - b,
+        (item, isExcess) => told.set(item, isExcess),
+      );
+      for (const [isAdd, item] of steps) {
+        cap[isAdd ? "add" : "remove"]("group", item);
+        present[isAdd ? "add" : "delete"](item);
+        const sorted = [...present].sort();
+        const expected = sorted.map((_, rank) => rank < sorted.length - limit);
+        expect([sorted.map((it) => cap.isExcess("group", it)), sorted.map((it) => told.get(it))]).toEqual([
+          expected,
+          expected,
+        ]);
+      }
+    }),
+  );
+});
+
+test.for(Array.from({ length: 25 }, (_, seed) => seed))(
+  "under faults and crashes, no pod is wrongly deleted and none is missed: seed %i",
+  async (seed) => {
+    const { cluster, client, finished, start, left } = await setUp({ seed });
+    await addNode(client, "n");
+    await start({ terminatedPodGCThreshold: 5 }, { leaderElection: true });
+    await start({ terminatedPodGCThreshold: 5 }, { leaderElection: true });
+    const names = ["latency", "429", "500", "lost-reply", "dropped-watch", "expired-watch", "stale-watch"];
+    const faults = [
+      ...names.map((name) => cluster.inject(name, { chance: 0.08 })),
+      cluster.inject("conflict", { kind: Pod, chance: 0.08 }),
+      cluster.inject("crash", { kind: Pod, chance: 0.05 }),
+    ];
+    const kept = [];
+    for (let round = 10; round < 40; round++) {
+      await finished(`done-${round}`, 0, { node: "n" });
+      await addPod(client, `orphan-${round}`, { node: `gone-${round % 3}`, phase: "Running" });
+      kept.push((await addPod(client, `running-${round}`, { node: "n", phase: "Running" })).metadata.name);
+      await cluster.advance("7s");
+    }
+    await cluster.advance("2m");
+    for (const fault of faults) fault.remove();
+    expect(await left("20m")).toEqual([...[35, 36, 37, 38, 39].map((round) => `done-${round}`), ...kept]);
+    expect(faults.reduce((sum, { hits }) => sum + hits, 0)).toBeGreaterThan(20);
+  },
+);

@@ -1,0 +1,239 @@
+import { setTimeout as waitForReal } from "node:timers/promises";
+import { messageOf, TrimtabError } from "../api/errors.ts";
+import type { Client } from "../client/client.ts";
+import { connect } from "../client/connect.ts";
+import type { ManagerOptions } from "../runtime/options.ts";
+import { addStandIns, createNodes, STAND_IN_NAMES, type StandIn } from "../sandbox/stand-ins/index.ts";
+import { section, setting } from "../settings/declare.ts";
+import { parseSettings } from "../settings/load.ts";
+import { boolean, integer, list, oneOf, text } from "../settings/values.ts";
+import { type Clock, type Random, systemClock } from "../time/clock.ts";
+import { type Duration, formatDuration, toMilliseconds } from "../time/duration.ts";
+import { seededRandom } from "../time/random.ts";
+import { type Backend, realBackend, sandboxBackend } from "./backend.ts";
+import { type FaultName, type FaultOptions, Faults, type InjectedFault } from "./faults.ts";
+import { applyManifests, type ManifestSource, readManifests } from "./manifests.ts";
+import { Operator, type Setup } from "./operator.ts";
+import { TappedTransport } from "./tapped-transport.ts";
+import { Traffic } from "./traffic.ts";
+
+export interface ClusterOptions {
+  /** A real etcd and kube-apiserver, in real time. Default: the sandbox, in virtual time. */
+  real?: boolean;
+  /** Default: all of them. On a real cluster, the real controllers and scheduler do their jobs. */
+  standIns?: readonly StandIn[];
+  /** Simulated nodes to start with. Default: 3 with the `nodes` stand-in, and otherwise none. */
+  nodes?: number;
+  /** Decides names, UIDs, jitter and faults. Default: 1. */
+  seed?: number;
+  /** Sandbox only: accepts CRDs that have CEL rules, and does not enforce those. */
+  ignoreCelRules?: boolean;
+  /** Real only. */
+  apiServerFlags?: string[];
+}
+
+const OPTIONS = section({
+  real: setting(boolean, { default: false, help: "" }),
+  standIns: setting(list(oneOf(STAND_IN_NAMES)), { default: STAND_IN_NAMES, help: "" }),
+  nodes: setting(integer({ min: 0, max: 100_000 }), { help: "" }),
+  seed: setting(integer({ min: -(2 ** 53), max: 2 ** 53 }), { default: 1, help: "" }),
+  ignoreCelRules: setting(boolean, { help: "" }),
+  apiServerFlags: setting(list(text()), { default: [], help: "" }),
+});
+
+/** How long, in real milliseconds, time stands still for a reconcile that waits on something outside the cluster. */
+const OUTSIDE_PATIENCE = 2000;
+
+/** A test did not come to rest, or what it waited for never came. */
+export class NotSettledError extends TrimtabError {}
+
+export async function startCluster(options: ClusterOptions = {}): Promise<TestCluster> {
+  const { real, standIns, seed, ignoreCelRules, apiServerFlags, nodes } = parseSettings(
+    OPTIONS,
+    options,
+    "startCluster",
+  );
+  const random = seededRandom(seed);
+  const backend = real
+    ? await realBackend(standIns, { apiServerFlags })
+    : sandboxBackend(standIns, random, ignoreCelRules);
+  const client = await connect({ name: "test", transport: backend.transport, clock: backend.clock, random });
+  const cluster = new TestCluster(backend, client, random);
+  try {
+    await cluster.prepare(nodes ?? (standIns.includes("nodes") ? 3 : 0));
+    return cluster;
+  } catch (error) {
+    await cluster.stop();
+    throw error;
+  }
+}
+
+/** A cluster for one test. The sandbox and a real control plane have this one interface. */
+export class TestCluster {
+  /** An administrator's client. No fault befalls it. */
+  readonly client: Client;
+  readonly clock: Clock;
+  readonly #backend: Backend;
+  readonly #random: Random;
+  readonly #faults: Faults;
+  readonly #traffic: Traffic;
+  readonly #outsideSince = new WeakMap<object, number>();
+  readonly #operators: Operator[] = [];
+
+  constructor(backend: Backend, client: Client, random: Random) {
+    this.client = client;
+    this.clock = backend.clock;
+    this.#backend = backend;
+    this.#random = random;
+    this.#faults = new Faults(random);
+    this.#traffic = new Traffic(backend.clock);
+  }
+
+  /** @internal */
+  async prepare(nodes: number): Promise<void> {
+    const { standIns } = this.#backend;
+    await createNodes(this.client, nodes);
+    if (standIns.length === 0) return;
+    await this.#start((manager) => addStandIns(manager, standIns), { name: "sandbox", checkRights: false }, undefined);
+    await this.settle();
+  }
+
+  /** Applies manifests, status included: definitions and namespaces first. */
+  async load(...sources: ManifestSource[]): Promise<void> {
+    await applyManifests(await readManifests(sources), this.client, (isSo) => this.until(isSo));
+  }
+
+  /** Starts a manager with your controllers. By default it has no leader election, and logs nothing. */
+  run(setup: Setup, options: Partial<ManagerOptions> = {}): Promise<Operator> {
+    return this.#start(setup, options, this.#faults);
+  }
+
+  /** Makes a fault befall the requests of every operator, until it is removed. */
+  inject(name: FaultName, options: FaultOptions = {}): InjectedFault {
+    return this.#faults.add(name, options);
+  }
+
+  /** Lets time pass: at once on the sandbox, with every timer firing in order. */
+  async advance(duration: Duration): Promise<void> {
+    const end = this.clock.elapsed() + toMilliseconds(duration);
+    await this.#passTime(
+      () => this.clock.elapsed() >= end,
+      duration,
+      () => "time did not pass",
+    );
+    this.#traffic.forget();
+  }
+
+  /**
+   * Waits until no controller has work to do now. Time moves only as far as retries and faults need:
+   * a `requeueAfter` is left for `advance`. Throws, saying who is still at what, if that takes past `timeout`.
+   */
+  async settle({ timeout = this.#backend.patience }: { timeout?: Duration } = {}): Promise<void> {
+    const began = this.clock.elapsed();
+    const isQuiet = (): boolean =>
+      this.clock.elapsed() - Math.max(began, this.#traffic.activeAt) >= this.#backend.quietPeriod;
+    await this.#passTime(
+      () => isQuiet() && this.#pending(1).length === 0,
+      timeout,
+      () => "the cluster did not settle",
+    );
+    this.#traffic.forget();
+  }
+
+  /** Lets time pass until a promise settles, or until a check gives something truthy without throwing. */
+  async until<T>(
+    wanted: Promise<T> | (() => T | Promise<T>),
+    { timeout = this.#backend.patience }: { timeout?: Duration } = {},
+  ): Promise<T> {
+    if (typeof wanted !== "function") {
+      let hasSettled = false;
+      void Promise.allSettled([wanted]).then(() => {
+        hasSettled = true;
+      });
+      await this.#passTime(
+        () => hasSettled,
+        timeout,
+        () => "the promise did not settle",
+      );
+      return wanted;
+    }
+    let outcome: PromiseSettledResult<T> | undefined;
+    const isSo = async (): Promise<boolean> => {
+      [outcome] = await Promise.allSettled([Promise.resolve().then(wanted)]);
+      return outcome.status === "fulfilled" && !!outcome.value;
+    };
+    await this.#passTime(
+      isSo,
+      timeout,
+      () => `the check did not pass${outcome?.status === "rejected" ? ` (${messageOf(outcome.reason)})` : ""}`,
+    );
+    return (outcome as PromiseFulfilledResult<T>).value;
+  }
+
+  /** The path of a kubeconfig, for kubectl or any other client. For the sandbox, this starts its HTTPS front. */
+  kubeconfig(): Promise<string> {
+    return this.#backend.kubeconfig();
+  }
+
+  async stop(): Promise<void> {
+    for (const operator of this.#operators) operator.crash();
+    await Promise.all(this.#operators.map((operator) => operator.manager?.stop()));
+    await this.#backend.stop();
+  }
+
+  async #start(setup: Setup, options: Partial<ManagerOptions>, faults: Faults | undefined): Promise<Operator> {
+    const { clock } = this;
+    const defaults = { name: "operator", leaderElection: false, log: "silent", clock, random: this.#random } as const;
+    const operator = new Operator(
+      setup,
+      { ...defaults, ...options },
+      {
+        clock,
+        transport: (onCrash) =>
+          new TappedTransport({ inner: this.#backend.transport, clock, traffic: this.#traffic, faults, onCrash }),
+        waitFor: (work) => this.until(work),
+      },
+    );
+    this.#operators.push(operator);
+    await this.until(operator.start());
+    return operator;
+  }
+
+  #pending(limit: number): string[] {
+    const found = this.#traffic.inFlight > 0 ? ["requests or events are on their way"] : [];
+    for (const operator of this.#operators) {
+      if (operator.isRestarting) found.push("an operator is starting");
+      for (const work of operator.manager?.pending() ?? []) if (found.push(work) >= limit) return found;
+    }
+    return found;
+  }
+
+  /** Virtual time must not race ahead of a reconcile that reads a file or calls a mock. Gives whether it waited. */
+  async #waitForOutsideWork(): Promise<boolean> {
+    const waits = this.#operators.flatMap((operator) => operator.outsideWaits());
+    const now = performance.now();
+    for (const wait of waits) if (!this.#outsideSince.has(wait)) this.#outsideSince.set(wait, now);
+    return waits.some((wait) => now - (this.#outsideSince.get(wait) ?? 0) < OUTSIDE_PATIENCE) && waitForReal(1, true);
+  }
+
+  async #passTime(isDone: () => boolean | Promise<boolean>, timeout: Duration, complaint: () => string): Promise<void> {
+    const limit = toMilliseconds(timeout);
+    const deadline = this.clock.elapsed() + limit;
+    for (let step = 0; ; step = deadline - this.clock.elapsed()) {
+      await this.#backend.step(step);
+      while (this.clock !== systemClock && (await this.#waitForOutsideWork())) await this.#backend.step(0);
+      this.#checkForRunaway();
+      if (await isDone()) return;
+      if (this.clock.elapsed() >= deadline) throw this.#notSettled(`${complaint()} in ${formatDuration(limit)}`);
+    }
+  }
+
+  #checkForRunaway(): void {
+    if (this.#traffic.isRunaway) throw this.#notSettled("a controller keeps writing, with no time passing");
+  }
+
+  #notSettled(what: string): NotSettledError {
+    const clues = [...this.#traffic.repeatedWrites(), ...this.#pending(5)];
+    return new NotSettledError([what, ...clues].join("\n  "));
+  }
+}

@@ -1,0 +1,108 @@
+import type { View } from "../api/view.ts";
+import type { Random } from "../time/clock.ts";
+import type { Duration } from "../time/duration.ts";
+
+const VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"] as const;
+export type RequestVerb = (typeof VERBS)[number];
+
+const WRITES: readonly RequestVerb[] = ["create", "update", "patch", "delete"];
+
+/** Each fault, and the requests that it can befall. */
+const REACH = {
+  /** The request takes `delay` to arrive. */
+  latency: VERBS,
+  /** Refused with `Retry-After: 1`, as when the server sheds load. */
+  "429": VERBS,
+  "500": VERBS,
+  /** A 409, as if someone had written first. */
+  conflict: ["update", "patch", "delete"],
+  /** The write happens, and the connection is lost before the reply. */
+  "lost-reply": WRITES,
+  /** The operator dies, just before or just after the write happens, and starts again `delay` later. */
+  crash: WRITES,
+  /** The connection is cut in place of some events. */
+  "dropped-watch": ["watch"],
+  /** The same, and resuming gets 410 Gone, so the cache must list again. */
+  "expired-watch": ["watch"],
+  /** Events arrive `delay` late. */
+  "stale-watch": ["watch"],
+} satisfies Record<string, readonly RequestVerb[]>;
+
+export type FaultName = keyof typeof REACH;
+
+export interface FaultOptions {
+  /** Only requests for this kind. */
+  kind?: View;
+  verbs?: RequestVerb[];
+  /** From 0 to 1, for each request or each batch of a watch's events. Default: 1. */
+  chance?: number;
+  /** Stops after this many. Default: no limit. */
+  times?: number;
+  /** Lets this many matching requests through first. */
+  skip?: number;
+  /** Default: 1 s. */
+  delay?: Duration;
+}
+
+export interface InjectedFault {
+  /** How often it has struck. */
+  readonly hits: number;
+  remove(): void;
+}
+
+export interface Observed {
+  verb: RequestVerb;
+  apiVersion: string;
+  plural: string;
+}
+
+interface Rule extends FaultOptions {
+  name: FaultName;
+  seen: number;
+  hits: number;
+}
+
+/** The faults in force. The same seed and the same requests give the same faults. */
+export class Faults {
+  readonly #random: Random;
+  readonly #rules = new Set<Rule>();
+
+  constructor(random: Random) {
+    this.#random = random;
+  }
+
+  add(name: FaultName, options: FaultOptions): InjectedFault {
+    if (!Object.hasOwn(REACH, name))
+      throw new TypeError(`"${name}" is not a fault. There are: ${Object.keys(REACH).join(", ")}`);
+    const reach: readonly RequestVerb[] = REACH[name];
+    const { verbs = [...reach], chance = 1 } = options;
+    if (!verbs.every((verb) => reach.includes(verb)))
+      throw new TypeError(`verbs is ${verbs}, and ${name} can befall only ${reach.join(", ")}`);
+    if (!(chance >= 0 && chance <= 1)) throw new TypeError(`chance is ${chance}, and must be from 0 to 1`);
+    const rule: Rule = { ...options, name, verbs, seen: 0, hits: 0 };
+    this.#rules.add(rule);
+    return {
+      get hits() {
+        return rule.hits;
+      },
+      remove: () => void this.#rules.delete(rule),
+    };
+  }
+
+  /** The first of these faults to strike the request, if any does. */
+  strike(
+    names: readonly FaultName[],
+    request: Observed,
+  ): { name: FaultName; delay: Duration; isEarly: boolean } | undefined {
+    for (const rule of this.#rules) {
+      const { name, kind, verbs, chance = 1, times = Infinity, skip = 0, delay = "1s" } = rule;
+      const isOfKind =
+        !kind || (kind.resource.plural === request.plural && kind.resource.apiVersion === request.apiVersion);
+      if (!names.includes(name) || !verbs?.includes(request.verb) || !isOfKind || rule.hits >= times) continue;
+      if (rule.seen++ < skip || this.#random() >= chance) continue;
+      rule.hits++;
+      return { name, delay, isEarly: this.#random() < 0.5 };
+    }
+    return undefined;
+  }
+}

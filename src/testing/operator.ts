@@ -1,0 +1,102 @@
+import { TrimtabError } from "../api/errors.ts";
+import type { Transport } from "../client/transport.ts";
+import { createManager, type Manager } from "../runtime/manager.ts";
+import type { ManagerOptions } from "../runtime/options.ts";
+import type { Clock, Timer } from "../time/clock.ts";
+import { type Duration, toMilliseconds } from "../time/duration.ts";
+
+/** Adds controllers to a manager. It runs again after each crash, so state made inside it is lost as in a real one. */
+export type Setup = (manager: Manager) => unknown;
+
+interface Host {
+  clock: Clock;
+  transport(onCrash: (restartAfter: Duration) => void): Transport;
+  /** Lets time pass until the promise settles. */
+  waitFor<T>(work: Promise<T>): Promise<T>;
+}
+
+const RESTART_AFTER_FAILURE = 1000;
+
+/** The code under test, as a process that can crash and be started again. */
+export class Operator {
+  /** How often it has been started again. */
+  restarts = 0;
+  readonly #setup: Setup;
+  readonly #options: ManagerOptions;
+  readonly #host: Host;
+  #manager: Manager | undefined;
+  #restart: Timer | undefined;
+  #settingUp: object[] = [];
+  #isStarting = false;
+  #hasStopped = false;
+
+  constructor(setup: Setup, options: ManagerOptions, host: Host) {
+    this.#setup = setup;
+    this.#options = options;
+    this.#host = host;
+  }
+
+  /** A new one after each restart. */
+  get manager(): Manager {
+    return this.#manager as Manager;
+  }
+
+  /** @internal */
+  get isRestarting(): boolean {
+    return this.#restart !== undefined || this.#isStarting;
+  }
+
+  /** @internal */
+  outsideWaits(): object[] {
+    return [...this.#settingUp, ...(this.#manager?.runsAwaitingOutside() ?? [])];
+  }
+
+  /** @internal */
+  async start(): Promise<void> {
+    this.#isStarting = true;
+    try {
+      const manager: Manager = await createManager({
+        ...this.#options,
+        transport: this.#host.transport((restartAfter) => manager === this.#manager && this.crash({ restartAfter })),
+      });
+      this.#manager = manager;
+      this.#settingUp = [manager];
+      await this.#setup(manager);
+      this.#settingUp = [];
+      if (this.#hasStopped) return;
+      await manager.start();
+      // As the kubelet would, after a loss of leadership.
+      manager.stopped().catch((error) => error instanceof Crash || this.#restartAfter(RESTART_AFTER_FAILURE));
+    } finally {
+      this.#isStarting = false;
+      this.#settingUp = [];
+    }
+  }
+
+  /** Ends it at once, with no clean-up and no release of its Lease. Without `restartAfter` it stays down. */
+  crash({ restartAfter }: { restartAfter?: Duration } = {}): void {
+    this.#restart?.cancel();
+    this.#restart = undefined;
+    this.#manager?.abort(new Crash("the operator crashed"));
+    if (restartAfter !== undefined) this.#restartAfter(toMilliseconds(restartAfter));
+  }
+
+  /** Shuts it down gracefully, for good. */
+  async stop(): Promise<void> {
+    this.#hasStopped = true;
+    this.#restart?.cancel();
+    this.#restart = undefined;
+    await this.#host.waitFor(this.manager.stop());
+  }
+
+  #restartAfter(delay: number): void {
+    if (this.#hasStopped) return;
+    this.#restart ??= this.#host.clock.after(delay, () => {
+      this.#restart = undefined;
+      this.restarts++;
+      this.start().catch(() => this.#restartAfter(RESTART_AFTER_FAILURE));
+    });
+  }
+}
+
+class Crash extends TrimtabError {}
