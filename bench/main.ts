@@ -1,12 +1,15 @@
 import { availableParallelism, cpus } from "node:os";
 import installControlPlane from "../test/support/install-control-plane.ts";
 import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
+import { largeCluster, oneTest } from "./sandbox.ts";
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   collect,
   "collect-many": collectMany,
   "start-small": startSmall,
   start,
+  "one-test": oneTest,
+  "large-cluster": largeCluster,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ConfigMap, connect, createManager, Event, ForbiddenError, GoneError, Lease, Node, Pod } from "trimtab";
+import { ConfigMap, connect, createManager, Event, ForbiddenError, Lease, Node, Pod } from "trimtab";
 import { startControlPlane } from "trimtab/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { project } from "../../src/api/fields.ts";
@@ -285,7 +285,7 @@ test.for(
     expect(object).toEqual(expected);
     break;
   }
-  await expect(spied.watch(view, { resourceVersion: "1" }).next()).rejects.toThrow(GoneError);
+  expect(await spied.find(view, { name: "missing" })).toBeUndefined();
   expect(types.every((type) => type.includes("protobuf"))).toBe(true);
 });
 

@@ -352,7 +352,8 @@ export function apiContract(real) {
     });
 
     test("a watch gets a bookmark before its timeout", async () => {
-      const path = `/api/v1/namespaces/${namespace}/configmaps?watch=1&allowWatchBookmarks=true&timeoutSeconds=4&resourceVersion=0`;
+      const { resourceVersion } = await client.list(ConfigMap.where({ namespace }));
+      const path = `/api/v1/namespaces/${namespace}/configmaps?watch=1&allowWatchBookmarks=true&timeoutSeconds=4&resourceVersion=${resourceVersion}`;
       const watching = raw(client, "GET", path);
       await configMap("a");
       const events = (await cluster.until(watching)).body

@@ -4,6 +4,7 @@ import { Refusal } from "../refusal.ts";
 import type { Schema } from "../schema/schema.ts";
 import {
   claimedBy,
+  differences,
   type FieldSet,
   intersection,
   isDeclared,
@@ -12,6 +13,7 @@ import {
   pathsOf,
   schemaOfPart,
   union,
+  without,
 } from "./field-set.ts";
 import {
   afterUpdate,
@@ -23,6 +25,8 @@ import {
   reassign,
   type Writer,
 } from "./ownership.ts";
+
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 export interface Application {
   /** The stored object, or for a new one, an empty object of its kind. */
@@ -45,11 +49,26 @@ export function apply({ live, empty, configuration, schema, writer, force }: App
   const result = prune(merge(live, configuration, schema), schema, mine?.fieldsV1, stillOwned) as ApiObject;
 
   const [changed, removed] = changesBetween(live, result, schema, writer);
-  if (!force) refuseConflicts(others, changed);
+  const lastApplied = writer.manager === "kubectl" ? live.metadata.annotations?.[LAST_APPLIED] : undefined;
+  if (!force) refuseConflicts(others, without(changed, stillAsApplied(lastApplied, live, schema)));
   const fieldsV1 = ownable(claimed, writer);
   const time = same(live, result) && same(fieldsV1, mine?.fieldsV1) ? mine?.time : writer.time;
   const managedFields = reassign(entries, { operation: "Apply", fieldsV1, time }, union(changed, removed), writer);
-  return { ...result, metadata: { ...result.metadata, managedFields } };
+  const metadata = { ...result.metadata, managedFields };
+  if (lastApplied)
+    metadata.annotations = { ...metadata.annotations, [LAST_APPLIED]: `${JSON.stringify(configuration)}\n` };
+  return { ...result, metadata };
+}
+
+/** What `kubectl apply` set from the client's side, and no one has changed since, is still kubectl's to change. */
+function stillAsApplied(lastApplied: string | undefined, live: ApiObject, schema: Schema): FieldSet | undefined {
+  if (!lastApplied) return undefined;
+  try {
+    const applied = JSON.parse(lastApplied);
+    return without(claimedBy(applied, schema), differences(applied, live, schema).changed);
+  } catch {
+    return undefined;
+  }
 }
 
 function assemble(like: unknown, parts: Iterable<[string, unknown]>): unknown {

@@ -8,6 +8,9 @@ import { fieldSchema, type Schema } from "./schema.ts";
 /** A value that its field's Go type cannot hold. */
 export class WrongType extends Error {}
 
+/** Text, as it should be, but not in the field's format. */
+export class WrongFormat extends WrongType {}
+
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
 const BASE64 = /^[A-Za-z0-9+/\r\n]*={0,2}$/;
 const ZERO: Record<string, unknown> = { string: "", integer: 0, boolean: false, object: {}, array: [] };
@@ -56,7 +59,7 @@ function wrong(value: unknown, { type, format }: Schema, path: string): never {
   const wanted =
     format === "micro-time" ? "a time with six fractional digits" : (format ?? type ?? "integer or string");
   // Not the value itself, which may be a Secret's.
-  throw new WrongType(
+  throw new (typeof value === "string" && (type ?? "string") === "string" ? WrongFormat : WrongType)(
     `${path || "the object"} must be ${wanted}, and this ${Array.isArray(value) ? "array" : typeof value} is not`,
   );
 }

@@ -5,7 +5,7 @@ import { jsonPatch } from "../patch/json-patch.ts";
 import { mergePatch } from "../patch/merge.ts";
 import { strategicPatch } from "../patch/strategic.ts";
 import { badRequest, conflict, type Fault, invalid, notFound, Refusal } from "../refusal.ts";
-import { decodeBuiltIn, decodeCustom, WrongType } from "../schema/decode.ts";
+import { decodeBuiltIn, decodeCustom, WrongFormat, WrongType } from "../schema/decode.ts";
 import type { Schema } from "../schema/schema.ts";
 import { validate } from "../schema/validate.ts";
 import { emptyObject, takeIn } from "./intake.ts";
@@ -82,7 +82,7 @@ function serverSideApply(call: Call, registry: Registry): Written {
     throw badPatchOptions({ field: "fieldManager", problem: "Required", detail: "is required for apply patch" });
   const old = find(call, registry);
   if (!old && call.subresource) throw notFound(kind.resource, call.name);
-  const configuration = configurationOf(call);
+  const { configuration, lateRefusal } = configurationOf(call);
   const empty = emptyObject(kind);
   const writer = writerOf(call, registry);
   const merged = apply({
@@ -93,6 +93,7 @@ function serverSideApply(call: Call, registry: Registry): Written {
     writer,
     force: call.flag("force"),
   });
+  if (lateRefusal) throw lateRefusal;
   const object = takeIn(call, merged, old);
   if (old) return { object: update(call, registry, object, old), isNew: false };
   checkUid(call, object.metadata.uid, undefined);
@@ -100,10 +101,10 @@ function serverSideApply(call: Call, registry: Registry): Written {
   return { object: create(call, registry, object), isNew: true };
 }
 
-/** An applied object must fit its schema as it is: nothing is dropped from it. */
-function configurationOf(call: Call): ApiObject {
+/** An applied object must fit its schema as it is: nothing is dropped from it. Formats are checked after conflicts. */
+function configurationOf(call: Call): { configuration: ApiObject; lateRefusal?: Refusal } {
   const { resource, schema, isCustom } = call.kind;
-  const configuration = call.objectBody();
+  const configuration = call.objectBody() as unknown as ApiObject;
   if (configuration.apiVersion !== resource.apiVersion || configuration.kind !== resource.kind) {
     throw badRequest(`an applied object must have apiVersion ${resource.apiVersion} and kind ${resource.kind}`);
   }
@@ -124,9 +125,10 @@ function configurationOf(call: Call): ApiObject {
     ];
   } catch (error) {
     if (!(error instanceof WrongType)) throw error;
+    if (error instanceof WrongFormat) return { configuration, lateRefusal: new Refusal(500, undefined, error.message) };
     misfits = [error.message];
   }
   if (misfits.length > 0)
     throw new Refusal(500, undefined, `failed to create typed patch object: ${misfits.slice(0, 100).join(", ")}`);
-  return configuration as unknown as ApiObject;
+  return { configuration };
 }
