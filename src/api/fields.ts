@@ -58,6 +58,12 @@ export function covers(held: true | Fields | undefined, wanted: true | Fields): 
   return Object.entries(wanted).every(([name, inner]) => covers(held[name], inner));
 }
 
+/** A whole object as clients see it. */
+export function withoutManagedFields<T extends { metadata: object }>(object: T): T {
+  const { managedFields: _bulky, ...metadata } = object.metadata as { managedFields?: unknown };
+  return { ...object, metadata };
+}
+
 /** Copies the selected fields. A null counts as absent, as it does in protobuf. */
 export function project(value: unknown, fields: true | Fields): unknown {
   if (fields === true || typeof value !== "object" || value === null) return value;

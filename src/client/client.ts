@@ -242,7 +242,7 @@ export class Client {
     const decoder = Decoder.for(view);
     const headers = { accept: decoder.accept("object"), ...call.headers };
     const read = (response: WireResponse): Promise<KubeObject | undefined> => decoder.object(response);
-    return this.connection.requester.send({ ...call, headers }, this.#scope, read);
+    return this.connection.requester.send({ ...call, headers, keeps: view.fields }, this.#scope, read);
   }
 
   async #exchange<Seen extends KubeObject>(view: View<unknown, Seen>, call: Call): Promise<Seen> {

@@ -136,6 +136,7 @@ export class Feed {
       path: collectionPath(this.#view.resource, namespace),
       query: { ...selectors, ...query },
       headers: { accept: this.#decoder.accept(verb === "list" ? "list" : "object") },
+      keeps: this.#view.fields,
       attempt: this.#attempt(verb),
     };
   }

@@ -5,7 +5,7 @@ import { formatDuration } from "../time/duration.ts";
 import { Scope, type Signal } from "../time/scope.ts";
 import { sleep } from "../time/wait.ts";
 import { type Feedback, Pacer } from "./pacer.ts";
-import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
+import { type Method, readBody, type Transport, type WireRequest, type WireResponse } from "./transport.ts";
 import { decodeRefusal } from "./wire/decode.ts";
 
 const MOST_RETRIES = 10;
@@ -19,6 +19,7 @@ export interface Call {
   query?: Record<string, string | number | boolean | undefined> | undefined;
   headers?: Record<string, string> | undefined;
   body?: string | undefined;
+  keeps?: WireRequest["keeps"];
   /** What is being tried, to follow "cannot" in an error. */
   attempt: string;
   /** Groups calls of like cost. Left out for those, such as lists, whose latency says nothing about load. */
@@ -142,7 +143,7 @@ export class Requester {
     }
   }
 
-  #transmit({ method, path, query, headers, body }: Call, flow: string, signal: Signal): Promise<WireResponse> {
+  #transmit({ method, path, query, headers, body, keeps }: Call, flow: string, signal: Signal): Promise<WireResponse> {
     const { transport, userAgent, dryRun } = this.#options;
     signal.throwIfAborted();
     const search = new URLSearchParams();
@@ -160,6 +161,7 @@ export class Requester {
       // The server ignores a DELETE's query when it has a body.
       body: dryRun && method === "DELETE" && body ? JSON.stringify({ ...JSON.parse(body), dryRun: ["All"] }) : body,
       flow,
+      keeps,
       signal,
     });
   }

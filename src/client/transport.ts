@@ -1,4 +1,6 @@
+import type { Fields } from "../api/fields.ts";
 import type { Signal } from "../time/scope.ts";
+
 export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
 export interface WireRequest {
@@ -10,6 +12,8 @@ export interface WireRequest {
   body?: string | undefined;
   /** Who is asking, such as a controller's name. It is not sent. */
   flow: string;
+  /** All that the caller will keep of each object. It is not sent, but a server in this process can leave out the rest. */
+  keeps?: true | Fields | undefined;
   /** Ends the request at any stage, the reading of its body included. */
   signal: Signal;
 }

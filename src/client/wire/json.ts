@@ -1,4 +1,4 @@
-import { project } from "../../api/fields.ts";
+import { project, withoutManagedFields } from "../../api/fields.ts";
 import type { KubeObject } from "../../api/objects.ts";
 import type { View } from "../../api/view.ts";
 import type { Format, ListDecoder, WireEvent } from "./format.ts";
@@ -17,9 +17,10 @@ export function jsonFormat({ resource, fields }: View): Format {
   const shape: Shape = (parsed) => {
     if (fields !== true) return project(parsed, fields) as KubeObject;
     // The items of a built-in kind's list come without their type.
-    const object = parsed as KubeObject & { apiVersion: string; kind: string; metadata: { managedFields?: unknown } };
-    const { managedFields: _bulky, ...metadata } = object.metadata;
-    return { ...object, apiVersion: resource.apiVersion, kind: resource.kind, metadata };
+    return Object.assign(withoutManagedFields(parsed as KubeObject), {
+      apiVersion: resource.apiVersion,
+      kind: resource.kind,
+    });
   };
   return {
     object(body) {

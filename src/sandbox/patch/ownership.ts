@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { ObjectMeta } from "../../api/objects.ts";
 import { type ApiObject, same } from "../json.ts";
 import type { Schema } from "../schema/schema.ts";
@@ -23,6 +24,18 @@ const NEVER_OWNED: FieldSet = {
   "f:kind": MEMBER,
   "f:metadata": Object.fromEntries([".", ...SYSTEM_METADATA.map((name) => `f:${name}`)].map((step) => [step, MEMBER])),
 };
+
+/** The pods of one workload own the same fields, which would otherwise be half of what each takes to store. */
+const recent = new LRUCache<string, FieldSet>({ max: 1000 });
+
+function shared(set: FieldSet): FieldSet {
+  const parts = Object.entries(set).map(([step, part]) => {
+    const text = JSON.stringify(part);
+    if (!recent.has(text)) recent.set(text, part);
+    return [step, recent.get(text)];
+  });
+  return Object.fromEntries(parts);
+}
 
 export function entriesOf(object: ApiObject | undefined): ManagedFields[] {
   return (object?.metadata.managedFields ?? []) as ManagedFields[];
@@ -74,7 +87,15 @@ export function reassign(
     [entry.operation, entry.time, entry.manager, entry.apiVersion, entry.subresource].join("\0");
   const next = [
     ...others.map((entry) => ({ ...entry, fieldsV1: without(entry.fieldsV1, lost) })),
-    { manager, operation, apiVersion, time, fieldsType: "FieldsV1", fieldsV1, subresource },
+    {
+      manager,
+      operation,
+      apiVersion,
+      time,
+      fieldsType: "FieldsV1",
+      fieldsV1: fieldsV1 && shared(fieldsV1),
+      subresource,
+    },
   ]
     .filter((entry) => entry.fieldsV1)
     .sort((a, b) => (order(a) < order(b) ? -1 : 1));

@@ -34,14 +34,19 @@ export function list(call: Call, registry: Registry): { items: ApiObject[]; meta
   const isCounted = !query.get("labelSelector") && !query.get("fieldSelector");
   const items: ApiObject[] = [];
   let beyond = 0;
-  for (const object of registry.table(call.kind.resource).scan(namespace, { version, after: from?.after })) {
+  const table = registry.table(call.kind.resource);
+  const [, name] = /(?:^|,)metadata\.name==?([^,\\]+)(?:,|$)/.exec(query.get("fieldSelector") ?? "") ?? [];
+  const isLookUp = name && call.kind.resource.namespaced === !!namespace && version === registry.versions.latest;
+  for (const object of isLookUp
+    ? [table.get({ namespace, name }) ?? []].flat()
+    : table.scan(namespace, { version, after: from?.after })) {
     if (items.length >= limit) beyond++;
     else if (matches(object)) items.push(object);
     // The token carries the count on, so that only the first page walks to the end.
     if (beyond > 0 && (from || !isCounted)) break;
   }
   const metadata: ListMeta = { resourceVersion: String(version) };
-  if (beyond === 0 || /(^|,)metadata\.name==?/.test(query.get("fieldSelector") ?? "")) return { items, metadata };
+  if (beyond === 0) return { items, metadata };
   const remaining = isCounted ? (from?.remaining ? from.remaining - items.length : beyond) : undefined;
   const next: Bookmark = { version, after: keyOf(items.at(-1) as ApiObject), remaining };
   return {

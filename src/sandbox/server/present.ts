@@ -1,3 +1,4 @@
+import { project, withoutManagedFields } from "../../api/fields.ts";
 import type { Clock } from "../../time/clock.ts";
 import type { ApiObject } from "../json.ts";
 import type { Column, ServedKind } from "../kinds/rules.ts";
@@ -41,19 +42,23 @@ export class Presenter {
 
   object(object: ApiObject): object {
     if (this.form === "table") return this.list([object], { resourceVersion: object.metadata.resourceVersion });
-    return this.form === "metadata" ? metadataOf(object) : asServed(this.#call.kind, object);
+    const { keeps } = this.#call.request;
+    const shown = this.form === "metadata" ? metadataOf(object) : asServed(this.#call.kind, object);
+    return keeps === true ? withoutManagedFields(shown) : keeps ? (project(shown, keeps) as object) : shown;
   }
 
   list(objects: ApiObject[], metadata: ListMeta): object {
     const { kind } = this.#call;
-    if (this.form === "metadata")
-      return { kind: "PartialObjectMetadataList", apiVersion: META, metadata, items: objects.map(metadataOf) };
-    const served = objects.map((object) => asServed(kind, object));
-    if (this.form === "table") return this.#table(served, metadata);
-    const items = kind.isCustom
-      ? served
-      : served.map((object) => ({ ...object, apiVersion: undefined, kind: undefined }));
-    return { kind: kind.listKind, apiVersion: kind.resource.apiVersion, metadata, items };
+    if (this.form === "table")
+      return this.#table(
+        objects.map((object) => asServed(kind, object)),
+        metadata,
+      );
+    const items = objects.map((object) => this.object(object));
+    if (this.form === "metadata") return { kind: "PartialObjectMetadataList", apiVersion: META, metadata, items };
+    const untyped = (item: object): object =>
+      kind.isCustom ? item : { ...item, apiVersion: undefined, kind: undefined };
+    return { kind: kind.listKind, apiVersion: kind.resource.apiVersion, metadata, items: items.map(untyped) };
   }
 
   #table(objects: ApiObject[], metadata: ListMeta): object {
@@ -82,7 +87,7 @@ export class Presenter {
   }
 }
 
-function metadataOf({ metadata }: ApiObject): object {
+function metadataOf({ metadata }: ApiObject): ApiObject {
   return { kind: "PartialObjectMetadata", apiVersion: META, metadata };
 }
 

@@ -1,8 +1,8 @@
 import { parse as parseYaml } from "yaml";
 import { messageOf } from "../../api/errors.ts";
 import { isRecord } from "../../api/objects.ts";
+import type { WireRequest } from "../../client/transport.ts";
 import { MANIFEST_YAML } from "../../settings/document.ts";
-import type { Signal } from "../../time/scope.ts";
 import type { JsonObject } from "../json.ts";
 import type { ServedKind } from "../kinds/rules.ts";
 import { badRequest, fault, invalid, Refusal } from "../refusal.ts";
@@ -11,12 +11,10 @@ import { decodeProtobufBody } from "./protobuf-body.ts";
 export const LARGEST_BODY = 3 * 1024 * 1024;
 const DEEPEST_BODY = 200;
 
-export interface ServerRequest {
+export interface ServerRequest extends Pick<WireRequest, "path" | "keeps" | "signal"> {
   method: string;
-  path: string;
   headers: Record<string, string | string[] | undefined>;
   body?: string | Buffer | undefined;
-  signal: Signal;
 }
 
 export interface Reply {
@@ -37,7 +35,7 @@ export interface ResourcePath {
 export function parseResourcePath(pathname: string): ResourcePath | undefined {
   const [, core, grouped, rest] = /^\/(?:api\/([^/]+)|apis\/([^/]+\/[^/]+))\/(.+?)\/?$/.exec(pathname) ?? [];
   if (!rest) return undefined;
-  const steps = rest.split("/").map(decodeURIComponent);
+  const steps = rest.split("/").map((step) => (step.includes("%") ? decodeURIComponent(step) : step));
   const isInNamespace =
     steps[0] === "namespaces" && steps.length > 2 && steps[2] !== "status" && steps[2] !== "finalize";
   const [plural = "", name, ...subresource] = isInNamespace ? steps.slice(2) : steps;

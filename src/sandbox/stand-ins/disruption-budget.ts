@@ -8,7 +8,7 @@ import {
   ReplicaSet,
   StatefulSet,
 } from "../../index.ts";
-import { isActive, readySince, scaled, WorkloadPod } from "./workload.ts";
+import { isActive, makeWayAfter, readySince, scaled, WorkloadPod } from "./workload.ts";
 
 /** Keeps the status that the eviction subresource spends from. */
 export function disruptionBudgets(manager: Manager): void {
@@ -38,7 +38,8 @@ export function disruptionBudgets(manager: Manager): void {
     .reads(Deployment)
     .reads(ReplicaSet)
     .reads(StatefulSet)
-    .reconcile(async ({ metadata, spec = {}, status }, { list, setStatus }) => {
+    .reconcile(async ({ metadata, spec = {}, status }, context) => {
+      const { list, setStatus } = context;
       const { selector, minAvailable, maxUnavailable } = spec;
       const pods = selector ? await list(WorkloadPod, { namespace: metadata.namespace, labels: selector }) : [];
       const scale = [...new Set(pods.map(topOwner))].reduce((sum, owner) => sum + (owner?.spec?.replicas ?? 0), 0);
@@ -63,5 +64,6 @@ export function disruptionBudgets(manager: Manager): void {
         desiredHealthy,
         expectedPods,
       });
+      await makeWayAfter(pods, context);
     });
 }

@@ -1,5 +1,14 @@
 import { type Manager, ReplicaSet } from "../../index.ts";
-import { availability, Children, counts, isActive, podFrom, readySince, WorkloadPod } from "./workload.ts";
+import {
+  availability,
+  Children,
+  counts,
+  isActive,
+  makeWayAfter,
+  podFrom,
+  readySince,
+  WorkloadPod,
+} from "./workload.ts";
 
 /** The least useful pods first: unscheduled, then not ready, then the newest. */
 function leastUsefulFirst(a: WorkloadPod, b: WorkloadPod): number {
@@ -12,7 +21,8 @@ export function replicaSets(manager: Manager): void {
   manager
     .controller(ReplicaSet)
     .owns(WorkloadPod)
-    .reconcile(async (set, { client, clock, setStatus }) => {
+    .reconcile(async (set, context) => {
+      const { client, clock, setStatus } = context;
       const { metadata, spec } = set;
       if (!spec) return;
       const pods = (await children.claim(set, spec.selector, client)).filter(isActive);
@@ -30,6 +40,7 @@ export function replicaSets(manager: Manager): void {
         ...counts({ fullyLabeledReplicas: pods.length, readyReplicas: ready, availableReplicas: available }),
         observedGeneration: metadata.generation,
       });
+      await makeWayAfter(pods, context);
       return { requeueAfter };
     });
 }

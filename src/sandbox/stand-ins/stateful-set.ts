@@ -7,7 +7,7 @@ import {
   StatefulSet,
   withController,
 } from "../../index.ts";
-import { availability, Children, counts, hashOf, isActive, podFrom, WorkloadPod } from "./workload.ts";
+import { availability, Children, counts, hashOf, isActive, makeWayAfter, podFrom, WorkloadPod } from "./workload.ts";
 
 const REVISION = "controller-revision-hash";
 
@@ -23,7 +23,8 @@ export function statefulSets(manager: Manager): void {
     .controller(StatefulSet)
     .owns(WorkloadPod)
     .reads(ControllerRevision)
-    .reconcile(async (set, { client, clock, setStatus }) => {
+    .reconcile(async (set, context) => {
+      const { client, clock, setStatus } = context;
       const { metadata, spec, status } = set;
       if (!spec || metadata.deletionTimestamp) return;
       const pods = (await children.claim(set, spec.selector, client)).filter((pod) => Number.isInteger(ordinalOf(pod)));
@@ -64,6 +65,7 @@ export function statefulSets(manager: Manager): void {
         currentRevision,
         updateRevision,
       });
+      await makeWayAfter(pods, context);
       return { requeueAfter };
     });
 }

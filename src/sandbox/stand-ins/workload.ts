@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import {
   type Client,
+  type Context,
   controllerOf,
   type Draft,
   type KubeObject,
@@ -85,6 +86,14 @@ export function counts<Name extends string>(values: Record<Name, number>): Recor
     Name,
     number | null
   >;
+}
+
+/**
+ * A reconcile walks all its pods, and each pod's change asks for another. So after a large one, the other controllers
+ * get to finish first, and those changes merge. No time passes.
+ */
+export async function makeWayAfter(pods: readonly unknown[], { sleep }: Context): Promise<void> {
+  if (pods.length > 100) await sleep(0);
 }
 
 type Child = KubeObject & { metadata: Pick<WorkloadPod["metadata"], "labels" | "ownerReferences"> };
