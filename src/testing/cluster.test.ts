@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
 import { folderWith, sandbox } from "../../test/support/helpers.ts";
 import { namesOf, Widget, widgetDefinition, workloadSpec } from "../../test/support/objects.ts";
-import { ConfigMap, Deployment, InputError, Lease, Node, Pod } from "../index.ts";
+import { ConfigMap, Deployment, InputError, Lease, Node, Pod, ReplicaSet } from "../index.ts";
 import { NotSettledError, startCluster } from "./index.ts";
 
 const map = (name, data = "") => `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\n${data}`;
@@ -30,6 +30,19 @@ describe("load", () => {
       ["a", "b", "c"],
       { phase: "Up" },
     ]);
+  });
+
+  test("keeps a dump's owners, and its pods", async () => {
+    const [source, copy] = [await sandbox({ standIns: undefined }), await sandbox({ standIns: undefined, seed: 2 })];
+    await source.client.create(Deployment, { metadata: { name: "web" }, spec: workloadSpec("web", { replicas: 2 }) });
+    await source.settle();
+    const dumpOf = async ({ client }) =>
+      (await Promise.all([Deployment, ReplicaSet, Pod].map((kind) => client.list(kind)))).flatMap(({ items }) => items);
+    await copy.load(await dumpOf(source));
+    await copy.settle();
+    const family = async (cluster) =>
+      (await dumpOf(cluster)).map(({ metadata }) => [metadata.name, metadata.ownerReferences?.map(({ name }) => name)]);
+    expect(await family(copy)).toEqual(await family(source));
   });
 
   test("reads YAML as kubectl does", async () => {
@@ -78,7 +91,7 @@ describe("a test that does not settle", () => {
 
   test("says which controller keeps writing what", async () => {
     expect(await failureWith(count)).toMatch(
-      /no time passing\n {2}controller restless patched configmaps default\/a 2001 times, last with \{"data":\{"n":/,
+      /no time passing\n {2}controller restless patched configmaps default\/a 10001 times, last with \{"data":\{"n":/,
     );
   });
 
@@ -116,6 +129,9 @@ test("time stands still for a reconcile's real I/O, and settle leaves a requeue 
 test("until gives the value that it waited for, or the last failure", async () => {
   const cluster = await sandbox();
   expect(await cluster.until(() => cluster.clock.elapsed() >= 5000 && "done")).toBe("done");
+  expect(await cluster.until(() => new Promise((resolve) => cluster.clock.after(1000, () => resolve("late"))))).toBe(
+    "late",
+  );
   await expect(cluster.until(() => cluster.client.get(Pod, { name: "a" }), { timeout: "1m" })).rejects.toThrow(
     /did not pass \(.*not found.*\) in 1m/,
   );

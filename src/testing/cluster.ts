@@ -10,6 +10,8 @@ import { boolean, integer, list, oneOf, text } from "../settings/values.ts";
 import { type Clock, type Random, systemClock } from "../time/clock.ts";
 import { type Duration, formatDuration, toMilliseconds } from "../time/duration.ts";
 import { seededRandom } from "../time/random.ts";
+import { Scope } from "../time/scope.ts";
+import { settlesWithin } from "../time/wait.ts";
 import { type Backend, realBackend, sandboxBackend } from "./backend.ts";
 import { type FaultName, type FaultOptions, Faults, type InjectedFault } from "./faults.ts";
 import { applyManifests, type ManifestSource, readManifests } from "./manifests.ts";
@@ -158,9 +160,17 @@ export class TestCluster {
       return wanted;
     }
     let outcome: PromiseSettledResult<T> | undefined;
+    let checking: Promise<void> | undefined;
     const isSo = async (): Promise<boolean> => {
-      [outcome] = await Promise.allSettled([Promise.resolve().then(wanted)]);
-      return outcome.status === "fulfilled" && !!outcome.value;
+      if (!checking) {
+        checking = Promise.allSettled([Promise.resolve().then(wanted)]).then(([result]) => {
+          outcome = result;
+          checking = undefined;
+        });
+        // A check that takes this long may itself be waiting for the clock.
+        await settlesWithin(systemClock, OUTSIDE_PATIENCE, checking, new Scope());
+      }
+      return outcome?.status === "fulfilled" && !!outcome.value;
     };
     await this.#passTime(
       isSo,

@@ -1,10 +1,10 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { ApiError, InputError, messageOf } from "../api/errors.ts";
+import { ApiError, InputError, messageOf, NotFoundError } from "../api/errors.ts";
 import type { CustomResourceDefinition } from "../api/kinds.ts";
-import { isRecord, type ObjectMeta } from "../api/objects.ts";
-import { defineKind } from "../api/view.ts";
+import { isRecord, type KubeObject, type ObjectMeta } from "../api/objects.ts";
+import { defineKind, type View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { DiscoveredResource } from "../client/discovery.ts";
 import { MANIFEST_YAML, parseDocuments, readText } from "../settings/document.ts";
@@ -23,8 +23,17 @@ interface Manifest {
 }
 
 const WHAT = "the manifest";
-/** What others live in goes first. */
-const FIRST = ["CustomResourceDefinition", "Namespace", "PriorityClass"];
+/** What others live in goes first. Then come pods before their workloads, which would otherwise make their own. */
+const FIRST = [
+  "CustomResourceDefinition",
+  "Namespace",
+  "PriorityClass",
+  "Node",
+  "Pod",
+  "ControllerRevision",
+  "ReplicaSet",
+];
+const BOOKKEEPING = ["uid", "resourceVersion", "managedFields", "creationTimestamp", "ownerReferences"];
 
 /** Reads everything, and checks its shape, before anything is written. */
 export async function readManifests(sources: readonly ManifestSource[]): Promise<Manifest[]> {
@@ -87,31 +96,56 @@ export async function applyManifests(
     );
   }
 
+  const loadedUids = new Set(manifests.map(({ metadata }) => metadata.uid));
+  const stored = new Map<Manifest, [View, KubeObject]>();
   for (const manifest of manifests) {
-    const { place, status, ...object } = manifest;
-    const { apiVersion, kind } = object;
-    const resource = find(apiVersion, kind) as DiscoveredResource;
-    const view = defineKind(resource).select({});
-    // What `kubectl get -o yaml` shows of the server's own bookkeeping cannot be written.
-    const {
-      uid: _uid,
-      resourceVersion: _version,
-      managedFields: _managed,
-      creationTimestamp: _created,
-      ...metadata
-    } = object.metadata;
-    const hasStatus = resource.subresources.includes("status");
-    const isDefinition = kind === "CustomResourceDefinition";
-    try {
-      const stored = await client.apply(view, { ...object, ...(!hasStatus && { status }), metadata }, { force: true });
-      if (status && hasStatus && !isDefinition)
-        await client.patch(view, stored, { merge: { status } }, { subresource: "status" });
-    } catch (error) {
-      throw error instanceof ApiError || error instanceof TypeError
-        ? new InputError(`cannot load ${place}: ${messageOf(error)}`, { cause: error })
-        : error;
-    }
+    const resource = find(manifest.apiVersion, manifest.kind) as DiscoveredResource;
+    stored.set(manifest, await applyOne(client, resource, manifest, loadedUids));
     for (const defined of kindsDefinedBy(manifest)) await until(() => rediscover(defined.apiVersion, defined.kind));
+  }
+
+  const newUids = new Map([...stored].map(([{ metadata }, [, object]]) => [metadata.uid, object.metadata.uid]));
+  for (const [{ metadata }, [view, object]] of stored) {
+    if (!metadata.ownerReferences?.some(({ uid }) => loadedUids.has(uid))) continue;
+    const ownerReferences = metadata.ownerReferences.map((owner) => ({
+      ...owner,
+      uid: newUids.get(owner.uid) ?? owner.uid,
+    }));
+    await client.patch(view, object, { merge: { metadata: { ownerReferences } } }).catch((error) => {
+      // Its new owner has already adopted it, and had no use for it.
+      if (!(error instanceof NotFoundError)) throw error;
+    });
+  }
+}
+
+/** Owners among the manifests get new UIDs, so references to them are left off until all are in. */
+async function applyOne(
+  client: Client,
+  resource: DiscoveredResource,
+  manifest: Manifest,
+  loadedUids: Set<string | undefined>,
+): Promise<[View, KubeObject]> {
+  const { place, status, ...object } = manifest;
+  const view = defineKind(resource).select({});
+  const { name, ownerReferences = [] } = object.metadata;
+  // What `kubectl get -o yaml` shows of the server's own bookkeeping cannot be written.
+  const written = Object.entries(object.metadata).filter(([key]) => !BOOKKEEPING.includes(key));
+  const outsideOwners = ownerReferences.filter(({ uid }) => !loadedUids.has(uid));
+  const metadata = {
+    ...Object.fromEntries(written),
+    name,
+    ...(outsideOwners.length > 0 && { ownerReferences: outsideOwners }),
+  };
+  const hasStatus = resource.subresources.includes("status");
+  try {
+    const applied = await client.apply(view, { ...object, ...(!hasStatus && { status }), metadata }, { force: true });
+    if (status && hasStatus && object.kind !== "CustomResourceDefinition") {
+      await client.patch(view, applied, { merge: { status } }, { subresource: "status" });
+    }
+    return [view, applied];
+  } catch (error) {
+    if (!(error instanceof ApiError || error instanceof TypeError)) throw error;
+    throw new InputError(`cannot load ${place}: ${messageOf(error)}`, { cause: error });
   }
 }
 

@@ -46,7 +46,7 @@ export class TappedTransport implements Transport {
       const { plural, namespace, name, subresource } = target;
       const where = name ? keyOf({ namespace, name }) : `in ${namespace ?? "the cluster"}`;
       const what = `controller ${request.flow} ${PAST[verb]} ${plural}${subresource ? `/${subresource}` : ""} ${where}`;
-      if (!traffic.noteWrite(what, !name, request.body)) await abortable(request.signal, () => undefined);
+      if (!traffic.noteWrite(what, !name || !faults, request.body)) await abortable(request.signal, () => undefined);
     }
 
     traffic.inFlight++;

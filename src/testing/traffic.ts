@@ -1,8 +1,8 @@
 import type { Clock } from "../time/clock.ts";
 
 /** At one instant of virtual time. No controller that converges comes near these. */
-const MOST_WRITES_TO_ONE_OBJECT = 2000;
-const MOST_CREATES_IN_ONE_PLACE = 200_000;
+const MOST_WRITES_TO_ONE_OBJECT = 10_000;
+const MOST_WRITES_IN_BULK = 200_000;
 
 /** What the controllers of a test have been doing, so that one that never rests can be named. */
 export class Traffic {
@@ -23,8 +23,10 @@ export class Traffic {
     if (plural !== "leases") this.activeAt = this.#clock.elapsed();
   }
 
-  /** `what` is who writes which object. Gives false for the write that proves a runaway, and for its repeats. */
-  noteWrite(what: string, isCreate: boolean, body: string | undefined): boolean {
+  /**
+   * `what` is who writes which object. `isBulk` is for creates, and for stand-ins, which follow each pod of a rollout.
+   * Gives false for the write that proves a runaway, and for its repeats. */
+  noteWrite(what: string, isBulk: boolean, body: string | undefined): boolean {
     const now = this.#clock.elapsed();
     const record = this.#writes.get(what) ?? { total: 0, at: now, atOnce: 0, body };
     this.#writes.set(what, record);
@@ -32,7 +34,7 @@ export class Traffic {
     record.at = now;
     record.total++;
     record.body = record.total > 2 ? body : undefined;
-    const isLooping = record.atOnce > (isCreate ? MOST_CREATES_IN_ONE_PLACE : MOST_WRITES_TO_ONE_OBJECT);
+    const isLooping = record.atOnce > (isBulk ? MOST_WRITES_IN_BULK : MOST_WRITES_TO_ONE_OBJECT);
     this.isRunaway ||= isLooping;
     return !isLooping;
   }

@@ -1,6 +1,7 @@
 import { Namespace } from "trimtab";
 import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { CASES, OTHER_COLLECTIONS } from "../contract/cases.ts";
 import { COLLECTIONS, operationsFor } from "../contract/operations.ts";
 import { Widget, widgetDefinition } from "../support/objects.ts";
 import { PATCH_TYPES, raw } from "../support/raw.ts";
@@ -33,7 +34,7 @@ class Player {
   }
 
   path(kind) {
-    const [apiVersion, plural] = COLLECTIONS[kind];
+    const [apiVersion, plural] = COLLECTIONS[kind] ?? OTHER_COLLECTIONS[kind];
     return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}/namespaces/${this.namespace}/${plural}`;
   }
 
@@ -77,6 +78,7 @@ class Player {
     const alias = (value) => this.#aliases.get(value) ?? this.#aliases.set(value, `#${this.#aliases.size}`).get(value);
     const byName = (entry) => `${entry.manager} ${entry.operation} ${entry.subresource}`;
     const sorted = JSON.stringify(body, (key, value) => {
+      if (/^(clusterIPs?|nodePort|healthCheckNodePort|.*controller-uid)$/.test(key)) return "allocated";
       if (key === "time") return undefined;
       if (key === "managedFields") return value.toSorted((a, b) => byName(a).localeCompare(byName(b)));
       const isMap = value && typeof value === "object" && !Array.isArray(value);
@@ -109,5 +111,28 @@ test.concurrent.for(Array.from({ length: SEEDS }, (_, at) => FIRST_SEED + at))(
     );
     await clusters[0].until(ours);
     expect(sandbox.comparable(await ours)).toEqual(real.comparable(await theirs));
+  },
+);
+
+test.for(CASES.map((steps, at) => ({ kind: steps[0], steps, at })))(
+  "and this $kind, case $at",
+  async ({ steps: [kind, first, ...patches], at }) => {
+    const [sandbox, real] = clusters.map((cluster) => new Player(cluster, `case-${at}`));
+    await Promise.all([sandbox.begin(), real.begin()]);
+    const create = { method: "POST", about: "a", body: { ...first, metadata: { name: "a", ...first.metadata } } };
+    const changes = patches.map((body) => ({
+      method: "PATCH",
+      name: "a",
+      patch: "merge",
+      subresource: body.status && "status",
+      body,
+    }));
+    for (const step of [create, ...changes]) {
+      const [ours, theirs] = await Promise.all(
+        [sandbox, real].map((player) => player.play({ kind, query: {}, ...step })),
+      );
+      for (const answer of [ours, theirs]) delete answer.body?.metadata.managedFields;
+      expect(ours, JSON.stringify(step.body)).toEqual(theirs);
+    }
   },
 );

@@ -453,6 +453,27 @@ export function apiContract(real) {
       expect(await client.create(kind, { metadata: named("a"), ...draft })).toMatchObject(expected);
     });
 
+    test("a custom resource keeps only what its storage version has", async () => {
+      const version = (name, storage, properties) => ({
+        name,
+        storage,
+        served: true,
+        schema: { openAPIV3Schema: { type: "object", properties } },
+      });
+      const versions = [
+        version("v1", true, { a: { type: "string" } }),
+        version("v2", false, { a: { type: "string" }, b: { type: "string", default: "x" } }),
+      ];
+      await cluster.load({
+        ...widgetDefinition,
+        metadata: { name: "widgets.two.example.com" },
+        spec: { ...widgetDefinition.spec, group: "two.example.com", versions },
+      });
+      const Second = defineKind({ apiVersion: "two.example.com/v2", kind: "Widget", plural: "widgets" });
+      const { a, b, apiVersion } = await client.create(Second, { metadata: named("a"), a: "1", b: "2" });
+      expect([a, b, apiVersion]).toEqual(["1", undefined, "two.example.com/v2"]);
+    });
+
     test("a custom resource is pruned, defaulted and validated by its schema", async () => {
       const widget = await client.create(Widget, {
         metadata: named("a"),

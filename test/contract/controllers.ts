@@ -137,6 +137,51 @@ export function controllersContract(real) {
     );
   });
 
+  test("a Deployment takes over a ReplicaSet with its template, and a stray pod is one too many", async () => {
+    const spec = workloadSpec("web", { replicas: 2 });
+    await client.create(ReplicaSet, { metadata: named("old", { labels: { app: "web" } }), spec });
+    await client.create(Deployment, { metadata: named("web"), spec });
+    await ready(Deployment, "web", 2);
+    await addPod(client, `${namespace}/stray`, { metadata: { labels: { app: "web" } } });
+    await eventually(async () => expect([await names(ReplicaSet), (await names(Pod)).length]).toEqual([["old"], 2]));
+  });
+
+  test("a pod that the server refuses shows on its Deployment", async () => {
+    await client.create(Deployment, {
+      metadata: named("web"),
+      spec: workloadSpec("web", {}, { priorityClassName: "none" }),
+    });
+    const failure = expect.objectContaining({
+      type: "ReplicaFailure",
+      reason: "FailedCreate",
+      message: expect.stringContaining("no PriorityClass"),
+    });
+    await eventually(async () =>
+      expect((await client.get(Deployment, named("web"))).status.conditions).toContainEqual(failure),
+    );
+    await client.delete(Deployment, named("web"));
+  });
+
+  test("a pod is ready only once its gates are, and shows a new image", async () => {
+    const pod = await addPod(client, `${namespace}/a`, {
+      spec: { readinessGates: [{ conditionType: "example.com/ok" }] },
+    });
+    const shows = (...expected) =>
+      eventually(async () => {
+        const { status } = await client.get(Pod, pod);
+        expect([isConditionTrue(status.conditions, "Ready"), status.containerStatuses[0].image]).toEqual(expected);
+      });
+    await shows(false, "example.com/app:1");
+    await client.patch(
+      Pod,
+      pod,
+      { strategic: { status: { conditions: [{ type: "example.com/ok", status: "True" }] } } },
+      { subresource: "status" },
+    );
+    await client.patch(Pod, pod, { strategic: { spec: { containers: [{ name: "main", image: "app:2" }] } } });
+    await shows(true, "app:2");
+  });
+
   test("a StatefulSet starts in order, updates from the top down to its partition, and keeps its claims", async () => {
     const claim = {
       metadata: { name: "data" },

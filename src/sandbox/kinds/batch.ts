@@ -7,7 +7,24 @@ import { checkTemplate, defaultTemplate } from "./workloads.ts";
 
 const RESTART_POLICIES = ["OnFailure", "Never"];
 
-export const jobs: Rules<Job & { spec: NonNullable<Job["spec"]> }> = {
+type StoredJob = Job & { spec: NonNullable<Job["spec"]> };
+
+/** Leaves out what may change: where a suspended Job will run, until it starts, and the size of an Indexed one. */
+function fixedPart({ spec }: StoredJob, old: StoredJob | undefined): object {
+  const {
+    nodeSelector: _selector,
+    affinity,
+    tolerations: _tolerations,
+    schedulingGates: _gates,
+    ...rest
+  } = spec.template.spec ?? {};
+  const isMovable = old?.spec.suspend && !old.status?.startTime;
+  const isElastic = spec.completionMode === "Indexed" && spec.completions === spec.parallelism;
+  const template = isMovable ? { ...rest, affinity: { ...affinity, nodeAffinity: undefined } } : spec.template;
+  return { spec: { ...spec, template, completions: isElastic ? old?.spec.completions : spec.completions } };
+}
+
+export const jobs: Rules<StoredJob> = {
   resource: Job.resource,
   categories: ["all"],
   hasStatus: true,
@@ -30,6 +47,8 @@ export const jobs: Rules<Job & { spec: NonNullable<Job["spec"]> }> = {
     spec.manualSelector ??= false;
     spec.podReplacementPolicy ??= spec.podFailurePolicy ? "Failed" : "TerminatingOrFailed";
     if (spec.template.metadata?.labels) metadata.labels ??= spec.template.metadata.labels;
+    for (const pattern of spec.podFailurePolicy?.rules?.flatMap((rule) => rule.onPodConditions ?? []) ?? [])
+      pattern.status ||= "True";
     defaultTemplate(spec.template);
   },
   prepare({ metadata, spec }, old) {
@@ -46,7 +65,14 @@ export const jobs: Rules<Job & { spec: NonNullable<Job["spec"]> }> = {
   validate: (job, old) => [
     ...checkNotNegative(job, "spec.parallelism", "spec.completions", "spec.backoffLimit"),
     ...checkTemplate(job.spec.template, "spec.template", RESTART_POLICIES),
-    ...checkUnchanged(job, old, "spec.completions", "spec.selector", "spec.template", "spec.completionMode"),
+    ...checkUnchanged(
+      fixedPart(job, old),
+      old && fixedPart(old, old),
+      "spec.completions",
+      "spec.selector",
+      "spec.template",
+      "spec.completionMode",
+    ),
   ],
 };
 

@@ -176,11 +176,26 @@ export const claims: Rules<PersistentVolumeClaim> = {
   },
   prepare(claim) {
     this.defaults?.(claim);
+    const { dataSource, dataSourceRef } = claim.spec ?? {};
+    claim.spec = { ...claim.spec, dataSource: dataSource ?? dataSourceRef, dataSourceRef: dataSourceRef ?? dataSource };
   },
-  validate: ({ spec }) => [
-    ...(spec?.accessModes ? [] : [required("spec.accessModes")]),
-    ...(spec?.resources?.requests?.storage ? [] : [required("spec.resources[storage]")]),
-  ],
+  validate({ spec = {} }, old) {
+    const faults = spec.accessModes ? [] : [required("spec.accessModes")];
+    if (!spec.resources?.requests?.storage) faults.push(required("spec.resources[storage]"));
+    const { volumeName = spec.volumeName, storageClassName = spec.storageClassName } = old?.spec ?? {};
+    const growth = old?.status?.phase === "Bound" && {
+      resources: spec.resources,
+      volumeAttributesClassName: spec.volumeAttributesClassName,
+    };
+    if (old && !same(spec, { ...old.spec, volumeName, storageClassName, ...growth })) {
+      faults.push({
+        field: "spec",
+        problem: "Forbidden",
+        detail: "only its volume and class can be set, once, and a bound claim can grow",
+      });
+    }
+    return faults;
+  },
 };
 
 const ABOUT = ["kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath"] as const;

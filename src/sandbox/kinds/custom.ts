@@ -50,7 +50,7 @@ export function definitionRules({ ignoreCelRules }: DefinitionOptions): Rules<Cu
         acceptedNames: names,
         storedVersions: [
           ...new Set([
-            ...(old?.status?.storedVersions ?? []),
+            ...(definition.status?.storedVersions ?? []),
             ...versions.flatMap((it) => (it.storage ? it.name : [])),
           ]),
         ],
@@ -142,6 +142,7 @@ export function kindsDefinedBy({ spec: { group, names, scope, versions } }: Cust
       return {
         resource: defineKind({ ...names, apiVersion: `${group}/${name}`, namespaced: scope === "Namespaced" }).resource,
         schema: { ...schema, properties: { ...schema?.properties, ...identity } },
+        storageSchema: version.storage ? undefined : schemaOf(versions.find(({ storage }) => storage) as Version),
         isCustom: true,
         singular: names.singular as string,
         listKind: names.listKind as string,

@@ -1,5 +1,5 @@
 import type { Pod } from "../../api/kinds.ts";
-import { parseQuantity } from "../../api/quantity.ts";
+import { canonicalQuantity, parseQuantity } from "../../api/quantity.ts";
 import { type Fault, fault, required } from "../refusal.ts";
 import { checkLabels, checkName } from "./checks.ts";
 
@@ -27,12 +27,25 @@ export function defaultPodSpec(spec: PodSpec): void {
     const { configMap, secret, projected, downwardAPI, hostPath } = volume;
     for (const source of [configMap, secret, projected, downwardAPI]) if (source) source.defaultMode ??= FILE_MODE;
     if (hostPath) hostPath.type ??= "";
+    if (volume.ephemeral?.volumeClaimTemplate) volume.ephemeral.volumeClaimTemplate.spec.volumeMode ??= "Filesystem";
     for (const source of projected?.sources ?? [])
       if (source.serviceAccountToken) source.serviceAccountToken.expirationSeconds ??= 3600;
     const items = [downwardAPI, ...(projected?.sources ?? []).map((source) => source.downwardAPI)].flatMap(
       (it) => it?.items ?? [],
     );
-    for (const { fieldRef } of items) if (fieldRef) fieldRef.apiVersion ??= "v1";
+    items.forEach(defaultFieldSource);
+  }
+}
+
+function defaultFieldSource(source: NonNullable<Container["env"]>[number]["valueFrom"]): void {
+  if (source?.fieldRef) source.fieldRef.apiVersion ??= "v1";
+  if (source?.resourceFieldRef) source.resourceFieldRef.divisor ??= "0";
+}
+
+function roundUpToThousandths(amounts: Record<string, string | number> = {}): void {
+  for (const [name, amount] of Object.entries(amounts)) {
+    if (!/[nu]$/.test(String(amount))) continue;
+    amounts[name] = canonicalQuantity(`${((parseQuantity(amount) ?? 0n) + 999_999n) / 1_000_000n}m`) as string;
   }
 }
 
@@ -42,10 +55,8 @@ function defaultContainer(container: Container): void {
   container.imagePullPolicy ??= isMoving ? "Always" : "IfNotPresent";
   container.terminationMessagePath ??= "/dev/termination-log";
   container.terminationMessagePolicy ??= "File";
-  for (const { valueFrom } of env) {
-    if (valueFrom?.fieldRef) valueFrom.fieldRef.apiVersion ??= "v1";
-    if (valueFrom?.resourceFieldRef) valueFrom.resourceFieldRef.divisor ??= "0";
-  }
+  for (const { valueFrom } of env) defaultFieldSource(valueFrom);
+  [container.resources?.requests, container.resources?.limits].forEach(roundUpToThousandths);
   const probes = [livenessProbe, readinessProbe, startupProbe].filter((probe) => probe !== undefined);
   for (const probe of probes) {
     probe.timeoutSeconds ??= 1;

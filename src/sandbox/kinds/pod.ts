@@ -1,7 +1,7 @@
 import { Pod } from "../../api/kinds.ts";
 import { parseQuantity } from "../../api/quantity.ts";
 import { same } from "../json.ts";
-import { type Fault, forbidden } from "../refusal.ts";
+import { type Fault, forbidden, unsupported } from "../refusal.ts";
 import { checkPodSpec, containersOf, defaultPodSpec, type PodSpec } from "./pod-spec.ts";
 import type { Rules, Surroundings } from "./rules.ts";
 
@@ -69,6 +69,8 @@ export const pods: Rules<StoredPod> = {
     ).map((key) => ({ key, operator: "Exists", effect: "NoExecute", tolerationSeconds: 300 }) as const);
     pod.spec = { ...priorityOf(pod, old, server), ...pod.spec, tolerations: [...tolerations, ...missing] };
     if (old) return;
+    if ("resources" in pod.spec) throw unsupported("pod-level resources (spec.resources)");
+    selectByOwnLabels(pod);
     pod.status = { phase: "Pending", qosClass: qualityOfService(pod.spec) };
     if (!pod.spec.schedulingGates) return;
     const message = "Scheduling is blocked due to non-empty scheduling gates";
@@ -79,6 +81,21 @@ export const pods: Rules<StoredPod> = {
   validate: ({ spec }, old) =>
     spec === old?.spec ? [] : [...checkPodSpec(spec, "spec"), ...(old ? checkChange(spec, old.spec) : [])],
 };
+
+/** `matchLabelKeys` stand for the pod's own values of those labels, fixed when it is created. */
+function selectByOwnLabels({ metadata: { labels = {} }, spec }: StoredPod): void {
+  const terms = [spec.affinity?.podAffinity, spec.affinity?.podAntiAffinity].flatMap((rules) => [
+    ...(rules?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
+    ...(rules?.preferredDuringSchedulingIgnoredDuringExecution ?? []).map(({ podAffinityTerm }) => podAffinityTerm),
+  ]);
+  for (const { labelSelector, matchLabelKeys = [] } of [...terms, ...(spec.topologySpreadConstraints ?? [])]) {
+    const added = matchLabelKeys
+      .filter((key) => key in labels)
+      .map((key) => ({ key, operator: "In", values: [labels[key] as string] }));
+    if (labelSelector && added.length > 0)
+      labelSelector.matchExpressions = [...(labelSelector.matchExpressions ?? []), ...added];
+  }
+}
 
 type Priority = Pick<PodSpec, "priority" | "preemptionPolicy" | "priorityClassName">;
 
@@ -121,6 +138,8 @@ function checkChange(spec: PodSpec, old: PodSpec): Fault[] {
     ),
     tolerations: undefined,
     schedulingGates: undefined,
+    // Until its gates are lifted, a pod's choice of nodes may be narrowed.
+    ...(old.schedulingGates && { nodeSelector: undefined, affinity: { ...rest.affinity, nodeAffinity: undefined } }),
     activeDeadlineSeconds: undefined,
   });
   const refuse = (field: string, detail: string): Fault[] => [{ field, problem: "Forbidden", detail }];
@@ -134,6 +153,9 @@ function checkChange(spec: PodSpec, old: PodSpec): Fault[] {
     return refuse("spec.tolerations", "only the tolerationSeconds of a toleration can change");
   if (spec.schedulingGates?.some(({ name }) => !old.schedulingGates?.some((gate) => gate.name === name))) {
     return refuse("spec.schedulingGates", "gates can only be removed");
+  }
+  if (Object.entries(old.nodeSelector ?? {}).some(([key, value]) => spec.nodeSelector?.[key] !== value)) {
+    return refuse("spec.nodeSelector", "it can only gain entries, and only while the pod has gates");
   }
   const mutable = "images, activeDeadlineSeconds, tolerations (only additions) and schedulingGates (only removals)";
   return same(fixedPart(spec), fixedPart(old))

@@ -70,6 +70,7 @@ function stored<T = ApiObject>(
 
 const RBAC = "rbac.authorization.k8s.io";
 
+type PolicyRule = { ports?: { protocol?: string }[] };
 type Binding = ApiObject & { roleRef: { apiGroup?: string }; subjects?: { kind: string; apiGroup?: string }[] };
 const role = { nameForm: "path", createsOnUpdate: true } as const;
 const binding: Partial<Rules<Binding>> = {
@@ -88,7 +89,7 @@ export const inert = [
     hasStatus: true,
     intentOf: ({ spec }) => spec,
   }),
-  stored<ApiObject & { spec: { policyTypes?: string[]; egress?: unknown[] } }>(
+  stored<ApiObject & { spec: { policyTypes?: string[]; ingress?: PolicyRule[]; egress?: PolicyRule[] } }>(
     "networking.k8s.io/v1",
     "NetworkPolicy",
     "networkpolicies",
@@ -97,6 +98,8 @@ export const inert = [
       shortNames: ["netpol"],
       intentOf: ({ spec }) => spec,
       defaults({ spec }) {
+        for (const port of [spec.ingress, spec.egress].flat().flatMap((rule) => rule?.ports ?? []))
+          port.protocol ??= "TCP";
         spec.policyTypes ??= spec.egress ? ["Ingress", "Egress"] : ["Ingress"];
       },
     },

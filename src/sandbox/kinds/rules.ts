@@ -55,6 +55,8 @@ export interface Rules<T = ApiObject> {
 /** A kind as it is served in one version. */
 export interface ServedKind extends Rules {
   schema: Schema;
+  /** Of a custom kind served in another version than it is stored in: the schema that it is stored by. */
+  storageSchema?: Schema | undefined;
   isCustom: boolean;
   singular: string;
   listKind: string;

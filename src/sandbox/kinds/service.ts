@@ -1,12 +1,26 @@
 import { Service } from "../../api/kinds.ts";
-import { type Fault, fault, Refusal, required } from "../refusal.ts";
+import { type Fault, fault, required } from "../refusal.ts";
 import { checkLabels } from "./checks.ts";
-import type { Rules, Surroundings } from "./rules.ts";
+import type { Rules } from "./rules.ts";
+import { hasNodePorts, type ServiceSpec, withAddresses } from "./service-addresses.ts";
 
-type Spec = NonNullable<Service["spec"]>;
-type StoredService = Service & { spec: Spec };
+type StoredService = Service & { spec: ServiceSpec };
 
-const hasNodePorts = ({ type }: Spec): boolean => type === "NodePort" || type === "LoadBalancer";
+const isReachableFromOutside = (spec: ServiceSpec): boolean =>
+  hasNodePorts(spec) || (spec.type === "ClusterIP" && !!spec.externalIPs);
+
+/** Fields that only some types of Service have. They go when it stops being of such a type. */
+const FIELDS_BY_TYPE: [applies: (spec: ServiceSpec) => boolean, fields: (keyof ServiceSpec)[]][] = [
+  [
+    ({ type }) => type !== "ExternalName",
+    ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "internalTrafficPolicy"],
+  ],
+  [
+    ({ type }) => type === "LoadBalancer",
+    ["allocateLoadBalancerNodePorts", "loadBalancerClass", "healthCheckNodePort"],
+  ],
+  [isReachableFromOutside, ["externalTrafficPolicy"]],
+];
 
 export const services: Rules<StoredService> = {
   resource: Service.resource,
@@ -32,30 +46,28 @@ export const services: Rules<StoredService> = {
     },
   ],
 
-  defaults({ spec }) {
+  defaults({ spec, status }) {
     spec.type ??= "ClusterIP";
     spec.sessionAffinity ??= "None";
     if (spec.sessionAffinity === "ClientIP") spec.sessionAffinityConfig ??= { clientIP: { timeoutSeconds: 10_800 } };
+    else delete spec.sessionAffinityConfig;
+    for (const ingress of status?.loadBalancer?.ingress ?? []) if (ingress.ip) ingress.ipMode ??= "VIP";
     for (const port of spec.ports ?? []) port.targetPort ||= port.port;
     if (spec.type !== "ExternalName") spec.internalTrafficPolicy ??= "Cluster";
-    if (hasNodePorts(spec)) spec.externalTrafficPolicy ??= "Cluster";
+    if (isReachableFromOutside(spec)) spec.externalTrafficPolicy ??= "Cluster";
     if (spec.type === "LoadBalancer") spec.allocateLoadBalancerNodePorts ??= true;
   },
 
   prepare(service, old, server) {
-    if (service.spec === old?.spec || service.spec.type === "ExternalName") return;
+    if (service.spec === old?.spec) return;
     const spec = { ...service.spec };
-    spec.clusterIP ??= old?.spec.clusterIP ?? freeAddress(server);
-    spec.clusterIPs = [spec.clusterIP];
-    const isBare = spec.clusterIP === "None" && !spec.selector;
-    spec.ipFamilyPolicy ??= old?.spec.ipFamilyPolicy ?? (isBare ? "RequireDualStack" : "SingleStack");
-    spec.ipFamilies ??= old?.spec.ipFamilies ?? (isBare ? ["IPv4", "IPv6"] : ["IPv4"]);
-    if (hasNodePorts(spec)) spec.ports = withNodePorts(spec, old?.spec, server);
-    else if (old && hasNodePorts(old.spec)) {
-      const ports = spec.ports?.map((port) => ({ ...port, nodePort: undefined }));
-      Object.assign(spec, { ports, externalTrafficPolicy: undefined, allocateLoadBalancerNodePorts: undefined });
+    for (const [applies, fields] of FIELDS_BY_TYPE) {
+      for (const field of old && applies(old.spec) && !applies(spec) ? fields : []) delete spec[field];
     }
-    service.spec = spec;
+    if (old && hasNodePorts(old.spec) && !hasNodePorts(spec))
+      spec.ports = spec.ports?.map((port) => ({ ...port, nodePort: undefined }));
+    if (spec.type !== "LoadBalancer") service.status = { ...service.status, loadBalancer: {} };
+    service.spec = spec.type === "ExternalName" ? spec : withAddresses(service, spec, old?.spec, server);
   },
 
   validate({ spec }, old) {
@@ -73,27 +85,3 @@ export const services: Rules<StoredService> = {
     return faults;
   },
 };
-
-function specsOn(server: Surroundings): Spec[] {
-  return Array.from(server.all("services"), ({ spec }) => spec as Spec);
-}
-
-function firstFree<T>(count: number, nth: (index: number) => T, taken: Set<T | undefined>): T {
-  for (let index = 0; index < count; index++) if (!taken.has(nth(index))) return nth(index);
-  throw new Refusal(500, "InternalError", "the range for Services is full");
-}
-
-function freeAddress(server: Surroundings): string {
-  const taken = new Set(specsOn(server).map(({ clusterIP }) => clusterIP));
-  return firstFree(65_000, (index) => `10.96.${(index >> 8) + 1}.${index & 255}`, taken);
-}
-
-function withNodePorts({ ports }: Spec, old: Spec | undefined, server: Surroundings): Spec["ports"] {
-  const taken = new Set([...specsOn(server), { ports }].flatMap((spec) => spec.ports?.map(({ nodePort }) => nodePort)));
-  return ports?.map((port) => {
-    const before = old?.ports?.find(({ name }) => name === port.name)?.nodePort;
-    const nodePort = port.nodePort ?? before ?? firstFree(2768, (index) => 30_000 + index, taken);
-    taken.add(nodePort);
-    return { ...port, nodePort };
-  });
-}

@@ -95,6 +95,22 @@ function fieldsWithDefaults({ properties }: Schema): [string, Schema][] {
   return fields;
 }
 
+const bare = new WeakMap<Schema, Schema>();
+
+export function withoutDefaults(schema: Schema): Schema {
+  const { properties, items, additionalProperties: more } = schema;
+  const stripped = bare.get(schema) ?? {
+    ...schema,
+    default: undefined,
+    properties:
+      properties && Object.fromEntries(Object.entries(properties).map(([name, it]) => [name, withoutDefaults(it)])),
+    items: items && withoutDefaults(items),
+    additionalProperties: typeof more === "object" ? withoutDefaults(more) : more,
+  };
+  bare.set(schema, stripped);
+  return stripped;
+}
+
 /** A custom resource pruned and defaulted by its schema. Wrong types are left for validation to report. */
 export function decodeCustom(value: unknown, schema: Schema | undefined, path: string, unknown: string[]): unknown {
   if (Array.isArray(value) && schema?.items) {

@@ -27,6 +27,7 @@ const DEFINITION_FINALIZER = "customresourcecleanup.apiextensions.k8s.io";
 export function deleteOptionsOf(call: Call): DeleteOptions {
   if (!call.request.body?.length) {
     return {
+      orphanDependents: call.query.has("orphanDependents") ? call.flag("orphanDependents") : undefined,
       gracePeriodSeconds: call.count("gracePeriodSeconds"),
       propagationPolicy: call.query.get("propagationPolicy") ?? undefined,
     };

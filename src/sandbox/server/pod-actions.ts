@@ -41,7 +41,11 @@ export function bind(call: Call, registry: Registry): void {
   if (pod.metadata.deletionTimestamp) throw refuse("is being deleted, cannot be assigned to a host");
   if (pod.spec?.nodeName) throw refuse(`is already assigned to node "${pod.spec.nodeName}"`);
   if (pod.spec?.schedulingGates) throw refuse("has non-empty .spec.schedulingGates");
-  putWithCondition(call, registry, { ...pod, spec: { ...pod.spec, nodeName } } as Pod, {
+  const { annotations } = body.metadata as Pod["metadata"];
+  const metadata = annotations
+    ? { ...pod.metadata, annotations: { ...pod.metadata.annotations, ...annotations } }
+    : pod.metadata;
+  putWithCondition(call, registry, { ...pod, metadata, spec: { ...pod.spec, nodeName } } as Pod, {
     type: "PodScheduled",
     status: "True",
   });

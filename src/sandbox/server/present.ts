@@ -3,7 +3,8 @@ import type { Clock } from "../../time/clock.ts";
 import type { ApiObject } from "../json.ts";
 import type { Column, ServedKind } from "../kinds/rules.ts";
 import { Refusal } from "../refusal.ts";
-import { decodeCustom } from "../schema/decode.ts";
+import { decodeCustom, withoutDefaults } from "../schema/decode.ts";
+import type { Schema } from "../schema/schema.ts";
 import type { Call } from "./request.ts";
 
 const META = "meta.k8s.io/v1";
@@ -14,11 +15,23 @@ export interface ListMeta {
   remainingItemCount?: number | undefined;
 }
 
-/** A custom resource is read through the version asked for, with that version's defaults of today. */
+function through(schema: Schema, object: ApiObject): ApiObject {
+  return {
+    ...(decodeCustom({ ...object, metadata: undefined }, schema, "", []) as ApiObject),
+    metadata: object.metadata,
+  };
+}
+
+/** What the storage version has no field for is lost. */
+export function asStored({ storageSchema }: ServedKind, object: ApiObject): ApiObject {
+  return storageSchema ? through(storageSchema, object) : object;
+}
+
+/** A custom resource is read with today's defaults of its storage version, and then pruned to the version asked for. */
 export function asServed(kind: ServedKind, object: ApiObject): ApiObject {
   if (!kind.isCustom) return object;
-  const body = decodeCustom({ ...object, metadata: undefined }, kind.schema, "", []) as ApiObject;
-  return { ...body, apiVersion: kind.resource.apiVersion, metadata: object.metadata };
+  const served = through(kind.storageSchema ? withoutDefaults(kind.schema) : kind.schema, asStored(kind, object));
+  return { ...served, apiVersion: kind.resource.apiVersion };
 }
 
 /** Gives objects the form that the Accept header asks for: whole, metadata alone, or kubectl's table. */

@@ -8,7 +8,7 @@ import { afterUpdate, type Writer } from "../patch/ownership.ts";
 import { conflict, detailsOf, type Fault, fault, forbidden, invalid, notFound, Refusal } from "../refusal.ts";
 import { validate } from "../schema/validate.ts";
 import { emptyObject } from "./intake.ts";
-import { asServed } from "./present.ts";
+import { asServed, asStored } from "./present.ts";
 import type { Registry } from "./registry.ts";
 import type { Call } from "./request.ts";
 
@@ -76,7 +76,7 @@ export function create(call: Call, registry: Registry, object: ApiObject): ApiOb
       `${resourceName(resource)} "${name}" already exists`,
       detailsOf(resource, name),
     );
-  return call.isDryRun ? object : table.put(object);
+  return call.isDryRun ? object : table.put(asStored(kind, object));
 }
 
 /** An object needs a namespace, and a definition, that exist and are not being deleted. */
@@ -126,10 +126,10 @@ export function update(call: Call, registry: Registry, sent: ApiObject, old: Api
     checkUnchanged(object, old, "metadata.uid", "metadata.deletionTimestamp", "metadata.deletionGracePeriodSeconds"),
   );
 
-  if (same(withoutTimes(object), withoutTimes(old))) return old;
+  if (same(withoutTimes(asStored(kind, object)), withoutTimes(asStored(kind, old)))) return old;
   if (call.isDryRun) return object;
   const table = registry.table(kind.resource);
-  if (!isReadyToGo(object)) return table.put(object);
+  if (!isReadyToGo(object)) return table.put(asStored(kind, object));
   table.remove(old);
   return object;
 }

@@ -10,6 +10,12 @@ type Condition = NonNullable<NonNullable<Deployment["status"]>["conditions"]>[nu
 
 const revisionOf = ({ metadata }: ReplicaSet | Deployment): number => Number(metadata.annotations?.[REVISION] ?? 0);
 
+/** Worked out afresh, since an adopted set's label may come from another hash function. */
+function templateHashOf({ spec }: ReplicaSet): string {
+  const { [HASH]: _own, ...labels } = spec?.template?.metadata?.labels ?? {};
+  return hashOf({ ...spec?.template, metadata: { ...spec?.template?.metadata, labels } });
+}
+
 export function deployments(manager: Manager): void {
   const children = new Children(manager, ReplicaSet, Deployment);
   const setCache = manager.watch(ReplicaSet);
@@ -33,6 +39,7 @@ export function deployments(manager: Manager): void {
   manager
     .controller(Deployment)
     .owns(ReplicaSet)
+    .watches(ReplicaSet, (set) => children.adoptersOf(set))
     .watches(
       WorkloadPod,
       (pod) =>
@@ -50,7 +57,7 @@ export function deployments(manager: Manager): void {
         (a, b) => revisionOf(a) - revisionOf(b),
       );
       const hash = hashOf(spec.template);
-      const current = spec.paused ? sets.at(-1) : sets.find((set) => set.metadata.labels?.[HASH] === hash);
+      const current = spec.paused ? sets.at(-1) : sets.find((set) => templateHashOf(set) === hash);
       const old = sets.filter((set) => set !== current);
       const revision = Math.max(current ? revisionOf(current) : 1, ...old.map((set) => revisionOf(set) + 1));
       const next = nextSizes(spec.replicas ?? 1, spec.strategy, sizeOf(current), old.map(sizeOf));
@@ -75,7 +82,7 @@ export function deployments(manager: Manager): void {
         sets.reduce((sum, set) => sum + (set.status?.[field] ?? 0), 0);
       const sizes = {
         replicas: total("replicas"),
-        updatedReplicas: current?.metadata.labels?.[HASH] === hash ? (current.status?.replicas ?? 0) : 0,
+        updatedReplicas: current && templateHashOf(current) === hash ? (current.status?.replicas ?? 0) : 0,
         readyReplicas: total("readyReplicas"),
         availableReplicas: total("availableReplicas"),
       };
@@ -83,7 +90,13 @@ export function deployments(manager: Manager): void {
         0,
         sets.reduce((sum, set) => sum + sizeOf(set).wanted, 0) - sizes.availableReplicas,
       );
-      const conditions = conditionsFor(spec, sizes, status?.conditions ?? [], clock.now());
+      const conditions = conditionsFor(
+        spec,
+        sizes,
+        current?.status?.conditions ?? [],
+        status?.conditions ?? [],
+        clock.now(),
+      );
       await setStatus({
         ...counts({ ...sizes, unavailableReplicas }),
         observedGeneration: metadata.generation,
@@ -99,12 +112,13 @@ function setFor(
   revision: number,
   replicas: number,
 ) {
+  const { "kubectl.kubernetes.io/last-applied-configuration": _applied, ...annotations } = metadata.annotations ?? {};
   const labels = { ...template.metadata?.labels, [HASH]: hash };
   const own = {
     name: `${metadata.name}-${hash}`,
     namespace: metadata.namespace,
     labels,
-    annotations: { [REVISION]: String(revision) },
+    annotations: { ...annotations, [REVISION]: String(revision) },
   };
   return {
     metadata: withController(own, Deployment.resource, metadata),
@@ -136,6 +150,7 @@ async function resize(
 function conditionsFor(
   spec: Spec,
   sizes: Record<"replicas" | "updatedReplicas" | "availableReplicas", number>,
+  failures: Condition[],
   old: Condition[],
   now: number,
 ): Condition[] {
@@ -154,7 +169,8 @@ function conditionsFor(
       ? { type: "Progressing", status: "Unknown", reason: "DeploymentPaused" }
       : { type: "Progressing", status: "True", reason: isComplete ? "NewReplicaSetAvailable" : "ReplicaSetUpdated" },
   ];
-  return wanted
-    .reduce((all, condition) => withPodCondition(all, condition, now), old)
-    .map((condition) => ({ ...condition, lastUpdateTime: condition.lastTransitionTime }));
+  const kept = old.filter(({ type }) => type !== "ReplicaFailure");
+  return [...wanted.reduce((all, condition) => withPodCondition(all, condition, now), kept), ...failures].map(
+    (condition) => ({ ...condition, lastUpdateTime: condition.lastTransitionTime }),
+  );
 }

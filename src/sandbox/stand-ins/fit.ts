@@ -9,7 +9,11 @@ import {
   tolerates,
 } from "../../index.ts";
 
-const requests = { resources: { requests: true }, ports: { hostPort: true }, restartPolicy: true } as const;
+const requests = {
+  resources: { requests: true },
+  ports: { hostPort: true, protocol: true },
+  restartPolicy: true,
+} as const;
 
 export const PlacedPod = Pod.select({
   spec: {
@@ -53,7 +57,9 @@ export function needsOf({ spec }: PlacedPod): Amounts {
       ...Object.entries(resources?.requests ?? {}).map(
         ([name, amount]) => [name, parseQuantity(amount) ?? 0n] as const,
       ),
-      ...ports.filter(({ hostPort }) => hostPort).map(({ hostPort }) => [`host port ${hostPort}`, ONE] as const),
+      ...ports
+        .filter(({ hostPort }) => hostPort)
+        .map(({ hostPort, protocol }) => [`host port ${hostPort}/${protocol}`, ONE] as const),
     ]);
   const lasting = [...containers, ...initContainers.filter(({ restartPolicy }) => restartPolicy === "Always")];
   const needs = lasting.reduce((total, container) => addTo(total, amountsOf(container)), new Map([["pods", ONE]]));

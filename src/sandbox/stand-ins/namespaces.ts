@@ -1,25 +1,38 @@
-import { defineKind, type Manager, Namespace, Pod } from "../../index.ts";
+import { type Client, defineKind, type Manager, Namespace, type View } from "../../index.ts";
 
 const Terminating = Namespace.where({ fields: "status.phase=Terminating" });
 
+/** Deletes what is in the namespace. Gives a view of something that finalizers or a grace period keep there. */
+async function empty(client: Client, namespace: string): Promise<View | undefined> {
+  const { resources } = await client.discover();
+  let obstacle: View | undefined;
+  for (const resource of resources.filter(({ namespaced, verbs }) => namespaced && verbs.includes("delete"))) {
+    const view = defineKind(resource).select({}).where({ namespace });
+    const { items } = await client.list(view);
+    for (const object of items) if (!object.metadata.deletionTimestamp) await client.delete(view, object);
+    if (items.length > 0 && (await client.list(view)).items.length > 0) obstacle = view;
+  }
+  return obstacle;
+}
+
 /** Empties a deleted namespace, and then lets it go. */
 export function namespaces(manager: Manager): void {
-  const terminating = manager.watch(Terminating);
-  manager
-    .controller(Terminating)
-    .watches(Pod.select({}), ({ metadata }) => terminating.get(metadata.namespace ?? ""))
-    .reconcile(async (namespace, { client }) => {
-      const { resources } = await client.discover();
-      let remaining = 0;
-      for (const resource of resources.filter(({ namespaced, verbs }) => namespaced && verbs.includes("delete"))) {
-        const view = defineKind(resource).select({}).where({ namespace: namespace.metadata.name });
-        const { items } = await client.list(view);
-        for (const object of items) if (!object.metadata.deletionTimestamp) await client.delete(view, object);
-        if (items.length > 0) remaining += (await client.list(view)).items.length;
-      }
-      // Finalizers and grace periods take their time.
-      if (remaining > 0) return { requeueAfter: "1s" };
-      const finalizers = namespace.spec?.finalizers?.filter((name) => name !== "kubernetes");
-      await client.update(Namespace, { ...namespace, spec: { finalizers } }, { subresource: "finalize" });
-    });
+  const obstacles = new Map<string, View>();
+  const controller = manager.controller(Terminating).reconcile(async (namespace, { client, signal }) => {
+    const { name } = namespace.metadata;
+    const previous = obstacles.get(name);
+    if (previous) manager.unwatch(previous);
+    obstacles.delete(name);
+
+    const obstacle = await empty(client, name);
+    if (!obstacle) {
+      const finalizers = namespace.spec?.finalizers?.filter((finalizer) => finalizer !== "kubernetes");
+      return void (await client.update(Namespace, { ...namespace, spec: { finalizers } }, { subresource: "finalize" }));
+    }
+    obstacles.set(name, obstacle);
+    const remaining = manager.watch(obstacle);
+    await remaining.synced(signal);
+    remaining.onChange(() => remaining.size === 0 && controller.enqueue(name));
+    if (remaining.size === 0) controller.enqueue(name);
+  });
 }

@@ -26,8 +26,13 @@ const RunNode = Node.select({ spec: { taints: true }, status: { conditions: { ty
 });
 const RunPod = Pod.select({
   metadata: { annotations: true, deletionGracePeriodSeconds: true },
-  spec: { nodeName: true, restartPolicy: true, containers: { name: true, image: true } },
-  status: { phase: true, startTime: true },
+  spec: { nodeName: true, restartPolicy: true, readinessGates: true, containers: { name: true, image: true } },
+  status: {
+    phase: true,
+    startTime: true,
+    conditions: { type: true, status: true },
+    containerStatuses: { image: true },
+  },
 });
 type RunPod = ObjectOf<typeof RunPod>;
 const Heartbeat = Lease.select({});
@@ -78,7 +83,10 @@ export function nodes(manager: Manager): void {
 
   const hasWork = (pod: RunPod): boolean =>
     running.has(pod.spec?.nodeName ?? "") &&
-    (!!pod.metadata.deletionTimestamp || pod.status?.phase === "Pending" || Number.isFinite(endOf(pod)));
+    (!!pod.metadata.deletionTimestamp ||
+      pod.status?.phase === "Pending" ||
+      isBehind(pod) ||
+      Number.isFinite(endOf(pod)));
   manager
     .controller(RunPod, { name: "node-pods", when: hasWork })
     .watches(RunNode, ({ metadata }) => podsOn.get(metadata.name), { when: changed(() => "only on arrival") })
@@ -93,6 +101,8 @@ export function nodes(manager: Manager): void {
         const address = ++addresses;
         const podIP = `10.${128 + (address >> 16)}.${(address >> 8) & 255}.${address & 255}`;
         await report({ ...statusOf(pod, formatTime(now), undefined), podIP, startTime: formatTime(now) });
+      } else if (isBehind(pod)) {
+        await report(statusOf(pod, formatTime(now), undefined));
       } else if (endOf(pod) <= now) {
         await report(
           statusOf(pod, formatTime(now), Number.parseInt(pod.metadata.annotations?.[EXIT_CODE] ?? "", 10) || 0),
@@ -103,13 +113,27 @@ export function nodes(manager: Manager): void {
     });
 }
 
+function passesGates({ spec, status }: RunPod): boolean {
+  return spec?.readinessGates?.every(({ conditionType }) => isConditionTrue(status?.conditions, conditionType)) ?? true;
+}
+
+/** Its images or its gates have changed. Readiness is otherwise left alone, for tests to set. */
+function isBehind(pod: RunPod): boolean {
+  const { spec, status } = pod;
+  if (status?.phase !== "Running") return false;
+  const hasNewImage = status.containerStatuses?.some(({ image }) => !spec?.containers.some((it) => it.image === image));
+  return hasNewImage || (!!spec?.readinessGates && passesGates(pod) !== isConditionTrue(status.conditions, "Ready"));
+}
+
 /** Epoch milliseconds, or Infinity for a pod that runs on. */
 function endOf({ metadata, spec, status }: RunPod): number {
   if (status?.phase !== "Running" || spec?.restartPolicy === "Always") return Infinity;
   return Date.parse(status.startTime ?? "") + (parseDuration(metadata.annotations?.[RUN_FOR] ?? "") ?? Infinity);
 }
 
-function statusOf({ spec, status }: RunPod, now: string, exitCode: number | undefined): object {
+function statusOf(pod: RunPod, now: string, exitCode: number | undefined): object {
+  const { spec, status } = pod;
+  const isSo = (type: string): boolean => exitCode === undefined && (type !== "Ready" || passesGates(pod));
   const isRunning = exitCode === undefined;
   const terminated = {
     exitCode,
@@ -120,7 +144,7 @@ function statusOf({ spec, status }: RunPod, now: string, exitCode: number | unde
   const types = isRunning ? ["Initialized", "ContainersReady", "Ready"] : ["ContainersReady", "Ready"];
   return {
     phase: isRunning ? "Running" : exitCode ? "Failed" : "Succeeded",
-    conditions: types.map((type) => ({ type, status: isRunning ? "True" : "False", lastTransitionTime: now })),
+    conditions: types.map((type) => ({ type, status: isSo(type) ? "True" : "False", lastTransitionTime: now })),
     containerStatuses: spec?.containers.map(({ name, image }) => {
       return {
         name,

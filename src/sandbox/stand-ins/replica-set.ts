@@ -1,4 +1,12 @@
-import { type Manager, ReplicaSet } from "../../index.ts";
+import {
+  ApiError,
+  type Client,
+  type Draft,
+  type Manager,
+  type Pod,
+  ReplicaSet,
+  withPodCondition,
+} from "../../index.ts";
 import {
   availability,
   Children,
@@ -16,31 +24,49 @@ function leastUsefulFirst(a: WorkloadPod, b: WorkloadPod): number {
   return rank(a) - rank(b) || (b.metadata.creationTimestamp ?? "").localeCompare(a.metadata.creationTimestamp ?? "");
 }
 
+/** Gives the server's words if it will not take such a pod. */
+async function createPods(client: Client, draft: Draft<Pod>, count: number): Promise<string | undefined> {
+  try {
+    for (let made = 0; made < count; made++) await client.create(WorkloadPod, draft);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof ApiError) || ![403, 422, 501].includes(error.code)) throw error;
+    // Without the generated name, which would make each refusal look new.
+    return error.status.message?.replace(/"[^"]*" (?=is (forbidden|invalid))/, "");
+  }
+}
+
 export function replicaSets(manager: Manager): void {
   const children = new Children(manager, WorkloadPod, ReplicaSet);
   manager
     .controller(ReplicaSet)
     .owns(WorkloadPod)
+    .watches(WorkloadPod, (pod) => children.adoptersOf(pod))
     .reconcile(async (set, context) => {
       const { client, clock, setStatus } = context;
-      const { metadata, spec } = set;
+      const { metadata, spec, status } = set;
       if (!spec) return;
       const pods = (await children.claim(set, spec.selector, client)).filter(isActive);
       const missing = metadata.deletionTimestamp ? 0 : (spec.replicas ?? 1) - pods.length;
-      const draft = podFrom(spec.template, ReplicaSet, set, { generateName: `${metadata.name}-` });
-      for (let made = 0; made < missing; made++) await client.create(WorkloadPod, draft);
+      const refusal = await createPods(
+        client,
+        podFrom(spec.template, ReplicaSet, set, { generateName: `${metadata.name}-` }),
+        missing,
+      );
       for (const pod of missing < 0 ? pods.sort(leastUsefulFirst).slice(0, -missing) : [])
         await client.delete(WorkloadPod, pod);
       // Those writes bring another reconcile, with better numbers.
-      if (missing !== 0) return;
+      if (missing !== 0 && !refusal) return;
 
+      const failure = { type: "ReplicaFailure", status: "True", reason: "FailedCreate", message: refusal };
       const { ready, available, requeueAfter } = availability(pods, spec.minReadySeconds, clock.now());
       await setStatus({
         replicas: pods.length,
         ...counts({ fullyLabeledReplicas: pods.length, readyReplicas: ready, availableReplicas: available }),
         observedGeneration: metadata.generation,
+        conditions: refusal ? withPodCondition(status?.conditions, failure, clock.now()) : null,
       });
       await makeWayAfter(pods, context);
-      return { requeueAfter };
+      return { requeueAfter: refusal ? "10s" : requeueAfter };
     });
 }

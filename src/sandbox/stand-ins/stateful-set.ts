@@ -22,6 +22,7 @@ export function statefulSets(manager: Manager): void {
   manager
     .controller(StatefulSet)
     .owns(WorkloadPod)
+    .watches(WorkloadPod, (pod) => children.adoptersOf(pod))
     .reads(ControllerRevision)
     .reconcile(async (set, context) => {
       const { client, clock, setStatus } = context;
@@ -126,7 +127,12 @@ async function createPod(
   const name = `${set.metadata.name}-${ordinal}`;
   const claims = (spec.volumeClaimTemplates ?? []).map((claim) => ({ ...claim, volume: claim.metadata?.name ?? "" }));
   for (const { volume, metadata, spec: claimSpec } of claims) {
-    const own = { name: `${volume}-${name}`, namespace, labels: { ...metadata?.labels, ...spec.selector.matchLabels } };
+    const own = {
+      name: `${volume}-${name}`,
+      namespace,
+      annotations: metadata?.annotations,
+      labels: { ...metadata?.labels, ...spec.selector.matchLabels },
+    };
     await client
       .create(PersistentVolumeClaim, { metadata: own, spec: claimSpec })
       .catch((error) => (error instanceof AlreadyExistsError ? undefined : Promise.reject(error)));

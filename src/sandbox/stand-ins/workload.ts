@@ -96,17 +96,20 @@ export async function makeWayAfter(pods: readonly unknown[], { sleep }: Context)
   if (pods.length > 100) await sleep(0);
 }
 
+type Owner = KubeObject & { spec?: { selector: LabelSelector } };
 type Child = KubeObject & { metadata: Pick<WorkloadPod["metadata"], "labels" | "ownerReferences"> };
 
 /** The children of one kind of workload: it adopts orphans that match its selector, and lets go of those that stop. */
 export class Children<T extends Child> {
   readonly #view: View<unknown, T>;
-  readonly #ownerKind: View;
+  readonly #ownerKind: View<unknown, Owner>;
+  readonly #ownersIn: { get(key: string): Owner[] };
   readonly #byOwner: { get(key: string): T[] };
 
-  constructor(manager: Manager, view: View<unknown, T>, ownerKind: View) {
+  constructor(manager: Manager, view: View<unknown, T>, ownerKind: View<unknown, Owner>) {
     this.#view = view;
     this.#ownerKind = ownerKind;
+    this.#ownersIn = manager.watch(ownerKind).index(({ metadata }) => metadata.namespace);
     this.#byOwner = manager.watch(view).index((child) => {
       const owner = controllerOf(child);
       return owner
@@ -115,6 +118,14 @@ export class Children<T extends Child> {
           : undefined
         : `orphans in ${child.metadata.namespace}`;
     });
+  }
+
+  adoptersOf(child: T): Owner[] {
+    const { namespace = "", labels } = child.metadata;
+    if (controllerOf(child) || !labels) return [];
+    return this.#ownersIn
+      .get(namespace)
+      .filter(({ spec }) => spec && matchesSelector(parseSelector(spec.selector), labels));
   }
 
   async claim(owner: KubeObject, selector: LabelSelector, client: Client): Promise<T[]> {
