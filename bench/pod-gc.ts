@@ -17,8 +17,9 @@ async function timeCollection(plane: ControlPlane, contender: Contender): Promis
   try {
     let left = items.length;
     const client = plane.client.with({ signal: AbortSignal.timeout(900_000) });
-    for await (const { type } of client.watch(Finished, { resourceVersion }))
+    for await (const { type } of client.watch(Finished, { resourceVersion })) {
       if (type === "DELETED" && --left === 1) break;
+    }
     const sample = { seconds: (performance.now() - began) / 1000, ...usageOf(running.pid) };
     const survivors = (await plane.client.list(Finished)).items.length;
     if (survivors !== 1) throw new Error(`${contender.name} left ${survivors} finished pods`);

@@ -29,3 +29,6 @@ spec:
               type: object
               properties:
                 readyReplicas: { type: integer }
+                conditions:
+                  type: array
+                  items: { type: object, x-kubernetes-preserve-unknown-fields: true }

@@ -11,8 +11,9 @@ const POD_GC = "--controllers=pod-garbage-collector-controller";
 
 async function clusterWithFinished(...names) {
   const cluster = await sandbox();
-  for (const [at, name] of names.entries())
+  for (const [at, name] of names.entries()) {
     await addPod(cluster.client, name, { phase: "Succeeded", finishedAt: 1000 * (at + 1) });
+  }
   return {
     client: cluster.client,
     flags: [`--kubeconfig=${await cluster.kubeconfig()}`, "--status-address=127.0.0.1:0"],
@@ -57,7 +58,7 @@ test.for([
 ])("--dry-run prints what would go as %s, and deletes nothing", async ([format, printed]) => {
   const { client, flags } = await clusterWithFinished("a", "b");
   const running = trimtab(["run", POD_GC, "--terminated-pod-gc-threshold=1", "--dry-run", "-o", format, ...flags]);
-  await running.says(/finished pods/);
+  await running.says(/"listed":1,"msg":"dry run: that is all for now/);
   expect([(await running.stop()).stdout, await namesOf(client, Pod)]).toEqual([
     expect.stringMatching(printed),
     ["a", "b"],

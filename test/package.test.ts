@@ -58,11 +58,13 @@ test("the packed package works by import, by require and as a command, and its t
   mkdirSync(path("node_modules/trimtab"), { recursive: true });
   run("tar", "-xzf", filename, "-C", "node_modules/trimtab", "--strip-components=1");
   const { dependencies, version } = JSON.parse(readFileSync(path("node_modules/trimtab/package.json")));
-  for (const name of [...Object.keys(dependencies), "@types"])
+  for (const name of [...Object.keys(dependencies), "@types"]) {
     symlinkSync(join(ROOT, "node_modules", name), path(`node_modules/${name}`));
+  }
 
-  for (const script of ["esm.js", "common.cjs"])
+  for (const script of ["esm.js", "common.cjs"]) {
     expect(run(process.execPath, script)).toBe("true NotFoundError function\n");
+  }
   expect(run(process.execPath, "node_modules/trimtab/dist/cli/main.js", "--version")).toBe(`${version}\n`);
   expect(run(process.execPath, join(ROOT, "node_modules/typescript/bin/tsc"))).toBe("");
 });

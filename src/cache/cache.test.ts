@@ -4,6 +4,7 @@ import { addPod } from "../../test/support/objects.ts";
 import { listOf, never, object, refusal, reply, scripted, stream } from "../../test/support/scripted.ts";
 import { ForbiddenError } from "../api/errors.ts";
 import { ConfigMap, Pod } from "../api/kinds.ts";
+import { sleep } from "../time/wait.ts";
 import { Cache } from "./cache.ts";
 
 function cacheOn(client, log = recordingLog()) {
@@ -19,7 +20,7 @@ const open = (request) => stream(() => never(request));
 
 /** Answers in turn, and then with a watch that stays open. */
 async function follow(...answers) {
-  const setUp = await scripted((request, at) => (answers[at] ?? open)(request));
+  const setUp = await scripted((request, at, clock) => (answers[at] ?? open)(request, clock));
   const cache = cacheOn(setUp.client);
   const watched = cache.watch(ConfigMap);
   const changes = [];
@@ -90,15 +91,46 @@ describe("lists and watches", () => {
     expect(asked().slice(3)).toEqual(["list 9", "list newest", "watch 2"]);
   });
 
-  test("a 429 shows in its health, and the watch resumes with no list", async () => {
-    const { clock, watched, asked } = await follow(
+  test.for([
+    [
+      "it reaches the server's newest version",
+      [(request) => stream(["ADDED", object("a", "9")], () => never(request))],
+    ],
+    [
+      "a brief watch brings no change",
+      [() => stream(["ADDED", object("a", "6")]), (_, clock) => stream(() => sleep(clock, 1000))],
+    ],
+  ])("after a 429 the watch resumes, and is live again only once %s", async ([, answers]) => {
+    const slow = (request, clock) => sleep(clock, 10_000).then(() => answers[0](request, clock));
+    const { clock, watched, changes, requests } = await follow(
       () => stream(END),
       () => reply(429, "busy"),
+      () => listOf([], "9"),
+      slow,
+      ...answers.slice(1),
     );
-    await clock.advance();
+    await clock.advance("10s");
     expect(watched.isLive).toBe(false);
-    await clock.advance("2s");
-    expect([watched.isLive, asked()]).toEqual([true, ["stream newest", "watch 5", "watch 5"]]);
+    await clock.advance("3s");
+    expect([watched.isLive, changes, requests[2].query, requests[3].query.resourceVersion]).toEqual([
+      true,
+      ["added a"],
+      { limit: "1" },
+      "5",
+    ]);
+  });
+
+  test("a watch added after start-up lists the newest state, and is not live while it lists again", async () => {
+    const { client, clock, requests } = await scripted(
+      (request, at) => [NO_STREAMING, () => listOf([], "3"), open][at]?.(request) ?? never(request),
+    );
+    const cache = cacheOn(client);
+    await cache.start();
+    const names = cache.watch(ConfigMap.select({}));
+    await names.synced();
+    cache.watch(ConfigMap);
+    await clock.advance();
+    expect([requests[1].query.resourceVersion, names.isLive]).toEqual([undefined, false]);
   });
 
   test("missing rights fail the wait at once, and the watch still keeps trying", async () => {

@@ -15,6 +15,7 @@ export class Cache {
   readonly #namespace: string | undefined;
   readonly #informers = new Map<string, Informer>();
   readonly #handles = new WeakMap<View, Watched>();
+  readonly #catchingUp = new Map<string, Promise<unknown>>();
   #state: "new" | "running" | "stopped" = "new";
 
   /** `namespace` narrows every view that names none. */
@@ -36,7 +37,7 @@ export class Cache {
     const informer = this.#informers.get(key) ?? new Informer(view, this.#client, this.#log);
     this.#informers.set(key, informer);
     informer.widen(view.fields);
-    if (this.#state === "running") informer.start();
+    if (this.#state === "running") informer.start({ fromNewest: true });
     informer.users++;
     const watched = new Watched(informer, view);
     this.#handles.set(asked, watched as unknown as Watched);
@@ -70,7 +71,15 @@ export class Cache {
       const isSameResource = resource.group === write.resource.group && resource.plural === write.resource.plural;
       return isSameResource && (query.namespace ?? write.namespace) === write.namespace;
     });
-    await Promise.allSettled(affected.map((informer) => catchUp(informer, write, this.#client, informer.life)));
+    // One object's writes are followed in turn: "it is absent" means nothing while its creation is still to arrive.
+    const key = `${write.resource.plural} ${write.namespace} ${write.name}`;
+    const earlier = write.resourceVersion === undefined ? this.#catchingUp.get(key) : undefined;
+    const follow = (): Promise<unknown> =>
+      Promise.allSettled(affected.map((informer) => catchUp(informer, write, this.#client, informer.life)));
+    const catchingUp = earlier ? earlier.then(follow) : follow();
+    this.#catchingUp.set(key, catchingUp);
+    await catchingUp;
+    if (this.#catchingUp.get(key) === catchingUp) this.#catchingUp.delete(key);
   }
 
   #scoped<Seen extends KubeObject>(view: View<unknown, Seen>): View<unknown, Seen> {

@@ -13,7 +13,7 @@ const FILTERED_PATIENCE = 1000;
 
 /** Resolves once the informer's store can no longer show the state from before the write. */
 export async function catchUp(informer: Informer, write: Write, client: Client, signal: Signal): Promise<void> {
-  const { name, namespace, resourceVersion, deletedUid } = write;
+  const { name, namespace, resourceVersion, deletedUid, readAt } = write;
   const { labelSelector, fieldSelector } = informer.view.query;
   if (name === undefined) return informer.relist(signal);
 
@@ -31,10 +31,10 @@ export async function catchUp(informer: Informer, write: Write, client: Client, 
 
   if (resourceVersion !== undefined || deletedUid !== undefined) {
     const isFiltered = Boolean(labelSelector || fieldSelector);
-    const hasLanded = (): boolean =>
-      resourceVersion === undefined
-        ? cached()?.uid !== deletedUid
-        : hasSeen(resourceVersion) && (!deletedUid || cached()?.uid !== deletedUid || !!cached()?.deletionTimestamp);
+    const isStillShown = (): boolean =>
+      cached()?.uid === deletedUid && !(resourceVersion && cached()?.deletionTimestamp);
+    const known = resourceVersion ?? readAt;
+    const hasLanded = (): boolean => (known === undefined || hasSeen(known)) && !(deletedUid && isStillShown());
     if (await comesTrue(isFiltered ? FILTERED_PATIENCE : WATCH_PATIENCE, hasLanded)) return;
     if (!isFiltered) return informer.relist(signal);
   }

@@ -40,7 +40,7 @@ export class Informer {
   readonly #observers = new Set<() => void>();
   #view: View;
   #held: true | Fields | undefined;
-  #isWatching = false;
+  #isLive = false;
   #relistsDone = 0;
   #running: Promise<void> | undefined;
 
@@ -56,6 +56,7 @@ export class Informer {
       view: () => this.#view,
       listed: (...list) => this.#listed(...list),
       heard: (events) => this.#heard(events),
+      current: () => this.#current(),
       failed: (error) => this.#failed(error),
     });
   }
@@ -64,9 +65,9 @@ export class Informer {
     return this.#view;
   }
 
-  /** The list is in and the watch is open. */
+  /** The list is in and the watch is open and has caught up. */
   get isLive(): boolean {
-    return this.#isWatching;
+    return this.#isLive;
   }
 
   holds(fields: true | Fields): boolean {
@@ -78,15 +79,18 @@ export class Informer {
     const { resource, fields: wanted, query } = this.#view;
     if (wanted === true || covers(wanted, fields)) return;
     this.#view = new View(resource, fields === true || unionOf(wanted, fields), query);
-    if (this.#running) this.#reflector.relist();
+    if (this.#running) this.#askForRelist();
   }
 
-  start(): void {
+  /** The first list may come from the server's cache, unless it must show writes already made. */
+  start({ fromNewest = false } = {}): void {
+    if (fromNewest && !this.#running) this.#reflector.relist();
     this.#running ??= this.#reflector.run(this.life);
   }
 
   async stop(): Promise<void> {
     this.life.abort();
+    this.#setLive(false);
     await this.#running;
   }
 
@@ -124,7 +128,7 @@ export class Informer {
 
   /** Resolves when the store holds a state at least as new as the server's was at this call. */
   relist(signal: Signal): Promise<void> {
-    const asked = this.#reflector.relist();
+    const asked = this.#askForRelist();
     return this.until(() => this.#relistsDone >= asked, signal);
   }
 
@@ -138,9 +142,6 @@ export class Informer {
   }
 
   #heard(events: FeedEvent[]): void {
-    if (this.error !== undefined) this.#log.info({}, "the watch is back");
-    this.error = undefined;
-    this.#isWatching = true;
     const changes: CacheChange[] = [];
     for (const event of events) {
       if (event.type !== "BOOKMARK") this.store.apply(event, changes);
@@ -149,10 +150,27 @@ export class Informer {
     this.#publish(changes);
   }
 
+  #current(): void {
+    if (this.error !== undefined) this.#log.info({}, "the watch is back");
+    this.error = undefined;
+    this.#setLive(true);
+  }
+
+  #setLive(isLive: boolean): void {
+    if (isLive === this.#isLive) return;
+    this.#isLive = isLive;
+    for (const observer of this.#observers) observer();
+  }
+
+  #askForRelist(): number {
+    this.#setLive(false);
+    return this.#reflector.relist();
+  }
+
   #failed(error: unknown): void {
     this.error = error;
     this.failures++;
-    this.#isWatching = false;
+    this.#isLive = false;
     this.#log[error instanceof GoneError ? "info" : "warn"](errorFields(error), "the watch broke, and will be retried");
     for (const observer of this.#observers) observer();
   }

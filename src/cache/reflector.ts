@@ -14,8 +14,9 @@ export interface Mirror {
   view(): View;
   /** A whole list arrived. `relists` counts the calls to `relist` that it answers. */
   listed(view: View, items: KubeObject[], resourceVersion: string, relists: number): void;
-  /** The watch is open. There may be no events. */
   heard(events: FeedEvent[]): void;
+  /** The watch is open, and has caught up. */
+  current(): void;
   failed(error: unknown): void;
 }
 
@@ -79,7 +80,7 @@ export class Reflector {
 
     const feed = this.#client.with({ signal }).feed(view);
     await feed.list(mustBeNewest ? undefined : (this.#seen ?? "0")).then((it) => listed(it.items, it.resourceVersion));
-    for await (const events of feed.follow({ resourceVersion: this.#seen, onInterrupted: this.#interrupted })) {
+    for await (const events of feed.follow({ resourceVersion: this.#seen, ...this.#listeners })) {
       this.#heard(events);
     }
   }
@@ -100,7 +101,7 @@ export class Reflector {
       for await (const events of feed.follow({
         resourceVersion,
         withInitialEvents: true,
-        onInterrupted: this.#interrupted,
+        ...this.#listeners,
       })) {
         const end = initial ? events.findIndex(endsInitialEvents) : -1;
         for (const event of initial ? events.slice(0, end === -1 ? undefined : end) : []) {
@@ -130,9 +131,14 @@ export class Reflector {
     this.#mirror.heard(events);
   }
 
-  readonly #interrupted = (error: unknown): void => {
-    // The server may dislike the version that we resume from, so start afresh.
-    if (error instanceof EmptyWatchError) throw error;
-    this.#mirror.failed(error);
+  readonly #listeners = {
+    onInterrupted: (error: unknown): void => {
+      // The server may dislike the version that we resume from, so start afresh.
+      if (error instanceof EmptyWatchError) throw error;
+      this.#mirror.failed(error);
+    },
+    onCurrent: (): void => {
+      if (this.#relistsAsked === this.#relistsDone) this.#mirror.current();
+    },
   };
 }

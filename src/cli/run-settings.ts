@@ -119,8 +119,9 @@ export const runSettings = section(
     if (sandbox && (settings.client.kubeconfig ?? settings.client.context) !== undefined) {
       return [{ key: "sandbox", message: "the sandbox is its own cluster, so it takes no kubeconfig or context" }];
     }
-    if (!sandbox && settings.writeKubeconfig !== undefined)
+    if (!sandbox && settings.writeKubeconfig !== undefined) {
       return [{ key: "writeKubeconfig", message: "it needs --sandbox" }];
+    }
     // An upgrade must not start a new controller beside kube-controller-manager's own.
     const isUnnamed = chosenControllers(settings).length === 0 || (!sandbox && controllers?.includes("*"));
     return isUnnamed

@@ -1,11 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { keyOf } from "../api/objects.ts";
 import { BUILT_IN } from "../controllers/index.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
-import type { Decision } from "../runtime/object-context.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
 import { flagHelp, loadSettings } from "../settings/load.ts";
+import { printDecisions } from "./dry-run.ts";
 import { chosenControllers, type RunSettings, runSettings, USUAL_STATUS_ADDRESS } from "./run-settings.ts";
 
 export async function main(args: string[]): Promise<void> {
@@ -37,12 +36,8 @@ async function managerFor(settings: RunSettings, overrides: Partial<ManagerOptio
   for (const { key, forDemo, addTo } of BUILT_IN.filter(({ name }) => chosen.includes(name))) {
     addTo(manager, settings.sandbox && forDemo ? forDemo(settings[key]) : settings[key]);
   }
-  if (dryRun) manager.onDecision((it) => console.log(output === "json" ? JSON.stringify(it) : `would ${describe(it)}`));
+  if (dryRun) printDecisions(manager, output);
   return manager;
-}
-
-function describe(decision: Decision): string {
-  return `${decision.action} ${decision.kind.toLowerCase()} ${keyOf(decision)} (${decision.reason}): ${decision.message}`;
 }
 
 /** A second instance on one host, such as a dry run, should not fail over a port that no one asked for. */

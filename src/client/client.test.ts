@@ -102,8 +102,9 @@ describe("safety", () => {
 
   test("a name stays a name", async () => {
     const { client, requests } = await scripted(() => reply(200, a));
-    for (const name of ["", "..", "a/b", "%2e"])
+    for (const name of ["", "..", "a/b", "%2e"]) {
       await expect(client.get(ConfigMap, { name })).rejects.toThrow(TypeError);
+    }
     await client.get(ConfigMap, { name: "a?watch=1#" });
     expect(requests.map(({ path }) => path)).toEqual(["/api/v1/namespaces/default/configmaps/a%3Fwatch%3D1%23"]);
   });

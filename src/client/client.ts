@@ -22,6 +22,7 @@ export interface Connection {
   /** Used when a target names none. */
   readonly namespace: string;
   readonly fieldManager: string;
+  readonly dryRun: boolean;
 }
 
 export interface ClientScope extends Caller {
@@ -64,9 +65,14 @@ export class Client {
     this.#scope = scope;
   }
 
-  /** A client on the same connections, with another signal, timeout or flow. */
+  /** A client on the same connections, with another signal, timeout or flow. A `beforeWrite` adds to the one before. */
   with(scope: Partial<ClientScope>): Client {
-    return new Client(this.connection, { ...this.#scope, ...scope });
+    const [outer, inner] = [this.#scope.beforeWrite, scope.beforeWrite];
+    const both = (): void => {
+      outer?.();
+      inner?.();
+    };
+    return new Client(this.connection, { ...this.#scope, ...scope, beforeWrite: inner ? both : outer });
   }
 
   /** Reads the newest state. Throws a NotFoundError if there is no such object. */
@@ -188,8 +194,9 @@ export class Client {
 
   /** Any path on the server, with this client's credentials, proxy and pacing. */
   async request<Reply = unknown>(path: string, { method = "GET", body, ...rest }: RawRequest = {}): Promise<Reply> {
-    if (!/^\/[!-~]*$/.test(path))
+    if (!/^\/[!-~]*$/.test(path)) {
       throw new TypeError(`${JSON.stringify(path)} is not an escaped path that starts with "/"`);
+    }
     const headers = Object.fromEntries(
       Object.entries(rest.headers ?? {}).map(([name, it]) => [name.toLowerCase(), it]),
     );
@@ -281,7 +288,9 @@ export class Client {
       },
     );
     const { wasThere } = await this.#report(view, ref, deleting, ({ object }) => {
-      return { resourceVersion: object?.metadata.resourceVersion, deletedUid: ref.uid };
+      // An eviction's reply does not say whether the pod is gone or only terminating.
+      if (call.method === "POST") return {};
+      return { resourceVersion: object?.metadata.resourceVersion, deletedUid: ref.uid, readAt: ref.resourceVersion };
     });
     return wasThere;
   }
@@ -293,6 +302,7 @@ export class Client {
     effectOf: (reply: T) => Partial<Write>,
   ): Promise<T> {
     const { namespace, name } = ref;
+    if (this.connection.dryRun) return sending;
     this.#scope.onWrite?.(
       sending.then(
         (reply) => ({ resource, namespace, name, ...effectOf(reply) }),
@@ -312,7 +322,8 @@ function preconditionsOf(
   { name, uid, resourceVersion }: Ref,
   { ifUnchanged }: GuardOptions,
 ): Pick<Ref, "uid" | "resourceVersion"> {
-  if (ifUnchanged && !resourceVersion)
+  if (ifUnchanged && !resourceVersion) {
     throw new TypeError(`ifUnchanged needs the resourceVersion that ${name} was read at`);
+  }
   return { uid, resourceVersion: ifUnchanged ? resourceVersion : undefined };
 }

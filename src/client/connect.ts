@@ -58,5 +58,6 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
     random,
     namespace,
     fieldManager: name,
+    dryRun,
   });
 }

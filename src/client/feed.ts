@@ -7,7 +7,7 @@ import {
   TooManyRequestsError,
   TrimtabError,
 } from "../api/errors.ts";
-import type { KubeObject } from "../api/objects.ts";
+import { hasReached, type KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
 import type { Clock, Random } from "../time/clock.ts";
 import { Scope } from "../time/scope.ts";
@@ -29,6 +29,8 @@ export interface FollowOptions {
   withInitialEvents?: boolean;
   /** Told of each break that will be resumed. It may throw to end the watch instead. */
   onInterrupted?: ((error: unknown) => void) | undefined;
+  /** Called after each batch that leaves the reader up to date. */
+  onCurrent?: (() => void) | undefined;
 }
 
 /** The server ended a watch at once, with nothing said. */
@@ -53,7 +55,7 @@ export function isPassing(error: unknown): boolean {
 
 /** The two reads of one view's objects: all of them now, and their changes from then on. */
 export class Feed {
-  readonly backoff: Backoff;
+  readonly #backoff: Backoff;
   readonly #view: View;
   readonly #decoder: Decoder;
   readonly #requester: Requester;
@@ -68,7 +70,7 @@ export class Feed {
     this.#caller = caller;
     this.#clock = clock;
     this.#random = random;
-    this.backoff = new Backoff(clock, random);
+    this.#backoff = new Backoff(clock, random);
   }
 
   /** Gives a state no older than `resourceVersion`: `"0"` for any, undefined for the newest. */
@@ -94,35 +96,51 @@ export class Feed {
    * Gives changes in batches, and an empty batch each time a watch opens. It resumes by itself after a
    * break that loses nothing, and throws after any other.
    */
-  async *follow({
-    resourceVersion,
-    withInitialEvents = false,
-    onInterrupted,
-  }: FollowOptions): AsyncGenerator<FeedEvent[]> {
+  async *follow(options: FollowOptions): AsyncGenerator<FeedEvent[]> {
+    const { resourceVersion, withInitialEvents = false, onInterrupted, onCurrent } = options;
     let from = resourceVersion;
     // Initial events come in no order of version, so none of them is a place to resume from.
     let isInitial = withInitialEvents;
+    /*
+     * After a break, an open watch proves nothing: what was missed, or a 410, is still to come. We have caught up on
+     * reaching the server's newest version. Other kinds' writes raise that too, so a brief watch with no change also counts.
+     */
+    let isBehind = false;
+    let goal: string | undefined;
     for (;;) {
       try {
+        if (isBehind) goal ??= await this.#newestVersion();
+        const seconds: number = isBehind ? 1 : 300 + Math.floor(this.#random() * 300);
         const openedAt = this.#clock.elapsed();
-        let hasHeard = false;
-        for await (const events of this.#watch(from, isInitial)) {
+        let [hasHeard, hasChanged] = [false, false];
+        for await (const events of this.#watch(from, isInitial, seconds)) {
           isInitial &&= !events.some(endsInitialEvents);
           hasHeard ||= events.length > 0;
+          hasChanged ||= events.some(({ type }) => type !== "BOOKMARK");
           if (!isInitial) from = events.at(-1)?.object.metadata.resourceVersion ?? from;
           yield events;
+          isBehind &&= !hasReached(from ?? "", goal as string);
+          if (!isInitial && !isBehind) onCurrent?.();
         }
         if (isInitial) throw new TrimtabError(`cannot ${this.#attempt("watch")}: the initial events were cut short`);
-        if (!hasHeard && this.#clock.elapsed() - openedAt < 1000) {
+        const wasBrief = this.#clock.elapsed() - openedAt < Math.min(1000, seconds * 900);
+        if (wasBrief && !hasHeard) {
           throw new EmptyWatchError(`cannot ${this.#attempt("watch")}: the server ended the watch at once`);
         }
+        isBehind &&= wasBrief || hasChanged;
       } catch (error) {
         this.#caller.signal?.throwIfAborted();
         if (isInitial || !isPassing(error)) throw error;
         onInterrupted?.(error);
-        await this.backoff.wait(this.#caller.signal);
+        [isBehind, goal] = [onCurrent !== undefined, undefined];
+        await this.#backoff.wait(this.#caller.signal);
       }
     }
+  }
+
+  /** With no selector, so that the server reads just one object. */
+  async #newestVersion(): Promise<string> {
+    return (await this.#page({ limit: 1, labelSelector: undefined, fieldSelector: undefined })).resourceVersion;
   }
 
   #attempt(verb: string): string {
@@ -145,8 +163,11 @@ export class Feed {
     return this.#requester.send(this.#call("list", query), this.#caller, (response) => this.#decoder.list(response));
   }
 
-  async *#watch(resourceVersion: string | undefined, isInitial: boolean): AsyncGenerator<FeedEvent[]> {
-    const timeoutSeconds = 300 + Math.floor(this.#random() * 300);
+  async *#watch(
+    resourceVersion: string | undefined,
+    isInitial: boolean,
+    timeoutSeconds: number,
+  ): AsyncGenerator<FeedEvent[]> {
     const initial = isInitial && { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" };
     const call = this.#call("watch", {
       watch: true,

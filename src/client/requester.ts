@@ -105,8 +105,9 @@ export class Requester {
     let response: WireResponse | undefined;
     let feedback: Feedback;
     try {
-      if (call.method !== "GET") caller.beforeWrite?.();
-      response = await this.#transmit(call, caller.flow, scope);
+      const beforeSend = call.method === "GET" ? undefined : caller.beforeWrite;
+      beforeSend?.();
+      response = await this.#transmit(call, caller.flow, scope, beforeSend);
       if (call.sort) feedback = { sort: `${call.sort} ${response.status}`, latency: clock.elapsed() - sentAt };
       if (isSuccess(response)) return { value: await read(response) };
       const status = decodeRefusal(response, await readBody(response));
@@ -143,7 +144,12 @@ export class Requester {
     }
   }
 
-  #transmit({ method, path, query, headers, body, keeps }: Call, flow: string, signal: Signal): Promise<WireResponse> {
+  #transmit(
+    { method, path, query, headers, body, keeps }: Call,
+    flow: string,
+    signal: Signal,
+    beforeSend?: () => void,
+  ): Promise<WireResponse> {
     const { transport, userAgent, dryRun } = this.#options;
     signal.throwIfAborted();
     const search = new URLSearchParams();
@@ -162,6 +168,7 @@ export class Requester {
       body: dryRun && method === "DELETE" && body ? JSON.stringify({ ...JSON.parse(body), dryRun: ["All"] }) : body,
       flow,
       keeps,
+      beforeSend,
       signal,
     });
   }

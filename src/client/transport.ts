@@ -14,6 +14,8 @@ export interface WireRequest {
   flow: string;
   /** All that the caller will keep of each object. It is not sent, but a server in this process can leave out the rest. */
   keeps?: true | Fields | undefined;
+  /** Call it at the last moment, after any wait for credentials or a connection. It throws to forbid the request. */
+  beforeSend?: (() => void) | undefined;
   /** Ends the request at any stage, the reading of its body included. */
   signal: Signal;
 }

@@ -11,6 +11,8 @@ export interface Write {
   name: string | undefined;
   resourceVersion?: string | undefined;
   deletedUid?: string | undefined;
+  /** A version at which the deleted object still existed. */
+  readAt?: string | undefined;
 }
 
 /** Whether a write that failed this way may have happened all the same. */

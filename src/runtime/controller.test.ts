@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { gate, metric, recordingLog, sandbox } from "../../test/support/helpers.ts";
-import { namesOf, Widget, widgetDefinition } from "../../test/support/objects.ts";
-import { ConfigMap, generationChanged, Secret, TerminalError } from "../index.ts";
+import { addPod, namesOf, Widget, widgetDefinition } from "../../test/support/objects.ts";
+import { ConfigMap, generationChanged, Pod, Secret, TerminalError } from "../index.ts";
 
 async function withWidgets(...names) {
   const cluster = await sandbox();
@@ -162,8 +162,9 @@ describe("a reconcile never sees the cache from before its own write", () => {
       .controller(Widget)
       .reads(view)
       .reconcile(async (_, { list, client }) => {
-        if ((await list(view)).length === 0)
+        if ((await list(view)).length === 0) {
           await client.create(ConfigMap, { metadata: { generateName: "child-", labels: { mine: "yes" } } });
+        }
         return { requeueAfter: "100ms" };
       });
 
@@ -201,6 +202,42 @@ describe("a reconcile never sees the cache from before its own write", () => {
     await client.create(Widget, { metadata: { name: "a" } });
     await cluster.settle();
     expect(seen).toEqual(["1", "2", undefined]);
+  });
+
+  test("nor an object that it made and deleted before the cache heard of either", async () => {
+    const { cluster, client } = await withWidgets();
+    const seen = [];
+    await cluster.run((manager) =>
+      manager
+        .controller(Widget)
+        .reads(ConfigMap)
+        .reconcile(async (_, { get, client, sleep }) => {
+          const made = await client.create(ConfigMap, { metadata: { name: "x" } });
+          await sleep("100ms");
+          await client.delete(ConfigMap, made);
+          seen.push(await get(ConfigMap, made));
+        }),
+    );
+    cluster.inject("stale-watch", { kind: ConfigMap });
+    await client.create(Widget, { metadata: { name: "a" } });
+    await cluster.settle();
+    expect(seen).toEqual([undefined]);
+  });
+
+  test.for([
+    ["an eviction", false],
+    ["a dry run", true],
+  ])("and %s holds it up not at all", async ([, dryRun]) => {
+    const { cluster, client } = await withWidgets("a");
+    const pod = await addPod(client, "p", { node: "n" });
+    const seen = [];
+    const evict = async (_, { client, get, clock }) => {
+      await client[dryRun ? "delete" : "evict"](Pod, pod);
+      seen.push(!!(await get(Pod, pod)).metadata.deletionTimestamp, clock.elapsed());
+    };
+    await cluster.run((manager) => manager.controller(Widget).reads(Pod).reconcile(evict), { dryRun });
+    await cluster.settle();
+    expect(seen).toEqual([!dryRun, 0]);
   });
 
   test("and a write outside a filtered watch holds it up only for a moment", async () => {

@@ -167,8 +167,9 @@ export class ControllerLoop implements Controller {
     if (when && !when(object, changedFrom)) return;
     const options = { priority: isReplay ? REPLAY_PRIORITY : 0 };
     // An object that moved from one owner to another concerns both.
-    for (const key of changedFrom ? [...keysOf(changedFrom), ...keysOf(object)] : keysOf(object))
+    for (const key of changedFrom ? [...keysOf(changedFrom), ...keysOf(object)] : keysOf(object)) {
       this.#queue.add(key, options);
+    }
   }
 
   async #run(key: string): Promise<Outcome> {
@@ -208,8 +209,9 @@ export class ControllerLoop implements Controller {
     if (this.#surroundings.signal.aborted) return;
     this.#metrics.reconciled("error");
     if (error instanceof TerminalError) this.#metrics.terminalError();
-    if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError)
+    if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) {
       this.#metrics.crash();
+    }
     if (isMissingRight(error)) this.#denied.set(key, error.message);
     const retry = retryAfter === undefined ? "when it next changes" : `in ${formatDuration(retryAfter)}`;
     // Losing a race now and then is how optimistic locking works.

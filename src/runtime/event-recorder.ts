@@ -104,8 +104,9 @@ export class EventRecorder {
     const ignoring = (expected: typeof NotFoundError) => (error: unknown) =>
       error instanceof expected ? undefined : Promise.reject(error);
     // The server drops Events after an hour.
-    if (wasSent && (await this.#client.patch(SentEvent, metadata, { merge: repeat }).catch(ignoring(NotFoundError))))
+    if (wasSent && (await this.#client.patch(SentEvent, metadata, { merge: repeat }).catch(ignoring(NotFoundError)))) {
       return;
+    }
     const event = {
       metadata,
       involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, name, namespace, uid, resourceVersion },

@@ -51,6 +51,7 @@ export class Manager {
   readonly #events: EventRecorder;
   readonly #host: Host;
   readonly #controllers: ControllerLoop[] = [];
+  readonly #unfinished = new Set<string>();
   readonly #rights: Right[] = [];
   readonly #listeners: ((decision: Decision) => void)[] = [];
   /** Aborts when a shutdown begins. */
@@ -116,9 +117,11 @@ export class Manager {
   /** Begins a controller whose keys are any text. */
   controller(name: string, options?: ControllerOptions): KeyControllerBuilder;
   controller(subject: View | string, { name, ...options }: ControllerOptions & { name?: string } = {}): unknown {
+    const title = typeof subject === "string" ? subject : (name ?? subject.resource.kind.toLowerCase());
+    this.#unfinished.add(title);
     return typeof subject === "string"
-      ? new KeyControllerBuilder(this.#host, subject, options)
-      : new ControllerBuilder(this.#host, name ?? subject.resource.kind.toLowerCase(), subject, options);
+      ? new KeyControllerBuilder(this.#host, title, options)
+      : new ControllerBuilder(this.#host, title, subject, options);
   }
 
   /** The cached objects of a view. Caches run on a standby too, so that it can take over at once. */
@@ -216,6 +219,9 @@ export class Manager {
   }
 
   async #prepare(): Promise<void> {
+    for (const name of this.#unfinished) {
+      throw new TrimtabError(`controller ${name} does nothing: end it with .reconcile()`);
+    }
     const { statusAddress, syncTimeout = "2m" } = this.#options;
     if (statusAddress !== undefined) {
       this.#status = await serveStatus(
@@ -299,6 +305,7 @@ export class Manager {
       signal: this.#work,
     });
     this.#controllers.push(controller);
+    this.#unfinished.delete(blueprint.name);
     return controller;
   }
 

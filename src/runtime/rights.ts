@@ -1,4 +1,4 @@
-import { ForbiddenError, TrimtabError, UnauthorizedError } from "../api/errors.ts";
+import { ApiError, ForbiddenError, TrimtabError, UnauthorizedError } from "../api/errors.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import { defineKind, type Resource, resourceName } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
@@ -34,7 +34,12 @@ export async function checkRights(rights: readonly Right[], client: Client, log:
       );
     }
     // Any signed-in user may ask, unless the cluster has taken that away. An anonymous one may do nothing.
-    if (!(error instanceof ForbiddenError) || error.message.includes("system:anonymous")) throw error;
+    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ForbiddenError) || error.message.includes("system:anonymous")) {
+      throw new TrimtabError(
+        `cannot use the API server at ${client.connection.transport.host}: ${error.status.message} (HTTP ${error.code})`,
+      );
+    }
     log.warn(errorFields(error), "could not check rights in advance");
     return;
   }

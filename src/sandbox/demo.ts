@@ -24,8 +24,9 @@ export async function addDemo(manager: Manager): Promise<void> {
     .reads(reports)
     .reconcile(async ({ metadata }, context) => {
       // With no collector running, they must not pile up for ever.
-      if (metadata.deletionTimestamp || (await context.list(reports)).length >= 100)
+      if (metadata.deletionTimestamp || (await context.list(reports)).length >= 100) {
         return { requeueAfter: REPORT_PERIOD };
+      }
       do {
         const annotations = { [RUN_FOR]: "2s", [EXIT_CODE]: ++started % 5 === 0 ? "1" : "0" };
         await context.client.create(reports, {

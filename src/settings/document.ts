@@ -43,8 +43,9 @@ export const MANIFEST_YAML = {
 /** Reads a file of settings, in YAML or JSON. Errors call it `what`, and never quote it: it may hold secrets. */
 export async function readDocument(file: string, what: string): Promise<SourceDocument> {
   const [document, extra] = parseDocuments(await readText(file, what), file, what, SETTINGS_YAML);
-  if (extra)
+  if (extra) {
     throw new InputError(`cannot read ${what} ${extra.locate([])}: it holds a second document: join them into one`);
+  }
   return document
     ? { ...document, locate: (path) => (path.length > 0 ? document.locate(path) : file) }
     : { value: undefined, locate: () => file };

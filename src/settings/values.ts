@@ -54,7 +54,7 @@ const TEN_YEARS = 3650 * 86_400_000;
 
 /** Gives milliseconds. */
 export function duration({ min = 0, max = TEN_YEARS }: Partial<Range> = {}): ValueType<number> {
-  const bounds = `from ${formatDuration(min)} to ${max === TEN_YEARS ? "3650d" : formatDuration(max)}`;
+  const bounds = `from ${formatDuration(min)} to ${formatDuration(max)}`;
   return custom(`a duration ${bounds}, with a lower-case unit (ms, s, m, h, d)`, (input) =>
     within(typeof input === "string" ? parseDuration(input) : input, { min, max }),
   );

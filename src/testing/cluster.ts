@@ -244,6 +244,11 @@ export class TestCluster {
 
   #notSettled(what: string): NotSettledError {
     const clues = [...this.#traffic.repeatedWrites(), ...this.#pending(5)];
+    if (this.#operators.some((operator) => operator.outsideWaits().length > 0)) {
+      clues.push(
+        `a reconcile has waited over ${formatDuration(OUTSIDE_PATIENCE)} of real time for something outside the cluster`,
+      );
+    }
     return new NotSettledError([what, ...clues].join("\n  "));
   }
 }

@@ -72,12 +72,19 @@ export class Faults {
   }
 
   add(name: FaultName, options: FaultOptions): InjectedFault {
-    if (!Object.hasOwn(REACH, name))
+    if (!Object.hasOwn(REACH, name)) {
       throw new TypeError(`"${name}" is not a fault. There are: ${Object.keys(REACH).join(", ")}`);
+    }
     const reach: readonly RequestVerb[] = REACH[name];
     const { verbs = [...reach], chance = 1 } = options;
-    if (!verbs.every((verb) => reach.includes(verb)))
+    if (!verbs.every((verb) => reach.includes(verb))) {
       throw new TypeError(`verbs is ${verbs}, and ${name} can befall only ${reach.join(", ")}`);
+    }
+    if (options.kind && !options.kind.resource) {
+      throw new TypeError(
+        `kind is ${JSON.stringify(options.kind)}, and must be a kind such as Pod, imported or from defineKind`,
+      );
+    }
     if (!(chance >= 0 && chance <= 1)) throw new TypeError(`chance is ${chance}, and must be from 0 to 1`);
     const rule: Rule = { ...options, name, verbs, seen: 0, hits: 0 };
     this.#rules.add(rule);

@@ -47,8 +47,9 @@ export async function readManifests(sources: readonly ManifestSource[]): Promise
     }
     const given = { apiVersion, kind, "metadata.name": isRecord(metadata) ? metadata.name : undefined };
     for (const [key, it] of Object.entries(given)) {
-      if (typeof it !== "string")
+      if (typeof it !== "string") {
         throw new InputError(`cannot load ${place}: ${key} is ${JSON.stringify(it) ?? "missing"}, and must be text`);
+      }
     }
     manifests.push({ ...(value as Manifest), place });
   };
@@ -59,8 +60,9 @@ export async function readManifests(sources: readonly ManifestSource[]): Promise
     if (typeof source === "string" && /\n|^\s*\{/.test(source)) addText(source, "(text)");
     else if (typeof source !== "string" && !(source instanceof URL)) add(source, "(object)");
     else
-      for (const file of await filesIn(source instanceof URL ? fileURLToPath(source) : source))
+      for (const file of await filesIn(source instanceof URL ? fileURLToPath(source) : source)) {
         addText(await readText(file, WHAT), file);
+      }
   }
   const rank = ({ kind }: Manifest): number => (FIRST.includes(kind) ? FIRST.indexOf(kind) : FIRST.length);
   return manifests.sort((a, b) => rank(a) - rank(b));

@@ -53,8 +53,9 @@ export class TappedTransport implements Transport {
     try {
       const slowness = faults?.strike(["latency"], observed);
       if (slowness) await sleep(this.#tap.clock, toMilliseconds(slowness.delay), request.signal);
-      if (verb === "watch" && !query.includes("sendInitialEvents") && this.#expired.delete(pathname))
+      if (verb === "watch" && !query.includes("sendInitialEvents") && this.#expired.delete(pathname)) {
         return refusal(410, "Expired");
+      }
       const response = await this.#exchange(request, observed);
       return verb === "watch" && response.status === 200
         ? { ...response, body: this.#relay(response.body, observed, pathname, request.signal) }

@@ -37,13 +37,13 @@ export function toMilliseconds(duration: Duration): number {
   return milliseconds;
 }
 
-/** Writes Go's notation, to the nearest millisecond. */
+/** Writes that notation, to the nearest millisecond. */
 export function formatDuration(milliseconds: number): string {
   let left = Math.round(Math.abs(milliseconds));
   if (left === 0) return "0s";
   let text = milliseconds < 0 ? "-" : "";
   if (left < 1000) return `${text}${left}ms`;
-  for (const unit of ["h", "m"]) {
+  for (const unit of ["d", "h", "m"]) {
     const size = UNITS[unit] as number;
     if (left >= size) text += `${Math.floor(left / size)}${unit}`;
     left %= size;

@@ -280,8 +280,9 @@ test.for(
   const spied = await connect({ transport: { host: "", send, close() {} } });
   expect([await spied.get(view, created), ...(await spied.list(view)).items]).toEqual([expected, expected]);
   for await (const { object } of spied.watch(view, { resourceVersion })) {
-    if (!object.metadata.deletionTimestamp || object.metadata.resourceVersion !== expected.metadata.resourceVersion)
+    if (!object.metadata.deletionTimestamp || object.metadata.resourceVersion !== expected.metadata.resourceVersion) {
       continue;
+    }
     expect(object).toEqual(expected);
     break;
   }

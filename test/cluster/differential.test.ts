@@ -52,8 +52,9 @@ class Player {
       method === "PATCH" ? { "content-type": PATCH_TYPES[patch] } : {},
     );
     const { uid, resourceVersion: version } = reply.body.metadata ?? {};
-    if (uid && version && !query.dryRun && version !== known.version)
+    if (uid && version && !query.dryRun && version !== known.version) {
       this.#known.set(`${kind}/${about}`, { uid, version, stale: known.version });
+    }
     if (reply.code < 300) return { code: reply.code, body: this.comparable(reply.body) };
     // Messages are each server's own. What a program reads of a refusal must agree.
     const { reason, details } = reply.body;

@@ -93,24 +93,31 @@ describe("with no wrong delete and no missed one, it survives", () => {
     await expectRightEnding(running);
   });
 
-  test("a 410, having missed deletions that change the count", async () => {
+  test("a 410 in mid-sweep, having missed deletions that bring the count under the threshold", async () => {
     const { wire, kubeconfig } = await behindRelay();
-    await addPod(client, "running", { node: "n", phase: "Running" });
-    await addFinished(297, 300);
-    const running = run(kubeconfig, THRESHOLD, "--leader-elect=false");
-    await running.says(/caches are synced/);
+    await addFinished(0, 400);
+    const flags = [
+      "--terminated-pod-gc-threshold=200",
+      "--pod-gc-sweeps=terminated",
+      "--kube-api-qps=40",
+      "--kube-api-burst=5",
+    ];
+    const running = run(kubeconfig, "--leader-elect=false", ...flags);
+    await running.says(/(action.:.delete[^\n]*\n[^\n]*){20}/);
     wire.refuse(true);
-    // Its stale cache would condemn the old ones below, of which one must now stay.
-    await client.delete(Pod, { name: "done-299" });
-    await addFinished(0, 50);
+    await inParallel(200, 16, (at) => client.delete(Pod, { name: `done-${200 + at}` }));
     // A restarted server has no history from before it started.
     await plane.stopApiServer();
     await plane.startApiServer();
+    const before = await left();
     wire.refuse(false);
-    await running.says(/HTTP 410/);
-    await eventually(async () => expect(await left()).toEqual(["done-297", "done-298", "done-49", "running"]));
-    await addFinished(299, 300);
-    await expectRightEnding(running);
+    await running.says(/HTTP 410.*the watch is back/s);
+    await addFinished(400, 601 - before.length);
+    // Exactly one is over the threshold now.
+    await eventually(async () => expect(await left()).toHaveLength(200));
+    await running.stop();
+    const after = await left();
+    expect([after.length, before.filter((name) => !after.includes(name)).length]).toEqual([200, 1]);
   });
 
   test("a frozen connection, and keeps its Lease through it", async () => {
@@ -188,8 +195,9 @@ test("the example's retention rules delete exactly what their dry run lists", as
   });
   await addPod(client, "job", { phase: "Succeeded", finishedAt: ago(2), metadata: ownedBy("Job", "j") });
   await addPod(client, "evicted", { phase: "Failed", reason: "Evicted", finishedAt: ago(0.5) });
-  for (const at of [1, 2, 3, 4])
+  for (const at of [1, 2, 3, 4]) {
     await addPod(client, `web-${at}`, { phase: "Failed", finishedAt: ago(at), metadata: ownedBy("ReplicaSet", "web") });
+  }
   const before = await left();
   const dry = run(plane.kubeconfig, "--config=examples/retention.yaml", "--dry-run", "-o", "json");
   await dry.says(/(retention rule[^\n]*\n[^\n]*){3}/);
@@ -213,8 +221,9 @@ test("given the same cluster as kube-controller-manager, it leaves the same pods
     const addTerminating = async (name, more) => own.client.delete(Pod, await add(name, more));
     await addNode(own.client, "up", { taints });
     await addNode(own.client, "down", { ready: "Unknown", taints });
-    for (const [at, name] of ["a", "b", "c"].entries())
+    for (const [at, name] of ["a", "b", "c"].entries()) {
       await add(name, { node: "up", phase: "Succeeded", finishedAt: (at + 1) * 1000 });
+    }
     await add("d-evicted", { node: "up", phase: "Failed", reason: "Evicted", finishedAt: 9000 });
     await add("stays", { node: "down", phase: "Running" });
     await addTerminating("terminating-on-up", { node: "up", phase: "Running" });

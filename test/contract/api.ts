@@ -338,8 +338,9 @@ export function apiContract(real) {
       const view = ConfigMap.where({ namespace, labels: { on: "yes" } });
       const { resourceVersion } = await client.list(view);
       const object = await configMap("a");
-      for (const labels of [{ on: "yes" }, { other: "1" }, { on: "no" }])
+      for (const labels of [{ on: "yes" }, { other: "1" }, { on: "no" }]) {
         await client.patch(ConfigMap, object, { merge: { metadata: { labels } } });
+      }
       expect(await take(3, client.watch(view, { resourceVersion }))).toEqual(["ADDED a", "MODIFIED a", "DELETED a"]);
     });
 

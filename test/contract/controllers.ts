@@ -248,8 +248,9 @@ export function controllersContract(real) {
       big,
       "big-too": big,
     };
-    for (const [name, spec] of Object.entries(specs))
+    for (const [name, spec] of Object.entries(specs)) {
       await client.create(Pod, { metadata: named(name), spec: podSpec(spec) });
+    }
     await cluster.settle();
     expect(await Promise.all(Object.keys(specs).map(nodeOf))).toEqual([
       "node-3",

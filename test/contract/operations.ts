@@ -129,8 +129,9 @@ export function operationsFor(seed, length) {
       on("PUT", {
         body: { ...whole({ ...guards(), ...maybe({ resourceVersion: "$version" }, 0.6) }), status: maybe(status, 0.2) },
       });
-    if (step === length - 1)
+    if (step === length - 1) {
       return on("PATCH", { subresource: "scale", patch: "merge", body: { spec: { replicas: rarely(-1, 4) } } });
+    }
     return pick(
       create,
       create,

@@ -68,8 +68,9 @@ export async function describeTypes(client: Client): Promise<Types> {
       return name;
     };
 
-    for (const kind of kinds.split(" "))
+    for (const kind of kinds.split(" ")) {
       named(Object.keys(schemas).find((name) => name.endsWith(`.${kind}`)) as string);
+    }
   }
   return Object.fromEntries(Object.entries(types).sort(([a], [b]) => (a < b ? -1 : 1)));
 }

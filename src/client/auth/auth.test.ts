@@ -59,7 +59,7 @@ describe("kubeconfigs", () => {
   test.for([
     ["", /no current-context/],
     [{ ...config(), "current-context": "x" }, /no context named "x". Its contexts: c/],
-    [config({ server: "ftp://me:hunter2@127.0.0.1" }), /server is "ftp:\/\/127.0.0.1": expected a URL/],
+    [config({ server: "ftp://me:hunter2/x@127.0.0.1" }), /server is "ftp:\/\/127.0.0.1": expected a URL/],
     [config({ "certificate-authority-data": "aGk=" }), /holds no PEM certificate/],
     [config({}, { "auth-provider": { name: "oidc" } }), /auth-provider "oidc".*use an exec plugin/],
     [config({}, { "client-certificate-data": "aGk=" }), /no client-key/],

@@ -71,8 +71,9 @@ export class Credentials {
     try {
       const [bearer, cert, key] = await Promise.all([token, certificate?.cert, certificate?.key].map(reveal));
       credential = credentialOf({ token: bearer?.trim(), cert, key });
-      if (basic)
+      if (basic) {
         credential.authorization ??= `Basic ${Buffer.from(`${basic.username}:${basic.password}`).toString("base64")}`;
+      }
     } catch (error) {
       // A file may be missing, empty or half-written for a moment while it is replaced.
       if (!this.#held) throw new InputError(`cannot load the credentials: ${messageOf(error)}`);

@@ -39,7 +39,7 @@ function decode(base64: string): string {
 function urlOf(key: string, text: string, schemes: string[]): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.hostname && schemes.includes(url.protocol.slice(0, -1))) return url;
-  const shown = text.replace(/[^/]*@/, "");
+  const shown = text.replace(/^(\w+:\/\/)?.*@/s, "$1");
   throw new Error(`${key} is "${shown}": expected a URL that starts with ${schemes.join(":// or ")}://`);
 }
 

@@ -56,7 +56,10 @@ export class HttpTransport implements Transport {
     const path = this.#endpoint.server.pathname.replace(/\/$/, "") + request.path;
     for (;;) {
       const link = this.#links.find(({ hasRoom }) => hasRoom);
-      if (link) return link.send({ ...request, path, headers });
+      if (link) {
+        request.beforeSend?.();
+        return link.send({ ...request, path, headers });
+      }
       this.#dialing ??= this.#addLink(credential).finally(() => {
         this.#dialing = undefined;
       });

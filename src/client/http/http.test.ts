@@ -50,8 +50,9 @@ describe.for(["h2", "http/1.1"])("over %s", (protocol) => {
       user: { token: { value: "t" }, impersonate: { "impersonate-user": ["bob"] } },
     });
     const headers = { authorization: "Bearer t", "impersonate-user": "bob" };
-    for (const method of ["PUT", "DELETE"])
+    for (const method of ["PUT", "DELETE"]) {
       expect(await ask("/x", { method, body: "日本語" })).toMatchObject({ url: "/prefix/x", body: "日本語", headers });
+    }
     expect(server.connections).toBe(1);
   });
 

@@ -13,8 +13,9 @@ const text = fc.oneof(
 );
 
 function* split(bytes, sizes) {
-  for (let at = 0, turn = 0; at < bytes.length; at += sizes[turn++ % sizes.length])
+  for (let at = 0, turn = 0; at < bytes.length; at += sizes[turn++ % sizes.length]) {
     yield bytes.subarray(at, at + sizes[turn % sizes.length]);
+  }
 }
 
 function decodeList(format, bytes, sizes) {

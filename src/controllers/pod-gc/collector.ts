@@ -20,6 +20,9 @@ import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
 
 export const NAME = "pod-garbage-collector-controller";
 
+/** Stops a write whose verdict no longer holds. */
+class Reprieve extends Error {}
+
 /** Carries out the verdicts of the sweeps and the ledger, one pod at a time. */
 export class Collector {
   readonly #manager: Manager;
@@ -30,6 +33,7 @@ export class Collector {
   readonly #count: (outcome: "attempts" | "errors", pod: GCPod, verdict: Verdict) => void;
   /** UIDs that a dry run has listed. */
   readonly #listed = new Set<string>();
+  readonly #pods: Watched<GCPod>;
   /** Unset when no sweep looks at nodes, so that retention alone needs no rights to them. */
   readonly #nodes: Watched<GCNode> | undefined;
 
@@ -50,6 +54,7 @@ export class Collector {
 
     const view = retention.rules.length > 0 ? including(GCPod, RETENTION_FIELDS) : GCPod;
     const pods = manager.watch(view);
+    this.#pods = pods;
     const builder = manager.controller(view, { name: NAME, ...queue, when: (pod) => this.#isOfInterest(pod) });
     pods.onChange((change) => {
       this.#ledger.hear(change);
@@ -77,8 +82,9 @@ export class Collector {
   #endQuarantines(pods: Watched<GCPod>, nodes: Watched<GCNode>, podsByNode: Index<GCPod>): void {
     nodes.onChange(({ object }) => this.#quarantine.release(object.metadata.name));
     pods.onChange(({ type, object: { spec } }) => {
-      if (type === "deleted" && spec?.nodeName && !podsByNode.has(spec.nodeName))
+      if (type === "deleted" && spec?.nodeName && !podsByNode.has(spec.nodeName)) {
         this.#quarantine.release(spec.nodeName);
+      }
     });
   }
 
@@ -114,16 +120,29 @@ export class Collector {
     );
   }
 
-  async #collect(pod: GCPod, verdict: Verdict, { client, clock, explain }: ObjectContext): Promise<void> {
+  /** A write can wait long for its turn or a retry, and other pods and nodes change meanwhile. */
+  #stillHolds({ reason }: Verdict, pod: GCPod): boolean {
+    const now = this.#manager.clock.now();
+    const isCurrent = this.#pods.isLive && (this.#nodes?.isLive ?? true);
+    return (
+      isCurrent && this.#verdicts(pod).some((verdict) => verdict.reason === reason && (verdict.notBefore ?? 0) <= now)
+    );
+  }
+
+  async #collect(pod: GCPod, verdict: Verdict, { client, clock, explain }: ObjectContext): Promise<Outcome> {
     const decision = { action: "delete", reason: verdict.reason, message: verdict.message };
     if (this.#manager.dryRun) {
       this.#listed.add(pod.metadata.uid);
       return explain(decision);
     }
+    const beforeWrite = (): void => {
+      if (!this.#stillHolds(verdict, pod)) throw new Reprieve();
+    };
     this.#count("attempts", pod, verdict);
     try {
-      if (await forceDelete(pod, verdict, client, clock.now())) explain(decision);
+      if (await forceDelete(pod, verdict, client.with({ beforeWrite }), clock.now())) explain(decision);
     } catch (error) {
+      if (error instanceof Reprieve) return { requeueAfter: 0 };
       if (error instanceof NotFoundError && error.status.details?.name === pod.metadata.name) return;
       // A conflict means that it changed since it was judged, and the retry will judge it again.
       if (!(error instanceof ConflictError)) this.#count("errors", pod, verdict);

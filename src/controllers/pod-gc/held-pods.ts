@@ -15,8 +15,9 @@ export class HeldPods {
       ["finalizer"],
       () => {
         const counts = new Map<string, number>();
-        for (const finalizer of [...this.#reported.values()].flat())
+        for (const finalizer of [...this.#reported.values()].flat()) {
           counts.set(finalizer, (counts.get(finalizer) ?? 0) + 1);
+        }
         return Array.from(counts, ([finalizer, count]) => [{ finalizer }, count]);
       },
     );

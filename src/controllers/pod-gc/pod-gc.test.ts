@@ -124,6 +124,23 @@ describe("the terminated sweep", () => {
     expect(await left()).toEqual(["stays"]);
   });
 
+  test.for(["dropped-watch", "expired-watch"])(
+    "deletions missed during a %s are counted before any more pods go",
+    async (fault) => {
+      const { cluster, client, finished, start, left } = await setUp();
+      const pods = [];
+      for (let pod = 0; pod < 400; pod++) pods.push(await finished(`pod-${pod}`, 500 - pod));
+      await start({ terminatedPodGCThreshold: 200, sweeps: ["terminated"] }, { qps: 40 });
+      await cluster.advance("1s");
+      cluster.inject(fault, { times: 1 });
+      await cluster.advance("100ms");
+      cluster.inject("stale-watch", { delay: "3s" });
+      for (const pod of pods.slice(200)) await client.delete(Pod, pod);
+      const before = await namesOf(client, Pod);
+      expect([before.length < 200, await left("1m")]).toEqual([true, before]);
+    },
+  );
+
   test("a pod that takes a condemned one's name is not deleted in its place", async () => {
     const { cluster, client, finished, start, left } = await setUp();
     const doomed = await finished("a", 2);
@@ -178,6 +195,14 @@ describe("the orphaned sweep", () => {
     cluster.inject("stale-watch", { kind: Node, delay: "4m" });
     await addNode(client, "n");
     expect(await phaseAfter("10m")).toBe("Running");
+  });
+
+  test("so does a node that comes back while the write waits for its turn", async () => {
+    const { cluster, client, phaseAfter } = await orphan();
+    cluster.inject("429", { verbs: ["patch"], times: 8 });
+    await phaseAfter("42s");
+    await addNode(client, "n");
+    expect(await phaseAfter("1h")).toBe("Running");
   });
 
   test("nothing goes until a live read says that the node is gone", async () => {
@@ -301,6 +326,30 @@ describe("retention", () => {
     expect(await left()).toEqual(["newer"]);
   });
 
+  test("a spared failure past its age takes no place under a cap", async () => {
+    const { finished, start, left } = await setUp();
+    await finished("failure", 0, { phase: "Failed", ...web });
+    await start(rules({ maxAge: "1h", maxPerNamespace: 1 }));
+    await left("2h");
+    await finished("success", 0);
+    expect(await left("5m")).toEqual(["failure", "success"]);
+  });
+
+  test("a failed pod is not taken for completed because one container did", async () => {
+    const { finished, start, left } = await setUp();
+    for (const phase of ["Failed", "Succeeded"]) {
+      await finished(phase.toLowerCase(), 90, { phase, exitReason: "Completed" });
+    }
+    await start(rules({ reasons: "Completed", maxAge: "1h" }));
+    expect(await left()).toEqual(["failed"]);
+  });
+
+  test("a keep rule that comes too late to shield anything is refused", async () => {
+    await expect((await setUp()).start(rules({ maxAge: "1h" }, { selector: "keep", keep: true }))).rejects.toThrow(
+      /move it up/,
+    );
+  });
+
   test("a Job's pods are left alone unless asked for, and always until the Job has counted them", async () => {
     const { client, finished, start, left } = await setUp();
     await finished("job", 90, { metadata: ownedBy("Job", "j") });
@@ -337,6 +386,8 @@ describe("retention", () => {
 
   test.for([
     [{ phases: "Failed" }, /either keep: true, or any of/],
+    [{ selector: "", maxAge: 0 }, /at least one term/],
+    [{ selector: { matchLabels: {} }, maxAge: 0 }, /at least one term/],
     [{ namespaces: [], maxAge: 0 }, /a list of 1 to/],
     [{ phases: "Running", maxAge: 0 }, /one of Succeeded, Failed/],
   ])("the rule %j is refused", async ([rule, cause]) =>

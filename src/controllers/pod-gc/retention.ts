@@ -1,3 +1,4 @@
+import sortedBtree from "sorted-btree";
 import { type Clock, controllerOf, formatDuration, formatTime, matchesSelector } from "../../index.ts";
 import { Cap } from "./cap.ts";
 import { type Finished, oldestFirst, type Policy, type Verdict } from "./finished.ts";
@@ -11,6 +12,10 @@ export function matchesRule(rule: RetentionRule, pod: GCPod): boolean {
     words?.some((word) => found.some((it) => it?.toLowerCase() === word.toLowerCase())) ?? false;
   const admits = (words: readonly string[] | undefined, ...found: (string | undefined)[]): boolean =>
     words === undefined || hasAny(words, ...found);
+  // That one of a failed pod's containers completed says nothing about the pod.
+  const exitReasons = exitsOf(pod)
+    .map(({ reason }) => reason)
+    .filter((it) => it !== "Completed" || pod.status?.phase !== "Failed");
   // A rule that shields must shield Job pods too, or a later rule could take them.
   const takesJobs = rule.keep || rule.includeJobPods || hasAny(rule.ownerKinds, "Job");
   return (
@@ -20,7 +25,7 @@ export function matchesRule(rule: RetentionRule, pod: GCPod): boolean {
     admits(rule.phases, pod.status?.phase) &&
     admits(rule.ownerKinds, ownerKind) &&
     !hasAny(rule.excludeOwnerKinds, ownerKind) &&
-    admits(rule.reasons, pod.status?.reason, ...exitsOf(pod).map(({ reason }) => reason)) &&
+    admits(rule.reasons, pod.status?.reason, ...exitReasons) &&
     matchesSelector(rule.selector ?? [], labels)
   );
 }
@@ -29,6 +34,7 @@ export function matchesRule(rule: RetentionRule, pod: GCPod): boolean {
 class Limits {
   readonly rule: RetentionRule;
   readonly #title: string;
+  readonly #counted = new sortedBtree.default<Finished, undefined>([], oldestFirst);
   readonly #perOwner: Cap<Finished> | undefined;
   readonly #perNamespace: Cap<Finished> | undefined;
 
@@ -53,19 +59,29 @@ class Limits {
     }
   }
 
-  add(pod: Finished, now: number): void {
-    if (pod.finishedAt + (this.rule.maxAge ?? Infinity) <= now) return;
+  add(pod: Finished): void {
+    if (!this.#perOwner && !this.#perNamespace) return;
+    this.#counted.set(pod, undefined);
     if (this.#perOwner && pod.ownerUid) this.#perOwner.add(pod.ownerUid, pod);
     else this.#perNamespace?.add(pod.namespace, pod);
   }
 
   remove(pod: Finished): void {
+    if (!this.#counted.delete(pod)) return;
     this.#perNamespace?.remove(pod.namespace, pod);
     if (pod.ownerUid) this.#perOwner?.remove(pod.ownerUid, pod);
   }
 
-  judge(pod: Finished): (Verdict & { notBefore: number }) | undefined {
+  judge(pod: Finished, now: number): (Verdict & { notBefore: number }) | undefined {
     const { maxAge, keepPerOwner, maxPerNamespace } = this.rule;
+    // A pod past its age takes no place under the caps, even if it is spared and stays.
+    for (
+      let oldest = this.#counted.minKey();
+      oldest && oldest.finishedAt + (maxAge ?? Infinity) <= now;
+      oldest = this.#counted.minKey()
+    ) {
+      this.remove(oldest);
+    }
     const verdict = (why: string, age = 0): Verdict & { notBefore: number } => ({
       reason: "retention",
       message: `${this.#title}: ${why}`,
@@ -112,7 +128,7 @@ export class Retention implements Policy {
       : this.#limits.find(({ rule }) => matchesRule(rule, pod));
     if (limits) this.#tracked.set(finished.key, { finished, limits });
     if (failedOwner) this.#failures.add(failedOwner, finished);
-    limits?.add(finished, this.#clock.now());
+    limits?.add(finished);
     return () => {
       this.#tracked.delete(finished.key);
       if (failedOwner) this.#failures.remove(failedOwner, finished);
@@ -127,7 +143,7 @@ export class Retention implements Policy {
     const isNewestFailure =
       finished.hasFailed && finished.ownerUid && !this.#failures.isExcess(finished.ownerUid, finished);
     if (isNewestFailure && limits.rule.keepNewestFailure) return undefined;
-    const verdict = limits.judge(finished);
+    const verdict = limits.judge(finished, this.#clock.now());
     return verdict && { ...verdict, notBefore: Math.max(verdict.notBefore, finished.finishedAt + this.#minAge) };
   }
 }

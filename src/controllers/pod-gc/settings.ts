@@ -16,7 +16,10 @@ const rule = section(
     name: setting(text(), { help: "Names the rule in the log and in a dry run." }),
     namespaces: setting(list(namespaceName, nonEmpty), { help: "Only pods in these namespaces." }),
     excludeNamespaces: setting(list(namespaceName), { default: [], help: "No pods in these namespaces." }),
-    selector: setting(labelSelector, { help: "Only pods with matching labels." }),
+    selector: setting(
+      labelSelector.refine((terms) => terms.length > 0, "a selector with at least one term"),
+      { help: "Only pods with matching labels." },
+    ),
     phases: setting(list(oneOf(["Succeeded", "Failed"]), nonEmpty), { help: "Only pods in these phases." }),
     reasons: setting(list(word, nonEmpty), {
       help: "Only pods with one of these as status.reason or a container's exit reason.",
@@ -42,7 +45,10 @@ const rule = section(
     const hasLimit = [maxAge, keepPerOwner, maxPerNamespace].some((limit) => limit !== undefined);
     if (keep !== hasLimit) return [];
     return [
-      { key: "keep", message: "a rule needs either keep: true, or any of maxAge, keepPerOwner and maxPerNamespace" },
+      {
+        key: "keep",
+        message: "a rule needs either keep: true, or any of maxAge, keepPerOwner and maxPerNamespace, and not both",
+      },
     ];
   },
 );
@@ -63,13 +69,19 @@ export const podGCSettings = section({
     default: SWEEPS,
     help: "The sweeps that run. Give an empty list for retention rules alone.",
   }),
-  retention: section({
-    minAge: setting(duration(), { default: "1m", help: "No rule deletes a pod sooner than this after it finished." }),
-    rules: setting(list(rule, { max: 1000 }), {
-      default: [],
-      help: "A finished pod follows the first rule that matches it.",
-    }),
-  }),
+  retention: section(
+    {
+      minAge: setting(duration(), { default: "1m", help: "No rule deletes a pod sooner than this after it finished." }),
+      rules: setting(list(rule, { max: 1000 }), {
+        default: [],
+        help: "A finished pod follows the first rule that matches it.",
+      }),
+    },
+    ({ rules }) =>
+      rules.length > 1 && rules.at(-1)?.keep && rules.some(({ keep }) => !keep)
+        ? [{ key: "rules", message: "the last rule has keep: true, but shields only from rules after it: move it up" }]
+        : [],
+  ),
   queue: queueSettings({ workers: 128 }, { workers: "concurrent-pod-gc-syncs" }),
 });
 

@@ -47,8 +47,9 @@ export const jobs: Rules<StoredJob> = {
     spec.manualSelector ??= false;
     spec.podReplacementPolicy ??= spec.podFailurePolicy ? "Failed" : "TerminatingOrFailed";
     if (spec.template.metadata?.labels) metadata.labels ??= spec.template.metadata.labels;
-    for (const pattern of spec.podFailurePolicy?.rules?.flatMap((rule) => rule.onPodConditions ?? []) ?? [])
+    for (const pattern of spec.podFailurePolicy?.rules?.flatMap((rule) => rule.onPodConditions ?? []) ?? []) {
       pattern.status ||= "True";
+    }
     defaultTemplate(spec.template);
   },
   prepare({ metadata, spec }, old) {

@@ -113,15 +113,18 @@ function checkData(object: Data, old: Data | undefined, encoding: BufferEncoding
   for (const field of ["data", "binaryData"] as const) {
     for (const [key, value] of Object.entries(object[field] ?? {})) {
       bytes += Buffer.byteLength(value, field === "data" ? encoding : "base64");
-      if (!/^(?!\.$|\.\.)[-\w.]{1,253}$/.test(key))
+      if (!/^(?!\.$|\.\.)[-\w.]{1,253}$/.test(key)) {
         faults.push(fault(`${field}[${key}]`, key, "a key holds only letters, digits, '-', '_' and '.'"));
+      }
     }
   }
-  if (bytes > MOST_DATA_BYTES)
+  if (bytes > MOST_DATA_BYTES) {
     faults.push({ field: "data", problem: "TooLong", detail: `may not be more than ${MOST_DATA_BYTES} bytes` });
+  }
   for (const field of old?.immutable ? (["immutable", "data", "binaryData"] as const) : []) {
-    if (!same(object[field], old?.[field]))
+    if (!same(object[field], old?.[field])) {
       faults.push({ field, problem: "Forbidden", detail: "field is immutable when `immutable` is set" });
+    }
   }
   return faults;
 }

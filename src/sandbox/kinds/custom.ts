@@ -36,8 +36,9 @@ export function definitionRules({ ignoreCelRules }: DefinitionOptions): Rules<Cu
             `CEL rules, as at ${path}.x-kubernetes-validations. Set ignoreCelRules to go on without them`,
           );
         }
-        if (schema.pattern && !isPattern(schema.pattern))
+        if (schema.pattern && !isPattern(schema.pattern)) {
           throw unsupported(`the pattern at ${path}: JavaScript cannot read it`);
+        }
       }
       const accepted = (type: string, reason: string, message: string) => ({
         type,
@@ -75,8 +76,9 @@ function schemaPath(at: number): string {
 function* walk(schema: unknown, path: string): Generator<[string, Schema]> {
   if (!isRecord(schema)) return;
   yield [path, schema];
-  for (const [name, field] of Object.entries(schema.properties ?? {}))
+  for (const [name, field] of Object.entries(schema.properties ?? {})) {
     yield* walk(field, `${path}.properties[${name}]`);
+  }
   for (const name of ["items", "additionalProperties"]) yield* walk(schema[name], `${path}.${name}`);
 }
 
@@ -92,12 +94,14 @@ function checkDefinition(definition: CustomResourceDefinition, old: CustomResour
   const { group, names, scope, versions = [] } = definition.spec;
   const faults = checkUnchanged(definition, old, "spec.scope", "spec.names.kind");
   const { name } = definition.metadata;
-  if (name !== `${names.plural}.${group}`)
+  if (name !== `${names.plural}.${group}`) {
     faults.push(fault("metadata.name", name, 'must be spec.names.plural+"."+spec.group'));
+  }
   if (!group.includes(".")) faults.push(fault("spec.group", group, "should be a domain with at least one dot"));
   if (!names.kind) faults.push(required("spec.names.kind"));
-  if (scope !== "Namespaced" && scope !== "Cluster")
+  if (scope !== "Namespaced" && scope !== "Cluster") {
     faults.push(fault("spec.scope", scope, "supported values: Cluster, Namespaced", "NotSupported"));
+  }
   if (versions.filter(({ storage }) => storage).length !== 1) {
     faults.push(
       fault(

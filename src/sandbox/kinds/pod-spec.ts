@@ -28,8 +28,9 @@ export function defaultPodSpec(spec: PodSpec): void {
     for (const source of [configMap, secret, projected, downwardAPI]) if (source) source.defaultMode ??= FILE_MODE;
     if (hostPath) hostPath.type ??= "";
     if (volume.ephemeral?.volumeClaimTemplate) volume.ephemeral.volumeClaimTemplate.spec.volumeMode ??= "Filesystem";
-    for (const source of projected?.sources ?? [])
+    for (const source of projected?.sources ?? []) {
       if (source.serviceAccountToken) source.serviceAccountToken.expirationSeconds ??= 3600;
+    }
     const items = [downwardAPI, ...(projected?.sources ?? []).map((source) => source.downwardAPI)].flatMap(
       (it) => it?.items ?? [],
     );
@@ -76,8 +77,9 @@ export function checkPodSpec(spec: PodSpec, path: string): Fault[] {
   if (!spec.containers?.length) faults.push(required(`${path}.containers`));
   if (spec.nodeName) faults.push(...checkName(`${path}.nodeName`, spec.nodeName, "subdomain"));
   const volumes = new Set<string>();
-  for (const [at, { name }] of (spec.volumes ?? []).entries())
+  for (const [at, { name }] of (spec.volumes ?? []).entries()) {
     faults.push(...checkUniqueName(`${path}.volumes[${at}].name`, name, volumes));
+  }
   const names = new Set<string>();
   for (const list of ["containers", "initContainers"] as const) {
     for (const [at, container] of (spec[list] ?? []).entries()) {
@@ -90,10 +92,12 @@ export function checkPodSpec(spec: PodSpec, path: string): Fault[] {
   }
   for (const [at, { key, operator, value, effect, tolerationSeconds }] of (spec.tolerations ?? []).entries()) {
     const field = `${path}.tolerations[${at}]`;
-    if (!key && operator !== "Exists")
+    if (!key && operator !== "Exists") {
       faults.push(fault(`${field}.operator`, operator ?? "", "must be Exists when key is empty"));
-    if (value && operator === "Exists")
+    }
+    if (value && operator === "Exists") {
       faults.push(fault(`${field}.operator`, value, "value must be empty when operator is Exists"));
+    }
     if (tolerationSeconds !== undefined && effect !== "NoExecute") {
       faults.push(fault(`${field}.effect`, effect ?? "", "must be NoExecute when tolerationSeconds is set"));
     }
@@ -116,8 +120,9 @@ function checkContainer(
   for (const [at, { containerPort }] of ports.entries()) {
     const field = `${path}.ports[${at}].containerPort`;
     if (containerPort === 0) faults.push(required(field));
-    else if (containerPort < 0 || containerPort > 65_535)
+    else if (containerPort < 0 || containerPort > 65_535) {
       faults.push(fault(field, containerPort, "must be between 1 and 65535, inclusive"));
+    }
   }
   for (const [at, { name }] of env.entries()) if (!name) faults.push(required(`${path}.env[${at}].name`));
   for (const [at, { name, mountPath }] of volumeMounts.entries()) {
@@ -126,10 +131,12 @@ function checkContainer(
   }
   for (const [name, request] of Object.entries(resources?.requests ?? {})) {
     const [asked = 0n, limit] = [request, resources?.limits?.[name] ?? ""].map(parseQuantity);
-    if (asked < 0n)
+    if (asked < 0n) {
       faults.push(fault(`${path}.resources.requests[${name}]`, request, "must be greater than or equal to 0"));
-    if (limit !== undefined && asked > limit)
+    }
+    if (limit !== undefined && asked > limit) {
       faults.push(fault(`${path}.resources.requests`, request, `must not be above the ${name} limit`));
+    }
   }
   return faults;
 }

@@ -92,8 +92,9 @@ function selectByOwnLabels({ metadata: { labels = {} }, spec }: StoredPod): void
     const added = matchLabelKeys
       .filter((key) => key in labels)
       .map((key) => ({ key, operator: "In", values: [labels[key] as string] }));
-    if (labelSelector && added.length > 0)
+    if (labelSelector && added.length > 0) {
       labelSelector.matchExpressions = [...(labelSelector.matchExpressions ?? []), ...added];
+    }
   }
 }
 
@@ -111,8 +112,9 @@ function priorityOf({ metadata, spec }: StoredPod, old: StoredPod | undefined, s
   };
   if (spec.priorityClassName && !chosen) refuse(`no PriorityClass with name ${spec.priorityClassName} was found`);
   const priority = chosen?.value ?? 0;
-  if ((spec.priority ?? priority) !== priority)
+  if ((spec.priority ?? priority) !== priority) {
     refuse("priority must not be given in a pod's spec: its PriorityClass sets it");
+  }
   return {
     priority,
     preemptionPolicy: chosen?.preemptionPolicy ?? "PreemptLowerPriority",
@@ -143,14 +145,16 @@ function checkChange(spec: PodSpec, old: PodSpec): Fault[] {
     activeDeadlineSeconds: undefined,
   });
   const refuse = (field: string, detail: string): Fault[] => [{ field, problem: "Forbidden", detail }];
-  if (spec.containers?.length !== old.containers.length)
+  if (spec.containers?.length !== old.containers.length) {
     return refuse("spec.containers", "pod updates may not add or remove containers");
+  }
   const isKept = (toleration: object): boolean =>
     !!spec.tolerations?.some((it) =>
       same({ ...it, tolerationSeconds: undefined }, { ...toleration, tolerationSeconds: undefined }),
     );
-  if (!(old.tolerations ?? []).every(isKept))
+  if (!(old.tolerations ?? []).every(isKept)) {
     return refuse("spec.tolerations", "only the tolerationSeconds of a toleration can change");
+  }
   if (spec.schedulingGates?.some(({ name }) => !old.schedulingGates?.some((gate) => gate.name === name))) {
     return refuse("spec.schedulingGates", "gates can only be removed");
   }

@@ -98,8 +98,9 @@ export const inert = [
       shortNames: ["netpol"],
       intentOf: ({ spec }) => spec,
       defaults({ spec }) {
-        for (const port of [spec.ingress, spec.egress].flat().flatMap((rule) => rule?.ports ?? []))
+        for (const port of [spec.ingress, spec.egress].flat().flatMap((rule) => rule?.ports ?? [])) {
           port.protocol ??= "TCP";
+        }
         spec.policyTypes ??= spec.egress ? ["Ingress", "Egress"] : ["Ingress"];
       },
     },

@@ -64,8 +64,9 @@ export const services: Rules<StoredService> = {
     for (const [applies, fields] of FIELDS_BY_TYPE) {
       for (const field of old && applies(old.spec) && !applies(spec) ? fields : []) delete spec[field];
     }
-    if (old && hasNodePorts(old.spec) && !hasNodePorts(spec))
+    if (old && hasNodePorts(old.spec) && !hasNodePorts(spec)) {
       spec.ports = spec.ports?.map((port) => ({ ...port, nodePort: undefined }));
+    }
     if (spec.type !== "LoadBalancer") service.status = { ...service.status, loadBalancer: {} };
     service.spec = spec.type === "ExternalName" ? spec : withAddresses(service, spec, old?.spec, server);
   },
@@ -76,8 +77,9 @@ export const services: Rules<StoredService> = {
     if (ports.length === 0 && clusterIP !== "None" && type !== "ExternalName") faults.push(required("spec.ports"));
     for (const [at, { name, port }] of ports.entries()) {
       if (ports.length > 1 && !name) faults.push(required(`spec.ports[${at}].name`));
-      if (port < 1 || port > 65_535)
+      if (port < 1 || port > 65_535) {
         faults.push(fault(`spec.ports[${at}].port`, port, "must be between 1 and 65535, inclusive"));
+      }
     }
     if (clusterIP && old?.spec.clusterIP && clusterIP !== old.spec.clusterIP) {
       faults.push(fault("spec.clusterIPs[0]", [clusterIP], "may not change once set"));

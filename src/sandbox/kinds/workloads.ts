@@ -40,8 +40,9 @@ function checkWorkload(workload: Workload, old: Workload | undefined): Fault[] {
   ];
   const labels = template?.metadata?.labels;
   if (!selector) faults.push(required("spec.selector"));
-  else if (!selectorText(selector))
+  else if (!selectorText(selector)) {
     return [...faults, fault("spec.selector", selector, "must be a valid selector, and not empty")];
+  }
   if (!selector || !matchesSelector(parseSelector(selector), labels)) {
     faults.push(fault("spec.template.metadata.labels", labels, "`selector` does not match template `labels`"));
   }
@@ -109,8 +110,9 @@ export const deployments: Rules<Full<Deployment>> = {
     const { type, rollingUpdate } = deployment.spec.strategy ?? {};
     const faults = checkWorkload(deployment, old);
     const field = "spec.strategy.rollingUpdate";
-    if (type === "Recreate" && rollingUpdate)
+    if (type === "Recreate" && rollingUpdate) {
       faults.push({ field, problem: "Forbidden", detail: "not with the Recreate strategy" });
+    }
     if (
       rollingUpdate &&
       [rollingUpdate.maxSurge, rollingUpdate.maxUnavailable].every((it) => it === 0 || it === "0%")
@@ -156,8 +158,9 @@ export const statefulSets: Rules<Full<StatefulSet>> = {
     spec.replicas ??= 1;
     spec.revisionHistoryLimit ??= 10;
     spec.podManagementPolicy ??= "OrderedReady";
-    if (!spec.updateStrategy?.type)
+    if (!spec.updateStrategy?.type) {
       spec.updateStrategy = { rollingUpdate: {}, ...spec.updateStrategy, type: "RollingUpdate" };
+    }
     const { type, rollingUpdate } = spec.updateStrategy;
     if (type === "RollingUpdate" && rollingUpdate) rollingUpdate.partition ??= 0;
     spec.persistentVolumeClaimRetentionPolicy = {
@@ -179,8 +182,9 @@ export const statefulSets: Rules<Full<StatefulSet>> = {
       (found) => !isClaim(found) && !(old && found.field === "spec.selector"),
     );
     const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
-    if (type === "OnDelete" && rollingUpdate)
+    if (type === "OnDelete" && rollingUpdate) {
       faults.push(fault("spec.updateStrategy.rollingUpdate", rollingUpdate, "only allowed for RollingUpdate"));
+    }
     const fixed = ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"] as const;
     if (old && fixed.some((field) => !same(set.spec[field], old.spec[field]))) {
       faults.push({ field: "spec", problem: "Forbidden", detail: `a StatefulSet's ${fixed.join(", ")} cannot change` });

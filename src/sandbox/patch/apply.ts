@@ -55,8 +55,9 @@ export function apply({ live, empty, configuration, schema, writer, force }: App
   const time = same(live, result) && same(fieldsV1, mine?.fieldsV1) ? mine?.time : writer.time;
   const managedFields = reassign(entries, { operation: "Apply", fieldsV1, time }, union(changed, removed), writer);
   const metadata = { ...result.metadata, managedFields };
-  if (lastApplied)
+  if (lastApplied) {
     metadata.annotations = { ...metadata.annotations, [LAST_APPLIED]: `${JSON.stringify(configuration)}\n` };
+  }
   return { ...result, metadata };
 }
 

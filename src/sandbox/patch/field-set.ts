@@ -105,8 +105,9 @@ export function differences(
 ): { changed?: FieldSet | undefined; removed?: FieldSet | undefined } {
   if (before === after) return {};
   const [oldParts, newParts] = [partsOf(before, schema), partsOf(after, schema)];
-  if (!oldParts && !newParts)
+  if (!oldParts && !newParts) {
     return after === undefined ? { removed: MEMBER } : same(before, after) ? {} : { changed: MEMBER };
+  }
   let changed: FieldSet | undefined;
   let removed: FieldSet | undefined;
   for (const step of oldParts && newParts

@@ -19,13 +19,14 @@ export function jsonPatch(target: unknown, patch: unknown): unknown {
   const patched = structuredClone(target);
   for (const operation of patch as unknown as Operation[]) {
     const why = attempt(patched, operation);
-    if (why)
+    if (why) {
       throw new Refusal(
         422,
         "Invalid",
         `cannot apply the JSON patch's ${operation.op} at ${operation.path}: ${why}`,
         {},
       );
+    }
   }
   return patched;
 }

@@ -24,8 +24,9 @@ export function interleave<Id>(before: readonly Id[], patched: readonly Id[]): I
   let next = 0;
   for (const id of patched) {
     const position = positions.get(id) ?? -1;
-    while (next < untouched.length && (positions.get(untouched[next] as Id) as number) < position)
+    while (next < untouched.length && (positions.get(untouched[next] as Id) as number) < position) {
       order.push(untouched[next++] as Id);
+    }
     order.push(id);
   }
   return [...order, ...untouched.slice(next)];

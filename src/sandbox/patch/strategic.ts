@@ -25,8 +25,9 @@ export function strategicPatch(target: unknown, patch: JsonObject, schema: Schem
       delete merged[name];
     } else if (field?.["x-kubernetes-patch-strategy"]?.includes("merge") && Array.isArray(value ?? [])) {
       const [order, removals] = [ORDER, DELETE_FROM].map((prefix) => changes[prefix + name] as unknown[] | undefined);
-      if (!Array.isArray(order ?? []) || !Array.isArray(removals ?? []))
+      if (!Array.isArray(order ?? []) || !Array.isArray(removals ?? [])) {
         throw badRequest(`a directive for ${name} must be a list`);
+      }
       put(merged, name, mergeList((old ?? []) as unknown[], (value ?? []) as unknown[], field, order, removals));
     } else if (isRecord(value)) {
       put(merged, name, strategicPatch(field?.["x-kubernetes-patch-strategy"] === "replace" ? {} : old, value, field));
@@ -57,8 +58,9 @@ function mergeList(
   const deleted = new Set([...removals, ...patch.filter((item) => directiveOf(item) === "delete").map(idOf)]);
   // Items can share a key, as ports do that differ in protocol. The first takes the patch.
   const groups = new Map<unknown, unknown[]>();
-  for (const item of list)
+  for (const item of list) {
     if (!deleted.has(idOf(item))) groups.set(idOf(item), [...(groups.get(idOf(item)) ?? []), item]);
+  }
   const before = [...groups.keys()];
   for (const item of changes) {
     const [old, ...twins] = groups.get(idOf(item)) ?? [];

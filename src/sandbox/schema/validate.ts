@@ -17,8 +17,9 @@ const FORMATS: Record<string, (text: string) => boolean> = {
 /** Checks a value against its schema. As on the real server, a value that an update leaves alone always passes. */
 export function validate(value: unknown, schema: Schema, path: string, old?: unknown): Fault[] {
   if (same(value, old) || (value === null && (schema.nullable || schema.default === null))) return [];
-  if (!hasType(value, schema))
+  if (!hasType(value, schema)) {
     return [fault(path, typeOf(value), `must be of type ${schema.type ?? "integer or string"}`, "TypeInvalid")];
+  }
   const faults = [...checkAlternatives(value, schema, path), ...checkContent(value, schema, path, old)];
   if (schema.enum && !schema.enum.some((allowed) => same(allowed, value))) {
     const allowed = schema.enum.map((it) => JSON.stringify(it)).join(", ");
@@ -58,15 +59,17 @@ function checkContent(value: unknown, schema: Schema, path: string, old: unknown
   for (const name of names) {
     const field = fieldSchema(schema, name);
     if (!field || value[name] === undefined) continue;
-    for (const found of validate(value[name], field, under(name), isRecord(old) ? own(old, name) : undefined))
+    for (const found of validate(value[name], field, under(name), isRecord(old) ? own(old, name) : undefined)) {
       faults.push(found);
+    }
   }
   return faults;
 }
 
 function checkSize(size: number, min = 0, max = Infinity, unit: string, path: string): Fault[] {
-  if (size > max)
+  if (size > max) {
     return [fault(path, size, `must have at most ${max} ${unit}`, unit === "characters" ? "TooLong" : "TooMany")];
+  }
   return size < min ? [fault(path, size, `must have at least ${min} ${unit}`)] : [];
 }
 
@@ -87,10 +90,12 @@ function checkNumber(value: number, schema: Schema, path: string): Fault[] {
 function checkText(value: string, { minLength, maxLength, pattern, format = "" }: Schema, path: string): Fault[] {
   const faults =
     minLength || maxLength !== undefined ? checkSize([...value].length, minLength, maxLength, "characters", path) : [];
-  if (faults.length === 0 && pattern && !new RegExp(pattern).test(value))
+  if (faults.length === 0 && pattern && !new RegExp(pattern).test(value)) {
     faults.push(fault(path, value, `should match '${pattern}'`));
-  if (own(FORMATS, format)?.(value) === false)
+  }
+  if (own(FORMATS, format)?.(value) === false) {
     faults.push(fault(path, value, `must be of type ${format}`, "TypeInvalid"));
+  }
   return faults;
 }
 

@@ -51,8 +51,9 @@ export class ApiServer implements Transport {
       if (retryAfter) headers["retry-after"] = String(retryAfter);
       reply = { code: refusal.status.code, body: refusal };
     }
-    if (warnings.length > 0)
+    if (warnings.length > 0) {
       headers.warning = warnings.map((text) => `299 - ${JSON.stringify(text.replace(/[^ -~]/g, "?"))}`);
+    }
     const { code: status, body } = reply;
     if (typeof body === "string") return { status, headers: { "content-type": "text/plain" }, body: bodyOf(body) };
     return { status, headers, body: Symbol.asyncIterator in body ? body : bodyOf(JSON.stringify(body)) };

@@ -67,8 +67,9 @@ export function remove(
 ): { object: ApiObject; isGone: boolean } {
   const { resource } = kind;
   const { name } = old.metadata;
-  if (resource === Namespace.resource && IMMORTAL_NAMESPACES.includes(name))
+  if (resource === Namespace.resource && IMMORTAL_NAMESPACES.includes(name)) {
     throw forbidden(resource, name, "this namespace may not be deleted");
+  }
   checkPreconditions(kind, old, options);
   const marked = markDeleted(kind, old, options, registry.clock.now());
   const isGone = isReadyToGo(marked);
@@ -95,8 +96,9 @@ function markDeleted({ resource }: ServedKind, old: ApiObject, options: DeleteOp
   if (deletionTimestamp) {
     // A grace period can be shortened, and never lengthened.
     if (oldGrace > 0 && (asked === undefined || asked >= oldGrace)) return old;
-    if (oldGrace > 0)
+    if (oldGrace > 0) {
       mark(Date.parse(deletionTimestamp) - oldGrace * 1000, (asked as number) < 0 ? 1 : (asked as number));
+    }
   } else if (resource === Namespace.resource) {
     object.metadata.deletionTimestamp = formatTime(now);
     object.status = { ...(old.status as object), phase: "Terminating" };
@@ -157,7 +159,8 @@ function removeInstances(registry: Registry, name: string): void {
   // Later, so that every watcher hears of the last deletion before its watch ends.
   const watcher = { changed: () => queueMicrotask(finish), end: () => {} };
   instances?.watchers.add(watcher);
-  for (const instance of instances?.scan() ?? [])
+  for (const instance of instances?.scan() ?? []) {
     remove({ kind: kind as ServedKind, isDryRun: false }, registry, instance, {});
+  }
   queueMicrotask(finish);
 }

@@ -58,13 +58,15 @@ export function patch(call: Call, registry: Registry): Written {
 
 /** With no schema, a strategic patch is refused. */
 export function patcherOf(call: Call, schema: Schema | undefined): (target: unknown) => unknown {
-  if (call.query.has("force"))
+  if (call.query.has("force")) {
     throw badPatchOptions({ field: "force", problem: "Forbidden", detail: "only an apply can be forced" });
+  }
   const { contentType } = call;
   if (contentType === "application/json-patch+json") return (target) => jsonPatch(target, call.body());
   if (contentType === "application/merge-patch+json") return (target) => mergePatch(target, call.objectBody());
-  if (contentType === "application/strategic-merge-patch+json" && schema)
+  if (contentType === "application/strategic-merge-patch+json" && schema) {
     return (target) => strategicPatch(target, call.objectBody(), schema);
+  }
   throw new Refusal(
     415,
     "UnsupportedMediaType",
@@ -78,8 +80,9 @@ function badPatchOptions(fault: Fault): Refusal {
 
 function serverSideApply(call: Call, registry: Registry): Written {
   const { kind } = call;
-  if (!call.query.get("fieldManager"))
+  if (!call.query.get("fieldManager")) {
     throw badPatchOptions({ field: "fieldManager", problem: "Required", detail: "is required for apply patch" });
+  }
   const old = find(call, registry);
   if (!old && call.subresource) throw notFound(kind.resource, call.name);
   const { configuration, lateRefusal } = configurationOf(call);
@@ -108,8 +111,9 @@ function configurationOf(call: Call): { configuration: ApiObject; lateRefusal?: 
   if (configuration.apiVersion !== resource.apiVersion || configuration.kind !== resource.kind) {
     throw badRequest(`an applied object must have apiVersion ${resource.apiVersion} and kind ${resource.kind}`);
   }
-  if (isRecord(configuration.metadata) && configuration.metadata.managedFields)
+  if (isRecord(configuration.metadata) && configuration.metadata.managedFields) {
     throw badRequest("metadata.managedFields must be nil");
+  }
   const unknown: string[] = [];
   let misfits: string[];
   try {
@@ -128,7 +132,8 @@ function configurationOf(call: Call): { configuration: ApiObject; lateRefusal?: 
     if (error instanceof WrongFormat) return { configuration, lateRefusal: new Refusal(500, undefined, error.message) };
     misfits = [error.message];
   }
-  if (misfits.length > 0)
+  if (misfits.length > 0) {
     throw new Refusal(500, undefined, `failed to create typed patch object: ${misfits.slice(0, 100).join(", ")}`);
+  }
   return { configuration };
 }

@@ -22,8 +22,9 @@ function decode(kind: ServedKind, raw: unknown, unknown: string[], old?: ApiObje
 export function emptyObject(kind: ServedKind): ApiObject {
   const empty = empties.get(kind) ?? (kind.isCustom ? ({ metadata: {} } as ApiObject) : decode(kind, {}, []));
   // In Go, an empty pod's list of containers is there, as null.
-  for (const path of empties.has(kind) ? [] : POD_SPECS)
+  for (const path of empties.has(kind) ? [] : POD_SPECS) {
     Object.assign(valueAt(empty, path) ?? {}, { containers: null });
+  }
   empties.set(kind, empty);
   return empty;
 }
@@ -64,7 +65,8 @@ function place({ kind, namespace, name }: Call, { metadata }: ApiObject): void {
   if (kind.resource.namespaced && (metadata.namespace ?? namespace) !== namespace) {
     throw badRequest("the namespace of the provided object does not match the namespace sent on the request");
   }
-  if (name && metadata.name !== name)
+  if (name && metadata.name !== name) {
     throw badRequest(`the name of the object (${metadata.name ?? ""}) does not match the name on the URL (${name})`);
+  }
   metadata.namespace = namespace;
 }

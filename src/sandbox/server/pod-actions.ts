@@ -10,8 +10,9 @@ import { get } from "./writes.ts";
 
 function bodyAbout(call: Call): JsonObject {
   const body = call.objectBody();
-  if (valueAt(body, ".metadata.name") !== call.name)
+  if (valueAt(body, ".metadata.name") !== call.name) {
     throw badRequest("the name in the URL does not match the name in the body");
+  }
   return body;
 }
 
@@ -32,8 +33,9 @@ function putWithCondition(
 export function bind(call: Call, registry: Registry): void {
   const body = bodyAbout(call);
   const nodeName = valueAt(body, ".target.name");
-  if (typeof nodeName !== "string" || !nodeName)
+  if (typeof nodeName !== "string" || !nodeName) {
     throw invalid({ group: "", kind: "Binding" }, call.name, [required("target.name")]);
+  }
   const pod = get(call, registry) as Pod;
   checkPreconditions(call.kind, pod, { preconditions: body.metadata as object });
   const refuse = (why: string): Refusal =>
@@ -64,8 +66,9 @@ export function evict(call: Call, registry: Registry): void {
     reason: "EvictionByEvictionAPI",
     message: "Eviction API: evicting",
   };
-  if (!pod.status?.conditions?.some(({ reason }) => reason === condition.reason))
+  if (!pod.status?.conditions?.some(({ reason }) => reason === condition.reason)) {
     pod = putWithCondition(call, registry, pod, condition);
+  }
   remove(call, registry, pod, { ...options, preconditions: {} });
 }
 
@@ -74,12 +77,13 @@ function spendBudget(call: Call, registry: Registry, pod: Pod): void {
   const [budget, another] = ([...table.scan(call.namespace)] as PodDisruptionBudget[]).filter(
     ({ spec }) => spec?.selector && matchesSelector(parseSelector(spec.selector), pod.metadata.labels),
   );
-  if (another)
+  if (another) {
     throw new Refusal(
       500,
       undefined,
       "This pod has more than one PodDisruptionBudget, which eviction does not support.",
     );
+  }
   if (!budget?.status) return;
   const { metadata, spec, status } = budget;
   const { currentHealthy, desiredHealthy, disruptionsAllowed, observedGeneration = 0 } = status;
@@ -100,10 +104,11 @@ function spendBudget(call: Call, registry: Registry, pod: Pod): void {
   if (observedGeneration < (metadata.generation ?? 0)) throw refuse("is still being processed by the server.", 10);
   if (disruptionsAllowed <= 0) throw refuse(`needs ${desiredHealthy} healthy pods and has ${currentHealthy} currently`);
   const disruptedPods = { ...status.disruptedPods, [call.name]: registry.now() };
-  if (!call.isDryRun)
+  if (!call.isDryRun) {
     table.put({
       ...budget,
       metadata: { ...metadata },
       status: { ...status, disruptionsAllowed: disruptionsAllowed - 1, disruptedPods },
     });
+  }
 }

@@ -62,11 +62,12 @@ export class Presenter {
 
   list(objects: ApiObject[], metadata: ListMeta): object {
     const { kind } = this.#call;
-    if (this.form === "table")
+    if (this.form === "table") {
       return this.#table(
         objects.map((object) => asServed(kind, object)),
         metadata,
       );
+    }
     const items = objects.map((object) => this.object(object));
     if (this.form === "metadata") return { kind: "PartialObjectMetadataList", apiVersion: META, metadata, items };
     const untyped = (item: object): object =>

@@ -59,8 +59,9 @@ export class Registry implements Surroundings {
   }
 
   #redefine(name: string, definition: CustomResourceDefinition | undefined): void {
-    for (const [key, { resource, isCustom }] of this.#kinds)
+    for (const [key, { resource, isCustom }] of this.#kinds) {
       if (isCustom && resourceName(resource) === name) this.#kinds.delete(key);
+    }
     for (const kind of definition ? kindsDefinedBy(definition) : []) if (!this.kind(kind.resource)) this.#serve(kind);
     // Open watches decode by the old schema, so they end and come back.
     for (const watcher of this.#tables.get(name)?.watchers ?? []) watcher.end();

@@ -113,14 +113,16 @@ export class Call {
     const { body = "" } = this.request;
     const type = this.contentType;
     if (type === "application/vnd.kubernetes.protobuf") return decodeProtobufBody(Buffer.from(body));
-    if (!/[/+](json|yaml)$/.test(type))
+    if (!/[/+](json|yaml)$/.test(type)) {
       throw new Refusal(415, "UnsupportedMediaType", `the body's type, ${type}, is not JSON or YAML`);
+    }
     const text = body.toString();
     try {
       const parsed =
         type.endsWith("json") || /^\s*\{\s*"/.test(text) ? JSON.parse(text) : parseYaml(text, MANIFEST_YAML);
-      if (nestsDeeperThan(DEEPEST_BODY, parsed))
+      if (nestsDeeperThan(DEEPEST_BODY, parsed)) {
         throw new Error(`it nests deeper than the sandbox's limit of ${DEEPEST_BODY} levels`);
+      }
       return parsed;
     } catch (error) {
       throw badRequest(`cannot parse the body: ${error instanceof SyntaxError ? "it is not JSON" : messageOf(error)}`);

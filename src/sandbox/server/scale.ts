@@ -22,8 +22,9 @@ export function scale(call: Call, registry: Registry, paths: Paths): object {
   const sent =
     method === "PUT" ? call.objectBody() : patcherOf(call, call.kind.isCustom ? undefined : {})(scaleOf(old, paths));
   const replicas = valueAt(sent, ".spec.replicas") ?? 0;
-  if (typeof replicas !== "number" || !Number.isInteger(replicas))
+  if (typeof replicas !== "number" || !Number.isInteger(replicas)) {
     throw badRequest("a Scale's spec.replicas must be a whole number");
+  }
   if (replicas < 0) {
     throw invalid({ group: "autoscaling", kind: "Scale" }, call.name, [
       fault("spec.replicas", replicas, "must be greater than or equal to 0"),

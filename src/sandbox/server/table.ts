@@ -93,8 +93,9 @@ export class Table {
 
   since(version: number): Revision[] {
     this.#forgetOld();
-    if (version < this.#oldest)
+    if (version < this.#oldest) {
       throw new Refusal(410, "Expired", `too old resource version: ${version} (${this.#oldest})`);
+    }
     return this.#history.slice(this.#history.findLastIndex((revision) => revision.version <= version) + 1);
   }
 

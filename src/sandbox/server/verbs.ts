@@ -40,14 +40,16 @@ export function perform(call: Call, registry: Registry): Reply {
   } = call;
   const presenter = new Presenter(call, registry.clock);
   const written = ({ object, isNew }: Written): Reply => ({ code: isNew ? 201 : 200, body: presenter.object(object) });
-  if (!name)
+  if (!name) {
     return method === "POST" && isPlaced(call)
       ? written(post(call, registry))
       : onCollection(call, registry, presenter);
+  }
   if (subresource) {
     const methods = subresourcesOf(kind).get(subresource);
-    if (!methods && !kind.isCustom && NEEDS_A_KUBELET.test(subresource))
+    if (!methods && !kind.isCustom && NEEDS_A_KUBELET.test(subresource)) {
       throw unsupported(`${kind.resource.plural}/${subresource}`);
+    }
     if (!methods) throw noSuchPath(`${kind.resource.plural} have no subresource ${subresource}`);
     if (!methods.includes(method)) throw methodNotAllowed(`${method} on ${subresource}`);
   }

@@ -48,8 +48,9 @@ export class Watch implements TableWatcher {
     const table = registry.table(call.kind.resource);
     try {
       if (wantsInitial ? call.flag("sendInitialEvents") : !version) {
-        for (const object of table.scan(call.namespace))
+        for (const object of table.scan(call.namespace)) {
           if (this.#matches(object)) this.#unread.push({ type: "ADDED", object });
+        }
         if (wantsInitial) this.#bookmark({ "k8s.io/initial-events-end": "true" });
       } else if (version) {
         this.#from = version;

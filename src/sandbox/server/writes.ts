@@ -60,22 +60,25 @@ export function create(call: Call, registry: Registry, object: ApiObject): ApiOb
   checkHome(call, registry, name);
   const version = metadata.resourceVersion;
   Object.assign(metadata, { uid: randomUuid(registry.random), creationTimestamp: registry.now() });
-  if (metadata.deletionTimestamp)
+  if (metadata.deletionTimestamp) {
     Object.assign(metadata, { deletionTimestamp: undefined, deletionGracePeriodSeconds: undefined });
+  }
   if (kind.intentOf) metadata.generation = 1;
   // A node may register with its status.
   if (kind.hasStatus && resource !== Node.resource) object.status = emptyObject(kind).status;
   kind.prepare?.(object, undefined, registry);
   refuseFaults(call, object, undefined, checkName("metadata.name", name, kind.nameForm ?? "subdomain"));
-  if (version && version !== "0" && !call.isDryRun)
+  if (version && version !== "0" && !call.isDryRun) {
     throw new Refusal(500, undefined, "resourceVersion should not be set on objects to be created");
-  if (table.get(metadata))
+  }
+  if (table.get(metadata)) {
     throw new Refusal(
       409,
       "AlreadyExists",
       `${resourceName(resource)} "${name}" already exists`,
       detailsOf(resource, name),
     );
+  }
   return call.isDryRun ? object : table.put(asStored(kind, object));
 }
 
@@ -117,8 +120,9 @@ export function update(call: Call, registry: Registry, sent: ApiObject, old: Api
   metadata.uid ??= uid;
   metadata.deletionGracePeriodSeconds ??= deletionGracePeriodSeconds;
   if (subresource !== "finalize") kind.prepare?.(object, old, registry);
-  if (subresource !== "status" && kind.intentOf && !same(kind.intentOf(object), kind.intentOf(old)))
+  if (subresource !== "status" && kind.intentOf && !same(kind.intentOf(object), kind.intentOf(old))) {
     metadata.generation = (generation ?? 0) + 1;
+  }
   refuseFaults(
     call,
     object,

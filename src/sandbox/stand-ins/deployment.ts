@@ -63,14 +63,17 @@ export function deployments(manager: Manager): void {
       const next = nextSizes(spec.replicas ?? 1, spec.strategy, sizeOf(current), old.map(sizeOf));
       const isHeldBack = spec.paused && old.some((set) => set.spec?.replicas);
 
-      if (!current && !spec.paused)
+      if (!current && !spec.paused) {
         await client.create(ReplicaSet, setFor(deployment, spec, hash, revision, next.current));
+      }
       if (current && !isHeldBack) await resize(client, current, next.current, revision, spec.minReadySeconds);
-      for (const [at, set] of isHeldBack ? [] : old.entries())
+      for (const [at, set] of isHeldBack ? [] : old.entries()) {
         await resize(client, set, next.old[at] ?? 0, revisionOf(set), set.spec?.minReadySeconds);
+      }
       const spent = old.filter((set) => sizeOf(set).wanted + sizeOf(set).present === 0);
-      for (const set of spent.slice(0, Math.max(0, old.length - (spec.revisionHistoryLimit ?? 10))))
+      for (const set of spent.slice(0, Math.max(0, old.length - (spec.revisionHistoryLimit ?? 10)))) {
         await client.delete(ReplicaSet, set);
+      }
       if (revisionOf(deployment) !== revision) {
         // Through the status, which leaves the generation alone.
         const annotations = { [REVISION]: String(revision) };
@@ -138,8 +141,9 @@ async function resize(
   revision: number,
   minReadySeconds: number | undefined,
 ): Promise<void> {
-  if (set.spec?.replicas === replicas && revisionOf(set) === revision && set.spec.minReadySeconds === minReadySeconds)
+  if (set.spec?.replicas === replicas && revisionOf(set) === revision && set.spec.minReadySeconds === minReadySeconds) {
     return;
+  }
   const merge = {
     metadata: { annotations: { [REVISION]: String(revision) } },
     spec: { replicas, minReadySeconds: minReadySeconds ?? null },

@@ -72,8 +72,9 @@ export function needsOf({ spec }: PlacedPod): Amounts {
 /** A hard rule that this scheduler does not know. Placing the pod regardless would be a lie. */
 export function unknownRule({ spec }: PlacedPod): string | undefined {
   if (spec?.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution) return "required pod affinity";
-  if (spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution)
+  if (spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution) {
     return "required pod anti-affinity";
+  }
   const isHard = spec?.topologySpreadConstraints?.some(
     ({ whenUnsatisfiable }) => whenUnsatisfiable === "DoNotSchedule",
   );
@@ -85,8 +86,9 @@ export function misfit({ spec }: PlacedPod, needs: Amounts, node: Host, used: Am
   const isTolerated = (taint: Taint): boolean =>
     !!spec?.tolerations?.some((toleration) => tolerates(toleration, taint));
   if (node.spec?.unschedulable && !isTolerated(CORDON)) return "node(s) were unschedulable";
-  if (node.spec?.taints?.some((taint) => taint.effect !== "PreferNoSchedule" && !isTolerated(taint)))
+  if (node.spec?.taints?.some((taint) => taint.effect !== "PreferNoSchedule" && !isTolerated(taint))) {
     return "node(s) had untolerated taint(s)";
+  }
   const { labels = {}, name } = node.metadata;
   const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   const matchesTerm = ({ matchExpressions = [], matchFields = [] }: NonNullable<typeof terms>[number]): boolean =>
@@ -99,8 +101,9 @@ export function misfit({ spec }: PlacedPod, needs: Amounts, node: Host, used: Am
     const allocatable = resource.startsWith("host port")
       ? ONE
       : (parseQuantity(node.status?.allocatable?.[resource] ?? 0) ?? 0n);
-    if (amount > 0n && amount + (used?.get(resource) ?? 0n) > allocatable)
+    if (amount > 0n && amount + (used?.get(resource) ?? 0n) > allocatable) {
       return resource === "pods" ? "Too many pods" : `Insufficient ${resource}`;
+    }
   }
   return undefined;
 }

@@ -22,10 +22,12 @@ export async function garbageCollector(manager: Manager): Promise<void> {
   const graph = new OwnershipGraph(manager, builtIn, (vertex, wasDeleted, formerOwners) => {
     const { uid, ownerReferences = [] } = vertex.object.metadata;
     const isWaiting = awaits(vertex, FOREGROUND);
-    for (const { object } of wasDeleted || isWaiting ? graph.dependentsOf(uid) : [])
+    for (const { object } of wasDeleted || isWaiting ? graph.dependentsOf(uid) : []) {
       controller.enqueue(object.metadata.uid);
-    for (const owner of formerOwners)
+    }
+    for (const owner of formerOwners) {
       if (graph.get(owner.uid)?.object.metadata.deletionTimestamp) controller.enqueue(owner.uid);
+    }
     const isInDoubt = ownerReferences.some((owner) => cachedState(owner, vertex) !== "solid");
     if (!wasDeleted && (isInDoubt || isWaiting || awaits(vertex, ORPHAN))) controller.enqueue(uid);
   });
@@ -33,8 +35,9 @@ export async function garbageCollector(manager: Manager): Promise<void> {
   function cachedState(reference: OwnerReference, { object }: Vertex): "solid" | "waiting" | undefined {
     const owner = graph.get(reference.uid);
     // An owner in another namespace counts as absent.
-    if (!owner || (owner.object.metadata.namespace ?? object.metadata.namespace) !== object.metadata.namespace)
+    if (!owner || (owner.object.metadata.namespace ?? object.metadata.namespace) !== object.metadata.namespace) {
       return undefined;
+    }
     return awaits(owner, FOREGROUND) ? "waiting" : "solid";
   }
 
@@ -48,8 +51,9 @@ export async function garbageCollector(manager: Manager): Promise<void> {
     const { namespace } = dependent.object.metadata;
     if (cached) return cached;
     // An owner that cannot be looked up is never taken for gone.
-    if (!view || (view.resource.namespaced && !namespace))
+    if (!view || (view.resource.namespaced && !namespace)) {
       return !view && graph.isKindGone(reference) ? "gone" : "solid";
+    }
     const object = await client.find(view, { name: reference.name, namespace });
     return object?.metadata.uid !== reference.uid ? "gone" : awaits({ view, object }, FOREGROUND) ? "waiting" : "solid";
   }

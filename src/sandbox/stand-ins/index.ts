@@ -30,6 +30,7 @@ export async function addStandIns(manager: Manager, names: readonly StandIn[]): 
 /** Registers `node-1`, `node-2` and so on, in `zone-a`, `zone-b` and `zone-c` by turns. */
 export async function createNodes(client: Client, count: number): Promise<void> {
   const identities = Node.select({});
-  for (let index = 0; index < count; index++)
+  for (let index = 0; index < count; index++) {
     await client.create(identities, simulatedNode(`node-${index + 1}`, `zone-${"abc"[index % 3]}`));
+  }
 }

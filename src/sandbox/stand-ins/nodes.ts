@@ -65,8 +65,9 @@ export function nodes(manager: Manager): void {
     );
     const taints = node.spec?.taints?.filter(({ key }) => key !== NOT_READY) ?? [];
     // The node lifecycle controller's job, on a real cluster.
-    if (taints.length < (node.spec?.taints?.length ?? 0))
+    if (taints.length < (node.spec?.taints?.length ?? 0)) {
       await client.patch(RunNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
+    }
     if (!isConditionTrue(node.status?.conditions, "Ready")) {
       const now = formatTime(clock.now());
       const ready = {

@@ -88,8 +88,9 @@ export class OwnershipGraph {
     }
     if (wasDeleted) this.#vertices.delete(uid);
     else this.#vertices.set(uid, vertex);
-    for (const owner of wasDeleted ? [] : ownerReferences)
+    for (const owner of wasDeleted ? [] : ownerReferences) {
       this.#dependents.set(owner.uid, (this.#dependents.get(owner.uid) ?? new Set<string>()).add(uid));
+    }
     this.#onChange(vertex, wasDeleted, formerOwners);
   }
 }

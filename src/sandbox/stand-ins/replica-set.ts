@@ -53,8 +53,9 @@ export function replicaSets(manager: Manager): void {
         podFrom(spec.template, ReplicaSet, set, { generateName: `${metadata.name}-` }),
         missing,
       );
-      for (const pod of missing < 0 ? pods.sort(leastUsefulFirst).slice(0, -missing) : [])
+      for (const pod of missing < 0 ? pods.sort(leastUsefulFirst).slice(0, -missing) : []) {
         await client.delete(WorkloadPod, pod);
+      }
       // Those writes bring another reconcile, with better numbers.
       if (missing !== 0 && !refusal) return;
 

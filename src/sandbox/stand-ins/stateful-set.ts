@@ -7,7 +7,17 @@ import {
   StatefulSet,
   withController,
 } from "../../index.ts";
-import { availability, Children, counts, hashOf, isActive, makeWayAfter, podFrom, WorkloadPod } from "./workload.ts";
+import {
+  availability,
+  Children,
+  counts,
+  hashOf,
+  isActive,
+  isNamespaceTerminating,
+  makeWayAfter,
+  podFrom,
+  WorkloadPod,
+} from "./workload.ts";
 
 const REVISION = "controller-revision-hash";
 
@@ -31,8 +41,9 @@ export function statefulSets(manager: Manager): void {
       const pods = (await children.claim(set, spec.selector, client)).filter((pod) => Number.isInteger(ordinalOf(pod)));
       const revisions = await history.claim(set, spec.selector, client);
       const updateRevision = `${metadata.name}-${hashOf(spec.template)}`;
-      if (!revisions.some((it) => it.metadata.name === updateRevision))
+      if (!revisions.some((it) => it.metadata.name === updateRevision)) {
         revisions.push(await record(client, set, spec, updateRevision, revisions));
+      }
 
       const { replicas = 1, ordinals: { start = 0 } = {}, updateStrategy, minReadySeconds } = spec;
       const isAvailable = (pod: WorkloadPod): boolean =>
@@ -45,14 +56,17 @@ export function statefulSets(manager: Manager): void {
         const named = (name: string): ControllerRevision | undefined =>
           revisions.find((it) => it.metadata.name === name);
         const revision = (ordinal < firstUpdated && named(currentRevision)) || named(updateRevision);
-        await createPod(client, set, spec, ordinal, revision as ControllerRevision);
+        await createPod(client, set, spec, ordinal, revision as ControllerRevision).catch((error) => {
+          if (!isNamespaceTerminating(error)) throw error;
+        });
       };
       const isStale = (pod: WorkloadPod): boolean =>
         updateStrategy?.type === "RollingUpdate" &&
         ordinalOf(pod) >= firstUpdated &&
         revisionOf(pod) !== updateRevision;
-      for (const step of steps(spec, pods, isAvailable, isStale))
+      for (const step of steps(spec, pods, isAvailable, isStale)) {
         await (typeof step === "number" ? create(step) : client.delete(WorkloadPod, step));
+      }
 
       const staying = pods.filter(isActive);
       const { ready, available, requeueAfter } = availability(staying, minReadySeconds, clock.now());

@@ -4,6 +4,7 @@ import {
   type Context,
   controllerOf,
   type Draft,
+  ForbiddenError,
   type KubeObject,
   type LabelSelector,
   type Manager,
@@ -61,6 +62,14 @@ export function hashOf(template: unknown): string {
       ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
       : value;
   return createHash("sha256").update(JSON.stringify(template, sorted)).digest("hex").slice(0, 10);
+}
+
+/** Its owner is about to be deleted too, so that is no failure. */
+export function isNamespaceTerminating(error: unknown): boolean {
+  return (
+    error instanceof ForbiddenError &&
+    !!error.status.details?.causes?.some(({ reason }) => reason === "NamespaceTerminating")
+  );
 }
 
 export function podFrom(
