@@ -41,9 +41,10 @@ export async function catchUp(informer: Informer, write: Write, client: Client, 
 
   // Ask the server what this watch should be showing for that name.
   const probe = identitiesOf(informer.view).where({ namespace, fields: `metadata.name=${escapeFieldValue(name)}` });
-  const live = await client
-    .with({ signal })
-    .list(probe)
+  const ask = () => client.with({ signal }).list(probe);
+  // The write may have failed because the server is away. If so, the watch will say when it is back.
+  const live = await ask()
+    .catch(() => informer.until(() => informer.isLive, signal).then(ask))
     .catch(() => undefined);
   if (live) {
     const version = live.items[0]?.metadata.resourceVersion;

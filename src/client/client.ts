@@ -10,7 +10,7 @@ import type { Call, Caller, Requester } from "./requester.ts";
 import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
 import { Decoder, readable } from "./wire/decode.ts";
 import type { Change } from "./wire/format.ts";
-import { mayHaveWritten, type Write } from "./writes.ts";
+import { mayHaveWritten, recordingVetoes, type Write } from "./writes.ts";
 
 /** What every copy of a client shares. */
 export interface Connection {
@@ -72,7 +72,11 @@ export class Client {
       outer?.();
       inner?.();
     };
-    return new Client(this.connection, { ...this.#scope, ...scope, beforeWrite: inner ? both : outer });
+    return new Client(this.connection, {
+      ...this.#scope,
+      ...scope,
+      beforeWrite: inner ? recordingVetoes(both) : outer,
+    });
   }
 
   /** Reads the newest state. Throws a NotFoundError if there is no such object. */

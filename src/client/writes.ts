@@ -15,10 +15,26 @@ export interface Write {
   readAt?: string | undefined;
 }
 
+/** What `beforeWrite` threw, to stop a write from leaving. */
+const vetoes = new WeakSet<object>();
+
+export function recordingVetoes(beforeWrite: () => void): () => void {
+  return () => {
+    try {
+      beforeWrite();
+    } catch (error) {
+      vetoes.add(Object(error));
+      throw error;
+    }
+  };
+}
+
 /** Whether a write that failed this way may have happened all the same. */
 export function mayHaveWritten(error: unknown): boolean {
   if (error instanceof ApiError) return error.code >= 500;
-  return error instanceof ConnectionError ? error.maybeSent : !(error instanceof TypeError);
+  return error instanceof ConnectionError
+    ? error.maybeSent
+    : !(error instanceof TypeError || vetoes.has(Object(error)));
 }
 
 /** Runs a read and a write again, up to five times in all, while someone else keeps writing in between. */
