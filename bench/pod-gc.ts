@@ -92,7 +92,18 @@ export async function collect(): Promise<void> {
 }
 
 export async function collectMany(): Promise<void> {
-  const of = report("Collect 20,000 finished pods", await compare([[cli, library, bareDeletes]], 100, 0, 20_000));
+  const of = report(
+    "Collect 20,000 finished pods",
+    await compare(
+      [
+        [cli, library, bareDeletes],
+        [bareDeletes, library, cli],
+      ],
+      100,
+      0,
+      20_000,
+    ),
+  );
   for (const ours of [cli, library]) {
     printGoal(`${ours.name} against the server's ceiling`, of(bareDeletes, "seconds") / of(ours, "seconds"), 0.9);
   }

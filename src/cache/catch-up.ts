@@ -20,7 +20,7 @@ export async function catchUp(informer: Informer, write: Write, client: Client, 
   const key = keyOf({ namespace, name });
   const cached = () => informer.store.objects.get(key)?.metadata;
   const hasSeen = (version: string): boolean =>
-    hasReached(informer.resourceVersion, version) || cached()?.resourceVersion === version;
+    hasReached(informer.resourceVersion, version) || (Number.isNaN(+version) && cached()?.resourceVersion === version);
   const comesTrue = async (patience: number, isMet: () => boolean): Promise<boolean> => {
     if (isMet()) return true;
     const wait = new Scope(signal).expireAfter(client.connection.clock, patience, () => new Error("too late"));

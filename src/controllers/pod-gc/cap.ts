@@ -3,7 +3,7 @@ import sortedBtree from "sorted-btree";
 /** Negative when `a` should go before `b`. It must be 0 only for the same item. */
 export type Order<T> = (a: T, b: T) => number;
 
-type Sorted<T> = sortedBtree.default<T, undefined>;
+type Sorted<T> = sortedBtree.default<T, true>;
 
 /**
  * Knows which items of each group are over its limit, in O(log n) for each change.
@@ -28,16 +28,16 @@ export class Cap<T> {
   }
 
   isExcess(group: string, item: T): boolean {
-    return this.#groups.get(group)?.excess.has(item) ?? false;
+    return this.#groups.get(group)?.excess.get(item) ?? false;
   }
 
   add(group: string, item: T): void {
     const { kept, excess } = this.#groups.get(group) ?? this.#open(group);
-    if (excess.has(item) || !kept.set(item, undefined, false)) return;
+    if (excess.get(item) || !kept.set(item, true, false)) return;
     const pushedOut = kept.size > this.limit ? kept.minKey() : undefined;
     if (pushedOut !== undefined) {
       kept.delete(pushedOut);
-      excess.set(pushedOut, undefined);
+      excess.set(pushedOut, true);
       this.#onMove(pushedOut, true);
     }
     if (pushedOut !== item) this.#onMove(item, false);
@@ -50,14 +50,14 @@ export class Cap<T> {
     const reprieved = !excess.delete(item) && kept.delete(item) ? excess.maxKey() : undefined;
     if (reprieved !== undefined) {
       excess.delete(reprieved);
-      kept.set(reprieved, undefined);
+      kept.set(reprieved, true);
       this.#onMove(reprieved, false);
     }
     if (this.size(group) === 0) this.#groups.delete(group);
   }
 
   #open(group: string): { kept: Sorted<T>; excess: Sorted<T> } {
-    const sorted = (): Sorted<T> => new sortedBtree.default<T, undefined>([], this.#order);
+    const sorted = (): Sorted<T> => new sortedBtree.default<T, true>([], this.#order);
     const sides = { kept: sorted(), excess: sorted() };
     this.#groups.set(group, sides);
     return sides;

@@ -15,7 +15,16 @@ export function builtInKinds(options: DefinitionOptions): ServedKind[] {
   // Decoding by the schema is what makes each object the type that its rules expect.
   return ([...core, ...apps, ...others] as unknown as Rules[]).map((rules) => {
     const { group, kind } = rules.resource;
-    const schema = builtInSchema(`${group.split(".")[0] || "core"}.${kind}`);
-    return { ...rules, schema, isCustom: false, singular: kind.toLowerCase(), listKind: `${kind}List` };
+    const type = `${group.split(".")[0] || "core"}.${kind}`;
+    return {
+      ...rules,
+      // On first use: most tests touch few kinds, and expanding them all would be a fifth of a test's time.
+      get schema() {
+        return builtInSchema(type);
+      },
+      isCustom: false,
+      singular: kind.toLowerCase(),
+      listKind: `${kind}List`,
+    };
   });
 }
