@@ -10,9 +10,15 @@ export interface Running {
   stop(): Promise<unknown>;
 }
 
+/** The same controllers and settings, as flags and as calls of the library. */
+export interface Job {
+  flags: string[];
+  calls: Record<string, object>;
+}
+
 export interface Contender {
   name: string;
-  start(plane: ControlPlane, threshold: number): Running;
+  start(plane: ControlPlane, job: Job): Running;
 }
 
 function node(script: string, args: string[]): Running {
@@ -25,29 +31,26 @@ function node(script: string, args: string[]): Running {
   return { pid: child.pid as number, stop: () => Promise.all([ended, child.kill("SIGKILL")]) };
 }
 
-const flagsFor = (threshold: number): string[] => [
-  "--controllers=pod-garbage-collector-controller",
-  `--terminated-pod-gc-threshold=${threshold}`,
-];
-
 export const cli: Contender = {
   name: "Trimtab CLI",
-  start: ({ kubeconfig }, threshold) =>
-    node("../dist/cli/main.js", ["run", `--kubeconfig=${kubeconfig}`, "--leader-elect=false", ...flagsFor(threshold)]),
+  start: ({ kubeconfig }, { flags }) =>
+    node("../dist/cli/main.js", ["run", `--kubeconfig=${kubeconfig}`, "--leader-elect=false", ...flags]),
 };
 
 export const library: Contender = {
   name: "Trimtab library",
-  start: ({ kubeconfig }, threshold) => node("./library-pod-gc.js", [kubeconfig, String(threshold)]),
+  start: ({ kubeconfig }, { calls }) => node("./library.js", [kubeconfig, JSON.stringify(calls)]),
 };
 
 export function kcm(qps?: number): Contender {
   const tuning = qps ? [`--kube-api-qps=${qps}`, `--kube-api-burst=${Math.round(qps * 1.5)}`] : [];
   return {
     name: qps ? `KCM, qps ${qps}` : "KCM, defaults",
-    start: (plane, threshold) => plane.startControllerManager([...flagsFor(threshold), ...tuning]),
+    start: (plane, { flags }) => plane.startControllerManager([...flags, ...tuning]),
   };
 }
+
+export const repeat = (times: number, contenders: Contender[]): Contender[] => Array(times).fill(contenders).flat();
 
 export interface Usage {
   cpuSeconds: number;

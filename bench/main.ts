@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from "node:os";
 import installControlPlane from "../test/support/install-control-plane.ts";
+import { cidrs, startAll, zoneLoss } from "./nodes.ts";
 import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
 
@@ -8,6 +9,9 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "collect-many": collectMany,
   "start-small": startSmall,
   start,
+  "start-all": startAll,
+  cidrs,
+  "zone-loss": zoneLoss,
   "one-test": oneTest,
   "large-cluster": largeCluster,
 };

@@ -1,19 +1,21 @@
 import { Pod } from "trimtab";
 import { type ControlPlane, startControlPlane } from "trimtab/testing";
-import { type Contender, cli, kcm, library, type Usage, usageOf } from "./contenders.ts";
+import { type Contender, cli, type Job, kcm, library, repeat, usageOf } from "./contenders.ts";
 import { createNamespaces, createNodes, createPods, inParallel } from "./fixtures.ts";
-import { median, printGoal, printTable, spread } from "./report.ts";
+import { type Sample, Samples } from "./samples.ts";
 
-type Sample = Usage & { seconds: number };
-type Samples = Map<string, Sample[]>;
+export const POD_GC: Job = {
+  flags: ["--controllers=pod-garbage-collector-controller", "--terminated-pod-gc-threshold=1"],
+  calls: { addPodGC: { terminatedPodGCThreshold: 1 } },
+};
 
 const Finished = Pod.select({}).where({ fields: "status.phase=Succeeded" });
 
 /** From the start of the process until a watch has seen all finished pods but one deleted. */
-async function timeCollection(plane: ControlPlane, contender: Contender): Promise<Sample> {
+async function timeCollection(plane: ControlPlane, contender: Contender, job: Job): Promise<Sample> {
   const { items, resourceVersion } = await plane.client.list(Finished);
   const began = performance.now();
-  const running = contender.start(plane, 1);
+  const running = contender.start(plane, job);
   try {
     let left = items.length;
     const client = plane.client.with({ signal: AbortSignal.timeout(900_000) });
@@ -45,20 +47,31 @@ const bareDeletes: Contender = {
   },
 };
 
+interface Case {
+  nodes: number;
+  running: number;
+  finished: number;
+  job?: Job;
+  /** Runs once the cluster is filled, before any contender. */
+  prepare?(plane: ControlPlane): Promise<void>;
+}
+
 /** Contenders take turns, so that noise falls on all alike. */
-async function compare(rounds: Contender[][], nodes: number, running: number, finished: number): Promise<Samples> {
+export async function compareCollectors(
+  turns: Contender[],
+  { nodes, running, finished, job = POD_GC, prepare }: Case,
+): Promise<Samples> {
   const plane = await startControlPlane();
-  const samples: Samples = new Map();
+  const samples = new Samples();
   try {
     await createNamespaces(plane.client);
     await createNodes(plane.client, nodes);
     await createPods(plane.client, { count: running, nodes, phase: "Running", prefix: "run" });
     await createPods(plane.client, { count: 1, nodes, phase: "Succeeded", prefix: "first" });
-    for (const [turn, contender] of rounds.flat().entries()) {
+    await prepare?.(plane);
+    for (const [turn, contender] of turns.entries()) {
       await createPods(plane.client, { count: finished, nodes, phase: "Succeeded", prefix: `done${turn}` });
-      const sample = await timeCollection(plane, contender);
-      samples.set(contender.name, [...(samples.get(contender.name) ?? []), sample]);
-      console.error(`  ${contender.name}: ${sample.seconds.toFixed(2)} s`);
+      samples.add(contender, await timeCollection(plane, contender, job));
     }
     return samples;
   } finally {
@@ -66,59 +79,36 @@ async function compare(rounds: Contender[][], nodes: number, running: number, fi
   }
 }
 
-function report(title: string, samples: Samples): (contender: Contender, measure: keyof Sample) => number {
-  const column = (name: string, measure: keyof Sample): number[] => (samples.get(name) ?? []).map((it) => it[measure]);
-  const rows = [...samples.keys()].map((name) => {
-    const usage =
-      name === bareDeletes.name ? ["", ""] : [spread(column(name, "cpuSeconds")), spread(column(name, "peakMiB"), 0)];
-    return [name, spread(column(name, "seconds")), ...usage];
-  });
-  printTable(title, ["", "Time, s", "CPU, s", "Peak memory, MiB"], rows);
-  return ({ name }, measure) => median(column(name, measure));
-}
-
-const repeat = (times: number, contenders: Contender[]): Contender[][] => Array(times).fill(contenders);
-
 export async function collect(): Promise<void> {
   const tuned = [300, 450, 700, 1500, 5000].map(kcm);
-  const samples = await compare([...repeat(3, [cli, library, bareDeletes, ...tuned]), [kcm()]], 100, 0, 2000);
-  const of = report("Collect 2,000 finished pods", samples);
-  const best = Math.min(...tuned.map((it) => of(it, "seconds")));
-  for (const ours of [cli, library]) {
-    printGoal(`${ours.name} against KCM's defaults`, of(kcm(), "seconds") / of(ours, "seconds"), 15);
-    printGoal(`${ours.name} against KCM's best qps`, best / of(ours, "seconds"), 1);
-    printGoal(`${ours.name} against the server's ceiling`, of(bareDeletes, "seconds") / of(ours, "seconds"), 0.9);
-  }
+  const turns = [...repeat(3, [cli, library, bareDeletes, ...tuned]), kcm()];
+  const samples = await compareCollectors(turns, { nodes: 100, running: 0, finished: 2000 });
+  samples.print("Collect 2,000 finished pods");
+  samples.printGoal("KCM's defaults", [kcm()], 15);
+  samples.printGoal("KCM's best qps", tuned, 1);
+  samples.printGoal("the server's ceiling", [bareDeletes], 0.9);
 }
 
 export async function collectMany(): Promise<void> {
-  const of = report(
-    "Collect 20,000 finished pods",
-    await compare(
-      [
-        [cli, library, bareDeletes],
-        [bareDeletes, library, cli],
-      ],
-      100,
-      0,
-      20_000,
-    ),
-  );
-  for (const ours of [cli, library]) {
-    printGoal(`${ours.name} against the server's ceiling`, of(bareDeletes, "seconds") / of(ours, "seconds"), 0.9);
-  }
+  const turns = [cli, library, bareDeletes, bareDeletes, library, cli];
+  const samples = await compareCollectors(turns, { nodes: 100, running: 0, finished: 20_000 });
+  samples.print("Collect 20,000 finished pods");
+  samples.printGoal("the server's ceiling", [bareDeletes], 0.9);
 }
 
-/** One pod is over the threshold. Its deletion shows that the caches have synced, with no trust in anyone's log. */
-async function startUp(nodes: number, pods: number, hasGoals: boolean): Promise<void> {
-  const samples = await compare(repeat(5, [cli, library, kcm()]), nodes, pods, 1);
-  const of = report(`Start with ${pods.toLocaleString("en")} pods and ${nodes.toLocaleString("en")} nodes`, samples);
-  for (const ours of hasGoals ? [cli, library] : []) {
-    for (const measure of ["seconds", "cpuSeconds", "peakMiB"] as const) {
-      printGoal(`${ours.name} against KCM, ${measure}`, of(kcm(), measure) / of(ours, measure), 2);
-    }
-  }
+// One pod is over the threshold. Its deletion shows that the caches have synced, with no trust in anyone's log.
+
+export async function startSmall(): Promise<void> {
+  const samples = await compareCollectors(repeat(5, [cli, library, kcm()]), { nodes: 100, running: 2000, finished: 1 });
+  samples.print("Start with 2,000 pods and 100 nodes");
 }
 
-export const startSmall = (): Promise<void> => startUp(100, 2000, false);
-export const start = (): Promise<void> => startUp(1000, 20_000, true);
+export async function start(): Promise<void> {
+  const samples = await compareCollectors(repeat(5, [cli, library, kcm()]), {
+    nodes: 1000,
+    running: 20_000,
+    finished: 1,
+  });
+  samples.print("Start with 20,000 pods and 1,000 nodes");
+  samples.printHalfOfKcm();
+}

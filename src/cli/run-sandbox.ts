@@ -52,6 +52,7 @@ In another terminal:
   export KUBECONFIG=${quoted}
   kubectl get pods -n demo -o wide -w               # batch pods finish, and pod GC collects them
   kubectl delete node node-1                        # 40 s later its pods are collected, and replaced
+  kubectl label node node-3 trimtab.dev/simulated-  # it falls silent: Unknown in 50 s, emptied 5 min later
   kubectl drain node-2 --force
   kubectl set image -n demo deployment/web web=example.com/web:2
   kubectl rollout status -n demo deployment/web

@@ -1,4 +1,4 @@
-import type { Manager, ValueType } from "../index.ts";
+import { type Manager, parseSettings, type ValueType } from "../index.ts";
 
 /** A controller that `trimtab run` can start by name. */
 export interface BuiltIn<Settings = unknown> {
@@ -11,4 +11,13 @@ export interface BuiltIn<Settings = unknown> {
   /** Changes settings left at their defaults, so that it has something to show on the demo cluster. */
   forDemo?(settings: Settings): Settings;
   addTo(manager: Manager, settings: Settings): void;
+}
+
+/** A function that adds the controller to a manager of your own. It takes the keys of its section of the config file. */
+export function adderOf<Settings>({
+  key,
+  settings,
+  addTo,
+}: BuiltIn<Settings>): (manager: Manager, given?: Record<string, unknown>) => void {
+  return (manager, given = {}) => addTo(manager, parseSettings(settings, given, key));
 }

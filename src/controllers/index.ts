@@ -1,6 +1,12 @@
-import type { BuiltIn } from "./built-in.ts";
+import { adderOf, type BuiltIn } from "./built-in.ts";
+import { nodeIpam } from "./node-ipam/index.ts";
+import { nodeLifecycle } from "./node-lifecycle/index.ts";
 import { podGC } from "./pod-gc/index.ts";
+import { taintEviction } from "./taint-eviction/index.ts";
 
-export { addPodGC } from "./pod-gc/index.ts";
+export const BUILT_IN: readonly BuiltIn[] = [podGC, nodeLifecycle, taintEviction, nodeIpam];
 
-export const BUILT_IN: readonly BuiltIn[] = [podGC];
+export const addPodGC = adderOf(podGC);
+export const addNodeLifecycle = adderOf(nodeLifecycle);
+export const addTaintEviction = adderOf(taintEviction);
+export const addNodeIpam = adderOf(nodeIpam);

@@ -1,6 +1,6 @@
 import type { Clock } from "../time/clock.ts";
 
-/** `rate` tokens a second, up to `burst` saved. It starts full. A rate of 0 means no limit. */
+/** `rate` tokens a second, up to `burst` saved. It starts full unless told otherwise. A rate of 0 means no limit. */
 export class TokenBucket {
   readonly #clock: Clock;
   #rate: number;
@@ -8,11 +8,11 @@ export class TokenBucket {
   #tokens: number;
   #countedAt: number;
 
-  constructor(clock: Clock, rate: number, burst: number) {
+  constructor(clock: Clock, rate: number, burst: number, tokens = burst) {
     this.#clock = clock;
     this.#rate = rate;
     this.#burst = burst;
-    this.#tokens = burst;
+    this.#tokens = tokens;
     this.#countedAt = clock.elapsed();
   }
 

@@ -5,8 +5,7 @@ import type { Watched } from "../cache/watched.ts";
 import type { Outcome } from "../queue/work-queue.ts";
 import type { Context } from "./context.ts";
 import type { Blueprint, Controller, ControllerOptions, Source } from "./controller.ts";
-import type { EventReport } from "./event-correlator.ts";
-import { type Decision, type ObjectContext, Reconciled } from "./object-context.ts";
+import { type ObjectContext, Reconciled } from "./object-context.ts";
 import type { Predicate } from "./predicates.ts";
 import type { Right, Verb } from "./rights.ts";
 
@@ -15,8 +14,6 @@ export interface Host {
   watch(view: View): Watched;
   require(view: View, right: Omit<Right, "resource" | "namespace">): void;
   register(blueprint: Blueprint): Controller;
-  record(report: EventReport): void;
-  announce(decision: Decision): void;
 }
 
 export interface WatchOptions<T> {
@@ -127,8 +124,6 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   /** Gets the cached object. It is not called for one that no longer exists: to act on a deletion, use a finalizer. */
   reconcile(reconcile: Reconciler<Whole, Seen>): Controller {
     const primary = this.host.watch(this.#view);
-    const { record, announce } = this.host;
-    const subject = { controller: this.#controller, view: this.#view, record, announce };
     const when: Predicate<Seen> = (object, previous) =>
       this.#awaitsCleanUp(object) || (this.#when?.(object, previous) ?? true);
     this.listen({
@@ -137,10 +132,13 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
       when: when as Source["when"],
       skipsDeletions: true,
     });
-    return this.finish(primary, (key, context) => {
+    const controller: Controller = this.finish(primary, (key, context) => {
       const object = primary.get(key);
-      return object && this.#withFinalizer(new Reconciled(object, context, subject), reconcile);
+      if (!object) return undefined;
+      const subject = { view: this.#view, reporter: controller.about(this.#view, object) };
+      return this.#withFinalizer(new Reconciled(object, context, subject), reconcile);
     });
+    return controller;
   }
 
   /** No predicate may leave an object stuck on our finalizer. */

@@ -9,6 +9,9 @@ import { type Duration, toMilliseconds } from "../time/duration.ts";
 import type { Scope } from "../time/scope.ts";
 import { sleep, unlessAborted } from "../time/wait.ts";
 
+/** Throw this from `beforeWrite` when the reason for a write has gone. The reconcile runs again, and has not failed. */
+export class Veto extends Error {}
+
 /** What a reconcile works with. Every member can be destructured. */
 export interface Context {
   /** Talks to the server. It stops working when `signal` aborts, and refuses to write unless we lead. */

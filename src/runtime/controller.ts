@@ -1,6 +1,7 @@
 import { ConflictError, messageOf, TrimtabError } from "../api/errors.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import { type KubeObject, keyOf, type Target } from "../api/objects.ts";
+import type { View } from "../api/view.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { CacheChange } from "../cache/store.ts";
 import type { Watched } from "../cache/watched.ts";
@@ -11,10 +12,11 @@ import { type AddOptions, type Outcome, WorkQueue } from "../queue/work-queue.ts
 import type { Clock, Timer } from "../time/clock.ts";
 import { type Duration, formatDuration, toMilliseconds } from "../time/duration.ts";
 import { Scope, type Signal } from "../time/scope.ts";
-import { type Context, createContext } from "./context.ts";
+import { type Context, createContext, Veto } from "./context.ts";
 import { type ControllerMetrics, measureController } from "./controller-metrics.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Predicate } from "./predicates.ts";
+import { type Audience, type Reporter, reporterFor } from "./reporter.ts";
 import { isMissingRight } from "./rights.ts";
 
 /** Objects that were there from the start wait behind those that have just changed. */
@@ -55,6 +57,7 @@ export interface Surroundings {
   cache: Cache;
   log: Logger;
   metrics: Metrics;
+  audience: Audience;
   /** Aborts when all work must end now. */
   signal: Signal;
 }
@@ -66,6 +69,8 @@ export interface Controller {
   enqueue(target: Target | string, options?: AddOptions): void;
   /** Changes queue settings while it runs. */
   configure(tuning: QueueTuning): void;
+  /** `event` and `explain` for an object other than the one being reconciled. */
+  about(view: View, object: KubeObject): Reporter;
 }
 
 /** Joins sources, a queue and a reconcile function. */
@@ -114,6 +119,10 @@ export class ControllerLoop implements Controller {
 
   configure(tuning: QueueTuning): void {
     this.#queue.configure(tuning);
+  }
+
+  about(view: View, object: KubeObject): Reporter {
+    return reporterFor(this.name, view, object, this.#surroundings.audience);
   }
 
   /** Why this controller is not ready. */
@@ -197,6 +206,10 @@ export class ControllerLoop implements Controller {
       const outcome = await this.#blueprint.reconcile(key, context);
       this.#metrics.reconciled(outcome?.requeueAfter === undefined ? "success" : "requeue_after");
       return outcome;
+    } catch (error) {
+      if (!(error instanceof Veto)) throw error;
+      this.#metrics.reconciled("requeue_after");
+      return { requeueAfter: 0 };
     } finally {
       scope.dispose();
       watchdog.cancel();

@@ -20,8 +20,8 @@ import { EventRecorder } from "./event-recorder.ts";
 import { LeaderElector, LeadershipLostError } from "./leader-election.ts";
 import { createLogger } from "./logger.ts";
 import { Metrics } from "./metrics.ts";
-import type { Decision } from "./object-context.ts";
 import { electionOf, type ManagerOptions } from "./options.ts";
+import type { Audience, Decision } from "./reporter.ts";
 import { checkRights, type Right } from "./rights.ts";
 import { address, type StatusServer, serveStatus } from "./status-server.ts";
 
@@ -63,6 +63,7 @@ export class Manager {
   #phase: "new" | "starting" | "running" | "stopping" = "new";
   #status: StatusServer | undefined;
   #leading: Promise<void> | undefined;
+  #leadingSince: number | undefined;
   #stopping: Promise<void> | undefined;
   #failure: unknown;
 
@@ -82,8 +83,6 @@ export class Manager {
       watch: (view) => this.watch(view),
       require: (view, right) => this.#require(view, right),
       register: (blueprint) => this.#register(blueprint, fenced),
-      record: (report) => this.dryRun || this.#events.record(report),
-      announce: (decision) => this.#announce(decision),
     };
     measureClient(this.metrics, client);
     measureCache(this.metrics, this.#cache, client);
@@ -102,6 +101,11 @@ export class Manager {
 
   get isLeading(): boolean {
     return this.#elector?.isLeading ?? true;
+  }
+
+  /** Milliseconds since the controllers started. 0 on a standby. */
+  get ledFor(): number {
+    return this.clock.elapsed() - (this.#leadingSince ?? this.clock.elapsed());
   }
 
   /** Set once the status server listens. */
@@ -251,6 +255,7 @@ export class Manager {
   async #lead(): Promise<void> {
     await this.#elector?.acquire(this.#life);
     if (this.#life.aborted) return;
+    this.#leadingSince = this.clock.elapsed();
     for (const controller of this.#controllers) controller.start();
     await this.#elector?.keep(this.#term);
   }
@@ -297,11 +302,16 @@ export class Manager {
       throw new TrimtabError(`there are two controllers named ${blueprint.name}: give one another name`);
     }
     const { log, metrics } = this;
+    const audience: Audience = {
+      record: (report) => this.dryRun || !this.isLeading || this.#events.record(report),
+      announce: (decision) => this.#announce(decision),
+    };
     const controller = new ControllerLoop(blueprint, {
       client,
       cache: this.#cache,
       log,
       metrics,
+      audience,
       signal: this.#work,
     });
     this.#controllers.push(controller);

@@ -6,26 +6,12 @@ import { withController } from "../api/owners.ts";
 import type { View } from "../api/view.ts";
 import type { MergePatch } from "../client/patches.ts";
 import type { Context } from "./context.ts";
-import type { EventReport } from "./event-correlator.ts";
-
-/** Something that a controller did to an object, or in a dry run would have done. */
-export interface Decision {
-  controller: string;
-  /** Such as `delete`. */
-  action: string;
-  kind: string;
-  namespace?: string | undefined;
-  name: string;
-  /** One word, for counting. */
-  reason: string;
-  /** Why, in words that name the setting behind it. */
-  message: string;
-}
+import type { Reporter } from "./reporter.ts";
 
 type StatusOf<Whole> = Whole extends { status?: infer Status } ? NonNullable<Status> : never;
 
 /** A context with helpers for the object being reconciled. */
-export interface ObjectContext<Whole = unknown> extends Context {
+export interface ObjectContext<Whole = unknown> extends Context, Reporter {
   /**
    * Makes a child match the draft, by forced server-side apply, with the reconciled object as its controller.
    * Its name and namespace default to the owner's.
@@ -35,17 +21,11 @@ export interface ObjectContext<Whole = unknown> extends Context {
   setStatus(status: MergePatch<StatusOf<Whole>>): Promise<void>;
   /** Sets one of `status.conditions`, for the generation being reconciled. Writes nothing if it is already so. */
   setCondition(condition: Condition): Promise<void>;
-  /** Records an Event about the object, in the background. */
-  event(type: EventReport["type"], reason: string, message: string): void;
-  /** Tells the log and the manager's listeners what was decided, and why. */
-  explain(decision: Pick<Decision, "action" | "reason" | "message">): void;
 }
 
 interface Subject {
-  controller: string;
   view: View;
-  record(report: EventReport): void;
-  announce(decision: Decision): void;
+  reporter: Reporter;
 }
 
 type WithStatus = KubeObject & { status?: { conditions?: Condition[] } };
@@ -57,7 +37,7 @@ export class Reconciled {
   readonly #view: View;
   #writes: Promise<unknown> = Promise.resolve();
 
-  constructor(object: KubeObject, context: Context, { controller, view, record, announce }: Subject) {
+  constructor(object: KubeObject, context: Context, { view, reporter }: Subject) {
     const { resource } = view;
     const { name, namespace, generation } = object.metadata;
     this.latest = object;
@@ -75,8 +55,7 @@ export class Reconciled {
       setStatus: (status) => this.#patchStatus(() => (isAlreadySo(this.latest.status, status) ? undefined : status)),
       setCondition: (condition) =>
         this.#patchStatus(() => this.#statusWith({ observedGeneration: generation, ...condition })),
-      event: (type, reason, message) => record({ source: controller, resource, object, type, reason, message }),
-      explain: (decision) => announce({ controller, kind: resource.kind, namespace, name, ...decision }),
+      ...reporter,
     };
     this.context = Object.assign(context, helpers);
   }

@@ -7,6 +7,8 @@ export interface SettingOptions {
   help: string;
   /** Without the dashes. A setting with no flag can be set only in the file. */
   flag?: string | undefined;
+  /** Another name for the flag. Giving both, with different values, is a fault. */
+  alias?: string;
   /** A one-letter flag. */
   short?: string;
 }

@@ -5,6 +5,8 @@ import { boolean } from "./values.ts";
 
 export interface ParsedFlags {
   given: Map<SettingInfo, string>;
+  /** The flag that was typed for each. */
+  spellings: Map<SettingInfo, string>;
   faults: string[];
 }
 
@@ -16,9 +18,10 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
   const byFlag = new Map<string, SettingInfo>();
   for (const info of settings) {
     if (info.flag) byFlag.set(`--${info.flag}`, info);
+    if (info.alias) byFlag.set(`--${info.alias}`, info);
     if (info.short) byFlag.set(`-${info.short}`, info);
   }
-  const { given, faults }: ParsedFlags = { given: new Map(), faults: [] };
+  const { given, spellings, faults }: ParsedFlags = { given: new Map(), spellings: new Map(), faults: [] };
   const rest = [...args];
   for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
     const [, typed, inline] = /^(--?[^=]*)(?:=(.*))?$/s.exec(arg) ?? [];
@@ -26,7 +29,8 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
       faults.push(`${JSON.stringify(arg)}: unexpected argument. Write flags as --name=value`);
       continue;
     }
-    const info = byFlag.get(typed.replaceAll("_", "-"));
+    const flag = typed.replaceAll("_", "-");
+    const info = byFlag.get(flag);
     const isSwitch = info?.type === boolean;
     const next = rest[0] ?? "--";
     const takesNext = isSwitch ? boolean.safeParse(next).success : !/^-\D/.test(next);
@@ -39,11 +43,18 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
       faults.push(`${typed}: unknown flag. ${guess ? `Did you mean ${guess}?` : "See --help"}`);
     } else if (value === undefined) {
       faults.push(`${typed}: needs a value: ${info.type.description}`);
+    } else if (info.alias && (spellings.get(info) ?? flag) !== flag && differ(info, given.get(info), value)) {
+      faults.push(`${flag}=${value} and ${spellings.get(info)}=${given.get(info)} are one setting: give one value`);
     } else {
+      spellings.set(info, flag);
       given.set(info, isList(info) && given.has(info) ? `${given.get(info)},${value}` : value);
     }
   }
-  return { given, faults };
+  return { given, spellings, faults };
+}
+
+function differ({ type }: SettingInfo, a: string | undefined, b: string): boolean {
+  return type.safeParse(a).data !== type.safeParse(b).data;
 }
 
 function isList({ type }: SettingInfo): boolean {
@@ -60,7 +71,7 @@ export function describeFlags(settings: readonly SettingInfo[]): string {
     .filter(({ flag }) => flag)
     .map((info) => {
       const shown = formatDefault(info);
-      const usage = `${info.short ? `-${info.short}, ` : ""}--${info.flag}${shown ? `=${shown}` : ""}`;
+      const usage = `${info.short ? `-${info.short}, ` : ""}--${info.flag}${shown ? `=${shown}` : ""}${info.alias ? `, --${info.alias}` : ""}`;
       return `  ${usage}\n      ${info.help}`;
     })
     .join("\n");

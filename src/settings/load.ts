@@ -31,7 +31,7 @@ export class SettingsError extends InputError {
 /** Reads a command line, and the file that its `--config` names. A flag wins over the file, and the file over defaults. */
 export async function loadSettings<T>(declaration: ValueType<T>, args: readonly string[]): Promise<T> {
   const settings = settingsIn(declaration);
-  const { given, faults } = parseFlags([CONFIG_FLAG, ...settings], args);
+  const { given, spellings, faults } = parseFlags([CONFIG_FLAG, ...settings], args);
   const file = given.get(CONFIG_FLAG);
   given.delete(CONFIG_FLAG);
 
@@ -44,8 +44,10 @@ export async function loadSettings<T>(declaration: ValueType<T>, args: readonly 
   }
   const isFileMissing = file !== undefined && !document;
   const inFile = (path: Path): string => `${document?.locate(path)}${path.length > 0 ? `: ${formatPath(path)}` : ""}`;
-  const flagAt = (path: Path, among: Iterable<SettingInfo>): string | undefined =>
-    [...among].find((info) => info.path.every((step, index) => step === path[index]))?.flag;
+  const flagAt = (path: Path, among: Iterable<SettingInfo>): string | undefined => {
+    const info = [...among].find((it) => it.path.every((step, index) => step === path[index]));
+    return info?.flag && (spellings.get(info) ?? `--${info.flag}`);
+  };
 
   // A flag hides the file's value, but a fault there is still a fault.
   for (const issue of document && given.size > 0 ? issuesOf(declaration, document.value) : []) {
@@ -56,7 +58,7 @@ export async function loadSettings<T>(declaration: ValueType<T>, args: readonly 
   for (const issue of result.error?.issues ?? []) {
     if (isFileMissing && isConflict(issue)) continue;
     const flag = flagAt(issue.path, document ? given.keys() : settings);
-    faults.push(describe(flag ? `--${flag}` : document ? inFile(issue.path) : formatPath(issue.path), issue));
+    faults.push(describe(flag ? flag : document ? inFile(issue.path) : formatPath(issue.path), issue));
   }
   if (!result.success || faults.length > 0) throw new SettingsError(faults);
   return result.data;

@@ -7,6 +7,7 @@ import {
   NotFoundError,
   type ObjectContext,
   type Outcome,
+  Veto,
   type Watched,
 } from "../../index.ts";
 import type { Verdict } from "./finished.ts";
@@ -19,9 +20,6 @@ import type { PodGCSettings } from "./settings.ts";
 import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
 
 export const NAME = "pod-garbage-collector-controller";
-
-/** Stops a write whose verdict no longer holds. */
-class Reprieve extends Error {}
 
 /** Carries out the verdicts of the sweeps and the ledger, one pod at a time. */
 export class Collector {
@@ -136,16 +134,15 @@ export class Collector {
       return explain(decision);
     }
     const beforeWrite = (): void => {
-      if (!this.#stillHolds(verdict, pod)) throw new Reprieve();
+      if (!this.#stillHolds(verdict, pod)) throw new Veto();
     };
     this.#count("attempts", pod, verdict);
     try {
       if (await forceDelete(pod, verdict, client.with({ beforeWrite }), clock.now())) explain(decision);
     } catch (error) {
-      if (error instanceof Reprieve) return { requeueAfter: 0 };
       if (error instanceof NotFoundError && error.status.details?.name === pod.metadata.name) return;
       // A conflict means that it changed since it was judged, and the retry will judge it again.
-      if (!(error instanceof ConflictError)) this.#count("errors", pod, verdict);
+      if (!(error instanceof ConflictError || error instanceof Veto)) this.#count("errors", pod, verdict);
       throw error;
     }
   }

@@ -15,8 +15,3 @@ export const podGC: BuiltIn<PodGCSettings> = {
   },
   addTo: (manager: Manager, settings: PodGCSettings) => void new Collector(manager, settings),
 };
-
-/** Adds pod garbage collection to a manager. `settings` has the keys of the config file's `podGC` section. */
-export function addPodGC(manager: Manager, settings: Record<string, unknown> = {}): void {
-  podGC.addTo(manager, parseSettings(podGCSettings, settings, podGC.key));
-}

@@ -8,13 +8,14 @@ import {
   Secret,
   ServiceAccount,
 } from "../../api/kinds.ts";
+import { NOT_READY_TAINT } from "../../api/taints.ts";
 import { same } from "../json.ts";
 import { type Fault, fault, required } from "../refusal.ts";
 import { checkNotNegative } from "./checks.ts";
 import type { Rules } from "./rules.ts";
 
 const MOST_DATA_BYTES = 1024 * 1024;
-const NOT_READY_TAINT = { key: "node.kubernetes.io/not-ready", effect: "NoSchedule" } as const;
+const NEW_NODE_TAINT = { key: NOT_READY_TAINT, effect: "NoSchedule" } as const;
 
 export const namespaces: Rules<Namespace> = {
   resource: Namespace.resource,
@@ -77,10 +78,8 @@ export const nodes: Rules<Node> = {
   },
   prepare(node, old) {
     const taints = node.spec?.taints ?? [];
-    const isTainted = taints.some(
-      ({ key, effect }) => key === NOT_READY_TAINT.key && effect === NOT_READY_TAINT.effect,
-    );
-    if (!old && !isTainted) node.spec = { ...node.spec, taints: [...taints, NOT_READY_TAINT] };
+    const isTainted = taints.some(({ key, effect }) => key === NEW_NODE_TAINT.key && effect === NEW_NODE_TAINT.effect);
+    if (!old && !isTainted) node.spec = { ...node.spec, taints: [...taints, NEW_NODE_TAINT] };
   },
   validate({ spec = {} }, old) {
     const faults: Fault[] = [];

@@ -1,5 +1,6 @@
 import { Pod } from "../../api/kinds.ts";
 import { parseQuantity } from "../../api/quantity.ts";
+import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "../../api/taints.ts";
 import { same } from "../json.ts";
 import { type Fault, forbidden, unsupported } from "../refusal.ts";
 import { checkPodSpec, containersOf, defaultPodSpec, type PodSpec } from "./pod-spec.ts";
@@ -7,7 +8,7 @@ import type { Rules, Surroundings } from "./rules.ts";
 
 type StoredPod = Pod & { spec: PodSpec; status: NonNullable<Pod["status"]> };
 
-const TOLERATED_BY_DEFAULT = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
+const TOLERATED_BY_DEFAULT = [NOT_READY_TAINT, UNREACHABLE_TAINT];
 
 export const pods: Rules<StoredPod> = {
   resource: Pod.resource,

@@ -6,6 +6,7 @@ import {
   isConditionTrue,
   Lease,
   type Manager,
+  NOT_READY_TAINT,
   Node,
   type ObjectOf,
   Pod,
@@ -19,7 +20,6 @@ export const RUN_FOR = "trimtab.dev/run-for";
 export const EXIT_CODE = "trimtab.dev/exit-code";
 
 const HEARTBEAT = 10_000;
-const NOT_READY = "node.kubernetes.io/not-ready";
 
 const RunNode = Node.select({ spec: { taints: true }, status: { conditions: { type: true, status: true } } }).where({
   labels: { [SIMULATED]: "true" },
@@ -63,21 +63,34 @@ export function nodes(manager: Manager): void {
       { metadata: { name, namespace: "kube-node-lease", ownerReferences: [owner] }, spec },
       { force: true },
     );
-    const taints = node.spec?.taints?.filter(({ key }) => key !== NOT_READY) ?? [];
+    const taints = node.spec?.taints?.filter(({ key }) => key !== NOT_READY_TAINT) ?? [];
     // The node lifecycle controller's job, on a real cluster.
     if (taints.length < (node.spec?.taints?.length ?? 0)) {
       await client.patch(RunNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
     }
     if (!isConditionTrue(node.status?.conditions, "Ready")) {
       const now = formatTime(clock.now());
-      const ready = {
-        type: "Ready",
-        status: "True",
-        reason: "KubeletReady",
-        lastHeartbeatTime: now,
-        lastTransitionTime: now,
-      };
-      await client.patch(RunNode, node, { strategic: { status: { conditions: [ready] } } }, { subresource: "status" });
+      const conditions = ["MemoryPressure", "DiskPressure", "PIDPressure", "Ready"].map((type) => {
+        const status = type === "Ready" ? "True" : "False";
+        return {
+          type,
+          status,
+          reason: "KubeletReady",
+          message: "simulated",
+          lastHeartbeatTime: now,
+          lastTransitionTime: now,
+        };
+      });
+      await client.patch(RunNode, node, { strategic: { status: { conditions } } }, { subresource: "status" });
+      // They may have been marked not ready while it was away.
+      for (const pod of podsOn.get(name).filter(({ status }) => status?.phase === "Running")) {
+        await client.patch(
+          RunPod,
+          pod,
+          { strategic: { status: statusOf(pod, now, undefined) as never } },
+          { subresource: "status" },
+        );
+      }
     }
     return { requeueAfter: HEARTBEAT };
   });

@@ -1,0 +1,48 @@
+import type { Blocks } from "./blocks.ts";
+import { type Cidr, formatCidr, parseCidr } from "./cidr.ts";
+
+/** Which node, by UID, holds which blocks. */
+export class Allocator {
+  readonly #ranges: readonly Blocks[];
+  readonly #holdings = new Map<string, { cidrs: readonly string[]; releases: (() => void)[] }>();
+
+  constructor(ranges: readonly Blocks[], reserved: readonly Cidr[]) {
+    this.#ranges = ranges;
+    for (const range of ranges) for (const cidr of reserved) range.hold(cidr);
+  }
+
+  /** Notes what a node has, in place of anything that was set aside for it. Gives whether that freed anything. */
+  record(uid: string, cidrs: readonly string[]): boolean {
+    if (this.#holdings.get(uid)?.cidrs.join() === cidrs.join()) return false;
+    const hadOthers = this.release(uid);
+    const releases = cidrs
+      .flatMap((text) => parseCidr(text) ?? [])
+      .flatMap((cidr) => this.#ranges.map((range) => range.hold(cidr)));
+    this.#holdings.set(uid, { cidrs, releases });
+    return hadOthers;
+  }
+
+  release(uid: string): boolean {
+    for (const release of this.#holdings.get(uid)?.releases ?? []) release();
+    return this.#holdings.delete(uid);
+  }
+
+  /**
+   * Sets aside a block of every range, or of none: then it gives the range that is full.
+   * A node gets the same blocks each time it asks, since a write that seemed to fail may have landed.
+   */
+  assign(uid: string): readonly string[] | Blocks {
+    const held = this.#holdings.get(uid);
+    if (held) return held.cidrs;
+    const blocks: Cidr[] = [];
+    for (const range of this.#ranges) {
+      const block = range.nextFree();
+      if (!block) return range;
+      blocks.push(block);
+    }
+    for (const [at, block] of blocks.entries()) this.#ranges[at]?.moveCursorPast(block);
+    const cidrs = blocks.map(formatCidr);
+    this.record(uid, cidrs);
+    return cidrs;
+  }
+}

@@ -1,0 +1,119 @@
+import {
+  type Client,
+  type Manager,
+  Node,
+  NotFoundError,
+  type ObjectContext,
+  type ObjectOf,
+  type Outcome,
+} from "../../index.ts";
+import { Allocator } from "./allocator.ts";
+import { Blocks } from "./blocks.ts";
+import { contains, formatCidr, parseCidr } from "./cidr.ts";
+import { maskFor, type NodeIpamSettings } from "./settings.ts";
+
+export const NAME = "node-ipam-controller";
+
+const AddressedNode = Node.select({ spec: { podCIDRs: true } });
+type AddressedNode = ObjectOf<typeof AddressedNode>;
+
+/** Gives each node that has none a block of each of the cluster's ranges. */
+export function assignCidrs(manager: Manager, settings: NodeIpamSettings): void {
+  const { clusterCIDR, serviceClusterIPRange, queue } = settings;
+  const allocator = new Allocator(
+    clusterCIDR.map((range) => new Blocks(range, maskFor(range, settings))),
+    serviceClusterIPRange,
+  );
+  /** Names of the nodes that found no free block. */
+  const unserved = new Set<string>();
+  /** Nodes known only from the live list, by UID. The cache may never hear of one that is soon deleted. */
+  const unseen = new Map<string, AddressedNode>();
+  let caughtUp: Promise<void> | undefined;
+
+  const nodes = manager.watch(AddressedNode);
+  const isCached = (node: AddressedNode): boolean => nodes.get(node)?.metadata.uid === node.metadata.uid;
+  nodes.onChange(({ type, object: { metadata, spec } }) => {
+    unseen.delete(metadata.uid);
+    const hasFreed =
+      type === "deleted"
+        ? allocator.release(metadata.uid)
+        : spec?.podCIDRs && allocator.record(metadata.uid, spec.podCIDRs);
+    if (!hasFreed) return;
+    for (const name of unserved) controller.enqueue(name);
+    unserved.clear();
+  });
+
+  /** The cache may not have the last leader's last writes. */
+  async function recordLiveNodes(client: Client): Promise<void> {
+    const { items } = await client.list(AddressedNode).catch((error) => {
+      caughtUp = undefined;
+      throw error;
+    });
+    for (const node of items) {
+      if (node.spec?.podCIDRs) allocator.record(node.metadata.uid, node.spec.podCIDRs);
+      if (!isCached(node)) unseen.set(node.metadata.uid, node);
+    }
+  }
+
+  async function releaseUnseenThatAreGone(client: Client): Promise<void> {
+    for (const [uid, node] of unseen) {
+      if ((await client.find(AddressedNode, node))?.metadata.uid !== uid && unseen.delete(uid)) allocator.release(uid);
+    }
+  }
+
+  const straysOf = ({ spec }: AddressedNode): string[] =>
+    spec?.podCIDRs?.filter((text) => {
+      const cidr = parseCidr(text);
+      return !cidr || !clusterCIDR.some((range) => contains(range, cidr));
+    }) ?? [];
+
+  async function reconcile(node: AddressedNode, { client, event, explain, log }: ObjectContext): Promise<Outcome> {
+    const warn = (reason: string, message: string): void => {
+      event("Warning", reason, message);
+      log.warn({ reason }, message);
+    };
+    if (node.spec?.podCIDRs) {
+      const strays = straysOf(node);
+      if (strays.length > 0) {
+        warn(
+          "CIDROutOfRange",
+          `Its ${strays.join(" and ")} is outside ${clusterCIDR.map(formatCidr).join(" and ")}, and is left as it is`,
+        );
+      }
+      return;
+    }
+    caughtUp ??= recordLiveNodes(client);
+    await caughtUp;
+    if (unserved.has(node.metadata.name)) await releaseUnseenThatAreGone(client);
+    // Blocks set aside for a node that has gone would never be released.
+    if (node.metadata.deletionTimestamp || !isCached(node)) return;
+
+    const cidrs = allocator.assign(node.metadata.uid);
+    if (cidrs instanceof Blocks) {
+      unserved.add(node.metadata.name);
+      warn("CIDRNotAvailable", `No block is free in ${cidrs}`);
+      return { requeueAfter: "5m" };
+    }
+    try {
+      await client.patch(AddressedNode, node, { merge: { spec: { podCIDR: cidrs[0], podCIDRs: [...cidrs] } } });
+    } catch (error) {
+      if (error instanceof NotFoundError) return;
+      event("Warning", "CIDRAssignmentFailed", `Could not assign ${cidrs.join(" and ")}, and will try again`);
+      throw error;
+    }
+    explain({
+      action: "assign",
+      reason: "podCIDRs",
+      message: `it had none, and ${cidrs.join(" and ")} was next in clusterCIDR`,
+    });
+  }
+
+  const controller = manager
+    .controller(AddressedNode, {
+      name: NAME,
+      ...queue,
+      when: (node, previous) => !previous?.spec?.podCIDRs && (!node.spec?.podCIDRs || straysOf(node).length > 0),
+    })
+    .needs(AddressedNode, ["patch"])
+    .reconcile(reconcile);
+}

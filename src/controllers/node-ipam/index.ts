@@ -1,0 +1,19 @@
+import { parseSettings } from "../../index.ts";
+import type { BuiltIn } from "../built-in.ts";
+import { assignCidrs, NAME } from "./assigner.ts";
+import { type NodeIpamSettings, nodeIpamSettings } from "./settings.ts";
+
+export const nodeIpam: BuiltIn<NodeIpamSettings> = {
+  name: NAME,
+  aliases: ["nodeipam"],
+  key: "nodeIPAM",
+  settings: nodeIpamSettings,
+  forDemo: (settings) =>
+    settings.clusterCIDR.length > 0
+      ? settings
+      : parseSettings(nodeIpamSettings, { allocateNodeCIDRs: true, clusterCIDR: "10.128.0.0/9" }, "the demo"),
+  addTo(manager, settings) {
+    if (settings.allocateNodeCIDRs) assignCidrs(manager, settings);
+    else manager.log.warn({ controller: NAME }, "it does nothing without --allocate-node-cidrs");
+  },
+};

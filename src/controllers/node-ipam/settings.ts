@@ -1,0 +1,99 @@
+import { type Conflict, queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+import { type Cidr, formatCidr, parseCidr } from "./cidr.ts";
+
+const { boolean, custom, integer, list, oneOf } = values;
+
+const ranges = list(
+  custom("a range such as 10.244.0.0/16 or fd00:10::/56", (input) =>
+    typeof input === "string" ? parseCidr(input) : undefined,
+  ),
+  { max: 2 },
+);
+
+interface Masks {
+  nodeCIDRMaskSize: number | undefined;
+  nodeCIDRMaskSizeIPv4: number | undefined;
+  nodeCIDRMaskSizeIPv6: number | undefined;
+}
+
+const familyKey = ({ bits }: Cidr) => (bits === 32 ? "nodeCIDRMaskSizeIPv4" : "nodeCIDRMaskSizeIPv6");
+
+export function maskFor(range: Cidr, masks: Masks): number {
+  return masks.nodeCIDRMaskSize ?? masks[familyKey(range)] ?? (range.bits === 32 ? 24 : 64);
+}
+
+function checkMasks(clusterCIDR: Cidr[], masks: Masks): Conflict[] {
+  const own = clusterCIDR.map(familyKey);
+  const given = (["nodeCIDRMaskSizeIPv4", "nodeCIDRMaskSizeIPv6"] as const).filter((key) => masks[key] !== undefined);
+  if (masks.nodeCIDRMaskSize !== undefined && (own.length > 1 || given.length > 0)) {
+    return [
+      {
+        key: "nodeCIDRMaskSize",
+        message: "it is for one range, and cannot go with --node-cidr-mask-size-ipv4 or -ipv6",
+      },
+    ];
+  }
+  const unused = given
+    .filter((key) => !own.includes(key))
+    .map((key) => ({ key, message: "--cluster-cidr has no range of that family" }));
+  const misfits = clusterCIDR.flatMap((range) => {
+    const mask = maskFor(range, masks);
+    const key =
+      masks.nodeCIDRMaskSize !== undefined
+        ? "nodeCIDRMaskSize"
+        : given.includes(familyKey(range))
+          ? familyKey(range)
+          : "clusterCIDR";
+    const message = `a node's mask of /${mask} does not fit ${formatCidr(range)}: --node-cidr-mask-size must be from ${range.prefix} to ${range.bits}`;
+    return mask < range.prefix || mask > range.bits ? [{ key, message }] : [];
+  });
+  return [...unused, ...misfits];
+}
+
+export const nodeIpamSettings = section(
+  {
+    allocateNodeCIDRs: setting(boolean, {
+      flag: "allocate-node-cidrs",
+      default: false,
+      help: "Give each node a block of the cluster's range.",
+    }),
+    clusterCIDR: setting(ranges, {
+      flag: "cluster-cidr",
+      default: [],
+      help: "The range for pods, or one of each family.",
+    }),
+    serviceClusterIPRange: setting(ranges, {
+      flag: "service-cluster-ip-range",
+      default: [],
+      help: "No node gets a block that overlaps these.",
+    }),
+    nodeCIDRMaskSize: setting(integer({ min: 1, max: 128 }), {
+      flag: "node-cidr-mask-size",
+      help: "A block's mask, with one range. Without it: 24, or 64 for IPv6.",
+    }),
+    nodeCIDRMaskSizeIPv4: setting(integer({ min: 1, max: 32 }), {
+      flag: "node-cidr-mask-size-ipv4",
+      help: "An IPv4 block's mask. Without it: 24.",
+    }),
+    nodeCIDRMaskSizeIPv6: setting(integer({ min: 1, max: 128 }), {
+      flag: "node-cidr-mask-size-ipv6",
+      help: "An IPv6 block's mask. Without it: 64.",
+    }),
+    cidrAllocatorType: setting(oneOf(["RangeAllocator"]), {
+      flag: "cidr-allocator-type",
+      default: "RangeAllocator",
+      help: "There is only this one.",
+    }),
+    queue: queueSettings({ workers: 128, maxBackoff: "1m" }),
+  },
+  (settings) => {
+    const twins = (["clusterCIDR", "serviceClusterIPRange"] as const).filter(
+      (key) => settings[key][1] && settings[key][0]?.bits === settings[key][1]?.bits,
+    );
+    if (twins.length > 0) return twins.map((key) => ({ key, message: "two ranges must be one IPv4 and one IPv6" }));
+    if (settings.clusterCIDR.length > 0) return checkMasks(settings.clusterCIDR, settings);
+    return settings.allocateNodeCIDRs ? [{ key: "allocateNodeCIDRs", message: "it needs --cluster-cidr" }] : [];
+  },
+);
+
+export type NodeIpamSettings = SettingsOf<typeof nodeIpamSettings>;

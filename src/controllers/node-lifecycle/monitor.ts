@@ -1,0 +1,71 @@
+import { formatDuration, type Manager, type ObjectContext, type Outcome, Veto } from "../../index.ts";
+import { Heartbeats, NodeLease } from "./heartbeats.ts";
+import { correctedLabels, correctedTaints, MonitoredNode, NAME, readyCondition, unknownConditions } from "./nodes.ts";
+import type { NodeLifecycleSettings } from "./settings.ts";
+import { Zones } from "./zones.ts";
+
+/** Marks each node Unknown at the moment its grace ends, and keeps its taints and labels in step with its conditions. */
+export function monitorNodes(manager: Manager, settings: NodeLifecycleSettings): void {
+  const { clock, metrics } = manager;
+  const nodes = manager.watch(MonitoredNode);
+  const heartbeats = new Heartbeats(clock, settings, nodes, manager.watch(NodeLease));
+  const zones = new Zones(manager, settings, heartbeats, (node) => controller.enqueue(node));
+  const checkTime = metrics.histogram(
+    "node_collector_update_node_health_duration_seconds",
+    "Time to check a silent node.",
+    [],
+    [0.004, 0.016, 0.064, 0.256, 1.024, 4.096],
+  );
+
+  async function markIfSilent(node: MonitoredNode, { client, event, explain }: ObjectContext): Promise<MonitoredNode> {
+    const ready = readyCondition(node)?.status;
+    if (ready === "Unknown" || heartbeats.timeLeft(node) > 0) return node;
+    const began = clock.elapsed();
+    await heartbeats.readLive(node.metadata.name, client);
+    if (heartbeats.timeLeft(node) > 0) return node;
+    const beforeWrite = (): void => {
+      if (heartbeats.timeLeft(node) > 0) throw new Veto();
+    };
+    const status = { conditions: unknownConditions(node, clock.now()) };
+    const marked = await client
+      .with({ beforeWrite })
+      .patch(MonitoredNode, node, { strategic: { status } }, { subresource: "status", ifUnchanged: true });
+    checkTime.observe((clock.elapsed() - began) / 1000);
+    const grace = ready ? "nodeMonitorGracePeriod" : "nodeStartupGracePeriod";
+    explain({
+      action: "mark",
+      reason: "Unknown",
+      message: `it has been silent for the ${formatDuration(settings[grace])} of ${grace}`,
+    });
+    if (ready === "True") event("Normal", "NodeNotReady", `Node ${node.metadata.name} status is now: NodeNotReady`);
+    return marked;
+  }
+
+  async function reconcile(cached: MonitoredNode, context: ObjectContext): Promise<Outcome> {
+    const node = await markIfSilent(cached, context);
+    const [taints, labels] = [correctedTaints(node, zones.isLost, clock.now()), correctedLabels(node)];
+    if (taints || labels) {
+      await context.client.patch(
+        MonitoredNode,
+        node,
+        { merge: { metadata: { labels }, spec: { taints: taints as never } } },
+        { ifUnchanged: true },
+      );
+    }
+    return readyCondition(node)?.status === "Unknown" ? undefined : { requeueAfter: heartbeats.timeLeft(node) };
+  }
+
+  const controller = manager
+    .controller(MonitoredNode, { name: NAME, ...settings.nodeQueue })
+    .reads(NodeLease)
+    .needs(NodeLease, ["get"])
+    .needs(MonitoredNode, ["get", "patch"])
+    .needs(MonitoredNode, ["patch"], "status")
+    .reconcile(reconcile);
+
+  nodes.onChange(({ type, object, isReplay }) => {
+    if (isReplay || type === "updated") return;
+    const [reason, verb] = type === "added" ? ["RegisteredNode", "Registered"] : ["RemovingNode", "Removing"];
+    controller.about(MonitoredNode, object).event("Normal", reason, `${verb} Node ${object.metadata.name}`);
+  });
+}

@@ -1,0 +1,56 @@
+import { changed, formatTime, type Manager, NotFoundError, type ObjectOf, Pod, Veto } from "../../index.ts";
+import { failureKey, MonitoredNode, NAME, readyCondition } from "./nodes.ts";
+import type { NodeLifecycleSettings } from "./settings.ts";
+
+const ReadyPod = Pod.select({ spec: { nodeName: true }, status: { conditions: { type: true, status: true } } });
+type ReadyPod = ObjectOf<typeof ReadyPod>;
+
+/**
+ * Takes the pods of a failed node out of their Services. It acts on changes and not on state: a kubelet that comes
+ * back may report its pods before its node, and those must stay ready.
+ */
+export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSettings): void {
+  const nodes = manager.watch(MonitoredNode);
+  const podsOn = manager.watch(ReadyPod).index(({ spec }) => spec?.nodeName);
+  const isStranded = ({ spec, status }: ReadyPod): boolean =>
+    !!failureKey(nodes.get(spec?.nodeName ?? "")) &&
+    !!status?.conditions?.some((it) => it.type === "Ready" && it.status !== "False");
+  const isUnknown = (node: MonitoredNode | undefined): boolean => !!node && readyCondition(node)?.status === "Unknown";
+  const hasArrived = changed(({ spec }: ReadyPod) => spec?.nodeName);
+
+  manager
+    .controller(ReadyPod, {
+      name: `${NAME}/pods`,
+      ...podQueue,
+      resync: 0,
+      when: (pod, previous) => hasArrived(pod, previous) && isStranded(pod),
+    })
+    .watches(MonitoredNode, ({ metadata }) => podsOn.get(metadata.name), {
+      when: (node, previous) => isUnknown(node) && !isUnknown(previous),
+    })
+    .needs(ReadyPod, ["patch"], "status")
+    .reconcile(async (pod, { client, clock, event, explain }) => {
+      if (!isStranded(pod)) return;
+      const beforeWrite = (): void => {
+        if (!nodes.isLive || !isStranded(pod)) throw new Veto();
+      };
+      const conditions = [
+        {
+          type: "Ready",
+          status: "False",
+          lastTransitionTime: formatTime(clock.now()),
+          observedGeneration: pod.metadata.generation,
+        },
+      ];
+      try {
+        await client
+          .with({ beforeWrite })
+          .patch(ReadyPod, pod, { strategic: { status: { conditions } } }, { subresource: "status" });
+      } catch (error) {
+        if (error instanceof NotFoundError) return;
+        throw error;
+      }
+      event("Warning", "NodeNotReady", "Node is not ready");
+      explain({ action: "mark", reason: "NotReady", message: `its node, ${pod.spec?.nodeName}, is not ready` });
+    });
+}

@@ -1,0 +1,58 @@
+import { formatDuration, queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+
+const { duration, integer, number } = values;
+const rate = number({ min: 0, max: 10_000 });
+
+export const nodeLifecycleSettings = section(
+  {
+    nodeMonitorGracePeriod: setting(duration({ min: 1 }), {
+      flag: "node-monitor-grace-period",
+      default: "50s",
+      help: "How long a node may be silent before it is marked Unknown.",
+    }),
+    nodeStartupGracePeriod: setting(duration({ min: 1 }), {
+      flag: "node-startup-grace-period",
+      default: "1m",
+      help: "The same, for a node that has never posted its status.",
+    }),
+    nodeMonitorPeriod: setting(duration({ min: 10 }), {
+      flag: "node-monitor-period",
+      default: "5s",
+      help: "How often the state of each zone is worked out.",
+    }),
+    nodeEvictionRate: setting(rate, {
+      flag: "node-eviction-rate",
+      alias: "deleting-pods-qps",
+      default: 0.1,
+      help: "Nodes given a NoExecute taint each second, in each zone. 0 taints none.",
+    }),
+    nodeEvictionBurst: setting(integer({ min: 1, max: 10_000 }), {
+      flag: "deleting-pods-burst",
+      default: 1,
+      help: "Nodes of a zone that may be tainted at once under that rate.",
+    }),
+    secondaryNodeEvictionRate: setting(rate, {
+      flag: "secondary-node-eviction-rate",
+      default: 0.01,
+      help: "The rate in a large zone that is partly down. In a small one it is 0.",
+    }),
+    largeClusterSizeThreshold: setting(integer({ min: 0, max: 1_000_000 }), {
+      flag: "large-cluster-size-threshold",
+      default: 50,
+      help: "A zone with more nodes than this is large.",
+    }),
+    unhealthyZoneThreshold: setting(number({ min: 0, max: 1 }), {
+      flag: "unhealthy-zone-threshold",
+      default: 0.55,
+      help: "A zone is partly down when this share of its nodes is, and at least 3.",
+    }),
+    nodeQueue: queueSettings({ workers: 64, maxBackoff: "10s" }),
+    podQueue: queueSettings({ workers: 128, maxBackoff: "10s" }),
+  },
+  ({ nodeMonitorGracePeriod: grace, nodeMonitorPeriod: period }) => {
+    const message = `${formatDuration(grace)} must not be shorter than --node-monitor-period, ${formatDuration(period)}`;
+    return grace < period ? [{ key: "nodeMonitorGracePeriod", message }] : [];
+  },
+);
+
+export type NodeLifecycleSettings = SettingsOf<typeof nodeLifecycleSettings>;

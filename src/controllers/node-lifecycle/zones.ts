@@ -1,0 +1,128 @@
+import { type Client, ConflictError, type Controller, formatTime, type Manager, type Watched } from "../../index.ts";
+import { type Census, isTotalLoss, takeCensus } from "./census.ts";
+import type { Heartbeats } from "./heartbeats.ts";
+import { NodeLease } from "./heartbeats.ts";
+import { failureKey, isEvictionTaint, MonitoredNode, NAME } from "./nodes.ts";
+import type { NodeLifecycleSettings } from "./settings.ts";
+import { awaitsTaint, Zone } from "./zone.ts";
+
+const DURATION_BUCKETS = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096];
+
+/** Judges all zones together once a period, and gives failed nodes their NoExecute taints as each zone's rate allows. */
+export class Zones {
+  /** Every zone is down, so nothing is evicted. */
+  isLost = false;
+  readonly #manager: Manager;
+  readonly #settings: NodeLifecycleSettings;
+  readonly #nodes: Watched<MonitoredNode>;
+  readonly #heartbeats: Heartbeats;
+  readonly #controller: Controller;
+  readonly #onTaintWaived: (node: MonitoredNode) => void;
+  #zones = new Map<string, Zone>();
+  #nextCensus = -Infinity;
+
+  constructor(
+    manager: Manager,
+    settings: NodeLifecycleSettings,
+    heartbeats: Heartbeats,
+    onTaintWaived: (node: MonitoredNode) => void,
+  ) {
+    const { metrics, clock } = manager;
+    this.#manager = manager;
+    this.#settings = settings;
+    this.#nodes = manager.watch(MonitoredNode);
+    this.#heartbeats = heartbeats;
+    this.#onTaintWaived = onTaintWaived;
+    const gauge = (name: string, help: string, read: (census: Census) => number): void =>
+      metrics.gauge(`node_collector_${name}`, help, ["zone"], () =>
+        [...this.#zones]
+          .filter(([, { census }]) => census.counted > 0)
+          .map(([zone, { census }]) => [{ zone }, read(census)]),
+      );
+    gauge("zone_size", "Nodes counted.", ({ counted }) => counted);
+    gauge("zone_health", "The percentage that are Ready.", ({ counted, down }) => (100 * (counted - down)) / counted);
+    gauge("unhealthy_nodes_in_zone", "Nodes that are not Ready.", ({ down }) => down);
+    const evictions = metrics.counter("node_collector_evictions_total", "NoExecute taints given.", ["zone"]);
+    const censusTime = metrics.histogram(
+      "node_collector_update_all_nodes_health_duration_seconds",
+      "Time to judge all zones.",
+      [],
+      DURATION_BUCKETS,
+    );
+
+    this.#controller = manager
+      .controller(`${NAME}/zones`, { maxBackoff: settings.nodeMonitorPeriod })
+      .reads(MonitoredNode)
+      .reads(NodeLease)
+      .reconcile(async (_key, { client }) => {
+        for (;;) {
+          const began = clock.elapsed();
+          if (began >= this.#nextCensus) {
+            this.#judge();
+            censusTime.observe((clock.elapsed() - began) / 1000);
+          }
+          const [name, zone] = [...this.#zones].find(([, it]) => it.wait() === 0) ?? [];
+          if (!zone) break;
+          const node = zone.take((it) => this.#nodes.get(it));
+          if (node && (await this.#taint(node, zone, client))) evictions.inc({ zone: name });
+        }
+        const waits = [...this.#zones.values()].map((zone) => zone.wait());
+        return { requeueAfter: waits.reduce((a, b) => Math.min(a, b), this.#nextCensus - clock.elapsed()) };
+      });
+    this.#controller.enqueue("all");
+  }
+
+  #judge(): void {
+    const { clock, log } = this.#manager;
+    const censuses = takeCensus(this.#nodes.list(), (node) => this.#heartbeats.isInDoubt(node));
+    const cluster = {
+      isLost: isTotalLoss(censuses.values()),
+      mayBeLost: isTotalLoss(censuses.values(), { withDoubts: true }),
+    };
+    if (cluster.isLost !== this.isLost) {
+      log.warn(
+        {},
+        cluster.isLost ? "every zone is down: evictions are off" : "a node is Ready: evictions are on again",
+      );
+    }
+    if (this.isLost && !cluster.isLost) this.#heartbeats.grantFreshGrace();
+    this.isLost = cluster.isLost;
+    this.#nextCensus = clock.elapsed() + this.#settings.nodeMonitorPeriod;
+
+    const known = this.#zones;
+    this.#zones = new Map();
+    for (const [name, census] of censuses) {
+      const zone = known.get(name) ?? new Zone(census, clock, this.#settings);
+      const before = zone.state;
+      this.#zones.set(name, zone);
+      zone.judge(census, cluster);
+      if (zone.state !== before) log.info({ zone: name, state: zone.state, rate: zone.rate }, "a zone's state changed");
+      for (const node of cluster.isLost ? census.nodes : []) {
+        if (node.spec?.taints?.some(isEvictionTaint)) this.#onTaintWaived(node);
+      }
+    }
+  }
+
+  /** If this fails its token stays spent, since the write may have landed. The next census puts the node back in line. */
+  async #taint(cached: MonitoredNode, { state, rate }: Zone, client: Client): Promise<boolean> {
+    const patient = client.with({ timeout: 10_000 });
+    let node: MonitoredNode | undefined = cached;
+    for (let tries = 1; awaitsTaint(node) && node.metadata.uid === cached.metadata.uid; tries++) {
+      const key = failureKey(node) as string;
+      const taints = [
+        ...(node.spec?.taints ?? []),
+        { key, effect: "NoExecute" as const, timeAdded: formatTime(this.#manager.clock.now()) },
+      ];
+      try {
+        await patient.patch(MonitoredNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
+        const message = `it is ${key.replace(/.*\//, "")}, and its zone's state, ${state}, allows ${rate} nodes a second`;
+        this.#controller.about(MonitoredNode, node).explain({ action: "taint", reason: "NoExecute", message });
+        return true;
+      } catch (error) {
+        if (!(error instanceof ConflictError) || tries === 3) throw error;
+        node = await patient.find(MonitoredNode, node);
+      }
+    }
+    return false;
+  }
+}

@@ -1,0 +1,106 @@
+import {
+  changed,
+  formatTime,
+  keyOf,
+  type Manager,
+  NotFoundError,
+  type ObjectContext,
+  type Outcome,
+  type Taint,
+  Veto,
+} from "../../index.ts";
+import { type Deadline, deadlineOf, evictingTaints, isFailureTaint, TaintedNode, TolerantPod } from "./deadline.ts";
+import { dateTaints, NodeTaints } from "./node-taints.ts";
+import type { TaintEvictionSettings } from "./settings.ts";
+
+export const NAME = "taint-eviction-controller";
+
+/** A countdown may have ended while no one led. Nodes get this long to report, and their taints to be lifted. */
+const SETTLING_IN = 15_000;
+const REASON = "DeletionByTaintManager";
+
+/** Deletes each pod when its tolerance of its node's NoExecute taints runs out. */
+export function evictPods(manager: Manager, { podEvictionTimeout, queue }: TaintEvictionSettings): void {
+  const { clock, metrics } = manager;
+  const [nodes, pods] = [manager.watch(TaintedNode), manager.watch(TolerantPod)];
+  const podsOn = pods.index(({ spec }) => spec?.nodeName);
+  const taints = new NodeTaints(nodes, pods, podsOn);
+  const deletions = metrics.counter("taint_eviction_controller_pod_deletions_total", "Pods evicted.");
+  const lateness = metrics.histogram(
+    "taint_eviction_controller_pod_deletion_duration_seconds",
+    "Time from deciding on an eviction to its end.",
+    [],
+    [0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 60],
+  );
+  /** UIDs of the pods that are counting down. */
+  const counting = new Set<string>();
+
+  const isDue = (pod: TolerantPod | undefined, among: Taint[]): boolean =>
+    !!pod && (deadlineOf(pod, among, podEvictionTimeout)?.at ?? Infinity) <= clock.now();
+
+  async function evict(
+    pod: TolerantPod,
+    { why }: Deadline,
+    { client, event, explain }: ObjectContext,
+  ): Promise<Outcome> {
+    const began = clock.elapsed();
+    const live = await client.find(TaintedNode, { name: pod.spec?.nodeName ?? "" });
+    if (live && !isDue(pod, evictingTaints(live))) return { requeueAfter: "1s" };
+    const guarded = client.with({
+      beforeWrite() {
+        if (!nodes.isLive || !isDue(pods.get(pod), taints.on(pod))) throw new Veto();
+      },
+    });
+    if (!pod.status?.conditions?.some(({ reason, status }) => reason === REASON && status === "True")) {
+      const condition = { type: "DisruptionTarget", status: "True", reason: REASON, message: `Evicted because ${why}` };
+      const conditions = [
+        { ...condition, lastTransitionTime: formatTime(clock.now()), observedGeneration: pod.metadata.generation },
+      ];
+      await guarded.patch(
+        TolerantPod,
+        pod,
+        { strategic: { status: { conditions } } },
+        { subresource: "status", ifUnchanged: true },
+      );
+    }
+    if (!(await guarded.delete(TolerantPod, pod))) return;
+    deletions.inc();
+    lateness.observe((clock.elapsed() - began) / 1000);
+    event("Normal", "TaintManagerEviction", `Marking for deletion Pod ${keyOf(pod)}`);
+    explain({ action: "evict", reason: "NoExecute", message: why });
+  }
+
+  async function reconcile(pod: TolerantPod, context: ObjectContext): Promise<Outcome> {
+    const { uid, deletionTimestamp } = pod.metadata;
+    const deadline = deadlineOf(pod, taints.on(pod), podEvictionTimeout);
+    if (deletionTimestamp) return;
+    if (!deadline) {
+      if (counting.delete(uid)) {
+        context.event("Normal", "TaintManagerEviction", `Cancelling deletion of Pod ${keyOf(pod)}`);
+      }
+      return;
+    }
+    const settlingIn = isFailureTaint(deadline.taint) && deadline.at > 0 ? SETTLING_IN - manager.ledFor : 0;
+    const wait = Math.max(deadline.at - clock.now(), settlingIn);
+    if (wait > 0) {
+      counting.add(uid);
+      return { requeueAfter: wait };
+    }
+    return evict(pod, deadline, context).catch((error) =>
+      error instanceof NotFoundError ? undefined : Promise.reject(error),
+    );
+  }
+
+  dateTaints(manager, `${NAME}/dates`);
+  pods.onChange(({ type, object }) => type === "deleted" && counting.delete(object.metadata.uid));
+  const hasNewTaints = changed(evictingTaints);
+  manager
+    .controller(TolerantPod, { name: NAME, ...queue, when: (pod) => taints.on(pod).length > 0 })
+    .watches(TaintedNode, ({ metadata }) => podsOn.get(metadata.name), {
+      when: (node, previous) => (previous ? hasNewTaints(node, previous) : evictingTaints(node).length > 0),
+    })
+    .needs(TaintedNode, ["get"])
+    .needs(TolerantPod, ["delete"])
+    .needs(TolerantPod, ["patch"], "status")
+    .reconcile(reconcile);
+}

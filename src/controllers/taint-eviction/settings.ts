@@ -1,0 +1,11 @@
+import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+
+export const taintEvictionSettings = section({
+  podEvictionTimeout: setting(values.duration(), {
+    flag: "pod-eviction-timeout",
+    help: "How long a pod stays on a failed node if it has no toleration for that, or only admission's 300 s one.",
+  }),
+  queue: queueSettings({ workers: 64, maxBackoff: "1m" }),
+});
+
+export type TaintEvictionSettings = SettingsOf<typeof taintEvictionSettings>;

@@ -1,0 +1,128 @@
+import { expect, test } from "vitest";
+import { metric } from "../../../test/support/helpers.ts";
+import { nodeScene } from "../../../test/support/node-scene.ts";
+import { Event, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
+import { deadlineOf } from "./deadline.ts";
+
+const tolerate = (key, tolerationSeconds) => ({ key, operator: "Exists", effect: "NoExecute", tolerationSeconds });
+
+/** One node, with the eviction controller alone. */
+async function setUp(eviction) {
+  const scene = await nodeScene({ a: 1 }, { lifecycle: false, eviction });
+  return {
+    ...scene,
+    taint: (...keys) =>
+      scene.client.patch(
+        Node,
+        { name: "a0" },
+        { merge: { spec: { taints: keys.map((key) => ({ key, effect: "NoExecute" })) } } },
+      ),
+    pod: (name, ...tolerations) => scene.kubelets.addReadyPod(name, "a0", tolerations),
+    evicted: () => scene.decisions.map(({ name, at }) => `${name}@${at}`).sort(),
+  };
+}
+
+test("a pod goes at its shortest toleration, at once without one, and never with one that has no limit", async () => {
+  const { client, taint, pod, to, evicted, conditionOf, operator } = await setUp();
+  await pod("p", tolerate("a", 600), tolerate("b", 60));
+  await pod("q", tolerate("a", 600));
+  await pod("first-match", tolerate("a", 30), { operator: "Exists" });
+  await pod("stays", { operator: "Exists" });
+  await taint("a", "b");
+  await to(1000);
+  expect(evicted()).toEqual(["first-match@30", "p@60", "q@0"]);
+  expect(await conditionOf("p", "DisruptionTarget")).toMatchObject({
+    status: "True",
+    reason: "DeletionByTaintManager",
+  });
+  expect((await client.get(Pod, { name: "p" })).metadata.deletionGracePeriodSeconds).toBe(30);
+  expect(await metric(operator.manager, "taint_eviction_controller_pod_deletions_total")).toBe(3);
+});
+
+test("a toleration edited from 300 s to 900 s moves the countdown", async () => {
+  const { client, taint, pod, to, evicted } = await setUp();
+  const { spec } = await pod("p", tolerate("a", 300));
+  await taint("a");
+  await to(100);
+  await client.patch(
+    Pod,
+    { name: "p" },
+    { merge: { spec: { tolerations: [tolerate("a", 900), ...spec.tolerations.slice(1)] } } },
+  );
+  await to(1000);
+  expect(evicted()).toEqual(["p@900"]);
+});
+
+test("a countdown survives a restart, its taint being written back undated, and the node's deletion", async () => {
+  const { client, operator, taint, pod, to, evicted } = await setUp();
+  await pod("p", tolerate("a", 300));
+  await taint("a");
+  await to(250);
+  operator.crash({ restartAfter: "1s" });
+  await to(260);
+  await taint("a");
+  await to(270);
+  await client.delete(Node, { name: "a0" });
+  await to(1000);
+  expect(evicted()).toEqual(["p@300"]);
+});
+
+test("a pod that arrives later, or takes another's name, counts from its own arrival", async () => {
+  const { client, taint, pod, to, evicted } = await setUp();
+  const first = await pod("p", tolerate("a", 300));
+  await taint("a");
+  await to(200);
+  await client.delete(Pod, first, { gracePeriodSeconds: 0 });
+  await pod("p", tolerate("a", 300));
+  await to(1000);
+  expect(evicted()).toEqual(["p@500"]);
+});
+
+test("lifting the taint cancels the countdown, even if only the server knows of that yet", async () => {
+  const { cluster, client, taint, pod, to, evicted } = await setUp();
+  await pod("p", tolerate("a", 60));
+  await taint("a");
+  await to(30);
+  cluster.inject("stale-watch", { kind: Node, delay: "2m" });
+  await taint();
+  await to(1000);
+  expect([evicted(), (await client.list(Event)).items.map(({ message }) => message)]).toEqual([
+    [],
+    ["Cancelling deletion of Pod default/p"],
+  ]);
+});
+
+test("a refused delete is retried for as long as the taint stands", async () => {
+  const { cluster, taint, pod, to, evicted } = await setUp();
+  await pod("p");
+  const outage = cluster.inject("500", { verbs: ["delete"] });
+  await taint("a");
+  await to(600);
+  outage.remove();
+  await to(661);
+  expect(evicted()).toEqual([expect.stringMatching(/^p@6/)]);
+});
+
+test("a node that recovered while no one led keeps its pods, though their countdowns have ended", async () => {
+  const { kubelets, operator, silence, to, timesOf, taintsOf } = await nodeScene({ a: 3 });
+  for (const node of ["a0", "a1"]) await kubelets.addReadyPod(`on-${node}`, node);
+  await silence("a", 2);
+  await to(100);
+  operator.crash({ restartAfter: "10m" });
+  await to(200).then(() => kubelets.start("a0"));
+  await to(710).then(() => kubelets.start("a1"));
+  await to(1000);
+  expect([timesOf("evict"), await taintsOf("a0"), await taintsOf("a1")]).toEqual([[], [], []]);
+});
+
+test.for([
+  ["no toleration", undefined, 20],
+  ["admission's", tolerate(UNREACHABLE_TAINT, 300), 20],
+  ["one of its own", tolerate(UNREACHABLE_TAINT, 299), 299],
+  ["one for every taint", tolerate(undefined, 300), 300],
+  ["one with no limit", tolerate(UNREACHABLE_TAINT), undefined],
+])("with podEvictionTimeout at 20 s, a pod with %s stays for %j s", ([, toleration, seconds]) => {
+  const pod = { metadata: {}, spec: { tolerations: toleration && [toleration] } };
+  const taint = { key: UNREACHABLE_TAINT, effect: "NoExecute", timeAdded: "1970-01-01T00:00:00Z" };
+  expect(deadlineOf(pod, [taint], 20_000)?.at).toBe(seconds && seconds * 1000);
+});

@@ -1,0 +1,38 @@
+import type { KubeObject } from "../api/objects.ts";
+import type { View } from "../api/view.ts";
+import type { EventReport } from "./event-correlator.ts";
+
+/** Something that a controller did to an object, or in a dry run would have done. */
+export interface Decision {
+  controller: string;
+  /** Such as `delete`. */
+  action: string;
+  kind: string;
+  namespace?: string | undefined;
+  name: string;
+  /** One word, for counting. */
+  reason: string;
+  /** Why, in words that name the setting behind it. */
+  message: string;
+}
+
+/** Says things about one object. */
+export interface Reporter {
+  /** Records an Event, in the background. */
+  event(type: EventReport["type"], reason: string, message: string): void;
+  /** Tells the log and the manager's listeners what was decided, and why. */
+  explain(decision: Pick<Decision, "action" | "reason" | "message">): void;
+}
+
+export interface Audience {
+  record(report: EventReport): void;
+  announce(decision: Decision): void;
+}
+
+export function reporterFor(controller: string, { resource }: View, object: KubeObject, audience: Audience): Reporter {
+  const { namespace, name } = object.metadata;
+  return {
+    event: (type, reason, message) => audience.record({ source: controller, resource, object, type, reason, message }),
+    explain: (decision) => audience.announce({ controller, kind: resource.kind, namespace, name, ...decision }),
+  };
+}
