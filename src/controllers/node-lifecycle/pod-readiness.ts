@@ -39,7 +39,6 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
           type: "Ready",
           status: "False",
           lastTransitionTime: formatTime(clock.now()),
-          observedGeneration: pod.metadata.generation,
         },
       ];
       try {
