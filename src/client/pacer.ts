@@ -2,10 +2,12 @@ import type { Signal } from "../time/scope.ts";
 import { abortable } from "../time/wait.ts";
 
 const FEWEST = 4;
-const AT_FIRST = 16;
+const AT_FIRST = 8;
 const MOST = 256;
 /** A reply is slow when it takes this much longer than twice the best seen for its sort. */
-const SLACK = 50;
+const SLACK = 20;
+/** One very late reply must not outweigh a whole round. */
+const MOST_SLOWNESS = 10;
 
 /** What a finished request says about the server. `sort` groups requests that should cost about the same. */
 export type Feedback = { sort: string; latency: number } | "refused" | undefined;
@@ -24,10 +26,10 @@ export class Pacer {
   readonly #bestLatency = new Map<string, number>();
   #limit = AT_FIRST;
   #inFlight = 0;
-  /** Counts changes of the limit. Only requests sent under the present limit can judge it. */
+  /** Counts changes of the limit, so that refusals of requests sent together halve it only once. */
   #round = 0;
   #replies = 0;
-  #slowReplies = 0;
+  #slowness = 0;
   #wasFull = false;
 
   get limit(): number {
@@ -50,7 +52,8 @@ export class Pacer {
         resolve((feedback) => {
           flow.inFlight--;
           this.#inFlight--;
-          if (round === this.#round) this.#learn(feedback);
+          if (feedback !== "refused") this.#learn(feedback);
+          else if (round === this.#round) this.#setLimit(this.#limit / 2);
           this.#admitWaiting();
         });
       };
@@ -77,19 +80,16 @@ export class Pacer {
     }
   }
 
-  #learn(feedback: Feedback): void {
+  /** It goes by the mean, since an overloaded server still answers most requests quickly, and some very late. */
+  #learn(feedback: Exclude<Feedback, "refused">): void {
     if (feedback === undefined) return;
-    if (feedback === "refused") {
-      this.#setLimit(this.#limit / 2);
-      return;
-    }
     const { sort, latency } = feedback;
     const best = Math.min(this.#bestLatency.get(sort) ?? latency, latency);
     this.#bestLatency.set(sort, best);
-    if (latency > 2 * best + SLACK) this.#slowReplies++;
+    this.#slowness += Math.min(latency / (2 * best + SLACK), MOST_SLOWNESS);
     if (++this.#replies < this.#limit) return;
 
-    if (this.#slowReplies > this.#replies / 2) {
+    if (this.#slowness > this.#replies) {
       // Slow even at the floor: we are not the cause, so learn the server's speed afresh.
       if (this.#limit === FEWEST) this.#bestLatency.clear();
       this.#setLimit(this.#limit * 0.8);
@@ -103,7 +103,7 @@ export class Pacer {
     this.#limit = Math.max(FEWEST, Math.min(MOST, Math.floor(limit)));
     this.#round++;
     this.#replies = 0;
-    this.#slowReplies = 0;
+    this.#slowness = 0;
     this.#wasFull = false;
   }
 }
