@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from "node:os";
 import installControlPlane from "../test/support/install-control-plane.ts";
+import { reconnects } from "./client.ts";
 import { cidrs, startAll, zoneLoss } from "./nodes.ts";
 import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
@@ -12,6 +13,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "start-all": startAll,
   cidrs,
   "zone-loss": zoneLoss,
+  reconnects,
   "one-test": oneTest,
   "large-cluster": largeCluster,
 };

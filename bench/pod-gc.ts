@@ -90,7 +90,7 @@ export async function collect(): Promise<void> {
 }
 
 export async function collectMany(): Promise<void> {
-  const turns = [cli, library, bareDeletes, bareDeletes, library, cli];
+  const turns = [cli, library, bareDeletes];
   const samples = await compareCollectors(turns, { nodes: 100, running: 0, finished: 20_000 });
   samples.print("Collect 20,000 finished pods");
   samples.printGoal("the server's ceiling", [bareDeletes], 0.9);
