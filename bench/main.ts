@@ -6,16 +6,16 @@ import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
-  collect,
-  "collect-many": collectMany,
-  "start-small": startSmall,
-  start,
-  "start-all": startAll,
-  cidrs,
   "zone-loss": zoneLoss,
-  reconnects,
+  cidrs,
+  "start-all": startAll,
+  collect,
+  start,
+  "start-small": startSmall,
   "one-test": oneTest,
   "large-cluster": largeCluster,
+  "collect-many": collectMany,
+  reconnects,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

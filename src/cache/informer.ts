@@ -10,6 +10,9 @@ import { abortable } from "../time/wait.ts";
 import { Reflector } from "./reflector.ts";
 import { type CacheChange, Store } from "./store.ts";
 
+/** A break this long is an outage, and not a reconnect. */
+const OUTAGE = 10_000;
+
 export interface Subscriber {
   fields: true | Fields;
   /** Indexes hear first, so that handlers find them up to date. */
@@ -32,6 +35,7 @@ export class Informer {
   readonly life = new Scope();
   /** When the server last sent anything, on the clock's `elapsed`. */
   heardAt: number;
+  outageEndedAt = -Infinity;
   readonly #client: Client;
   readonly #log: Logger;
   readonly #reflector: Reflector;
@@ -41,6 +45,7 @@ export class Informer {
   #view: View;
   #held: true | Fields | undefined;
   #isLive = false;
+  #brokenAt: number | undefined;
   #relistsDone = 0;
   #running: Promise<void> | undefined;
 
@@ -153,6 +158,9 @@ export class Informer {
   #current(): void {
     if (this.error !== undefined) this.#log.info({}, "the watch is back");
     this.error = undefined;
+    const now = this.#client.connection.clock.elapsed();
+    if (now - (this.#brokenAt ?? now) >= OUTAGE) this.outageEndedAt = now;
+    this.#brokenAt = undefined;
     this.#setLive(true);
   }
 
@@ -170,6 +178,7 @@ export class Informer {
   #failed(error: unknown): void {
     this.error = error;
     this.failures++;
+    this.#brokenAt ??= this.#client.connection.clock.elapsed();
     this.#isLive = false;
     this.#log[error instanceof GoneError ? "info" : "warn"](errorFields(error), "the watch broke, and will be retried");
     for (const observer of this.#observers) observer();

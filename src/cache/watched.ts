@@ -38,6 +38,11 @@ export class Watched<T extends KubeObject = KubeObject> {
     return this.#informer.isLive && this.#holdsFields();
   }
 
+  /** When the last break of 10 s or more ended, on the clock's `elapsed`. Other clients may have been cut off too. */
+  get outageEndedAt(): number {
+    return this.#informer.outageEndedAt;
+  }
+
   /** Waits until `isLive`. Rejects at once if the server refuses, as for missing rights or an unknown kind. */
   synced(signal?: Signal): Promise<void> {
     return this.#informer.synced(this.#view.fields, signal);

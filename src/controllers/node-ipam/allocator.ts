@@ -22,6 +22,12 @@ export class Allocator {
     return hadOthers;
   }
 
+  /** Another node has turned up with a block that was set aside for this one. */
+  isContested(uid: string): boolean {
+    const blocks = this.#holdings.get(uid)?.cidrs.map(parseCidr) ?? [];
+    return blocks.some((block, at) => block && this.#ranges[at]?.isShared(block));
+  }
+
   release(uid: string): boolean {
     for (const release of this.#holdings.get(uid)?.releases ?? []) release();
     return this.#holdings.delete(uid);

@@ -6,6 +6,7 @@ import {
   type ObjectContext,
   type ObjectOf,
   type Outcome,
+  Veto,
 } from "../../index.ts";
 import { Allocator } from "./allocator.ts";
 import { Blocks } from "./blocks.ts";
@@ -85,6 +86,11 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): void 
     caughtUp ??= recordLiveNodes(client);
     await caughtUp;
     if (unserved.has(node.metadata.name)) await releaseUnseenThatAreGone(client);
+    if (allocator.isContested(node.metadata.uid)) {
+      // If an earlier write did land, the cache is about to show it.
+      if ((await client.find(AddressedNode, node))?.spec?.podCIDRs) return;
+      allocator.release(node.metadata.uid);
+    }
     // Blocks set aside for a node that has gone would never be released.
     if (node.metadata.deletionTimestamp || !isCached(node)) return;
 
@@ -94,11 +100,18 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): void 
       warn("CIDRNotAvailable", `No block is free in ${cidrs}`);
       return { requeueAfter: "5m" };
     }
+    const beforeWrite = (): void => {
+      if (allocator.isContested(node.metadata.uid)) throw new Veto();
+    };
     try {
-      await client.patch(AddressedNode, node, { merge: { spec: { podCIDR: cidrs[0], podCIDRs: [...cidrs] } } });
+      await client
+        .with({ beforeWrite })
+        .patch(AddressedNode, node, { merge: { spec: { podCIDR: cidrs[0], podCIDRs: [...cidrs] } } });
     } catch (error) {
       if (error instanceof NotFoundError) return;
-      event("Warning", "CIDRAssignmentFailed", `Could not assign ${cidrs.join(" and ")}, and will try again`);
+      if (!(error instanceof Veto)) {
+        event("Warning", "CIDRAssignmentFailed", `Could not assign ${cidrs.join(" and ")}, and will try again`);
+      }
       throw error;
     }
     explain({

@@ -50,6 +50,12 @@ export class Blocks {
     return undefined;
   }
 
+  /** Whether more than one holds the block. */
+  isShared(block: Cidr): boolean {
+    const index = this.#indexOf(block.base);
+    return (this.#holders.get(index) ?? 0) > 1 || this.#spanAt(index) !== undefined;
+  }
+
   /** A block just freed is then the last to be used again, so stale routes to it have time to go. */
   moveCursorPast(block: Cidr): void {
     this.#cursor = (this.#indexOf(block.base) + 1n) % this.capacity;

@@ -78,6 +78,15 @@ test("a stray CIDR gets a Warning, and the rest carry on", async () => {
   ]);
 });
 
+test("a block set aside is given up if another node turns up with it", async () => {
+  const { cluster, client, cidrsOf } = await setUp({ clusterCIDR: "10.0.0.0/16" });
+  cluster.inject("500", { verbs: ["patch"], times: 3 });
+  await client.create(Node, { metadata: { name: "a" } });
+  await cluster.advance(1);
+  await client.create(Node, { metadata: { name: "restored" }, spec: { podCIDR: "10.0.0.0/24" } });
+  expect(await cidrsOf("a")).toEqual(["10.0.1.0/24"]);
+});
+
 test("a new leader reads nodes live, since its cache may lack the last leader's writes", async () => {
   const { cluster, client, join, operator, start, cidrsOf } = await setUp(
     { clusterCIDR: "10.0.0.0/16" },

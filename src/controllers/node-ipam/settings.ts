@@ -44,7 +44,7 @@ function checkMasks(clusterCIDR: Cidr[], masks: Masks): Conflict[] {
         : given.includes(familyKey(range))
           ? familyKey(range)
           : "clusterCIDR";
-    const message = `a node's mask of /${mask} does not fit ${formatCidr(range)}: --node-cidr-mask-size must be from ${range.prefix} to ${range.bits}`;
+    const message = `a node's mask of /${mask} does not fit ${formatCidr(range)}: --node-cidr-mask-size${clusterCIDR.length > 1 ? `-ipv${range.bits === 32 ? 4 : 6}` : ""} must be from ${range.prefix} to ${range.bits}`;
     return mask < range.prefix || mask > range.bits ? [{ key, message }] : [];
   });
   return [...unused, ...misfits];

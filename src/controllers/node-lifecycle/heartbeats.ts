@@ -4,8 +4,15 @@ import type { NodeLifecycleSettings } from "./settings.ts";
 
 export const NodeLease = Lease.select({ spec: { renewTime: true } }).where({ namespace: "kube-node-lease" });
 
-/** A kubelet renews this often, and retries within it. */
-const RENEWAL_PERIOD = 10_000;
+/** A kubelet renews every 10 s, and a little later for jitter. */
+const LONGEST_GAP = 12_000;
+/** If we could not reach the server, perhaps the kubelets could not either. They get this long to renew. */
+const AFTER_OUTAGE = 20_000;
+
+/** A silence this long puts a node in doubt. A healthy node must never reach it. */
+export function doubtAfter({ nodeMonitorGracePeriod }: NodeLifecycleSettings): number {
+  return Math.max(nodeMonitorGracePeriod / 2, LONGEST_GAP);
+}
 
 interface Pulse {
   /** On our own steady clock, so that a kubelet's clock does not matter. */
@@ -18,6 +25,7 @@ interface Pulse {
 export class Heartbeats {
   readonly #clock: Clock;
   readonly #settings: NodeLifecycleSettings;
+  readonly #leases: Pick<Watched, "outageEndedAt">;
   readonly #pulses = new Map<string, Pulse>();
   readonly #renewals = new Map<string, string | undefined>();
   /** No node is silent before this. */
@@ -36,13 +44,7 @@ export class Heartbeats {
       if (type === "deleted") this.#renewals.delete(metadata.name);
       else this.#hearLease(metadata.name, spec?.renewTime, !isReplay);
     });
-    // If we could not reach the server, perhaps the kubelets could not either. They get time to renew.
-    let lostAt: number | undefined;
-    leases.observe(() => {
-      const now = clock.elapsed();
-      if (leases.isLive && now - (lostAt ?? now) >= RENEWAL_PERIOD) this.#truceUntil = now + 2 * RENEWAL_PERIOD;
-      lostAt = leases.isLive ? undefined : (lostAt ?? now);
-    });
+    this.#leases = leases;
   }
 
   /** Milliseconds until the node has been silent for longer than its grace. */
@@ -50,13 +52,15 @@ export class Heartbeats {
     const { nodeMonitorGracePeriod, nodeStartupGracePeriod } = this.#settings;
     const grace = readyCondition(node) ? nodeMonitorGracePeriod : nodeStartupGracePeriod;
     const seenAt = this.#pulses.get(node.metadata.name)?.seenAt ?? this.#clock.elapsed();
-    return Math.max(seenAt + grace + 1, this.#truceUntil) - this.#clock.elapsed();
+    return (
+      Math.max(seenAt + grace + 1, this.#truceUntil, this.#leases.outageEndedAt + AFTER_OUTAGE) - this.#clock.elapsed()
+    );
   }
 
   /** It still counts as Ready, but may well have failed along with others whose grace ended sooner. */
   isInDoubt({ metadata }: MonitoredNode): boolean {
     const pulse = this.#pulses.get(metadata.name);
-    return !pulse?.wasHeard || this.#clock.elapsed() - pulse.seenAt > this.#settings.nodeMonitorGracePeriod / 2;
+    return !pulse?.wasHeard || this.#clock.elapsed() - pulse.seenAt > doubtAfter(this.#settings);
   }
 
   /** The cache may be behind, so only the server can confirm a silence. */

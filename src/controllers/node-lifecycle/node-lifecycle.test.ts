@@ -6,6 +6,7 @@ import { nodeScene } from "../../../test/support/node-scene.ts";
 import { Event, Lease, Node, Pod } from "../../index.ts";
 import { seededRandom } from "../../time/random.ts";
 
+const random = seededRandom(1);
 const BOTH = ["unreachable:NoExecute", "unreachable:NoSchedule"];
 const reasonsOf = async (client) =>
   (await client.list(Event)).items.map(({ involvedObject, reason }) => `${involvedObject.name} ${reason}`).sort();
@@ -133,6 +134,16 @@ describe("one node", () => {
     expect((await conditionOf("p", "Ready")).status).toBe("True");
   });
 
+  test("that came back while our watch lagged keeps its pods ready", async () => {
+    const { cluster, kubelets, to, conditionOf, silence } = await nodeScene({ a: 2 });
+    await kubelets.addReadyPod("p", "a0");
+    await silence("a", 1);
+    cluster.inject("stale-watch", { kind: Node, delay: "20s" });
+    await to(55).then(() => kubelets.start("a0"));
+    await to(200);
+    expect((await conditionOf("p", "Ready")).status).toBe("True");
+  });
+
   test("is detected on time by a standby that took over meanwhile", async () => {
     const { operator, start, to, timesOf, silence } = await nodeScene(
       { a: 2 },
@@ -179,6 +190,16 @@ describe("zones", () => {
     await kubelets.start("b0");
     await to(1050);
     expect(timesOf("taint").slice(4)).toEqual([1015, 1015, 1025, 1035, 1045]);
+  });
+
+  test("a grace barely over the kubelets' period does not leave healthy nodes in doubt for ever", async () => {
+    const { silence, to, timesOf } = await nodeScene(
+      { a: 20 },
+      { lifecycle: { nodeMonitorGracePeriod: "12s" }, offsetOf: () => 1 + 9999 * random() },
+    );
+    await silence("a", 8);
+    await to(200);
+    expect(timesOf("taint")).toHaveLength(8);
   });
 
   test("a node excluded from disruption is in no count, and is still tainted", async () => {

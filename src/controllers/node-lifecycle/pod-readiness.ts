@@ -1,4 +1,13 @@
-import { changed, formatTime, type Manager, NotFoundError, type ObjectOf, Pod, Veto } from "../../index.ts";
+import {
+  type Client,
+  changed,
+  formatTime,
+  type Manager,
+  NotFoundError,
+  type ObjectOf,
+  Pod,
+  Veto,
+} from "../../index.ts";
 import { failureKey, MonitoredNode, NAME, readyCondition } from "./nodes.ts";
 import type { NodeLifecycleSettings } from "./settings.ts";
 
@@ -16,6 +25,17 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
     !!failureKey(nodes.get(spec?.nodeName ?? "")) &&
     !!status?.conditions?.some((it) => it.type === "Ready" && it.status !== "False");
   const isUnknown = (node: MonitoredNode | undefined): boolean => !!node && readyCondition(node)?.status === "Unknown";
+  /** The cache may be behind a recovery. A node's pods are queued together, and share one read. */
+  const reads = new Map<string, Promise<MonitoredNode | undefined>>();
+  const readLive = (name: string, client: Client): Promise<MonitoredNode | undefined> => {
+    if (!reads.has(name)) {
+      reads.set(
+        name,
+        client.find(MonitoredNode, { name }).finally(() => reads.delete(name)),
+      );
+    }
+    return reads.get(name) as Promise<MonitoredNode | undefined>;
+  };
   const hasArrived = changed(({ spec }: ReadyPod) => spec?.nodeName);
 
   manager
@@ -30,7 +50,7 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
     })
     .needs(ReadyPod, ["patch"], "status")
     .reconcile(async (pod, { client, clock, event, explain }) => {
-      if (!isStranded(pod)) return;
+      if (!isStranded(pod) || !failureKey(await readLive(pod.spec?.nodeName ?? "", client))) return;
       const beforeWrite = (): void => {
         if (!nodes.isLive || !isStranded(pod)) throw new Veto();
       };

@@ -1,5 +1,6 @@
 import { type Clock, TokenBucket } from "../../index.ts";
 import { type Census, isUndecided, rateOf, stateOf, type ZoneState } from "./census.ts";
+import { doubtAfter } from "./heartbeats.ts";
 import { failureKey, isEvictionTaint, type MonitoredNode, readyCondition } from "./nodes.ts";
 import type { NodeLifecycleSettings } from "./settings.ts";
 
@@ -47,9 +48,10 @@ export class Zone {
     this.#judgedAt = now;
     this.#isOnHold = cluster.mayBeLost || isUndecided(census, this.#settings);
 
-    // Doubt foresees silences by half a grace. What it cannot foresee gets time to show before anything is decided.
+    // Doubt foresees silences, but only so far. What it cannot foresee gets time to show before anything is decided.
+    const foresight = Math.max(0, grace - doubtAfter(this.#settings));
     const patience = (node: MonitoredNode): number =>
-      readyCondition(node)?.status === "False" ? period : Math.max(0, 2 * period - grace / 2);
+      readyCondition(node)?.status === "False" ? period : Math.max(0, 2 * period - foresight);
     const failed = new Map(census.nodes.filter(awaitsTaint).map((node) => [node.metadata.name, now + patience(node)]));
     const staying = [...this.#line].filter(([name]) => failed.has(name));
     this.#line = new Map([...staying, ...[...failed].filter(([name]) => !this.#line.has(name))]);

@@ -36,40 +36,59 @@ export function isFailureTaint({ key }: Taint): boolean {
   return key === NOT_READY_TAINT || key === UNREACHABLE_TAINT;
 }
 
+export interface EvictingTaint extends Taint {
+  /** Of a failure taint that took the other's place: when it did. */
+  swappedAt?: string | undefined;
+}
+
 /** The NoExecute taints, less one for a failure that the node has since recovered from: that is about to be removed. */
-export function evictingTaints({ spec, status }: TaintedNode): Taint[] {
-  const readySince =
-    status?.conditions?.find((it) => it.type === "Ready" && it.status === "True")?.lastTransitionTime ?? "";
-  const isOutlived = (taint: Taint): boolean => isFailureTaint(taint) && readySince > (taint.timeAdded ?? readySince);
-  return spec?.taints?.filter((taint) => taint.effect === "NoExecute" && !isOutlived(taint)) ?? [];
+export function evictingTaints({ spec, status }: TaintedNode): EvictingTaint[] {
+  const ready = status?.conditions?.find(({ type }) => type === "Ready");
+  const changedAt = ready?.lastTransitionTime ?? "";
+  return (spec?.taints ?? []).flatMap((taint) => {
+    const hasChangedSince = isFailureTaint(taint) && changedAt > (taint.timeAdded ?? changedAt);
+    if (taint.effect !== "NoExecute" || (hasChangedSince && ready?.status === "True")) return [];
+    return hasChangedSince ? { ...taint, swappedAt: changedAt } : taint;
+  });
+}
+
+/** For how many milliseconds, and by which limit if any. */
+function toleranceOf({ spec }: TolerantPod, taint: Taint, podEvictionTimeout: number | undefined): [number, string?] {
+  // The first that matches, not the most generous.
+  const toleration = spec?.tolerations?.find((it) => tolerates(it, taint));
+  const { key, operator, effect, tolerationSeconds: seconds = Infinity } = toleration ?? {};
+  const isAdmissions =
+    key === taint.key && operator === "Exists" && effect === "NoExecute" && seconds === ADMISSION_SECONDS;
+  if (podEvictionTimeout !== undefined && isFailureTaint(taint) && (!toleration || isAdmissions)) {
+    return [podEvictionTimeout, "podEvictionTimeout"];
+  }
+  return toleration ? [Math.max(0, seconds * 1000), "its toleration"] : [0];
 }
 
 /** When the pod must leave: the earliest, over the taints, of a start and how long it is tolerated from then. */
 export function deadlineOf(
   pod: TolerantPod,
-  taints: readonly Taint[],
+  taints: readonly EvictingTaint[],
   podEvictionTimeout: number | undefined,
 ): Deadline | undefined {
   const scheduled = pod.status?.conditions?.find(({ type }) => type === "PodScheduled")?.lastTransitionTime;
   const arrival = Date.parse(scheduled ?? pod.metadata.creationTimestamp ?? "") || 0;
   let earliest: Deadline | undefined;
   for (const taint of taints) {
-    // The first that matches, not the most generous.
-    const toleration = pod.spec?.tolerations?.find((it) => tolerates(it, taint));
-    const { key, operator, effect, tolerationSeconds: seconds = Infinity } = toleration ?? {};
-    const isAdmissions =
-      key === taint.key && operator === "Exists" && effect === "NoExecute" && seconds === ADMISSION_SECONDS;
-    const timeout = isFailureTaint(taint) && (!toleration || isAdmissions) ? podEvictionTimeout : undefined;
-    const tolerated = timeout ?? (toleration ? seconds * 1000 : 0);
+    const [tolerated, limit] = toleranceOf(pod, taint, podEvictionTimeout);
     // A taint with no time is about to be given one.
-    const at =
-      tolerated <= 0 ? 0 : Math.max(taint.timeAdded ? Date.parse(taint.timeAdded) : Infinity, arrival) + tolerated;
+    const start = Math.max(taint.timeAdded ? Date.parse(taint.timeAdded) : Infinity, arrival);
+    let at = tolerated > 0 ? start + tolerated : 0;
+    if (taint.swappedAt && tolerated > 0) {
+      // Time spent under the other taint, and within that one's toleration, does not use this one's up.
+      const other = { ...taint, key: taint.key === NOT_READY_TAINT ? UNREACHABLE_TAINT : NOT_READY_TAINT };
+      at = Math.max(
+        at,
+        Math.min(start + toleranceOf(pod, other, podEvictionTimeout)[0], Date.parse(taint.swappedAt) + tolerated),
+      );
+    }
     if (at >= (earliest?.at ?? Infinity)) continue;
-    const limit = timeout === undefined ? "its toleration" : "podEvictionTimeout";
-    const why =
-      toleration || timeout !== undefined
-        ? `and the ${formatDuration(Math.max(0, tolerated))} of ${limit} have passed`
-        : "which it does not tolerate";
+    const why = limit ? `and the ${formatDuration(tolerated)} of ${limit} have passed` : "which it does not tolerate";
     earliest = { at, taint, why: `its node, ${pod.spec?.nodeName}, has the taint ${taint.key}, ${why}` };
   }
   return earliest;

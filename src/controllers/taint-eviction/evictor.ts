@@ -9,14 +9,13 @@ import {
   type Taint,
   Veto,
 } from "../../index.ts";
-import { type Deadline, deadlineOf, evictingTaints, isFailureTaint, TaintedNode, TolerantPod } from "./deadline.ts";
+import { blindSpells, NodeLease } from "./blind-spell.ts";
+import { type Deadline, deadlineOf, evictingTaints, TaintedNode, TolerantPod } from "./deadline.ts";
 import { dateTaints, NodeTaints } from "./node-taints.ts";
 import type { TaintEvictionSettings } from "./settings.ts";
 
 export const NAME = "taint-eviction-controller";
 
-/** A countdown may have ended while no one led. Nodes get this long to report, and their taints to be lifted. */
-const SETTLING_IN = 15_000;
 const REASON = "DeletionByTaintManager";
 
 /** Deletes each pod when its tolerance of its node's NoExecute taints runs out. */
@@ -25,6 +24,7 @@ export function evictPods(manager: Manager, { podEvictionTimeout, queue }: Taint
   const [nodes, pods] = [manager.watch(TaintedNode), manager.watch(TolerantPod)];
   const podsOn = pods.index(({ spec }) => spec?.nodeName);
   const taints = new NodeTaints(nodes, pods, podsOn);
+  const waitAfterBlindSpell = blindSpells(manager, nodes);
   const deletions = metrics.counter("taint_eviction_controller_pod_deletions_total", "Pods evicted.");
   const lateness = metrics.histogram(
     "taint_eviction_controller_pod_deletion_duration_seconds",
@@ -45,7 +45,7 @@ export function evictPods(manager: Manager, { podEvictionTimeout, queue }: Taint
   ): Promise<Outcome> {
     const began = clock.elapsed();
     const live = await client.find(TaintedNode, { name: pod.spec?.nodeName ?? "" });
-    if (live && !isDue(pod, evictingTaints(live))) return { requeueAfter: "1s" };
+    if (live && !isDue(pod, taints.of(live))) return { requeueAfter: "1s" };
     const guarded = client.with({
       beforeWrite() {
         if (!nodes.isLive || !isDue(pods.get(pod), taints.on(pod))) throw new Veto();
@@ -80,8 +80,7 @@ export function evictPods(manager: Manager, { podEvictionTimeout, queue }: Taint
       }
       return;
     }
-    const settlingIn = isFailureTaint(deadline.taint) && deadline.at > 0 ? SETTLING_IN - manager.ledFor : 0;
-    const wait = Math.max(deadline.at - clock.now(), settlingIn);
+    const wait = Math.max(deadline.at - clock.now(), waitAfterBlindSpell(deadline));
     if (wait > 0) {
       counting.add(uid);
       return { requeueAfter: wait };
@@ -99,6 +98,7 @@ export function evictPods(manager: Manager, { podEvictionTimeout, queue }: Taint
     .watches(TaintedNode, ({ metadata }) => podsOn.get(metadata.name), {
       when: (node, previous) => (previous ? hasNewTaints(node, previous) : evictingTaints(node).length > 0),
     })
+    .reads(NodeLease)
     .needs(TaintedNode, ["get"])
     .needs(TolerantPod, ["delete"])
     .needs(TolerantPod, ["patch"], "status")

@@ -1,9 +1,16 @@
 import { expect, test } from "vitest";
 import { metric } from "../../../test/support/helpers.ts";
 import { nodeScene } from "../../../test/support/node-scene.ts";
-import { Event, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
+import { Event, formatTime, NOT_READY_TAINT, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
 import { deadlineOf } from "./deadline.ts";
 
+const timeAt = (seconds) => formatTime(Date.parse("2030-01-01T00:00:00Z") + seconds * 1000);
+const notReady = (seconds) => ({
+  type: "Ready",
+  status: "False",
+  lastHeartbeatTime: timeAt(seconds),
+  lastTransitionTime: timeAt(1000),
+});
 const tolerate = (key, tolerationSeconds) => ({ key, operator: "Exists", effect: "NoExecute", tolerationSeconds });
 
 /** One node, with the eviction controller alone. */
@@ -113,6 +120,65 @@ test("a node that recovered while no one led keeps its pods, though their countd
   await to(710).then(() => kubelets.start("a1"));
   await to(1000);
   expect([timesOf("evict"), await taintsOf("a0"), await taintsOf("a1")]).toEqual([[], [], []]);
+});
+
+test("nor does an outage of the API server cost them their pods", async () => {
+  const { cluster, kubelets, operator, silence, to, timesOf } = await nodeScene({ a: 2 });
+  await kubelets.addReadyPod("p", "a0");
+  await silence("a", 1);
+  await to(100);
+  cluster.inject("dropped-watch", { kind: Node, times: 1 });
+  const outage = cluster.inject("429", { kind: Node });
+  await to(600);
+  outage.remove();
+  await cluster.until(() => operator.manager.problems().length === 0);
+  await cluster.advance("9s").then(() => kubelets.start("a0"));
+  await to(1000);
+  expect(timesOf("evict")).toEqual([]);
+});
+
+test.for([
+  ["runs on", ["a0"], [355]],
+  ["waits for the brake if no node is alive", [], []],
+])("after a restart, a failed node's countdown %s", async ([, silent, times]) => {
+  const { kubelets, operator, to, timesOf } = await nodeScene({ a: 2 });
+  await kubelets.addReadyPod("p", "a0");
+  await kubelets.silence("a0");
+  await to(281).then(() => kubelets.silence(...silent));
+  await to(320);
+  operator.crash({ restartAfter: "1s" });
+  await to(1000);
+  expect(timesOf("evict")).toEqual(times);
+});
+
+test("a long toleration of unreachable is not used against a node that returns as not ready", async () => {
+  const { kubelets, silence, to, timesOf } = await nodeScene({ a: 2 });
+  await kubelets.addReadyPod("p", "a0", [tolerate(UNREACHABLE_TAINT, 6000)]);
+  await silence("a", 1);
+  for (let seconds = 1000; seconds <= 1320; seconds += 40) {
+    await to(seconds);
+    await kubelets.client.patch(
+      Node,
+      { name: "a0" },
+      { strategic: { status: { conditions: [notReady(seconds)] } } },
+      { subresource: "status" },
+    );
+  }
+  expect(timesOf("evict")).toEqual([1300]);
+});
+
+test("a countdown runs on through another controller's swaps, and starts afresh for a new value", async () => {
+  const { client, pod, to, evicted } = await setUp();
+  const set = (taint) =>
+    client.patch(Node, { name: "a0" }, { merge: { spec: { taints: [{ effect: "NoExecute", ...taint }] } } });
+  await pod("swapped");
+  await set({ key: UNREACHABLE_TAINT, timeAdded: timeAt(0) });
+  await to(200).then(() => set({ key: NOT_READY_TAINT, timeAdded: timeAt(200) }));
+  await to(400).then(() => set({ key: "k", value: "a" }));
+  await pod("revalued", { key: "k", value: "a" }, { ...tolerate("k", 600), operator: "Equal", value: "b" });
+  await to(1000).then(() => set({ key: "k", value: "b" }));
+  await to(2000);
+  expect(evicted()).toEqual(["revalued@1600", "swapped@300"]);
 });
 
 test.for([

@@ -1,0 +1,28 @@
+import { Lease, type Manager, type Watched } from "../../index.ts";
+import { type Deadline, isFailureTaint } from "./deadline.ts";
+
+export const NodeLease = Lease.select({}).where({ namespace: "kube-node-lease" });
+
+/** Time for a node that has recovered to say so, and for its taint to be lifted. */
+const TO_REPORT = 15_000;
+/** Time for a lifecycle controller to see that every zone is down: its usual grace, and two periods. */
+const TO_SEE_TOTAL_LOSS = 60_000;
+
+/**
+ * A failed node's countdown runs on while no one leads, and while the API server is away.
+ * Gives how much longer one from before such a spell must wait, for what happened in it to come to light.
+ */
+export function blindSpells(manager: Manager, nodes: Pick<Watched, "outageEndedAt">): (deadline: Deadline) => number {
+  const { clock } = manager;
+  let renewalSeenAt = -Infinity;
+  manager.watch(NodeLease).onChange(({ type, isReplay }) => {
+    if (type === "updated" && !isReplay) renewalSeenAt = clock.elapsed();
+  });
+  return ({ at, taint }) => {
+    const since = Math.min(manager.ledFor, clock.elapsed() - nodes.outageEndedAt);
+    const isFromBefore = Date.parse(taint.timeAdded ?? "") + 1000 <= clock.now() - since;
+    if (!isFailureTaint(taint) || at === 0 || !isFromBefore) return 0;
+    const isAnyNodeAlive = renewalSeenAt >= clock.elapsed() - since;
+    return Math.max(TO_REPORT - since, isAnyNodeAlive ? 0 : Math.min(1000, TO_SEE_TOTAL_LOSS - since));
+  };
+}
