@@ -180,7 +180,12 @@ export class Informer {
     this.failures++;
     this.#brokenAt ??= this.#client.connection.clock.elapsed();
     this.#isLive = false;
-    this.#log[error instanceof GoneError ? "info" : "warn"](errorFields(error), "the watch broke, and will be retried");
+    // A failure at the very first try is reported by whoever waits for the sync, or else by the second.
+    const isFirstTry = this.failures === 1 && !this.#held;
+    this.#log[isFirstTry ? "debug" : error instanceof GoneError ? "info" : "warn"](
+      errorFields(error),
+      "the watch broke, and will be retried",
+    );
     for (const observer of this.#observers) observer();
   }
 

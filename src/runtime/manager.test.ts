@@ -148,7 +148,9 @@ describe("start-up", () => {
   const review = (allowed) => reply(201, { metadata: {}, status: { allowed } });
 
   test("fails with every missing right in one message", async () => {
-    const { manager } = await managerOn(({ body }) => review(/"verb":"(list|patch)"/.test(body)));
+    const { manager } = await managerOn(({ body }) =>
+      body ? review(/"verb":"(list|patch)"/.test(body)) : reply(403, "no"),
+    );
     await expect(manager.start()).rejects.toThrow(
       "missing rights on scripted. Grant these with RBAC:\n  delete, watch pods in all namespaces",
     );

@@ -239,12 +239,13 @@ export class Manager {
       new TrimtabError(`not ready after ${formatDuration(limit)}: ${this.problems().slice(1).join("; ")}`);
     const startUp = new Scope(this.#life).expireAfter(this.clock, limit, late);
     try {
-      await checkRights(
-        this.#options.checkRights === false ? [] : this.#rights,
-        this.client.with({ signal: startUp, urgent: true }),
-        this.log,
-      );
-      await this.#cache.start(startUp);
+      // Together, to start sooner. The check's message is the clearer, so it is heard first.
+      const rights = this.#options.checkRights === false ? [] : this.#rights;
+      const checking = checkRights(rights, this.client.with({ signal: startUp, urgent: true }), this.log);
+      const syncing = this.#cache.start(startUp);
+      syncing.catch(() => {});
+      await checking;
+      await syncing;
     } finally {
       startUp.abort();
     }

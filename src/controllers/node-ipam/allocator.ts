@@ -1,10 +1,10 @@
 import type { Blocks } from "./blocks.ts";
-import { type Cidr, formatCidr, parseCidr } from "./cidr.ts";
+import { type Cidr, contains, formatCidr, parseCidr } from "./cidr.ts";
 
 /** Which node, by UID, holds which blocks. */
 export class Allocator {
   readonly #ranges: readonly Blocks[];
-  readonly #holdings = new Map<string, { cidrs: readonly string[]; releases: (() => void)[] }>();
+  readonly #holdings = new Map<string, { cidrs: readonly string[]; blocks: Cidr[]; releases: (() => void)[] }>();
 
   constructor(ranges: readonly Blocks[], reserved: readonly Cidr[]) {
     this.#ranges = ranges;
@@ -12,20 +12,27 @@ export class Allocator {
   }
 
   /** Notes what a node has, in place of anything that was set aside for it. Gives whether that freed anything. */
-  record(uid: string, cidrs: readonly string[]): boolean {
+  record(uid: string, cidrs: readonly string[], parsed?: Cidr[]): boolean {
     if (this.#holdings.get(uid)?.cidrs.join() === cidrs.join()) return false;
     const hadOthers = this.release(uid);
-    const releases = cidrs
-      .flatMap((text) => parseCidr(text) ?? [])
-      .flatMap((cidr) => this.#ranges.map((range) => range.hold(cidr)));
-    this.#holdings.set(uid, { cidrs, releases });
+    const blocks = parsed ?? cidrs.flatMap((text) => parseCidr(text) ?? []);
+    const releases = blocks.flatMap((cidr) => this.#ranges.map((range) => range.hold(cidr)));
+    this.#holdings.set(uid, { cidrs, blocks, releases });
     return hadOthers;
+  }
+
+  /** What the node holds that lies in none of the ranges. */
+  straysOf(uid: string): string[] {
+    const strays = this.#holdings
+      .get(uid)
+      ?.blocks.filter((block) => !this.#ranges.some(({ range }) => contains(range, block)));
+    return strays?.map(formatCidr) ?? [];
   }
 
   /** Another node has turned up with a block that was set aside for this one. */
   isContested(uid: string): boolean {
-    const blocks = this.#holdings.get(uid)?.cidrs.map(parseCidr) ?? [];
-    return blocks.some((block, at) => block && this.#ranges[at]?.isShared(block));
+    const blocks = this.#holdings.get(uid)?.blocks ?? [];
+    return blocks.some((block, at) => this.#ranges[at]?.isShared(block));
   }
 
   release(uid: string): boolean {
@@ -48,7 +55,7 @@ export class Allocator {
     }
     for (const [at, block] of blocks.entries()) this.#ranges[at]?.moveCursorPast(block);
     const cidrs = blocks.map(formatCidr);
-    this.record(uid, cidrs);
+    this.record(uid, cidrs, blocks);
     return cidrs;
   }
 }

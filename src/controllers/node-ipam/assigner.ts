@@ -10,7 +10,7 @@ import {
 } from "../../index.ts";
 import { Allocator } from "./allocator.ts";
 import { Blocks } from "./blocks.ts";
-import { contains, formatCidr, parseCidr } from "./cidr.ts";
+import { formatCidr } from "./cidr.ts";
 import { maskFor, type NodeIpamSettings } from "./settings.ts";
 
 export const NAME = "node-ipam-controller";
@@ -62,19 +62,13 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): void 
     }
   }
 
-  const straysOf = ({ spec }: AddressedNode): string[] =>
-    spec?.podCIDRs?.filter((text) => {
-      const cidr = parseCidr(text);
-      return !cidr || !clusterCIDR.some((range) => contains(range, cidr));
-    }) ?? [];
-
   async function reconcile(node: AddressedNode, { client, event, explain, log }: ObjectContext): Promise<Outcome> {
     const warn = (reason: string, message: string): void => {
       event("Warning", reason, message);
       log.warn({ reason }, message);
     };
     if (node.spec?.podCIDRs) {
-      const strays = straysOf(node);
+      const strays = allocator.straysOf(node.metadata.uid);
       if (strays.length > 0) {
         warn(
           "CIDROutOfRange",
@@ -106,7 +100,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): void 
     try {
       await client
         .with({ beforeWrite })
-        .patch(AddressedNode, node, { merge: { spec: { podCIDR: cidrs[0], podCIDRs: [...cidrs] } } });
+        .patch(AddressedNode, node, { strategic: { spec: { podCIDR: cidrs[0], podCIDRs: [...cidrs] } } });
     } catch (error) {
       if (error instanceof NotFoundError) return;
       if (!(error instanceof Veto)) {
@@ -125,7 +119,8 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): void 
     .controller(AddressedNode, {
       name: NAME,
       ...queue,
-      when: (node, previous) => !previous?.spec?.podCIDRs && (!node.spec?.podCIDRs || straysOf(node).length > 0),
+      when: (node, previous) =>
+        !previous?.spec?.podCIDRs && (!node.spec?.podCIDRs || allocator.straysOf(node.metadata.uid).length > 0),
     })
     .needs(AddressedNode, ["patch"])
     .reconcile(reconcile);
