@@ -10,8 +10,9 @@ import { accountWith } from "../support/plane.ts";
 const FLAGS = [
   "--controllers=node-lifecycle-controller,taint-eviction-controller,node-ipam-controller",
   "--allocate-node-cidrs",
-  "--cluster-cidr=fd00:10::/56,10.96.0.0/14",
-  "--service-cluster-ip-range=10.96.0.0/16",
+  // Exactly four free blocks of each family.
+  "--cluster-cidr=fd00:10::/62,10.96.0.0/21",
+  "--service-cluster-ip-range=10.96.0.0/22",
   "--node-monitor-period=500ms",
   "--node-monitor-grace-period=6s",
   "--node-eviction-rate=2",
@@ -52,10 +53,12 @@ async function side(start) {
 async function snapshot({ client }) {
   const [nodes, pods] = await Promise.all([Node, Pod].map((kind) => client.list(kind)));
   return {
+    // Not by node: KCM now and then passes over a block, when a node changes before its cache shows the first one given.
+    cidrs: [0, 1].map((family) => nodes.items.map(({ spec }) => spec.podCIDRs[family]).sort()),
     nodes: nodes.items.map(({ metadata: { name, labels }, spec, status }) => ({
       name,
       labels,
-      cidrs: [spec.podCIDR, spec.podCIDRs],
+      isFirstPrimary: spec.podCIDR === spec.podCIDRs[0],
       taints: (spec.taints ?? [])
         .map(({ key, value, effect, timeAdded }) => `${key}=${value}:${effect} ${!!timeAdded}`)
         .sort(),
