@@ -15,7 +15,7 @@ const FLAGS = [
   "--service-cluster-ip-range=10.96.0.0/22",
   "--node-monitor-period=500ms",
   "--node-monitor-grace-period=6s",
-  "--node-eviction-rate=2",
+  "--node-eviction-rate=0.07",
 ];
 const NODES = ["a0", "a1", "b0", "b1"];
 
@@ -108,7 +108,9 @@ test("node loss, zone loss, total loss and recovery end as they do under kube-co
   }, "True0 True0 True0 True0");
   await step(({ kubelets }) => kubelets.silence("a0"), "Unknown2 True0 True0 True0 a0-hasty");
   await step(({ kubelets }) => kubelets.silence("a1"), "Unknown2 Unknown2 True0 True0 a0-hasty a1-hasty");
-  await step(({ kubelets }) => kubelets.silence("b0", "b1"), "Unknown1 Unknown1 Unknown1 Unknown1 a0-hasty a1-hasty");
+  // One at a time, so that the last finds its zone's token spent: with one to hand, KCM may taint it as the brake acts.
+  await step(({ kubelets }) => kubelets.silence("b0"), "Unknown2 Unknown2 Unknown2 True0 a0-hasty a1-hasty");
+  await step(({ kubelets }) => kubelets.silence("b1"), "Unknown1 Unknown1 Unknown1 Unknown1 a0-hasty a1-hasty");
   await step(
     ({ kubelets }) => Promise.all(NODES.map((name) => kubelets.start(name))),
     "True0 True0 True0 True0 a0-hasty a1-hasty",
