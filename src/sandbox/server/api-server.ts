@@ -9,7 +9,6 @@ import { ACCESS_REVIEW, describeServer } from "./discovery.ts";
 import { Registry } from "./registry.ts";
 import { Call, LARGEST_BODY, parseResourcePath, type Reply, type ServerRequest } from "./request.ts";
 import { noSuchPath, perform } from "./verbs.ts";
-import { Watch } from "./watch.ts";
 
 const FIRST_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
 const SYSTEM_PRIORITIES = { "system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000 };
@@ -61,14 +60,6 @@ export class ApiServer implements Transport {
 
   /** The server lives in memory, and holds no connections. */
   close(): void {}
-
-  /** Ends every watch, as a restart does. With `forgetHistory`, one that is behind then gets 410 Gone. */
-  endWatches({ forgetHistory = false } = {}): void {
-    for (const table of this.#registry.tables) {
-      if (forgetHistory) table.compact();
-      for (const watcher of table.watchers) if (watcher instanceof Watch) watcher.end();
-    }
-  }
 
   #answer(request: ServerRequest, warnings: string[]): Reply {
     const { method, path, body = "" } = request;

@@ -32,10 +32,6 @@ export class Registry implements Surroundings {
     return [...this.#kinds.values()];
   }
 
-  get tables(): Table[] {
-    return [...this.#tables.values()];
-  }
-
   kind({ apiVersion, plural }: Pick<Resource, "apiVersion" | "plural">): ServedKind | undefined {
     return this.#kinds.get(`${apiVersion}/${plural}`);
   }

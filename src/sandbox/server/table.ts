@@ -99,13 +99,6 @@ export class Table {
     return this.#history.slice(this.#history.findLastIndex((revision) => revision.version <= version) + 1);
   }
 
-  /** Forgets all history. */
-  compact(): void {
-    this.#history = [];
-    this.#forgotten = 0;
-    this.#oldest = this.#versions.latest;
-  }
-
   #record(key: string, object: ApiObject | undefined, previous: ApiObject | undefined): void {
     const revision = { version: this.#versions.latest, at: this.#clock.elapsed(), key, object, previous };
     this.#history.push(revision);
