@@ -7,7 +7,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^trimtab$/, replacement: `${source}/index.ts` },
-      { find: /^trimtab\/(\w+)$/, replacement: `${source}/$1/index.ts` },
+      { find: /^trimtab\/([\w-]+)$/, replacement: `${source}/$1/index.ts` },
     ],
   },
   test: {

@@ -7,7 +7,13 @@ import { build } from "esbuild";
 rmSync("dist", { recursive: true, force: true });
 
 const { metafile } = await build({
-  entryPoints: ["src/index.ts", "src/controllers/index.ts", "src/testing/index.ts", "src/cli/main.ts"],
+  entryPoints: [
+    "src/index.ts",
+    "src/controllers/index.ts",
+    "src/virtual-node/index.ts",
+    "src/testing/index.ts",
+    "src/cli/main.ts",
+  ],
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,

@@ -8,6 +8,7 @@ export {
   GoneError,
   InputError,
   InvalidError,
+  messageOf,
   NotFoundError,
   TimeoutError,
   TooManyRequestsError,
@@ -30,7 +31,7 @@ export type { Patch } from "./client/patches.ts";
 export type { Transport, WireRequest, WireResponse } from "./client/transport.ts";
 export { retryOnConflict } from "./client/writes.ts";
 export * as limiters from "./queue/limiters.ts";
-export { type RetryPolicy, TerminalError } from "./queue/retry.ts";
+export { type Failure, type RetryOptions, type RetryPolicy, TerminalError } from "./queue/retry.ts";
 export { type QueueTuning, queueSettings } from "./queue/settings.ts";
 export { TokenBucket } from "./queue/token-bucket.ts";
 export { type Outcome, WorkQueue } from "./queue/work-queue.ts";
@@ -42,10 +43,11 @@ export type { ObjectContext } from "./runtime/object-context.ts";
 export type { ManagerOptions } from "./runtime/options.ts";
 export { changed, generationChanged, type Predicate } from "./runtime/predicates.ts";
 export type { Decision } from "./runtime/reporter.ts";
+export type { Runnable } from "./runtime/runnables.ts";
 export { type Conflict, type SettingsOf, section, setting } from "./settings/declare.ts";
 export { flagHelp, loadSettings, parseSettings, SettingsError } from "./settings/load.ts";
 export type { ValueType } from "./settings/values.ts";
 export * as values from "./settings/values.ts";
-export type { Clock } from "./time/clock.ts";
+export type { Clock, Timer } from "./time/clock.ts";
 export { type Duration, formatDuration, parseDuration } from "./time/duration.ts";
 export { formatMicroTime, formatTime } from "./time/timestamps.ts";

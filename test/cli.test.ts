@@ -113,7 +113,7 @@ describe("run --sandbox", () => {
     await running.says(/retention rule "demo".*action=delete/);
     const [, kubeconfig] = /export KUBECONFIG=(.*)/.exec(running.stderr);
     const client = await connect({ kubeconfig });
-    expect([(await namesOf(client, Node)).length, statSync(kubeconfig).mode & 0o777]).toEqual([6, 0o600]);
+    expect([(await namesOf(client, Node)).length, statSync(kubeconfig).mode & 0o777]).toEqual([7, 0o600]);
     expect(running.stderr).not.toMatch(/ (warn|error) /);
     expect([(await running.stop("SIGINT")).code, readdirSync(path("tmp"))]).toEqual([0, [".keep"]]);
   });

@@ -69,7 +69,9 @@ export class Cache {
   async catchUp(write: Write): Promise<void> {
     const affected = this.informers.filter(({ view: { resource, query } }) => {
       const isSameResource = resource.group === write.resource.group && resource.plural === write.resource.plural;
-      return isSameResource && (query.namespace ?? write.namespace) === write.namespace;
+      const onlyName = /^metadata\.name=([\w.-]+)$/.exec(query.fieldSelector ?? "")?.[1] ?? write.name;
+      const mayBeNamed = (write.name ?? onlyName) === onlyName;
+      return isSameResource && mayBeNamed && (query.namespace ?? write.namespace) === write.namespace;
     });
     // One object's writes are followed in turn: "it is absent" means nothing while its creation is still to arrive.
     const key = `${write.resource.plural} ${write.namespace} ${write.name}`;

@@ -3,10 +3,19 @@ import { rateSettings } from "../client/connect.ts";
 import { BUILT_IN } from "../controllers/index.ts";
 import { checkElectionTiming, electionTimingSettings } from "../runtime/leader-election.ts";
 import { LOG_FORMATS, LOG_LEVELS } from "../runtime/logger.ts";
-import { objectName } from "../runtime/manager.ts";
-import { address } from "../runtime/status-server.ts";
 import { type Conflict, type SettingsOf, section, setting } from "../settings/declare.ts";
-import { boolean, custom, duration, list, namespaceName, oneOf, text, type ValueType } from "../settings/values.ts";
+import {
+  address,
+  boolean,
+  custom,
+  duration,
+  list,
+  namespaceName,
+  objectName,
+  oneOf,
+  text,
+  type ValueType,
+} from "../settings/values.ts";
 
 export const USUAL_STATUS_ADDRESS = { host: "127.0.0.1", port: 10290 };
 
@@ -73,8 +82,14 @@ const shape = {
   }),
   leaderElection: section(
     {
-      enabled: setting(boolean, { flag: "leader-elect", default: true, help: "Work only while holding a Lease." }),
-      name: setting(objectName, { flag: "leader-elect-resource-name", default: "trimtab", help: "The Lease's name." }),
+      enabled: setting(boolean, {
+        flag: "leader-elect",
+        help: "Work only while holding a Lease. On by default, except for a process node alone.",
+      }),
+      name: setting(objectName, {
+        flag: "leader-elect-resource-name",
+        help: "The Lease's name. Without it: trimtab, or for virtual nodes alone trimtab- and their name.",
+      }),
       namespace: setting(namespaceName, {
         flag: "leader-elect-resource-namespace",
         default: "kube-system",

@@ -19,11 +19,15 @@ export async function main(args: string[]): Promise<void> {
 
 async function managerFor(settings: RunSettings, overrides: Partial<ManagerOptions> = {}): Promise<Manager> {
   const { client, dryRun, logLevel, syncTimeout, shutdownTimeout, output } = settings;
-  const { enabled, ...election } = settings.leaderElection;
+  const names = chosenControllers(settings);
+  const chosen = BUILT_IN.filter(({ name }) => names.includes(name));
+  const [only] = chosen.length === 1 ? chosen : [];
+  const usualLease = only?.electionAlone?.(settings[only.key]) ?? "trimtab";
+  const { enabled = usualLease !== false, name = usualLease || "trimtab", ...election } = settings.leaderElection;
   const manager = await createManager({
     name: "trimtab",
     ...client,
-    leaderElection: enabled && election,
+    leaderElection: enabled && { name, ...election },
     statusAddress: settings.statusAddress ?? (await usualStatusAddress()),
     log: logLevel,
     logFormat: settings.logFormat ?? (settings.sandbox ? "text" : undefined),
@@ -32,8 +36,7 @@ async function managerFor(settings: RunSettings, overrides: Partial<ManagerOptio
     shutdownTimeout,
     ...overrides,
   });
-  const chosen = chosenControllers(settings);
-  for (const { key, forDemo, addTo } of BUILT_IN.filter(({ name }) => chosen.includes(name))) {
+  for (const { key, forDemo, addTo } of chosen) {
     addTo(manager, settings.sandbox && forDemo ? forDemo(settings[key]) : settings[key]);
   }
   if (dryRun) printDecisions(manager, output);

@@ -10,6 +10,8 @@ export interface BuiltIn<Settings = unknown> {
   settings: ValueType<Settings>;
   /** Changes settings left at their defaults, so that it has something to show on the demo cluster. */
   forDemo?(settings: Settings): Settings;
+  /** The default for its Lease when it runs with no other controller: a name, or false for no election. */
+  electionAlone?(settings: Settings): string | false;
   addTo(manager: Manager, settings: Settings): void;
 }
 

@@ -30,6 +30,8 @@ export interface ControllerOptions extends QueueTuning, RetryOptions {
   timeout?: Duration | undefined;
   /** Reconciles everything again this often, give or take a tenth. 0 is never. Default: 10 h. */
   resync?: Duration | undefined;
+  /** Called when a failed key will not be retried: after `attempts`, a TerminalError, or a policy's "give-up". */
+  onGiveUp?: ((failure: Failure) => void) | undefined;
 }
 
 /** Turns changes to some objects into keys. */
@@ -94,7 +96,7 @@ export class ControllerLoop implements Controller {
 
   constructor(blueprint: Blueprint, surroundings: Surroundings) {
     const { name, primary } = blueprint;
-    const { timeout = 0, resync = "10h", ...tuning } = blueprint.options;
+    const { timeout = 0, resync = "10h", onGiveUp: _, ...tuning } = blueprint.options;
     this.name = name;
     this.#blueprint = blueprint;
     this.#surroundings = surroundings;
@@ -218,7 +220,8 @@ export class ControllerLoop implements Controller {
     }
   }
 
-  #failed({ key, error, attempts }: Failure, retryAfter: number | undefined): void {
+  #failed(failure: Failure, retryAfter: number | undefined): void {
+    const { key, error, attempts } = failure;
     if (this.#surroundings.signal.aborted) return;
     this.#metrics.reconciled("error");
     if (error instanceof TerminalError) this.#metrics.terminalError();
@@ -230,5 +233,10 @@ export class ControllerLoop implements Controller {
     // Losing a race now and then is how optimistic locking works.
     const level = error instanceof ConflictError && attempts < 5 ? "debug" : "error";
     this.#log[level]({ key, attempts, retry, ...errorFields(error) }, "a reconcile failed");
+    try {
+      if (retryAfter === undefined) this.#blueprint.options.onGiveUp?.(failure);
+    } catch (fault) {
+      this.#log.error({ key, ...errorFields(fault) }, "onGiveUp threw");
+    }
   }
 }

@@ -1,4 +1,4 @@
-import { AlreadyExistsError, ConnectionError, NotFoundError } from "../api/errors.ts";
+import { AlreadyExistsError, ApiError, ConnectionError, NotFoundError } from "../api/errors.ts";
 import { Event } from "../api/kinds.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import { keyOf } from "../api/objects.ts";
@@ -47,6 +47,7 @@ export class EventRecorder {
 
   record(report: EventReport): void {
     const correlated = this.#correlator.correlate(report);
+    if (correlated && report.type === "Warning" && this.#buffer.length >= BUFFER) this.#dropNewestNormal();
     if (!correlated || this.#buffer.length >= BUFFER) {
       this.#drop(correlated ? "overflow" : "budget");
       return;
@@ -69,6 +70,14 @@ export class EventRecorder {
     await this.#sending;
   }
 
+  /** A flood of good news must not hide a Warning. */
+  #dropNewestNormal(): void {
+    const at = this.#buffer.findLastIndex(({ report }) => report.type === "Normal");
+    if (at === -1) return;
+    this.#buffer.splice(at, 1);
+    this.#drop("overflow");
+  }
+
   async #drain(): Promise<void> {
     for (let next = this.#buffer.shift(); next; next = this.#buffer.shift()) {
       try {
@@ -76,7 +85,7 @@ export class EventRecorder {
       } catch (error) {
         this.#drop("failed");
         const fields = { object: keyOf(next.report.object), ...errorFields(error) };
-        if (!this.#signal.aborted) this.#log.warn(fields, "could not write an Event");
+        if (!this.#signal.aborted && !isNamespaceLeaving(error)) this.#log.warn(fields, "could not write an Event");
       }
     }
     this.#sending = undefined;
@@ -127,4 +136,9 @@ export class EventRecorder {
     const name = `${objectName}.${this.#lastStamp.toString(16)}`;
     return name.length <= 253 && NAME.test(name) ? name : randomUuid(this.#client.connection.random);
   }
+}
+
+function isNamespaceLeaving(error: unknown): boolean {
+  const { kind, causes } = (error instanceof ApiError && error.status.details) || {};
+  return kind === "namespaces" || !!causes?.some(({ reason }) => reason === "NamespaceTerminating");
 }

@@ -1,6 +1,6 @@
 import { messageOf, TrimtabError } from "../api/errors.ts";
 import { Lease } from "../api/kinds.ts";
-import type { Logger } from "../api/log.ts";
+import { errorFields, type Logger } from "../api/log.ts";
 import type { KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
 import { Cache } from "../cache/cache.ts";
@@ -8,7 +8,7 @@ import type { Watched } from "../cache/watched.ts";
 import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
 import { parseSettings } from "../settings/load.ts";
-import { text } from "../settings/values.ts";
+import { address, objectName } from "../settings/values.ts";
 import type { Clock } from "../time/clock.ts";
 import { formatDuration, toMilliseconds } from "../time/duration.ts";
 import { Scope } from "../time/scope.ts";
@@ -23,14 +23,10 @@ import { Metrics } from "./metrics.ts";
 import { electionOf, type ManagerOptions } from "./options.ts";
 import type { Audience, Decision } from "./reporter.ts";
 import { checkRights, type Right } from "./rights.ts";
-import { address, type StatusServer, serveStatus } from "./status-server.ts";
+import { type Runnable, Runnables } from "./runnables.ts";
+import { type StatusServer, serveStatus } from "./status-server.ts";
 
 const EVENT_FLUSH_TIMEOUT = 2000;
-
-export const objectName = text(
-  "lower-case letters, digits, hyphens and dots",
-  /^[a-z0-9]([-a-z0-9.]{0,126}[a-z0-9])?$/,
-);
 
 export async function createManager(options: ManagerOptions): Promise<Manager> {
   parseSettings(objectName, options.name, "the manager's name");
@@ -51,6 +47,9 @@ export class Manager {
   readonly #events: EventRecorder;
   readonly #host: Host;
   readonly #controllers: ControllerLoop[] = [];
+  readonly #runnables = new Runnables();
+  /** Refuses to write unless we lead. */
+  readonly #fenced: Client;
   readonly #unfinished = new Set<string>();
   readonly #rights: Right[] = [];
   readonly #listeners: ((decision: Decision) => void)[] = [];
@@ -77,12 +76,12 @@ export class Manager {
     this.#cache = new Cache(client, this.log, options.namespace);
     const election = electionOf(options, client);
     this.#elector = election && new LeaderElector(election, client, this.log);
-    const fenced = client.with({ beforeWrite: () => this.#assertLeading() });
-    this.#events = new EventRecorder(fenced, this.#work, this.log, this.metrics);
+    this.#fenced = client.with({ beforeWrite: () => this.#assertLeading() });
+    this.#events = new EventRecorder(this.#fenced, this.#work, this.log, this.metrics);
     this.#host = {
       watch: (view) => this.watch(view),
       require: (view, right) => this.#require(view, right),
-      register: (blueprint) => this.#register(blueprint, fenced),
+      register: (blueprint) => this.#register(blueprint),
     };
     measureClient(this.metrics, client);
     measureCache(this.metrics, this.#cache, client);
@@ -128,6 +127,12 @@ export class Manager {
       : new ControllerBuilder(this.#host, title, subject, options);
   }
 
+  /** Runs something beside the controllers, for as long as they run. */
+  add(runnable: Runnable): void {
+    if (this.#phase !== "new") throw new TrimtabError(`add ${runnable.name} before the manager starts`);
+    this.#runnables.add(runnable);
+  }
+
   /** The cached objects of a view. Caches run on a standby too, so that it can take over at once. */
   watch<Seen extends KubeObject>(view: View<unknown, Seen>): Watched<Seen> {
     for (const verb of ["list", "watch"] as const) this.#require(view, { verb });
@@ -143,13 +148,14 @@ export class Manager {
   *pending(): Generator<string> {
     if (this.#phase === "stopping") return;
     yield* this.#watchProblems();
+    yield* this.#runnables.pending();
     if (this.#events.isSending) yield "Events are being written";
     for (const controller of this.isLeading ? this.#controllers : []) yield* controller.pending();
   }
 
   /** @internal The reconciles that wait for something other than the client, the cache or `sleep`. */
   runsAwaitingOutside(): object[] {
-    return this.#controllers.flatMap((controller) => controller.runsAwaitingOutside());
+    return [...this.#runnables.awaitingOutside(), ...this.#controllers.flatMap((it) => it.runsAwaitingOutside())];
   }
 
   /** Hears each decision that a controller explains. */
@@ -160,7 +166,8 @@ export class Manager {
   /** Why the manager is not ready. A standby with live caches is ready. */
   problems(): string[] {
     const phase = this.#phase === "running" ? [] : [`the manager is ${this.#phase}`];
-    return [...phase, ...this.#watchProblems(), ...this.#controllers.flatMap((controller) => controller.problems())];
+    const parts = [this.#runnables, ...this.#controllers];
+    return [...phase, ...this.#watchProblems(), ...parts.flatMap((part) => part.problems())];
   }
 
   /**
@@ -256,9 +263,16 @@ export class Manager {
   async #lead(): Promise<void> {
     await this.#elector?.acquire(this.#life);
     if (this.#life.aborted) return;
+    // The Lease is renewed meanwhile, since a runnable may be slow to start.
+    this.#startWork().catch((error) => this.#fail(error));
+    await this.#elector?.keep(this.#term);
+  }
+
+  async #startWork(): Promise<void> {
+    await this.#runnables.start(this.#fenced, this.#work);
+    if (this.#life.aborted) return;
     this.#leadingSince = this.clock.elapsed();
     for (const controller of this.#controllers) controller.start();
-    await this.#elector?.keep(this.#term);
   }
 
   #fail(error: unknown): void {
@@ -266,11 +280,16 @@ export class Manager {
   }
 
   async #shutDown(): Promise<void> {
-    const ending = Promise.all(this.#controllers.map((controller) => controller.stop()));
+    const stopRunnables = (): Promise<void> =>
+      this.#runnables.stop((name, error) => this.log.error({ name, ...errorFields(error) }, "it did not stop cleanly"));
+    const draining = Promise.all(this.#controllers.map((controller) => controller.stop()));
     const within = (limit: number, work: Promise<unknown>): Promise<boolean> =>
       settlesWithin(this.clock, limit, work, this.#work);
-    const isDrained = await within(toMilliseconds(this.#options.shutdownTimeout ?? "30s"), ending);
+    const patience = toMilliseconds(this.#options.shutdownTimeout ?? "30s");
+    const isDrained = await within(patience, draining);
     if (!isDrained && !this.#failure) this.log.warn({}, "some reconciles did not finish in time, and were aborted");
+    // Even after an abort: what a runnable holds, such as a port or a child process, must not outlive the manager.
+    await settlesWithin(this.clock, patience, stopRunnables(), new Scope());
     await within(EVENT_FLUSH_TIMEOUT, this.#events.flushed());
     this.#work.abort(new TrimtabError("the manager has stopped"));
     this.#term.abort();
@@ -297,7 +316,7 @@ export class Manager {
     if (this.#phase === "new") this.#rights.push({ ...right, resource, namespace });
   }
 
-  #register(blueprint: Blueprint, client: Client): ControllerLoop {
+  #register(blueprint: Blueprint): ControllerLoop {
     if (this.#phase !== "new") throw new TrimtabError(`add controller ${blueprint.name} before the manager starts`);
     if (this.#controllers.some(({ name }) => name === blueprint.name)) {
       throw new TrimtabError(`there are two controllers named ${blueprint.name}: give one another name`);
@@ -308,7 +327,7 @@ export class Manager {
       announce: (decision) => this.#announce(decision),
     };
     const controller = new ControllerLoop(blueprint, {
-      client,
+      client: this.#fenced,
       cache: this.#cache,
       log,
       metrics,

@@ -18,8 +18,8 @@ export interface Decision {
 
 /** Says things about one object. */
 export interface Reporter {
-  /** Records an Event, in the background. */
-  event(type: EventReport["type"], reason: string, message: string): void;
+  /** Records an Event, in the background. Its source is the controller, unless you name another. */
+  event(type: EventReport["type"], reason: string, message: string, options?: { source?: string }): void;
   /** Tells the log and the manager's listeners what was decided, and why. */
   explain(decision: Pick<Decision, "action" | "reason" | "message">): void;
 }
@@ -32,7 +32,8 @@ export interface Audience {
 export function reporterFor(controller: string, { resource }: View, object: KubeObject, audience: Audience): Reporter {
   const { namespace, name } = object.metadata;
   return {
-    event: (type, reason, message) => audience.record({ source: controller, resource, object, type, reason, message }),
+    event: (type, reason, message, { source = controller } = {}) =>
+      audience.record({ source, resource, object, type, reason, message }),
     explain: (decision) => audience.announce({ controller, kind: resource.kind, namespace, name, ...decision }),
   };
 }

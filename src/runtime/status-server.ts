@@ -2,22 +2,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { messageOf, TrimtabError } from "../api/errors.ts";
-import { custom, type ValueType } from "../settings/values.ts";
+import type { Address } from "../settings/values.ts";
 import type { Metrics } from "./metrics.ts";
-
-export interface Address {
-  /** Undefined for every interface. */
-  host: string | undefined;
-  port: number;
-}
-
-export const address: ValueType<Address> = custom(
-  'host:port, such as "127.0.0.1:8080", "[::1]:8080" or ":8080"',
-  (input) => {
-    const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(String(input)) ?? [];
-    return port && Number(port) <= 65_535 ? { host: bracketed ?? (plain || undefined), port: Number(port) } : undefined;
-  },
-);
 
 export interface StatusServer {
   url: string;

@@ -1,6 +1,5 @@
 import { Deployment, type Manager, Namespace, Pod } from "../index.ts";
 import { createNodes } from "./stand-ins/index.ts";
-import { EXIT_CODE, RUN_FOR } from "./stand-ins/nodes.ts";
 
 const namespace = "demo";
 const REPORT_PERIOD = "4s";
@@ -28,7 +27,7 @@ export async function addDemo(manager: Manager): Promise<void> {
         return { requeueAfter: REPORT_PERIOD };
       }
       do {
-        const annotations = { [RUN_FOR]: "2s", [EXIT_CODE]: ++started % 5 === 0 ? "1" : "0" };
+        const annotations = { "trimtab.dev/run-for": "2s", "trimtab.dev/exit-code": ++started % 5 === 0 ? "1" : "0" };
         await context.client.create(reports, {
           metadata: { generateName: "report-", labels: { app: "report" }, annotations },
           spec: { restartPolicy: "Never", containers: [{ name: "report", image: "example.com/report:1" }] },

@@ -4,14 +4,12 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
-import { generate } from "selfsigned";
 import { stringify } from "yaml";
 import { Scope } from "../time/scope.ts";
+import { selfSigned } from "../virtual-node/kubelet/self-signed.ts";
 import { Refusal } from "./refusal.ts";
 import type { ApiServer } from "./server/api-server.ts";
 import { LARGEST_BODY } from "./server/request.ts";
-
-const DAY = 86_400_000;
 
 export interface Front {
   url: string;
@@ -23,14 +21,7 @@ export interface Front {
 /** Serves the sandbox over HTTPS on loopback, to whoever has the kubeconfig's token. */
 export async function serveOverHttps(api: ApiServer): Promise<Front> {
   const token = randomBytes(32).toString("hex");
-  const { cert, private: key } = await generate([{ name: "commonName", value: "trimtab-sandbox" }], {
-    keyType: "ec",
-    algorithm: "sha256",
-    // Real time, whatever the sandbox's clock says: clients check these against their own.
-    notBeforeDate: new Date(Date.now() - DAY),
-    notAfterDate: new Date(Date.now() + 365 * DAY),
-    extensions: [{ name: "subjectAltName", altNames: [{ type: 7, ip: "127.0.0.1" }] }],
-  });
+  const { cert, key } = await selfSigned("trimtab-sandbox", "127.0.0.1");
   const server = createServer({ cert, key }, (request, response) => {
     answer(api, Buffer.from(`Bearer ${token}`), request, response).catch(() => response.destroy());
   });

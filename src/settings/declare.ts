@@ -5,7 +5,7 @@ import type { ValueType } from "./values.ts";
 
 export interface SettingOptions {
   help: string;
-  /** Without the dashes. A setting with no flag can be set only in the file. */
+  /** Without the dashes. A setting with no flag can be set only in the file. Settings can share one flag. */
   flag?: string | undefined;
   /** Another name for the flag. Giving both, with different values, is a fault. */
   alias?: string;

@@ -1,3 +1,4 @@
+import { isRecord } from "../api/objects.ts";
 import { formatDuration } from "../time/duration.ts";
 import type { SettingInfo } from "./declare.ts";
 import { nearest } from "./suggest.ts";
@@ -16,7 +17,7 @@ export interface ParsedFlags {
  */
 export function parseFlags(settings: readonly SettingInfo[], args: readonly string[]): ParsedFlags {
   const byFlag = new Map<string, SettingInfo>();
-  for (const info of settings) {
+  for (const info of oneForEachFlag(settings)) {
     if (info.flag) byFlag.set(`--${info.flag}`, info);
     if (info.alias) byFlag.set(`--${info.alias}`, info);
     if (info.short) byFlag.set(`-${info.short}`, info);
@@ -50,7 +51,18 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
       given.set(info, isList(info) && given.has(info) ? `${given.get(info)},${value}` : value);
     }
   }
+  for (const info of settings) {
+    const first = byFlag.get(`--${info.flag}`);
+    if (!first || !given.has(first)) continue;
+    given.set(info, given.get(first) as string);
+    spellings.set(info, spellings.get(first) as string);
+  }
   return { given, spellings, faults };
+}
+
+function oneForEachFlag(settings: readonly SettingInfo[]): SettingInfo[] {
+  const seen = new Set<string | undefined>();
+  return settings.filter(({ flag }) => flag && seen.size < seen.add(flag).size);
 }
 
 function differ({ type }: SettingInfo, a: string | undefined, b: string): boolean {
@@ -58,17 +70,22 @@ function differ({ type }: SettingInfo, a: string | undefined, b: string): boolea
 }
 
 function isList({ type }: SettingInfo): boolean {
-  return type.description?.startsWith("a list") ?? false;
+  return /^a (list|map)/.test(type.description ?? "");
 }
 
 export function formatDefault({ type, default: value }: SettingInfo): string | undefined {
   if (typeof value === "number" && type.description?.startsWith("a duration")) return formatDuration(value);
+  if (isRecord(value))
+    return (
+      Object.entries(value)
+        .map((pair) => pair.join("="))
+        .join() || undefined
+    );
   return value === undefined || String(value) === "" ? undefined : String(value);
 }
 
 export function describeFlags(settings: readonly SettingInfo[]): string {
-  return settings
-    .filter(({ flag }) => flag)
+  return oneForEachFlag(settings)
     .map((info) => {
       const shown = formatDefault(info);
       const usage = `${info.short ? `-${info.short}, ` : ""}--${info.flag}${shown ? `=${shown}` : ""}${info.alias ? `, --${info.alias}` : ""}`;

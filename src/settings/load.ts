@@ -60,7 +60,7 @@ export async function loadSettings<T>(declaration: ValueType<T>, args: readonly 
     const flag = flagAt(issue.path, document ? given.keys() : settings);
     faults.push(describe(flag ? flag : document ? inFile(issue.path) : formatPath(issue.path), issue));
   }
-  if (!result.success || faults.length > 0) throw new SettingsError(faults);
+  if (!result.success || faults.length > 0) throw new SettingsError([...new Set(faults)]);
   return result.data;
 }
 

@@ -5,7 +5,8 @@
 import * as z from "zod";
 import { messageOf } from "../api/errors.ts";
 import { isRecord } from "../api/objects.ts";
-import { type LabelSelector, parseSelector, type Requirement } from "../api/selectors.ts";
+import { parseQuantity } from "../api/quantity.ts";
+import { LABEL_KEY, LABEL_VALUE, type LabelSelector, parseSelector, type Requirement } from "../api/selectors.ts";
 import { formatDuration, parseDuration } from "../time/duration.ts";
 import { nearest } from "./suggest.ts";
 
@@ -75,6 +76,30 @@ export const namespaceName: ValueType<string> = text(
   /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
 );
 
+export const objectName: ValueType<string> = text(
+  "lower-case letters, digits, hyphens and dots",
+  /^[a-z0-9]([-a-z0-9.]{0,126}[a-z0-9])?$/,
+);
+
+export interface Address {
+  /** Undefined for every interface. */
+  host: string | undefined;
+  port: number;
+}
+
+export const address: ValueType<Address> = custom(
+  'host:port, such as "127.0.0.1:8080", "[::1]:8080" or ":8080"',
+  (input) => {
+    const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(String(input)) ?? [];
+    return port && Number(port) <= 65_535 ? { host: bracketed ?? (plain || undefined), port: Number(port) } : undefined;
+  },
+);
+
+/** Gives the text, as the API takes it. */
+export const quantity: ValueType<string> = custom('a quantity of 0 or more, such as 4, "500m" or "16Gi"', (input) =>
+  typeof input !== "object" && (parseQuantity(String(input)) ?? -1n) >= 0n ? String(input) : undefined,
+);
+
 /** One of some words, in any letter case. `aliases` maps other accepted words to them. */
 export function oneOf<const Word extends string>(
   words: readonly Word[],
@@ -104,6 +129,36 @@ export function list<T>(item: ValueType<T>, { min = 0, max = 10_000 }: Partial<R
     .preprocess(split, z.array(z.unknown(), { error }).min(min, { error }).max(max, { error }).pipe(z.array(item)))
     .describe(item.description ? `a list, each ${item.description}` : "a list");
 }
+
+/** A map, or text such as "a=1,b=2". Its keys are the user's own, so their letter case counts. */
+export function mapOf<T>(key: ValueType<string>, value: ValueType<T>): ValueType<Record<string, T>> {
+  const allowed = `a map, or text such as "a=1,b=2", with each value ${value.description}`;
+  const pairsIn = (input: string): unknown[][] =>
+    input.split(",").flatMap((part) => (part.trim() ? [part.split(/=(.*)/s).map((it) => it.trim())] : []));
+  return z
+    .unknown()
+    .transform((input, context) => {
+      const pairs = typeof input === "string" ? pairsIn(input) : isRecord(input) && Object.entries(input);
+      if (!pairs) context.addIssue({ code: "custom", message: allowed, input });
+      const read = <V>(type: ValueType<V>, name: unknown, given: unknown): V => {
+        const result = type.safeParse(given, { reportInput: true });
+        for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue, path: [String(name)] });
+        return result.data as V;
+      };
+      return Object.fromEntries((pairs || []).map(([name, it]) => [read(key, name, name), read(value, name, it)]));
+    })
+    .describe(allowed);
+}
+
+export const labelKey: ValueType<string> = text('a name such as "tier" or "example.com/tier"', LABEL_KEY);
+
+export const labelValue: ValueType<string> = custom(
+  "up to 63 letters, digits, hyphens, underscores and dots",
+  (input) =>
+    typeof input !== "object" && input !== undefined && LABEL_VALUE.test(String(input)) ? String(input) : undefined,
+);
+
+export const labels: ValueType<Record<string, string>> = mapOf(labelKey, labelValue);
 
 export const labelSelector: ValueType<Requirement[]> = z
   .unknown()

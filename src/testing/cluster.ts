@@ -187,7 +187,12 @@ export class TestCluster {
 
   async stop(): Promise<void> {
     for (const operator of this.#operators) operator.crash();
-    await Promise.all(this.#operators.map((operator) => operator.manager?.stop()));
+    let hasStopped = false;
+    void Promise.allSettled(this.#operators.map((operator) => operator.manager?.stop())).then(() => {
+      hasStopped = true;
+    });
+    // A runnable may need time to pass before it stops.
+    for (await this.#step(0); !hasStopped; ) await this.#step(Infinity);
     await this.#backend.stop();
   }
 
@@ -226,12 +231,16 @@ export class TestCluster {
     return waits.some((wait) => now - (this.#outsideSince.get(wait) ?? 0) < OUTSIDE_PATIENCE) && waitForReal(1, true);
   }
 
+  async #step(limit: number): Promise<void> {
+    await this.#backend.step(limit);
+    while (this.clock !== systemClock && (await this.#waitForOutsideWork())) await this.#backend.step(0);
+  }
+
   async #passTime(isDone: () => boolean | Promise<boolean>, timeout: Duration, complaint: () => string): Promise<void> {
     const limit = toMilliseconds(timeout);
     const deadline = this.clock.elapsed() + limit;
     for (let step = 0; ; step = deadline - this.clock.elapsed()) {
-      await this.#backend.step(step);
-      while (this.clock !== systemClock && (await this.#waitForOutsideWork())) await this.#backend.step(0);
+      await this.#step(step);
       this.#checkForRunaway();
       if (await isDone()) return;
       if (this.clock.elapsed() >= deadline) throw this.#notSettled(`${complaint()} in ${formatDuration(limit)}`);

@@ -138,6 +138,7 @@ const PodSpec = partOf({
   ),
   priorityClassName: one(24),
   priority: kept(25, "int"),
+  readinessGates: list(28, complete({ conditionType: kept(1) })),
 });
 
 const Pod = partOf({

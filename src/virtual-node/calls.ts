@@ -1,0 +1,64 @@
+import { type Clock, type Duration, formatDuration, parseDuration, TrimtabError } from "../index.ts";
+import type { Call } from "./provider.ts";
+
+interface Asking {
+  /** The method's name. */
+  method: string;
+  /** A reconcile's own, which lets a test's virtual time move on. */
+  sleep?: Call["sleep"];
+  /** Default: the `callTimeout` setting. */
+  limit?: number;
+}
+
+/** Calls a provider, and stops waiting for one that hangs. */
+export class Calls {
+  readonly #clock: Clock;
+  readonly #timeout: number;
+  readonly #abandons = new Set<(reason: Error) => void>();
+
+  constructor(clock: Clock, timeout: number) {
+    this.#clock = clock;
+    this.#timeout = timeout;
+  }
+
+  async make<T>({ method, sleep, limit = this.#timeout }: Asking, invoke: (call: Call) => T | Promise<T>): Promise<T> {
+    let aborter: AbortController | undefined;
+    const answer = invoke({
+      // Few calls read it, and it costs more than all the rest.
+      get signal() {
+        aborter ??= new AbortController();
+        return aborter.signal;
+      },
+      sleep: sleep ?? ((duration) => this.#sleep(duration)),
+    });
+    if (typeof (answer as PromiseLike<T> | undefined)?.then !== "function") return answer;
+
+    let abandon = (_reason: Error): void => {};
+    const abandoned = new Promise<never>((_resolve, reject) => {
+      abandon = (reason) => {
+        reject(reason);
+        aborter ??= new AbortController();
+        aborter.abort(reason);
+      };
+    });
+    const timer = this.#clock.after(limit, () =>
+      abandon(new TrimtabError(`the provider's ${method} did not answer in ${formatDuration(limit)}`)),
+    );
+    this.#abandons.add(abandon);
+    try {
+      return await Promise.race([answer, abandoned]);
+    } finally {
+      timer.cancel();
+      this.#abandons.delete(abandon);
+    }
+  }
+
+  abandonAll(): void {
+    for (const abandon of this.#abandons) abandon(new TrimtabError("the manager is stopping"));
+  }
+
+  #sleep(duration: Duration): Promise<void> {
+    const delay = typeof duration === "number" ? duration : (parseDuration(duration) ?? 0);
+    return new Promise((resolve) => this.#clock.after(delay, resolve));
+  }
+}

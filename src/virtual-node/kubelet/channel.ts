@@ -1,0 +1,54 @@
+import { Duplex } from "node:stream";
+
+/** How a channel's bytes leave. `done` is called once they have. */
+export interface Outlet {
+  send(data: Buffer, done: (error?: Error | null) => void): void;
+  finish(): void;
+}
+
+/** One of the streams that share a connection. */
+export class Channel extends Duplex {
+  readonly #outlet: Outlet;
+  #hasEnded = false;
+  #onRoom: (() => void) | undefined;
+
+  constructor(outlet: Outlet) {
+    super();
+    this.#outlet = outlet;
+    // A failure ends the whole connection, and that is how its users hear of it.
+    this.on("error", () => {});
+  }
+
+  /** Gives a promise if the reader is behind. With no flow control, the whole connection must then wait. */
+  receive(data: Buffer): Promise<void> | undefined {
+    if (this.#hasEnded || this.destroyed || data.length === 0 || this.push(data)) return undefined;
+    return new Promise((resolve) => {
+      const earlier = this.#onRoom;
+      this.#onRoom = () => resolve(earlier?.());
+    });
+  }
+
+  receiveEnd(): void {
+    if (!this.#hasEnded) this.push(null);
+    this.#hasEnded = true;
+  }
+
+  override _read(): void {
+    this.#onRoom?.();
+    this.#onRoom = undefined;
+  }
+
+  override _write(data: Buffer, _encoding: string, done: (error?: Error | null) => void): void {
+    this.#outlet.send(data, done);
+  }
+
+  override _final(done: () => void): void {
+    this.#outlet.finish();
+    done();
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    this._read();
+    done(error);
+  }
+}

@@ -1,0 +1,157 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import type { Clock, KubeObject, Pod } from "../../index.ts";
+import type { Calls } from "../calls.ts";
+import type { Workloads } from "../pods/workloads.ts";
+import { type Container, InvalidInputError, type Provider, type Terminal, WorkloadNotFoundError } from "../provider.ts";
+import { serveCommand } from "./commands.ts";
+import { HttpError } from "./http-error.ts";
+import { logOptionsOf } from "./log-options.ts";
+import { serveForwarding } from "./port-forward.ts";
+import { Stats } from "./stats.ts";
+
+export interface Backing {
+  provider: Provider<KubeObject>;
+  calls: Calls;
+  workloads: Workloads;
+  clock: Clock;
+}
+
+/** A request that has passed the gate. */
+export interface Exchange {
+  request: IncomingMessage;
+  /** Undefined if the request asks to upgrade. */
+  response: ServerResponse | undefined;
+  nodeName: string;
+  route: string;
+  parts: string[];
+  query: URLSearchParams;
+}
+
+const JSON_TYPE = "application/json";
+const TEXT_TYPE = "text/plain; charset=utf-8";
+
+export class Routes {
+  readonly #backing: Backing;
+  readonly #stats: Stats;
+
+  constructor(backing: Backing) {
+    this.#backing = backing;
+    this.#stats = new Stats(backing);
+  }
+
+  async answer(exchange: Exchange): Promise<void> {
+    const { request, response, route, parts } = exchange;
+    const isStreaming = ["exec", "attach", "portForward"].includes(route);
+    if (request.method !== "GET" && !(isStreaming && request.method === "POST")) {
+      throw new HttpError(405, `${request.method} is not served here`);
+    }
+    if (route === "portForward") return this.#forward(exchange);
+    if (isStreaming) return this.#command(exchange);
+    if (!response) throw new InvalidInputError("only exec, attach and portForward can be upgraded");
+    if (route === "containerLogs") return this.#logs(exchange, response);
+    const [type, body] = await this.#document([route, ...parts].join("/"), exchange.nodeName);
+    response.writeHead(200, { "content-type": type }).end(typeof body === "string" ? body : JSON.stringify(body));
+  }
+
+  async #document(path: string, nodeName: string): Promise<[type: string, body: string | object]> {
+    const { provider, calls, workloads } = this.#backing;
+    const podList = (items: object[]): object => ({ apiVersion: "v1", kind: "PodList", metadata: {}, items });
+    switch (path) {
+      case "healthz":
+        return [TEXT_TYPE, "ok"];
+      case "pods":
+        return [JSON_TYPE, podList(workloads.on(nodeName).map(({ pod }) => pod))];
+      case "runningpods": {
+        // Only their names: the provider's own copies hold the values of Secrets.
+        const held = [...(await calls.make({ method: "listPods" }, (call) => provider.listPods(call)))];
+        const ours = held.filter(({ metadata }) => workloads.get(metadata.uid)?.nodeName === nodeName);
+        return [
+          JSON_TYPE,
+          podList(ours.map(({ metadata: { uid, name, namespace } }) => ({ metadata: { uid, name, namespace } }))),
+        ];
+      }
+      case "stats/summary":
+        this.#require("usage");
+        return [JSON_TYPE, await this.#stats.summary(nodeName)];
+      case "metrics/resource":
+        this.#require("usage");
+        return ["text/plain; version=0.0.4; charset=utf-8", await this.#stats.metrics(nodeName)];
+      default:
+        throw new HttpError(404, "there is no such route");
+    }
+  }
+
+  async #logs(exchange: Exchange, response: ServerResponse): Promise<void> {
+    const { provider, calls, clock } = this.#backing;
+    const leaving = new AbortController();
+    if (exchange.request.socket.destroyed) return;
+    response.once("close", () => leaving.abort());
+    const options = logOptionsOf(exchange.query, clock.now(), leaving.signal);
+    const container = this.#containerOf(exchange);
+    this.#require("logs");
+    const chunks = await calls.make({ method: "logs" }, () => provider.logs?.(container, options));
+    response.writeHead(200, { "content-type": TEXT_TYPE, "x-content-type-options": "nosniff" }).flushHeaders();
+    await pipeline(upTo(options.limitBytes ?? Infinity, chunks ?? []), response).catch((error) => {
+      const hasReaderLeft = error?.code === "ERR_STREAM_PREMATURE_CLOSE" || error?.name === "AbortError";
+      if (!hasReaderLeft) throw error;
+    });
+  }
+
+  #command(exchange: Exchange): void {
+    const { provider, clock } = this.#backing;
+    const container = this.#containerOf(exchange);
+    const command = exchange.query.getAll("command");
+    const isExec = exchange.route === "exec";
+    this.#require(isExec ? "exec" : "attach");
+    if (isExec && command.length === 0) throw new InvalidInputError("give a command");
+    const run = async (terminal: Terminal): Promise<number | undefined> =>
+      isExec ? provider.exec?.(container, command, terminal) : provider.attach?.(container, terminal).then(() => 0);
+    serveCommand(exchange, clock, run);
+  }
+
+  #forward(exchange: Exchange): void {
+    const { provider, calls, clock } = this.#backing;
+    const pod = this.#podOf(exchange, 2);
+    this.#require("portForward");
+    serveForwarding(exchange, clock, async (port, signal) => {
+      const connection = await calls.make({ method: "portForward" }, () => provider.portForward?.(pod, port, signal));
+      if (!connection) throw new TypeError("the provider gave no connection");
+      return connection;
+    });
+  }
+
+  /** Only this node's: the caller's right was checked for no other. */
+  #podOf({ parts, nodeName }: Exchange, length: number): KubeObject {
+    if (parts.length !== length) throw new HttpError(404, "there is no such route");
+    const key = parts.slice(0, 2).join("/");
+    const workload = this.#backing.workloads.named(key);
+    if (workload?.nodeName !== nodeName) throw new WorkloadNotFoundError(`node ${nodeName} has no pod ${key}`);
+    return workload.pod;
+  }
+
+  #containerOf(exchange: Exchange): Container<KubeObject> {
+    const pod = this.#podOf(exchange, 3);
+    const { containers = [], initContainers = [], ephemeralContainers = [] } = (pod as Pod).spec ?? {};
+    const found = [...containers, ...initContainers, ...ephemeralContainers].find(
+      (it) => it.name === exchange.parts[2],
+    );
+    if (!found) throw new WorkloadNotFoundError(`pod ${pod.metadata.name} has no container ${exchange.parts[2]}`);
+    return { pod, name: found.name };
+  }
+
+  #require(method: keyof Provider): void {
+    const { provider } = this.#backing;
+    if (!provider[method]) throw new HttpError(501, `provider ${provider.name} has no ${method}`);
+  }
+}
+
+async function* upTo(limit: number, chunks: AsyncIterable<Uint8Array | string> | never[]): AsyncGenerator<Uint8Array> {
+  let left = limit;
+  for await (const chunk of chunks) {
+    const bytes = typeof chunk === "string" ? Buffer.from(chunk) : chunk;
+    yield bytes.subarray(0, left);
+    left -= bytes.length;
+    if (left <= 0) return;
+  }
+}

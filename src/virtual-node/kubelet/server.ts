@@ -1,0 +1,151 @@
+import { once } from "node:events";
+import { type IncomingMessage, ServerResponse } from "node:http";
+import { createServer as createHttpsServer, type Server as HttpsServer } from "node:https";
+import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
+import { type Client, type Logger, type Manager, messageOf, type Timer, TrimtabError, values } from "../../index.ts";
+import type { Endpoint } from "../nodes/node-status.ts";
+import type { Endpoints } from "../nodes/nodes.ts";
+import type { KubeletSettings } from "../settings.ts";
+import { CertificateSource } from "./certificates.ts";
+import { Gate } from "./gate.ts";
+import { codeFor, HttpError } from "./http-error.ts";
+import { type Backing, Routes } from "./routes.ts";
+
+const CERTIFICATE_PERIOD = 60_000;
+
+interface Surroundings extends Omit<Backing, "clock"> {
+  manager: Manager;
+  settings: KubeletSettings;
+  hostIP: string;
+}
+
+/** The kubelet's HTTPS API. Each node has a port of its own, since that is all that tells which one a caller means. */
+export class KubeletApi implements Endpoints {
+  readonly #surroundings: Surroundings;
+  readonly #log: Logger;
+  readonly #gate: Gate;
+  readonly #routes: Routes;
+  /** It listens for the first node, and the other nodes' listeners hand it their connections. */
+  readonly #https: HttpsServer;
+  readonly #listeners = new Map<string, { server: Server; port: number }>();
+  readonly #nodeAt = new Map<number, string>();
+  readonly #sockets = new Set<Socket>();
+  #opening: Promise<unknown> = Promise.resolve();
+  #reload: Timer | undefined;
+  #hasStopped = false;
+
+  constructor(surroundings: Surroundings) {
+    const { manager, settings } = surroundings;
+    this.#surroundings = surroundings;
+    this.#log = manager.log.child({ server: "kubelet" });
+    this.#gate = new Gate(manager.client, settings.allowAnonymous);
+    this.#routes = new Routes({ ...surroundings, clock: manager.clock });
+    // A certificate is asked for and not demanded, so that callers with a token get in too.
+    this.#https = createHttpsServer({ requestCert: true, rejectUnauthorized: false, ca: [], keepAlive: true })
+      .on("connection", (socket: Socket) => {
+        this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
+      })
+      .on("request", (request, response) => void this.#serve(request, response))
+      .on("upgrade", (request, socket: Socket, head) => {
+        socket.on("error", () => {}).unshift(head);
+        void this.#serve(request, undefined);
+      });
+  }
+
+  async start(client: Client, nodeNames: string[]): Promise<void> {
+    const { manager, settings, hostIP } = this.#surroundings;
+    const source = new CertificateSource(settings, hostIP, this.#log);
+    let loaded = "";
+    const load = async (): Promise<void> => {
+      const certificates = await source.read(client);
+      if (JSON.stringify(certificates) !== loaded) this.#https.setSecureContext(certificates);
+      loaded = JSON.stringify(certificates);
+    };
+    const reloadLater = (): void => {
+      if (this.#hasStopped) return;
+      this.#reload = manager.clock.after(CERTIFICATE_PERIOD, () =>
+        load()
+          .catch((error) => this.#log.warn({ error: messageOf(error) }, "the certificates stay as they were"))
+          .finally(reloadLater),
+      );
+    };
+    await load();
+    reloadLater();
+    for (const name of nodeNames) await this.open(name);
+  }
+
+  /** In turn, so that no two nodes choose one port. */
+  open(nodeName: string): Promise<Endpoint> {
+    const opening = this.#opening.then(async () => {
+      const { port } = this.#listeners.get(nodeName) ?? (await this.#listen(nodeName));
+      return { address: this.#surroundings.hostIP, port };
+    });
+    this.#opening = opening.catch(() => {});
+    return opening;
+  }
+
+  close(nodeName: string): void {
+    const { server, port = 0 } = this.#listeners.get(nodeName) ?? {};
+    if (server !== this.#https) server?.close();
+    this.#listeners.delete(nodeName);
+    this.#nodeAt.delete(port);
+  }
+
+  stop(): void {
+    this.#hasStopped = true;
+    this.#reload?.cancel();
+    for (const name of this.#listeners.keys()) this.close(name);
+    this.#https.close();
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  async #listen(nodeName: string): Promise<{ server: Server; port: number }> {
+    if (this.#hasStopped) throw new TrimtabError("the kubelet API has stopped");
+    const { host, port: first } = values.address.parse(this.#surroundings.settings.address);
+    const isFirst = !this.#https.listening;
+    let wanted = first === 0 || isFirst ? first : first + 1;
+    while (this.#nodeAt.has(wanted)) wanted++;
+    const server = isFirst
+      ? this.#https
+      : createServer({ keepAlive: true }, (it) => this.#https.emit("connection", it));
+    await once(server.listen(wanted, host), "listening").catch((error) => {
+      throw new TrimtabError(
+        `cannot serve the kubelet API of ${nodeName} on ${host ?? ""}:${wanted}: ${messageOf(error)}`,
+      );
+    });
+    server.on("error", (error) => this.#log.warn({ error: error.message }, "a connection was not accepted"));
+    const listener = { server, port: (server.address() as AddressInfo).port };
+    this.#listeners.set(nodeName, listener);
+    this.#nodeAt.set(listener.port, nodeName);
+    return listener;
+  }
+
+  /** A request to upgrade comes without a response. Never rejects. */
+  async #serve(request: IncomingMessage, response: ServerResponse | undefined): Promise<void> {
+    try {
+      const nodeName = this.#nodeAt.get(request.socket.localPort ?? 0);
+      const url = URL.parse(request.url ?? "", "https://kubelet");
+      if (!nodeName || !url) throw new HttpError(404, "there is no such node");
+      const [route = "", ...parts] = url.pathname.split("/").filter(Boolean);
+      await this.#gate.admit(request, route, nodeName);
+      await this.#routes.answer({ request, response, nodeName, route, parts, query: url.searchParams });
+    } catch (error) {
+      const code = codeFor(error);
+      const cause = messageOf((error as Error | undefined)?.cause ?? error);
+      this.#log[code === 500 ? "warn" : "debug"]({ path: request.url?.split("?")[0], code, error: cause }, "refused");
+      refuse(response ?? responseOn(request), code, messageOf(error));
+    }
+  }
+}
+
+function responseOn(request: IncomingMessage): ServerResponse {
+  const response = new ServerResponse(request);
+  response.shouldKeepAlive = false;
+  response.on("finish", () => request.socket.destroySoon()).assignSocket(request.socket);
+  return response;
+}
+
+function refuse(response: ServerResponse, code: number, message: string): void {
+  if (response.headersSent) response.destroy();
+  else response.writeHead(code, { "content-type": "text/plain; charset=utf-8" }).end(`${message}\n`);
+}

@@ -1,0 +1,43 @@
+import type { Clock } from "../../index.ts";
+import { InvalidInputError } from "../provider.ts";
+import type { Exchange } from "./routes.ts";
+import { SpdySession, type StreamHandler } from "./spdy.ts";
+import { WebSocketSession } from "./websocket.ts";
+
+/** How long a caller has to open the streams that belong together. */
+export const TIME_TO_OPEN = 30_000;
+
+/** Best first. The older ones cannot carry an exit code. */
+export const CHANNEL_PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"];
+
+export function isWebSocket({ request, response }: Exchange): boolean {
+  return !response && request.headers.upgrade?.toLowerCase() === "websocket";
+}
+
+export function upgradeToSpdy(
+  exchange: Exchange,
+  protocols: string[],
+  clock: Clock,
+  onStream: StreamHandler,
+): SpdySession {
+  const { request, response } = exchange;
+  if (response || request.headers.upgrade?.toLowerCase() !== "spdy/3.1") {
+    throw new InvalidInputError("this route needs an upgrade, to SPDY/3.1 or websocket");
+  }
+  const protocol = choose(protocols, request.headers["x-stream-protocol-version"]);
+  request.socket.write(
+    `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\nX-Stream-Protocol-Version: ${protocol}\r\n\r\n`,
+  );
+  return new SpdySession(request.socket, clock, onStream);
+}
+
+export function upgradeToWebSocket({ request }: Exchange, clock: Clock, onOpen: (it: WebSocketSession) => void): void {
+  WebSocketSession.accept(request, choose(CHANNEL_PROTOCOLS, request.headers["sec-websocket-protocol"]), clock, onOpen);
+}
+
+function choose(ours: string[], offers: string | string[] | undefined): string {
+  const offered = String(offers).split(/\s*,\s*/);
+  const chosen = ours.find((protocol) => offered.includes(protocol));
+  if (!chosen) throw new InvalidInputError(`offer one of these protocols: ${ours.join(", ")}`);
+  return chosen;
+}

@@ -1,0 +1,93 @@
+import { ConfigMap, type KubeObject, type Manager, type Pod, Secret, type View } from "../../index.ts";
+import type { ConfigChange } from "../provider.ts";
+import type { Workload } from "./workload.ts";
+
+type Named = Pick<ConfigChange, "kind" | "name">;
+
+interface Watch extends Named {
+  view: View;
+  users: Set<Workload>;
+  /** Undefined until the object is first seen. */
+  latest: ConfigChange | undefined;
+}
+
+/** Watches, each by name, the ConfigMaps and Secrets that running pods name. */
+export class ConfigWatches {
+  readonly #manager: Manager;
+  readonly #onChange: (workload: Workload) => void;
+  readonly #watches = new Map<string, Watch>();
+  /** Each pod's watches, with the last change of each that its provider has taken. */
+  readonly #told = new Map<Workload, Map<string, ConfigChange | undefined>>();
+
+  constructor(manager: Manager, onChange: (workload: Workload) => void) {
+    this.#manager = manager;
+    this.#onChange = onChange;
+  }
+
+  hold(workload: Workload): void {
+    const { namespace } = workload.pod.metadata;
+    const told = new Map<string, undefined>();
+    this.#told.set(workload, told);
+    for (const named of configsNamedBy(workload.pod as Pod)) {
+      const key = `${named.kind} ${namespace}/${named.name}`;
+      const watch = this.#watches.get(key) ?? this.#open(named, namespace);
+      this.#watches.set(key, watch);
+      watch.users.add(workload);
+      told.set(key, undefined);
+      if (watch.latest) this.#onChange(workload);
+    }
+  }
+
+  release(workload: Workload): void {
+    for (const key of this.#told.get(workload)?.keys() ?? []) {
+      const watch = this.#watches.get(key) as Watch;
+      if (watch.users.delete(workload) && watch.users.size > 0) continue;
+      this.#watches.delete(key);
+      this.#manager.unwatch(watch.view);
+    }
+    this.#told.delete(workload);
+  }
+
+  /** A change counts as taken only when the loop comes back for the next, so one whose handling throws is kept. */
+  *changesFor(workload: Workload): Generator<ConfigChange> {
+    const told = this.#told.get(workload) ?? new Map();
+    for (const [key, taken] of told) {
+      const latest = this.#watches.get(key)?.latest;
+      if (!latest || latest === taken) continue;
+      yield latest;
+      told.set(key, latest);
+    }
+  }
+
+  #open({ kind, name }: Named, namespace: string | undefined): Watch {
+    const whole: View<unknown, KubeObject> = kind === "Secret" ? Secret : ConfigMap;
+    const view = whole.where({ namespace, fields: `metadata.name=${name}` });
+    const watch: Watch = { kind, name, view, users: new Set(), latest: undefined };
+    const watched = this.#manager.watch(view);
+    watched.onChange(({ type, object, isReplay }) => {
+      if (isReplay && type === "updated") return;
+      watch.latest = { kind, name, object: watched.get(object) as ConfigChange["object"] };
+      for (const user of watch.users) this.#onChange(user);
+    });
+    return watch;
+  }
+}
+
+function configsNamedBy({ spec }: Pod): Named[] {
+  const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+  const volumes = spec?.volumes ?? [];
+  const sources = [
+    ...containers.flatMap(({ envFrom = [] }) => envFrom.map((it) => [it.configMapRef?.name, it.secretRef?.name])),
+    ...containers.flatMap(({ env = [] }) =>
+      env.map(({ valueFrom }) => [valueFrom?.configMapKeyRef?.name, valueFrom?.secretKeyRef?.name]),
+    ),
+    ...volumes.map((it) => [it.configMap?.name, it.secret?.secretName]),
+    ...volumes.flatMap((it) => it.projected?.sources ?? []).map((it) => [it.configMap?.name, it.secret?.name]),
+  ];
+  const named = sources.flatMap(([configMap, secret]): Named[] => [
+    { kind: "ConfigMap", name: configMap ?? "" },
+    { kind: "Secret", name: secret ?? "" },
+  ]);
+  // The API does not check the names in volumes, and no object can have any other.
+  return named.filter(({ name }) => /^[a-z0-9.-]+$/.test(name));
+}

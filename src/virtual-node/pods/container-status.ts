@@ -1,0 +1,101 @@
+import { formatTime } from "../../index.ts";
+import { type ContainerReport, type Exit, isFinished, type PodReport } from "../reports.ts";
+import type { NodePod, Workload } from "./workload.ts";
+
+export type ContainerStatus = NonNullable<NonNullable<NodePod["status"]>["containerStatuses"]>[number];
+type State = NonNullable<ContainerStatus["state"]>;
+
+export function statusesIn({ status }: NodePod): ContainerStatus[] {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+}
+
+/** The statuses that a report gives a pod's init containers, or its others. */
+export function containerStatusesOf(
+  { pod, forgotten }: Workload,
+  report: PodReport,
+  isInit: boolean,
+  now: number,
+): ContainerStatus[] | undefined {
+  const containers: { name: string; image?: string; restartPolicy?: string }[] | undefined = isInit
+    ? pod.spec?.initContainers
+    : pod.spec?.containers;
+  const before = isInit ? pod.status?.initContainerStatuses : pod.status?.containerStatuses;
+  return containers?.map(({ name, image = "", restartPolicy }) => {
+    const old = before?.find((it) => it.name === name);
+    const isStep = isInit && restartPolicy !== "Always";
+    const isSidecar = isInit && !isStep;
+    if (old && !isSidecar && isOverForGood(old, pod)) return { imageID: "", ...old };
+
+    const given = report.containers && Object.hasOwn(report.containers, name) ? report.containers[name] : undefined;
+    const outlivesPod = given?.state === "running" && isFinished(report);
+    const said = given && !outlivesPod ? given : impliedBy(report, isStep, old);
+    const lost = forgotten?.get(name);
+    const restartCount = Math.max(old?.restartCount ?? 0, (said.restarts ?? 0) + (lost?.restarts ?? 0));
+    const last = said.last ?? lost?.last;
+    const isRunning = said.state === "running";
+    return {
+      name,
+      image,
+      imageID: "",
+      ready: isStep ? said.state === "terminated" && !said.exitCode : isRunning && (said.ready ?? true),
+      started: isRunning,
+      restartCount,
+      state: stateOf(said, restartCount === old?.restartCount ? old.state : undefined, now),
+      lastState: last ? stateOf({ ...last, state: "terminated" }, old?.lastState, now) : old?.lastState,
+    };
+  });
+}
+
+/** The API server refuses to bring such a container back. */
+function isOverForGood({ state }: ContainerStatus, { spec }: NodePod): boolean {
+  if (!state?.terminated || spec?.restartPolicy === "Always") return false;
+  return spec?.restartPolicy === "Never" || state.terminated.exitCode === 0;
+}
+
+/** What the phase says of a container that the report leaves out. */
+function impliedBy(report: PodReport, isStep: boolean, old: ContainerStatus | undefined): ContainerReport {
+  const { phase, reason, message, ready } = report;
+  if (phase === "Pending") return { state: "waiting", reason: reason ?? "ContainerCreating", message };
+  const ended = old?.state?.terminated;
+  if (ended && (isStep || phase !== "Running")) return { state: "terminated", ...exitOf(ended) };
+  if (isStep && phase !== "Failed") return { state: "terminated" };
+  if (phase === "Running") return { state: "running", ready };
+  return { state: "terminated", exitCode: report.exitCode ?? (phase === "Failed" ? 1 : 0), reason, message };
+}
+
+export function exitOf({ exitCode, reason, message }: NonNullable<State["terminated"]>): Exit {
+  return { exitCode, reason, message };
+}
+
+/** Times that the report leaves out are those already written for the same run, or else now. */
+function stateOf(said: ContainerReport, old: State | undefined, now: number): State {
+  const { state, reason, message, exitCode = 0 } = said;
+  if (state === "waiting") return { waiting: { reason: reason ?? "ContainerCreating", message } };
+  const timeOf = (given: number | undefined, written: string | undefined): string =>
+    given === undefined ? (written ?? formatTime(now)) : formatTime(given);
+  if (state === "running") return { running: { startedAt: timeOf(said.startedAt, old?.running?.startedAt) } };
+  return {
+    terminated: {
+      exitCode,
+      reason: reason ?? (exitCode === 0 ? "Completed" : "Error"),
+      message,
+      startedAt: timeOf(said.startedAt, (old?.running ?? old?.terminated)?.startedAt),
+      finishedAt: timeOf(said.finishedAt, old?.terminated?.finishedAt),
+    },
+  };
+}
+
+/** Compares only what we write, and takes empty for absent as the server does. */
+export function areSame(ours: ContainerStatus[] = [], theirs: ContainerStatus[] = []): boolean {
+  return ours.length === theirs.length && ours.every((it, at) => gistOf(it) === gistOf(theirs[at] as ContainerStatus));
+}
+
+function gistOf({ name, image, ready, started, restartCount, state, lastState }: ContainerStatus): string {
+  return `${name} ${image} ${ready} ${started} ${restartCount} ${gistOfState(state)} ${gistOfState(lastState)}`;
+}
+
+function gistOfState({ waiting, running, terminated: ended }: State = {}): string {
+  if (running) return `running ${running.startedAt}`;
+  if (waiting) return `waiting ${waiting.reason ?? ""} ${waiting.message ?? ""}`;
+  return ended ? [ended.exitCode, ended.reason, ended.message, ended.startedAt, ended.finishedAt].join(" ") : "";
+}

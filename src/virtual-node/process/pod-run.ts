@@ -1,0 +1,190 @@
+import { hostname } from "node:os";
+import { resolve } from "node:path";
+import { type Clock, formatDuration, type Logger, limiters, messageOf, type Pod, type Timer } from "../../index.ts";
+import type { ContainerReport, Exit, PodReport } from "../reports.ts";
+import { ContainerRun } from "./container.ts";
+import type { ContainerSpec, PodSpec } from "./needs.ts";
+import { markOf } from "./recovery.ts";
+import type { PodRecord, StateFolder } from "./state-folder.ts";
+import type { User } from "./user.ts";
+
+const USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/** The kubelet's: the first restart is at once, and a run this long wipes the slate. */
+const backoff = limiters.exponential("10s", "5m");
+const HEALTHY_AFTER = 600_000;
+
+export interface Site {
+  folder: StateFolder;
+  user: User;
+  clock: Clock;
+  log: Logger;
+  logCap: number;
+  address: string | undefined;
+  report(uid: string, status: PodReport): void;
+}
+
+/** Runs a pod's init containers in turn and then its others together, and restarts them as its policy says. */
+export class PodRun {
+  readonly record: PodRecord;
+  /** Resolves when no container will run again. Never rejects. */
+  readonly ended: Promise<void>;
+  readonly #pod: Pod;
+  readonly #site: Site;
+  readonly #work: string;
+  readonly #containers: Record<string, ContainerReport> = {};
+  readonly #runs = new Map<string, ContainerRun>();
+  /** Ends a container's wait for its restart. */
+  readonly #wakers = new Set<() => void>();
+  #state: "running" | "stopping" | "suspended" = "running";
+  #kill: { at: number; timer: Timer } | undefined;
+
+  /** `completed` has the containers that succeeded under an earlier manager, and must not run again. */
+  constructor(pod: Pod, site: Site, completed: Record<string, ContainerReport>) {
+    const { uid, name, namespace } = pod.metadata;
+    const spec = pod.spec as PodSpec;
+    const { initContainers = [], containers, restartPolicy = "Always", terminationGracePeriodSeconds = 30 } = spec;
+    this.#pod = pod;
+    this.#site = site;
+    this.#work = site.folder.prepare(uid, site.user);
+    for (const { name } of [...initContainers, ...containers]) {
+      const reason = initContainers.length > 0 ? "PodInitializing" : "ContainerCreating";
+      this.#containers[name] = Object.hasOwn(completed, name)
+        ? (completed[name] as ContainerReport)
+        : { state: "waiting", reason };
+    }
+    this.record = {
+      version: 1,
+      metadata: { uid, name, namespace },
+      restartPolicy,
+      gracePeriod: terminationGracePeriodSeconds * 1000,
+      report: { phase: "Pending", podIP: site.address, containers: this.#containers },
+      leaders: {},
+    };
+    // Before any process exists, so that none can be unknown to the next manager.
+    site.folder.save(this.record);
+    this.ended = this.#live(initContainers, containers);
+  }
+
+  /** Its current run, or its last. */
+  runOf(container: string): ContainerRun | undefined {
+    return this.#runs.get(container);
+  }
+
+  /** SIGTERM now, and SIGKILL after the grace period. A later call can bring that forward. */
+  stop(gracePeriod: number): void {
+    const { clock } = this.#site;
+    const signalAll = (name: NodeJS.Signals): void => {
+      for (const run of this.#runs.values()) void run.signal(name);
+    };
+    if (!this.#kill) signalAll("SIGTERM");
+    if (this.#state === "running") this.#state = "stopping";
+    for (const wake of this.#wakers) wake();
+    const at = clock.elapsed() + gracePeriod;
+    if (at >= (this.#kill?.at ?? Infinity)) return;
+    this.#kill?.timer.cancel();
+    const timer = clock.after(gracePeriod, () => signalAll("SIGKILL"));
+    this.#kill = { at, timer };
+    if (gracePeriod === 0) signalAll("SIGKILL");
+    void this.ended.then(() => timer.cancel());
+  }
+
+  /** Stops it because the manager is stopping. Its exits are not recorded: they say nothing about its work. */
+  suspend(gracePeriod: number): void {
+    if (this.#state === "running") this.#state = "suspended";
+    this.stop(gracePeriod);
+  }
+
+  async #live(inits: ContainerSpec[], mains: ContainerSpec[]): Promise<void> {
+    const { restartPolicy } = this.record;
+    let isWell = true;
+    for (const init of inits) {
+      isWell &&= await this.#keep(init, (exit) => restartPolicy !== "Never" && exit.exitCode !== 0);
+    }
+    if (isWell && this.#state === "running") {
+      const restarts = (exit: Exit): boolean =>
+        restartPolicy === "Always" || (restartPolicy === "OnFailure" && exit.exitCode !== 0);
+      this.record.report.phase = "Running";
+      isWell = (await Promise.all(mains.map((main) => this.#keep(main, restarts)))).every(Boolean);
+    } else {
+      isWell = false;
+    }
+    if (this.#state === "suspended") return;
+    this.record.report.phase = isWell ? "Succeeded" : "Failed";
+    this.#publish();
+  }
+
+  /** Gives whether it ended with success. */
+  async #keep(container: ContainerSpec, shouldRestart: (exit: Exit) => boolean): Promise<boolean> {
+    const { name } = container;
+    if (this.#containers[name]?.state === "terminated") return true;
+    let last: Exit | undefined;
+    for (let restarts = 0, failures = 0; this.#state === "running"; restarts++) {
+      const exit = await this.#runOnce(container, { restarts, last });
+      const isFinal = this.#state !== "running" || !shouldRestart(exit);
+      if (isFinal) {
+        this.#set(name, { state: "terminated", ...exit, restarts, last });
+        return exit.exitCode === 0;
+      }
+      if ((exit.finishedAt ?? 0) - (exit.startedAt ?? 0) >= HEALTHY_AFTER) failures = 0;
+      const wait = failures++ === 0 ? 0 : backoff(failures - 1, name);
+      const before = last;
+      last = exit;
+      if (wait === 0) continue;
+      const message = `it will be restarted after ${formatDuration(wait)}`;
+      this.#set(name, { state: "waiting", reason: "CrashLoopBackOff", message, restarts, last });
+      await this.#sleep(wait);
+      if (this.#state !== "running") this.#set(name, { state: "terminated", ...exit, restarts, last: before });
+    }
+    return last?.exitCode === 0;
+  }
+
+  #runOnce(container: ContainerSpec, history: Pick<ContainerReport, "restarts" | "last">): Promise<Exit> {
+    const { folder, user, clock, log, logCap } = this.#site;
+    const { name, command = [], args = [], env = [], workingDir = ".", stdin = false, stdinOnce = false } = container;
+    const { uid } = this.#pod.metadata;
+    const usual = { PATH: USUAL_PATH, HOME: this.#work, HOSTNAME: hostname() };
+    const launch = {
+      command: [...command, ...args],
+      env: { ...usual, ...Object.fromEntries(env.map(({ name, value = "" }) => [name, value])) },
+      folder: resolve(this.#work, workingDir),
+      user,
+      hasStdin: stdin,
+    };
+    const setup = { launch, mark: markOf(uid, name), logPath: folder.logPath(uid, name), closesStdinOnce: stdinOnce };
+    const run = new ContainerRun({ ...setup, logCap, clock, log }, () => {
+      this.record.leaders[name] = run.leader;
+      this.#set(name, { state: "running", startedAt: clock.now(), ...history });
+    });
+    this.#runs.set(name, run);
+    return run.ended;
+  }
+
+  #sleep(delay: number): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        timer.cancel();
+        this.#wakers.delete(wake);
+        resolve();
+      };
+      const timer = this.#site.clock.after(delay, wake);
+      this.#wakers.add(wake);
+    });
+  }
+
+  #set(name: string, report: ContainerReport): void {
+    if (this.#state === "suspended") return;
+    this.#containers[name] = report;
+    this.#publish();
+  }
+
+  #publish(): void {
+    const { folder, log, report } = this.#site;
+    const { metadata } = this.record;
+    try {
+      folder.save(this.record);
+    } catch (error) {
+      log.error({ pod: metadata.name, error: messageOf(error) }, "could not save a pod's record");
+    }
+    report(metadata.uid, this.record.report);
+  }
+}

@@ -1,0 +1,76 @@
+/** What Linux says about the host's processes. */
+import { readdirSync, readFileSync } from "node:fs";
+import { endianness } from "node:os";
+import ipaddr from "ipaddr.js";
+
+/** Fixed by the kernel's interface, whatever its own timer does. */
+const TICKS_A_SECOND = 100;
+
+export interface Process {
+  pid: number;
+  session: number;
+  /** With the boot's id, it tells this process from a later one with its number. */
+  startedAt: string;
+  /** Its own, and that of the children it has waited for. */
+  cpuSeconds: number;
+  isZombie: boolean;
+}
+
+/** Empty for a process that has gone, or is not ours to see. */
+function read(path: string): string {
+  try {
+    return readFileSync(path, "latin1");
+  } catch {
+    return "";
+  }
+}
+
+let bootId: string | undefined;
+
+export function processOf(pid: number): Process | undefined {
+  const stat = read(`/proc/${pid}/stat`);
+  if (!stat) return undefined;
+  // The name before them can hold anything, brackets too.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const ticks = fields.slice(11, 15).reduce((sum, it) => sum + Number(it), 0);
+  bootId ??= read("/proc/sys/kernel/random/boot_id").trim();
+  return {
+    pid,
+    session: Number(fields[3]),
+    startedAt: `${bootId}/${fields[19]}`,
+    cpuSeconds: ticks / TICKS_A_SECOND,
+    // One whose first thread has ended shows as a zombie too, while its others run on.
+    isZombie: fields[0] === "Z" && Number(fields[17]) <= 1,
+  };
+}
+
+export function liveProcesses(): Process[] {
+  const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+  return pids
+    .flatMap((pid) => processOf(Number(pid)) ?? [])
+    .filter(({ isZombie, session }) => !isZombie && session > 0);
+}
+
+export function variableOf(pid: number, name: string): string | undefined {
+  const found = read(`/proc/${pid}/environ`).split("\0");
+  return found.find((it) => it.startsWith(`${name}=`))?.slice(name.length + 1);
+}
+
+export function residentBytesOf(pid: number): number {
+  return Number(/^VmRSS:\s*(\d+)/m.exec(read(`/proc/${pid}/status`))?.[1] ?? 0) * 1024;
+}
+
+/** Where to reach the user's listener on a TCP port, if they have one. */
+export function listenerOf(uid: number, port: number): string | undefined {
+  const rows = ["tcp", "tcp6"].flatMap((table) => read(`/proc/net/${table}`).split("\n"));
+  const listeners = rows.flatMap((row) => {
+    const [, local = "", , state, , , , owner] = row.trim().split(/\s+/);
+    const [address = "", number = ""] = local.split(":");
+    return state === "0A" && Number.parseInt(number, 16) === port ? { address, isOwn: Number(owner) === uid } : [];
+  });
+  // Someone else's listener on a narrower address would take the connection.
+  if (!listeners[0] || !listeners.every(({ isOwn }) => isOwn)) return undefined;
+  const bytes = Buffer.from(listeners[0].address, "hex");
+  if (bytes.every((byte) => byte === 0)) return bytes.length === 4 ? "127.0.0.1" : "localhost";
+  return ipaddr.fromByteArray([...(endianness() === "LE" ? bytes.swap32() : bytes)]).toString();
+}

@@ -1,0 +1,197 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import { availableParallelism, homedir, hostname, totalmem } from "node:os";
+import { join } from "node:path";
+import type { Duplex } from "node:stream";
+import { InputError, messageOf, type Pod, parseSettings } from "../../index.ts";
+import { formatLogs } from "../logs.ts";
+import {
+  type Container,
+  type HeldPod,
+  type Host,
+  InvalidInputError,
+  type LogOptions,
+  type Provider,
+  type Terminal,
+  type Usage,
+  WorkloadNotFoundError,
+} from "../provider.ts";
+import { isFinished, type NodeReport, type PodReport } from "../reports.ts";
+import type { ContainerRun } from "./container.ts";
+import { LogFile } from "./log-file.ts";
+import { checkNeeds, type PodSpec } from "./needs.ts";
+import { PodRun, type Site } from "./pod-run.ts";
+import { listenerOf } from "./proc.ts";
+import { completedIn, endStrays, LONGEST_GRACE, reportOfStopped } from "./recovery.ts";
+import { type ProcessSettings, standaloneSettings } from "./settings.ts";
+import { type PodRecord, StateFolder } from "./state-folder.ts";
+import { findUser } from "./user.ts";
+
+export type ProcessOptions = Pick<ProcessSettings, "namespaces"> & Partial<ProcessSettings>;
+
+/** Runs each container's command as a process on this host. Linux only. */
+export function processProvider(options: ProcessOptions): Provider {
+  if (process.platform !== "linux") throw new InputError("the process provider runs only on Linux");
+  return new Processes(parseSettings(standaloneSettings, options, "process"));
+}
+
+interface Entry {
+  record: PodRecord;
+  /** Undefined for a pod of an earlier manager. */
+  run: PodRun | undefined;
+  removal?: Promise<void>;
+}
+
+class Processes implements Provider {
+  readonly name = "process";
+  readonly nodeName = `process-${hostname()
+    .toLowerCase()
+    .replace(/[^a-z0-9.]+/g, "-")
+    .slice(0, 50)}`.replace(/[-.]+$/, "");
+  readonly namespaces: string[];
+  readonly #settings: ProcessSettings;
+  readonly #entries = new Map<string, Entry>();
+  #site!: Site;
+  #report: Site["report"] = () => {};
+
+  constructor(settings: ProcessSettings) {
+    this.#settings = settings;
+    this.namespaces = settings.namespaces;
+  }
+
+  async start({ clock, log, nodeName, address }: Host): Promise<void> {
+    const { stateDir, logMiB } = this.#settings;
+    const user = await findUser(this.#settings.user);
+    const home = process.geteuid?.() === 0 ? "/var/lib" : join(homedir(), ".local", "state");
+    const folder = await StateFolder.open(stateDir ?? join(home, "trimtab", nodeName), user);
+    const report: Site["report"] = (uid, status) => this.#report(uid, status);
+    this.#site = { folder, user, clock, log, logCap: logMiB * 2 ** 20, address, report };
+    const recovering = (await folder.records()).map(async ([uid, record]) => {
+      // A record is written before any process starts.
+      if (!record) return folder.remove(uid);
+      const strays = await endStrays(record);
+      if (strays > 0) log.warn({ pod: record.metadata.name, strays }, "ended processes that an earlier manager left");
+      this.#entries.set(uid, { record, run: undefined });
+    });
+    await Promise.all(recovering).catch((error) => {
+      folder.close();
+      throw error;
+    });
+  }
+
+  async stop(): Promise<void> {
+    const stopping = [...this.#entries.values()].map(async ({ record, run, removal }) => {
+      run?.suspend(Math.min(record.gracePeriod, LONGEST_GRACE));
+      await run?.ended;
+      if (run && !removal) this.#report(record.metadata.uid, reportOfStopped(record));
+      await removal;
+    });
+    await Promise.allSettled(stopping);
+    this.#entries.clear();
+    this.#site.folder.close();
+  }
+
+  watchPods(report: Site["report"]): void {
+    this.#report = report;
+  }
+
+  createPod(pod: Pod): void {
+    const { uid, namespace = "" } = pod.metadata;
+    if (this.podStatus(pod)) return;
+    if (!this.namespaces.includes(namespace)) throw new InvalidInputError(`namespace ${namespace} is not allowed`);
+    checkNeeds(pod.spec as PodSpec, this.#site.user);
+    const run = new PodRun(pod, this.#site, completedIn(this.#entries.get(uid)?.record));
+    this.#entries.set(uid, { record: run.record, run });
+  }
+
+  async deletePod({ metadata: { uid } }: HeldPod, { gracePeriod }: { gracePeriod: number }): Promise<void> {
+    const entry = this.#entries.get(uid);
+    if (!entry) return;
+    entry.run?.stop(gracePeriod);
+    entry.removal ??= this.#remove(entry);
+    if (gracePeriod === 0 || !entry.run || isFinished(entry.record.report)) await entry.removal;
+  }
+
+  /** A pod of an earlier manager that may run again is not found, so that it is created anew, with its env. */
+  podStatus({ metadata }: HeldPod): PodReport | undefined {
+    const { record, run } = this.#entries.get(metadata.uid) ?? {};
+    if (!record || run) return record?.report;
+    const stopped = reportOfStopped(record);
+    return isFinished(stopped) ? stopped : undefined;
+  }
+
+  listPods(): HeldPod[] {
+    return Array.from(this.#entries.values(), ({ record }) => record);
+  }
+
+  podAddress(): string {
+    return this.#site.address ?? "127.0.0.1";
+  }
+
+  nodeStatus(): NodeReport {
+    return { capacity: { cpu: String(availableParallelism()), memory: `${Math.floor(totalmem() / 1024)}Ki` } };
+  }
+
+  logs({ pod, name }: Container, options: LogOptions): AsyncIterable<Buffer> {
+    const { uid } = pod.metadata;
+    const entry = this.#entries.get(uid);
+    if (!entry) throw new WorkloadNotFoundError(`pod ${pod.metadata.name} has no logs on this host`);
+    const { state, restarts = 0, last } = entry.record.report.containers?.[name] ?? {};
+    if (state === "waiting" && !last) throw new InvalidInputError(`container ${name} is waiting to start`);
+    // Between runs, the one that has just ended is the previous one too.
+    const isPrevious = options.previous && state !== "waiting";
+    const past = LogFile.read(this.#site.folder.logPath(uid, name), isPrevious);
+    if (isPrevious && past.length === 0 && restarts === 0)
+      throw new InvalidInputError(`container ${name} has no previous run`);
+    const isFollowed = options.follow && !options.previous;
+    return formatLogs(past, isFollowed ? entry.run?.runOf(name)?.logFile?.follow(options.signal) : undefined, options);
+  }
+
+  async exec(container: Container, command: string[], terminal: Terminal): Promise<number> {
+    return this.#running(container).exec(command, terminal);
+  }
+
+  async attach(container: Container, terminal: Terminal): Promise<void> {
+    return this.#running(container).attach(terminal);
+  }
+
+  /** Pods share the host's network, and a right to one pod's ports must not reach the host's other servers. */
+  async portForward(pod: Pod, port: number, signal: AbortSignal): Promise<Duplex> {
+    const { uid, name } = this.#site.user;
+    if (this.podStatus(pod)?.phase !== "Running")
+      throw new InvalidInputError(`pod ${pod.metadata.name} is not running`);
+    const host = listenerOf(uid, port);
+    if (!host) throw new InvalidInputError(`no process of user ${name} listens on port ${port}`);
+    const socket = connect({ host, port, allowHalfOpen: true, noDelay: true });
+    await once(socket, "connect", { signal }).catch((error) => {
+      socket.destroy();
+      throw error;
+    });
+    return socket;
+  }
+
+  async usage({ metadata, spec }: Pod): Promise<Record<string, Usage>> {
+    const { record, run } = this.#entries.get(metadata.uid) ?? {};
+    const running = spec?.containers.filter(({ name }) => record?.report.containers?.[name]?.state === "running") ?? [];
+    return Object.fromEntries(
+      await Promise.all(running.map(async ({ name }) => [name, await run?.runOf(name)?.usage()])),
+    );
+  }
+
+  #running({ pod, name }: Container): ContainerRun {
+    const { record, run } = this.#entries.get(pod.metadata.uid) ?? {};
+    const found = record?.report.containers?.[name]?.state === "running" && run?.runOf(name);
+    if (!found) throw new InvalidInputError(`container ${name} is not running`);
+    return found;
+  }
+
+  async #remove({ record: { metadata }, run }: Entry): Promise<void> {
+    const { folder, log } = this.#site;
+    await run?.ended;
+    // Its record stays with it, so the next manager tries again.
+    await folder.remove(metadata.uid).catch((error) => {
+      log.error({ pod: metadata.name, error: messageOf(error) }, "could not remove a pod's folder");
+    });
+    this.#entries.delete(metadata.uid);
+  }
+}

@@ -1,0 +1,204 @@
+import {
+  type Clock,
+  type Duration,
+  parseSettings,
+  section,
+  setting,
+  type Timer,
+  TrimtabError,
+  values,
+} from "../../index.ts";
+import { formatLogs } from "../logs.ts";
+import {
+  type Container,
+  type HeldPod,
+  type Host,
+  type LogOptions,
+  type ProvidedNode,
+  type Provider,
+  type Usage,
+  WorkloadNotFoundError,
+} from "../provider.ts";
+import { isFinished, type NodeCondition, type NodeReport, type PodReport } from "../reports.ts";
+import { Addresses } from "./addresses.ts";
+import { annotation, type Script, SimulatedPod, sceneAt, scriptOf, type Timing, usedBy } from "./script.ts";
+
+/** With the value "true", it asks for an existing node to be simulated. */
+export const SIMULATED_LABEL = "trimtab.dev/simulated";
+
+export type SimulatedOptions = Partial<Record<keyof Timing, Duration>>;
+
+export const simulatedSettings = {
+  startDelay: setting(values.duration(), {
+    flag: "simulated-start-delay",
+    default: "0s",
+    help: "How long a simulated pod takes to start.",
+  }),
+  stopDelay: setting(values.duration(), {
+    flag: "simulated-stop-delay",
+    default: "0s",
+    help: "How long it takes to stop, within its grace period.",
+  }),
+  jobDuration: setting(values.duration(), {
+    flag: "simulated-job-duration",
+    default: "5s",
+    help: "How long a simulated pod of a Job runs. 0 is for ever.",
+  }),
+};
+
+const NODE_FAULTS = {
+  "not-ready": { type: "Ready", status: "False" },
+  "memory-pressure": { type: "MemoryPressure", status: "True" },
+  "disk-pressure": { type: "DiskPressure", status: "True" },
+  "pid-pressure": { type: "PIDPressure", status: "True" },
+  "network-unavailable": { type: "NetworkUnavailable", status: "True" },
+} satisfies Record<string, NodeCondition>;
+const nodeFault = values.oneOf(["silent", ...(Object.keys(NODE_FAULTS) as (keyof typeof NODE_FAULTS)[])]);
+
+/** Times are epoch milliseconds. */
+interface Run extends HeldPod {
+  script: Script;
+  podIP: string;
+  startsAt: number;
+  goneAt: number;
+  timer: Timer | undefined;
+  /** Its use of CPU up to when that was last asked, by container. */
+  used: { at: number; cpuSeconds: number[] } | undefined;
+}
+
+/** Runs nothing, and reports what would have happened. A pod's annotations are its script. */
+export function simulatedProvider(options: SimulatedOptions = {}): Provider<SimulatedPod> {
+  return new Simulated(parseSettings(section(simulatedSettings), options, "simulated"));
+}
+
+class Simulated implements Provider<SimulatedPod> {
+  readonly name = "simulated";
+  readonly pods = SimulatedPod;
+  readonly #timing: Timing;
+  readonly #runs = new Map<string, Run>();
+  readonly #addresses = new Addresses();
+  #clock!: Clock;
+  #report: (uid: string, status: PodReport | undefined) => void = () => {};
+
+  constructor(timing: Timing) {
+    this.#timing = timing;
+  }
+
+  start({ clock }: Host): void {
+    this.#clock = clock;
+  }
+
+  stop(): void {
+    for (const run of this.#runs.values()) this.#forget(run);
+  }
+
+  watchPods(report: (uid: string, status: PodReport | undefined) => void): void {
+    this.#report = report;
+  }
+
+  createPod(pod: SimulatedPod): void {
+    if (this.#runs.has(pod.metadata.uid)) return;
+    const script = scriptOf(pod, this.#timing);
+    if (script.fault === "create") throw new TrimtabError("its annotation trimtab.dev/fail asks for this");
+    this.#play(this.#add(pod, script, this.#clock.now() + script.startDelay));
+  }
+
+  updatePod(pod: SimulatedPod): void {
+    const run = this.#runs.get(pod.metadata.uid);
+    if (!run) return;
+    const wasHeldBack = run.script.fault === "start";
+    run.script = scriptOf(pod, this.#timing);
+    if (wasHeldBack) run.startsAt = this.#clock.now();
+    this.#play(run);
+  }
+
+  deletePod({ metadata }: HeldPod, { gracePeriod }: { gracePeriod: number }): void {
+    const run = this.#runs.get(metadata.uid);
+    if (!run) return;
+    const isRunning = this.#sceneOf(run).report.phase === "Running";
+    run.goneAt = Math.min(
+      run.goneAt,
+      this.#clock.now() + (isRunning ? Math.min(run.script.stopDelay, gracePeriod) : 0),
+    );
+    if (run.goneAt <= this.#clock.now()) this.#forget(run);
+    else this.#play(run);
+  }
+
+  /** All that there is to a running pod is in the API, so a restart of the manager loses none. */
+  resumePod(pod: SimulatedPod): void {
+    const { metadata, status } = pod;
+    const startedAt = status?.containerStatuses?.[0]?.state?.running?.startedAt ?? status?.startTime;
+    // Its own script is read by the update that follows, where a fault in that does not cost the pod its life.
+    const script = scriptOf({ ...pod, metadata: { ...metadata, annotations: {}, ownerReferences: [] } }, this.#timing);
+    this.#add(pod, script, Math.min(Date.parse(startedAt ?? "") || Infinity, this.#clock.now()));
+  }
+
+  podStatus({ metadata }: HeldPod): PodReport | undefined {
+    const run = this.#runs.get(metadata.uid);
+    return run && this.#sceneOf(run).report;
+  }
+
+  listPods(): Iterable<HeldPod> {
+    return this.#runs.values();
+  }
+
+  nodeStatus({ annotations }: ProvidedNode): NodeReport | "silent" | undefined {
+    const fault = annotation(annotations, "fail", nodeFault);
+    if (fault === undefined || fault === "silent") return fault;
+    return { conditions: [{ ...NODE_FAULTS[fault], reason: "Simulated", message: "asked to fail" }] };
+  }
+
+  logs({ pod, name }: Container<SimulatedPod>, options: LogOptions): AsyncIterable<Buffer> {
+    const time = this.#runs.get(pod.metadata.uid)?.startsAt ?? Date.parse(pod.status?.startTime ?? "");
+    if (Number.isNaN(time)) throw new WorkloadNotFoundError(`container ${name} has not started`);
+    return formatLogs([{ time, data: `container ${name} is simulated, and runs nothing\n` }], undefined, options);
+  }
+
+  usage(pod: SimulatedPod): Record<string, Usage> | undefined {
+    const run = this.#runs.get(pod.metadata.uid);
+    if (!run || this.#sceneOf(run).report.phase !== "Running") return undefined;
+    const now = this.#clock.now();
+    const { at, cpuSeconds: before } = run.used ?? { at: run.startsAt, cpuSeconds: [] as number[] };
+    const rates = usedBy(pod);
+    const cpuSeconds = rates.map(({ cores }, index) => (before[index] ?? 0) + (cores * Math.max(0, now - at)) / 1000);
+    run.used = { at: now, cpuSeconds };
+    return Object.fromEntries(
+      rates.map(({ name, bytes }, index) => [name, { cpuSeconds: cpuSeconds[index] ?? 0, memoryBytes: bytes }]),
+    );
+  }
+
+  #add({ metadata: { uid, name, namespace }, status }: SimulatedPod, script: Script, startsAt: number): Run {
+    const podIP = this.#addresses.take(uid, status?.podIP);
+    const metadata = { uid, name, namespace };
+    const run = { metadata, script, podIP, startsAt, goneAt: Infinity, timer: undefined, used: undefined };
+    this.#runs.set(uid, run);
+    return run;
+  }
+
+  #sceneOf({ script, startsAt, podIP }: Run): { report: PodReport; until: number } {
+    const scene = sceneAt(script, this.#clock.now() - startsAt);
+    if (scene.report.phase !== "Pending") scene.report.podIP = podIP;
+    return scene;
+  }
+
+  #play(run: Run): void {
+    const now = this.#clock.now();
+    if (now >= run.goneAt) {
+      this.#forget(run);
+      this.#report(run.metadata.uid, undefined);
+      return;
+    }
+    const { report, until } = this.#sceneOf(run);
+    if (isFinished(report) && run.goneAt < Infinity) run.goneAt = now;
+    const next = Math.min(run.startsAt + until, run.goneAt);
+    run.timer?.cancel();
+    run.timer = next === Infinity ? undefined : this.#clock.after(next - now, () => this.#play(run));
+    this.#report(run.metadata.uid, report);
+  }
+
+  #forget(run: Run): void {
+    run.timer?.cancel();
+    this.#addresses.free(run.podIP);
+    this.#runs.delete(run.metadata.uid);
+  }
+}

@@ -1,0 +1,96 @@
+import { type Client, type KubeObject, type Manager, parseSettings, values } from "../index.ts";
+import { Calls } from "./calls.ts";
+import type { KubeletApi } from "./kubelet/server.ts";
+import { Nodes } from "./nodes/nodes.ts";
+import { Pods } from "./pods/pods.ts";
+import type { Provider } from "./provider.ts";
+import {
+  listenHostOf,
+  type Settings,
+  USUAL_NODE_NAME,
+  type VirtualNodeOptions,
+  virtualNodeSettings,
+} from "./settings.ts";
+
+export const NAME = "virtual-node-controller";
+const REQUIRED = ["createPod", "deletePod", "podStatus", "listPods"] as const;
+
+const withNodes = new WeakSet<Manager>();
+
+/** Registers nodes, and runs the pods that are scheduled to them on the provider. */
+export function addVirtualNodes<Seen extends KubeObject>(
+  manager: Manager,
+  given: Provider<Seen>,
+  options: VirtualNodeOptions = {},
+): void {
+  const provider = checked(given as unknown as Provider<KubeObject>);
+  const { settings, retries } = read(options, provider);
+  // The controllers of a second provider need names of their own.
+  const prefix = withNodes.has(manager) ? `${settings.nodeName}/` : "";
+  withNodes.add(manager);
+  const { kubelet, nodeName } = settings;
+  const hostIP = kubelet.enabled ? (kubelet.advertiseAddress ?? listenHostOf(kubelet.address)) : undefined;
+  const calls = new Calls(manager.clock, settings.callTimeout);
+  let api: KubeletApi | undefined;
+  const nodes: Nodes = new Nodes({
+    manager,
+    name: prefix + NAME,
+    provider,
+    calls,
+    settings,
+    endpoints: () => api,
+    onAwake: (name) => pods.workloads.wake(name),
+  });
+  if (manager.dryRun) {
+    manager.add({ name: prefix + NAME, start: () => nodes.start() });
+    return;
+  }
+  const pods = new Pods({ manager, prefix, provider, calls, settings, retries, nodes, hostIP });
+  const log = manager.log.child({ provider: provider.name });
+  let running: Client | undefined;
+
+  manager.add({
+    name: prefix + NAME,
+    async start({ client }) {
+      nodes.checkNames();
+      if (hostIP) {
+        const { KubeletApi } = await import("./kubelet/server.ts");
+        api = new KubeletApi({ manager, provider, calls, settings: kubelet, hostIP, workloads: pods.workloads });
+        await api.start(client, nodes.ownNames);
+      }
+      await provider.start?.({ client, clock: manager.clock, log, nodeName, address: hostIP });
+      running = client;
+      provider.watchNodes?.((name) => nodes.changed(name));
+      await pods.start(client);
+      await nodes.start();
+    },
+    async stop() {
+      api?.stop();
+      calls.abandonAll();
+      if (!running) return;
+      await provider.stop?.();
+      await pods.finish(running);
+    },
+    problems: () => nodes.problems(),
+  });
+}
+
+function checked(provider: Provider<KubeObject>): Provider<KubeObject> {
+  const missing = REQUIRED.filter((method) => typeof provider[method] !== "function");
+  if (missing.length > 0) throw new TypeError(`provider ${provider.name} lacks ${missing.join(", ")}`);
+  parseSettings(values.labelValue.refine(Boolean, "a name"), provider.name, "the provider's name");
+  return provider;
+}
+
+/** Limiters and retry policies are code, and not settings. */
+function read({ queues = {}, ...rest }: VirtualNodeOptions, provider: Provider<KubeObject>) {
+  const parts = Object.entries(queues).map(([name, { limiter, retryPolicy, ...tuning } = {}]) => {
+    return { name, tuning, retry: { limiter, retryPolicy } };
+  });
+  const nodeName = rest.nodeName ?? provider.nodeName ?? USUAL_NODE_NAME;
+  const tunings = Object.fromEntries(parts.map(({ name, tuning }) => [name, tuning]));
+  return {
+    settings: parseSettings(virtualNodeSettings, { ...rest, nodeName, queues: tunings }, "virtualNode") as Settings,
+    retries: Object.fromEntries(parts.map(({ name, retry }) => [name, retry])),
+  };
+}
