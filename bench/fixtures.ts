@@ -60,7 +60,9 @@ export async function createNodes(client: Client, count: number): Promise<void> 
 export interface PodBatch {
   count: number;
   nodes: number;
-  phase: "Running" | "Succeeded";
+  phase: "Pending" | "Running" | "Succeeded";
+  /** Default: `node-0`, `node-1` and so on. */
+  nodeNameAt?: (index: number) => string;
   prefix: string;
 }
 
@@ -69,11 +71,12 @@ export async function createPods(client: Client, batch: PodBatch): Promise<void>
   await inParallel(batch.count, 24, async (index) => {
     const { status, ...draft } = podFor(index, batch);
     const pod = await client.create(identities, draft);
-    await client.patch(identities, pod, { merge: { status } }, { subresource: "status" });
+    if (batch.phase !== "Pending")
+      await client.patch(identities, pod, { merge: { status } }, { subresource: "status" });
   });
 }
 
-function podFor(index: number, { nodes, phase, prefix }: PodBatch): Draft<Pod> {
+function podFor(index: number, { nodes, phase, prefix, nodeNameAt = (at) => `node-${at}` }: PodBatch): Draft<Pod> {
   const app = `app-${Math.floor(index / 10)}`;
   const id = hash(`${prefix}${index}`);
   const at = (seconds: number): string => formatTime(START + (index * 37 + seconds) * 1000);
@@ -97,7 +100,7 @@ function podFor(index: number, { nodes, phase, prefix }: PodBatch): Draft<Pod> {
         { apiVersion: "apps/v1", kind: "ReplicaSet", name: app, uid: hash(app).slice(0, 36), controller: true },
       ],
     },
-    spec: { nodeName: `node-${index % nodes}`, containers, volumes: [{ name: "config", configMap: { name: app } }] },
+    spec: { nodeName: nodeNameAt(index % nodes), containers, volumes: [{ name: "config", configMap: { name: app } }] },
     status: {
       phase,
       startTime: at(0),

@@ -4,6 +4,7 @@ import { reconnects } from "./client.ts";
 import { cidrs, startAll, zoneLoss } from "./nodes.ts";
 import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
+import { virtualFleet, virtualPods } from "./virtual-nodes.ts";
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   "zone-loss": zoneLoss,
@@ -16,6 +17,8 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "large-cluster": largeCluster,
   "collect-many": collectMany,
   reconnects,
+  "virtual-pods": virtualPods,
+  "virtual-fleet": virtualFleet,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, formatMicroTime, formatTime, isConditionTrue, Lease, Node, Pod } from "trimtab";
-import { type ControlPlane, startControlPlane } from "trimtab/testing";
+import type { ControlPlane } from "trimtab/testing";
 import { type Contender, cli, type Job, kcm, library, repeat, usageOf } from "./contenders.ts";
 import { createNamespaces, createNodes, createPods, inParallel } from "./fixtures.ts";
+import { patient, withPlane } from "./plane.ts";
 import { compareCollectors } from "./pod-gc.ts";
 import { type Sample, Samples } from "./samples.ts";
 
@@ -13,12 +14,6 @@ const IPAM_CALL = { addNodeIpam: { allocateNodeCIDRs: true, clusterCIDR: RANGE }
 
 const Addressed = Node.select({ spec: { podCIDRs: true, taints: true } });
 const Readiness = Pod.select({ spec: { nodeName: true }, status: { conditions: { type: true, status: true } } });
-const patient = (client: Client): Client => client.with({ signal: AbortSignal.timeout(600_000) });
-
-async function withPlane<T>(work: (plane: ControlPlane) => Promise<T>): Promise<T> {
-  const plane = await startControlPlane();
-  return work(plane).finally(() => plane.stop());
-}
 
 /** From the start of the process until a watch has seen every node get a CIDR. */
 async function timeAllocation(plane: ControlPlane, contender: Contender, count: number): Promise<Sample> {

@@ -71,6 +71,11 @@ export class Nodes {
     this.#own = new Map(nodeNamesOf(settings.nodeName, settings.nodes).map((it, index) => [it, index]));
     const view = this.only ? ServedNode.where({ fields: `metadata.name=${this.only}` }) : ServedNode;
     this.#cache = manager.watch(view);
+    // However briefly it was not ours, its pods were passed over, and must be woken when it is back.
+    this.#cache.onChange(({ object, previous }) => {
+      const pulse = this.#pulses.get(object.metadata.name);
+      if (pulse && !(previous && this.#isOurs(previous) && this.#isOurs(object))) pulse.state = "silent";
+    });
     const isOfInterest = (node: ServedNode): boolean =>
       this.#own.has(node.metadata.name) || this.#pulses.has(node.metadata.name) || this.#isAdopted(node);
     // Never the retry budget: after an outage, every node must be heard from within its grace period.
@@ -146,7 +151,7 @@ export class Nodes {
     }
     if (manager.dryRun) return this.#explain(name, cached);
     try {
-      const outcome = await this.#beat(cached ?? (await this.#register(name, context)), context);
+      const outcome = await (cached ? this.#beat(cached, context) : this.#register(name, context));
       this.#problems.delete(name);
       return outcome;
     } catch (error) {
@@ -155,11 +160,12 @@ export class Nodes {
     }
   }
 
-  #register(name: string, { client }: Context): Promise<ServedNode> {
+  /** Its arrival in the cache brings its first heartbeat. */
+  async #register(name: string, { client }: Context): Promise<void> {
     const { provider, settings } = this.#surroundings;
     // The other labels come with the status, as applied fields, so that one dropped from the settings goes.
     const metadata = { name, labels: { [PROVIDER_LABEL]: provider.name } };
-    return client.create(ServedNode, { metadata, spec: { taints: taintsFor(provider.name, settings) } });
+    await client.create(ServedNode, { metadata, spec: { taints: taintsFor(provider.name, settings) } });
   }
 
   async #beat(node: ServedNode, { client, clock, sleep }: Context): Promise<Outcome> {

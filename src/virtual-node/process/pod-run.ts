@@ -103,7 +103,6 @@ export class PodRun {
     if (isWell && this.#state === "running") {
       const restarts = (exit: Exit): boolean =>
         restartPolicy === "Always" || (restartPolicy === "OnFailure" && exit.exitCode !== 0);
-      this.record.report.phase = "Running";
       isWell = (await Promise.all(mains.map((main) => this.#keep(main, restarts)))).every(Boolean);
     } else {
       isWell = false;
@@ -174,6 +173,7 @@ export class PodRun {
   #set(name: string, report: ContainerReport): void {
     if (this.#state === "suspended") return;
     this.#containers[name] = report;
+    if (this.#pod.spec?.containers.some((it) => it.name === name)) this.record.report.phase = "Running";
     this.#publish();
   }
 
