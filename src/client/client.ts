@@ -265,7 +265,8 @@ export class Client {
   #write<Seen extends KubeObject>(view: View<unknown, Seen>, ref: Partial<Ref>, call: Call): Promise<Seen> {
     return this.#report(view, ref, this.#exchange(view, call), ({ metadata }) => {
       // Removing the last finalizer deletes the object, and the reply's version is then from before that.
-      const isUnknown = metadata.deletionTimestamp !== undefined && !(metadata as ObjectMeta).finalizers?.length;
+      const { deletionTimestamp, finalizers, deletionGracePeriodSeconds }: ObjectMeta = metadata;
+      const isUnknown = deletionTimestamp !== undefined && !finalizers?.length && !deletionGracePeriodSeconds;
       return { name: metadata.name, resourceVersion: isUnknown ? undefined : metadata.resourceVersion };
     });
   }

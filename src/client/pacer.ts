@@ -40,6 +40,11 @@ export class Pacer {
     return this.#inFlight;
   }
 
+  /** Whether another request would have to wait. */
+  get isFull(): boolean {
+    return this.#inFlight >= this.#limit;
+  }
+
   /** Waits for a place. Call the result once, when the request ends. */
   acquire(flowName: string, signal?: Signal): Promise<(feedback: Feedback) => void> {
     const flow = this.#flows.get(flowName) ?? { inFlight: 0, waiting: new Set() };

@@ -11,6 +11,8 @@ import { EventCorrelator, type EventReport, type Series } from "./event-correlat
 import type { Metrics } from "./metrics.ts";
 
 const BUFFER = 1000;
+/** News of work done only trickles out while that work itself is waiting for the server. */
+const WAIT_WHEN_BUSY = 100;
 const TRIES = 12;
 const RETRY_DELAY = 10_000;
 const NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -79,8 +81,10 @@ export class EventRecorder {
   }
 
   async #drain(): Promise<void> {
+    const { clock, requester } = this.#client.connection;
     for (let next = this.#buffer.shift(); next; next = this.#buffer.shift()) {
       try {
+        if (next.report.type === "Normal" && requester.pacer.isFull) await sleep(clock, WAIT_WHEN_BUSY, this.#signal);
         await this.#sendWithRetries(next);
       } catch (error) {
         this.#drop("failed");

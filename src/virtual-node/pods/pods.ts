@@ -32,8 +32,8 @@ const SWEEP_PERIOD = "1m";
 /** How long a deletion waits for the pod's last status to be written. */
 const LAST_STATUS_PATIENCE = "5s";
 
-/** A small reply to a write, and in protobuf. */
-const Written = Pod.select({ spec: { nodeName: true } });
+/** All that is read of a reply. The grace period tells the cache that the write did not remove the pod. */
+const Written = Pod.select({ metadata: { deletionGracePeriodSeconds: true } });
 
 interface Surroundings {
   manager: Manager;

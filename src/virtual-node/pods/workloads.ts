@@ -5,7 +5,12 @@ import { type NodePod, uidIn, Workload } from "./workload.ts";
 
 type Labelled = NodePod & { metadata: { labels?: object; annotations?: object } };
 
-const needsUpdate = changed(({ spec, metadata }: Labelled) => [spec, metadata.labels, metadata.annotations]);
+/** Pods have a generation from Kubernetes 1.34, and it is quicker to compare. */
+const needsUpdate = changed(({ spec, metadata }: Labelled) => [
+  metadata.generation ?? spec,
+  metadata.labels,
+  metadata.annotations,
+]);
 
 export interface Listener {
   serves(nodeName: string): boolean;
@@ -119,7 +124,7 @@ export class Workloads {
     known.isOutdated ||= hasNewIntent;
     const hasNewGrace = pod.metadata.deletionGracePeriodSeconds !== before.metadata.deletionGracePeriodSeconds;
     const wasEndedByOthers = isFinished(pod.status) && !isFinished(known.report) && known.stage === "held";
-    if (hasNewIntent || hasNewGrace || wasEndedByOthers) this.#listener.sync(known);
+    if (known.stage !== "gone" && (hasNewIntent || hasNewGrace || wasEndedByOthers)) this.#listener.sync(known);
     this.#listener.check(known);
   }
 }
