@@ -211,11 +211,14 @@ export class Pods {
   async #sweep(client: Client, sleep?: Context["sleep"]): Promise<void> {
     const { provider, calls } = this.#surroundings;
     const held = [...(await calls.make({ method: "listPods", sleep }, (call) => provider.listPods(call)))];
-    for (const pod of checkHeldPods(held.filter((it) => !this.workloads.knows(it)))) {
+    const strangers = checkHeldPods(held.filter((it) => !this.workloads.track(it)));
+    this.workloads.suspect(strangers);
+    for (const pod of strangers) {
       // The cache may be behind, and the pod may be another node's.
       const live = await client.find(Written, pod);
-      if (live?.metadata.uid !== pod.metadata.uid && !this.workloads.knows(pod)) this.workloads.addDangling(pod);
+      if (live?.metadata.uid !== pod.metadata.uid && !this.workloads.track(pod)) this.workloads.addDangling(pod);
     }
+    this.workloads.suspect([]);
     // No change will come for these, if their queue has given up on them.
     for (const workload of this.workloads.all()) if (!workload.isInApi) this.#syncs.enqueue(workload.key);
   }

@@ -28,6 +28,8 @@ export class Workloads {
   readonly #byUid = new Map<string, Workload>();
   /** Those that have left the API and not yet the provider, by namespace and name. */
   readonly #departed = new Map<string, Set<Workload>>();
+  /** The names of pods that the provider has, and that the API has yet to be asked about. */
+  #suspects = new Set<string>();
 
   constructor(pods: Watched<NodePod>, listener: Listener) {
     this.#pods = pods;
@@ -58,14 +60,29 @@ export class Workloads {
     return this.#byUid.values();
   }
 
-  /** Whether the API or the provider is known to have it. */
-  knows(pod: HeldPod): boolean {
-    return this.#byUid.has(pod.metadata.uid) || this.#pods.get(keyOf(pod))?.metadata.uid === pod.metadata.uid;
+  /**
+   * Follows a pod of the provider's from now on, so that its deletion is heard even before its node is served.
+   * Gives false if there is no such pod to follow.
+   */
+  track(held: HeldPod): boolean {
+    if (this.#byUid.has(held.metadata.uid)) return true;
+    const cached = this.#pods.get(keyOf(held));
+    if (cached?.metadata.uid !== held.metadata.uid) return false;
+    this.#add(cached, true);
+    return true;
   }
 
-  /** Whether the provider still has an earlier pod of this one's name. */
+  /** Whether the provider may still have an earlier pod of this one's name. */
   hasPredecessor({ pod }: Workload): boolean {
-    return this.#departed.size > 0 && this.#departed.has(keyOf(pod));
+    const key = keyOf(pod);
+    return this.#departed.has(key) || this.#suspects.has(key);
+  }
+
+  /** Holds back new pods of these names, and lets go of those held back before. */
+  suspect(pods: HeldPod[]): void {
+    const cleared = this.#suspects;
+    this.#suspects = new Set(pods.map((pod) => keyOf(pod)));
+    for (const key of cleared) this.#syncNamed(key);
   }
 
   wake(nodeName: string): void {
@@ -87,8 +104,12 @@ export class Workloads {
     const namesakes = this.#departed.get(key);
     this.#byUid.delete(workload.pod.metadata.uid);
     if (namesakes?.delete(workload) && namesakes.size === 0) this.#departed.delete(key);
-    const successor = this.named(key);
-    if (successor) this.#listener.sync(successor);
+    this.#syncNamed(key);
+  }
+
+  #syncNamed(key: string): void {
+    const workload = this.named(key);
+    if (workload) this.#listener.sync(workload);
   }
 
   #add(pod: HeldPod, isInApi: boolean): Workload {
