@@ -50,7 +50,7 @@ export function kcm(qps?: number): Contender {
   };
 }
 
-export const repeat = (times: number, contenders: Contender[]): Contender[] => Array(times).fill(contenders).flat();
+export const repeat = <T>(times: number, turns: T[]): T[] => Array(times).fill(turns).flat();
 
 export interface Usage {
   cpuSeconds: number;

@@ -30,9 +30,15 @@ export class Samples {
   }
 
   /** Compares the CLI and the library with the best of the rivals, by medians. */
-  printGoal(what: string, rivals: Contender[], goal: number, measure: keyof Sample = "seconds"): void {
+  printGoal(
+    what: string,
+    rivals: Contender[],
+    goal: number,
+    measure: keyof Sample = "seconds",
+    own: readonly Contender[] = [cli, library],
+  ): void {
     const of = ({ name }: Contender): number => median((this.#runs.get(name) ?? []).map((run) => run[measure]));
-    for (const ours of [cli, library]) {
+    for (const ours of own) {
       printGoal(`${ours.name} against ${what}`, Math.min(...rivals.map(of)) / of(ours), goal);
     }
   }

@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, Event, formatTime, isConditionTrue, Node, type ObjectOf, Pod } from "trimtab";
 import type { ControlPlane } from "trimtab/testing";
-import { type Contender, cli, type Job, library, repeat, usageOf } from "./contenders.ts";
+import { type Contender, cli, type Job, library, type Running, repeat, usageOf } from "./contenders.ts";
 import { createNamespaces, createPods, inParallel } from "./fixtures.ts";
 import { patient, withPlane } from "./plane.ts";
 import { printGoal, printTable } from "./report.ts";
-import { Samples } from "./samples.ts";
+import { type Sample, Samples } from "./samples.ts";
 
-const COUNT = Number(process.env.PODS ?? 1000);
+const COUNT = 1000;
 const Phased = Pod.select({ status: { phase: true } });
 type Phased = ObjectOf<typeof Phased>;
 const Health = Node.select({ status: { conditions: { type: true, status: true } } });
@@ -106,28 +106,31 @@ async function timeBacklog(
 }
 
 /** The node is silent while each backlog is made, so that the making is not what is timed. */
-async function runPods(plane: ControlPlane, contender: Contender, starts: Samples, stops: Samples): Promise<void> {
+async function runPods(client: Client, running: Running | undefined, isStart: boolean): Promise<Sample> {
+  if (running) await setSilent(client, true).then(() => sleep(500));
+  if (isStart) {
+    await createPods(client, { count: COUNT, nodes: 1, phase: "Pending", prefix: "run", nodeNameAt: () => "vn" });
+  } else {
+    const { items } = await client.list(Phased);
+    await inParallel(items.length, 24, (at) => client.delete(Phased, items[at] as Phased));
+  }
+  await untilNoMoreEvents(client);
+  const cpuBefore = running ? usageOf(running.pid).cpuSeconds : 0;
+  const seconds = await timeBacklog(client, isStart, (pods) =>
+    running ? setSilent(client, false) : writeBare(client, pods, isStart),
+  );
+  const { cpuSeconds, peakMiB } = usageOf(running?.pid ?? process.pid);
+  return { seconds, cpuSeconds: cpuSeconds - cpuBefore, peakMiB };
+}
+
+/** One process starts and deletes a batch for each of `batches`, under whose name that is recorded. */
+async function takeTurn(plane: ControlPlane, batches: Contender[], starts: Samples, stops: Samples): Promise<void> {
   const { client } = plane;
-  const running = contender === bare ? undefined : contender.start(plane, jobFor(1));
+  const running = batches[0] === bare ? undefined : batches[0]?.start(plane, jobFor(1));
   if (running) await untilReady(client, 1);
-  for (const [samples, isStart] of [
-    [starts, true],
-    [stops, false],
-  ] as const) {
-    if (running) await setSilent(client, true).then(() => sleep(500));
-    if (isStart) {
-      await createPods(client, { count: COUNT, nodes: 1, phase: "Pending", prefix: "run", nodeNameAt: () => "vn" });
-    } else {
-      const { items } = await client.list(Phased);
-      await inParallel(items.length, 24, (at) => client.delete(Phased, items[at] as Phased));
-      await untilNoMoreEvents(client);
-    }
-    const cpuBefore = running ? usageOf(running.pid).cpuSeconds : 0;
-    const seconds = await timeBacklog(client, isStart, (pods) =>
-      running ? setSilent(client, false) : writeBare(client, pods, isStart),
-    );
-    const { cpuSeconds, peakMiB } = usageOf(running?.pid ?? process.pid);
-    samples.add(contender, { seconds, cpuSeconds: cpuSeconds - cpuBefore, peakMiB });
+  for (const batch of batches) {
+    starts.add(batch, await runPods(client, running, true));
+    stops.add(batch, await runPods(client, running, false));
   }
   if (!running) return;
   await running.stop();
@@ -141,21 +144,23 @@ async function untilNoMoreEvents(client: Client): Promise<void> {
 
 export async function virtualPods(): Promise<void> {
   const [starts, stops] = [new Samples(), new Samples()];
-  const baseline = process.env.PODS ? [] : [emulated];
+  const again = (contender: Contender): Contender => ({ ...contender, name: `${contender.name}, second batch` });
+  const warm = [again(cli), again(library)] as const;
+  const round = [[cli, warm[0]], [library, warm[1]], [bare]];
   await withPlane(async (plane) => {
     await createNamespaces(plane.client);
     // The first turn warms the server up, and is not counted.
-    await runPods(plane, bare, new Samples(), new Samples());
-    for (const contender of [...repeat(5, [cli, library, bare]), ...baseline])
-      await runPods(plane, contender, starts, stops);
+    await takeTurn(plane, [bare], new Samples(), new Samples());
+    for (const batches of [...repeat(3, round), [emulated]]) await takeTurn(plane, batches, starts, stops);
   });
   for (const [samples, title] of [
     [starts, "go Running"],
     [stops, "are deleted"],
   ] as const) {
     samples.print(`${COUNT} pods on a simulated node ${title}`);
-    if (baseline.length > 0) samples.printGoal("the emulated limits", baseline, 10);
+    samples.printGoal("the emulated limits", [emulated], 10);
     samples.printGoal("bare writes", [bare], 0.9);
+    samples.printGoal("bare writes", [bare], 0.9, "seconds", warm);
   }
 }
 

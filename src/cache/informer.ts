@@ -59,6 +59,7 @@ export class Informer {
     this.#log = log.child({ watch: this.name });
     this.#reflector = new Reflector(client, {
       view: () => this.#view,
+      compact: (object) => this.store.compact(object),
       listed: (...list) => this.#listed(...list),
       heard: (events) => this.#heard(events),
       current: () => this.#current(),

@@ -12,6 +12,8 @@ const INITIAL_EVENTS_STALL = 20_000;
 export interface Mirror {
   /** What to read. Asked before each list. */
   view(): View;
+  /** Takes each object of a list as it arrives, and gives what to hold until the list ends. */
+  compact(object: KubeObject): KubeObject;
   /** A whole list arrived. `relists` counts the calls to `relist` that it answers. */
   listed(view: View, items: KubeObject[], resourceVersion: string, relists: number): void;
   heard(events: FeedEvent[]): void;
@@ -79,7 +81,8 @@ export class Reflector {
     if (this.#canStream) await this.#stream(view, mustBeNewest ? undefined : this.#seen, listed, signal);
 
     const feed = this.#client.with({ signal }).feed(view);
-    await feed.list(mustBeNewest ? undefined : (this.#seen ?? "0")).then((it) => listed(it.items, it.resourceVersion));
+    const from = mustBeNewest ? undefined : (this.#seen ?? "0");
+    await feed.list(from, this.#mirror.compact).then((it) => listed(it.items, it.resourceVersion));
     for await (const events of feed.follow({ resourceVersion: this.#seen, ...this.#listeners })) {
       this.#heard(events);
     }
@@ -106,7 +109,8 @@ export class Reflector {
         const end = initial ? events.findIndex(endsInitialEvents) : -1;
         for (const event of initial ? events.slice(0, end === -1 ? undefined : end) : []) {
           if (event.type === "DELETED") initial?.delete(event.object.metadata.uid);
-          else if (event.type !== "BOOKMARK") initial?.set(event.object.metadata.uid, event.object);
+          else if (event.type !== "BOOKMARK")
+            initial?.set(event.object.metadata.uid, this.#mirror.compact(event.object));
         }
         if (initial && end !== -1) {
           stall.dispose();

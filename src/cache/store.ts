@@ -1,5 +1,6 @@
 import { type KubeObject, keyOf } from "../api/objects.ts";
 import type { Change } from "../client/wire/format.ts";
+import { share } from "./share.ts";
 
 export interface CacheChange<T = KubeObject> {
   type: "added" | "updated" | "deleted";
@@ -16,14 +17,22 @@ export interface CacheChange<T = KubeObject> {
 /** The objects of one watch, by key. Each method says what it changed. */
 export class Store {
   #objects = new Map<string, KubeObject>();
+  #latest: KubeObject | undefined;
 
   get objects(): ReadonlyMap<string, KubeObject> {
     return this.#objects;
   }
 
-  apply({ type, object }: Change, changes: CacheChange[]): void {
-    const key = keyOf(object);
+  /** An object is mostly its own last version, and mostly the one before it, since replicas come side by side. */
+  compact(object: KubeObject, old = this.#objects.get(keyOf(object))): KubeObject {
+    this.#latest = share(share(object, old), this.#latest);
+    return this.#latest;
+  }
+
+  apply({ type, object: given }: Change, changes: CacheChange[]): void {
+    const key = keyOf(given);
     const old = this.#objects.get(key);
+    const object = type === "DELETED" ? given : this.compact(given, old);
     if (type !== "DELETED") {
       this.#objects.set(key, object);
       compare(old, object, changes);

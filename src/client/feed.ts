@@ -15,7 +15,7 @@ import { Backoff } from "./backoff.ts";
 import { attemptOnAll, collectionPath } from "./paths.ts";
 import type { Call, Caller, Requester } from "./requester.ts";
 import { Decoder } from "./wire/decode.ts";
-import type { BookmarkEvent, Change, Page } from "./wire/format.ts";
+import type { BookmarkEvent, Change, Keep, Page } from "./wire/format.ts";
 
 const PAGE_SIZE = 500;
 const WATCH_GRACE = 5000;
@@ -74,21 +74,21 @@ export class Feed {
   }
 
   /** Gives a state no older than `resourceVersion`: `"0"` for any, undefined for the newest. */
-  async list(resourceVersion?: string): Promise<Page> {
+  async list(resourceVersion?: string, keep?: Keep): Promise<Page> {
     // A limit would turn "no older than" into "exactly".
     const limit = resourceVersion === undefined || resourceVersion === "0" ? PAGE_SIZE : undefined;
     try {
       const items: KubeObject[] = [];
-      let page = await this.#page({ resourceVersion, limit });
+      let page = await this.#page({ resourceVersion, limit }, keep);
       for (;;) {
         for (const item of page.items) items.push(item);
         if (!page.continue) return { items, resourceVersion: page.resourceVersion };
-        page = await this.#page({ continue: page.continue, limit: PAGE_SIZE });
+        page = await this.#page({ continue: page.continue, limit: PAGE_SIZE }, keep);
       }
     } catch (error) {
       if (!isVersionUnavailable(error)) throw error;
       // In one piece, which cannot expire half way.
-      return this.#page({});
+      return this.#page({}, keep);
     }
   }
 
@@ -159,8 +159,10 @@ export class Feed {
     };
   }
 
-  #page(query: Call["query"]): Promise<Page> {
-    return this.#requester.send(this.#call("list", query), this.#caller, (response) => this.#decoder.list(response));
+  #page(query: Call["query"], keep: Keep = (item) => item): Promise<Page> {
+    return this.#requester.send(this.#call("list", query), this.#caller, (response) =>
+      this.#decoder.list(response, keep),
+    );
   }
 
   async *#watch(

@@ -2,7 +2,7 @@ import { ConnectionError, messageOf, type Status, TrimtabError } from "../../api
 import type { KubeObject } from "../../api/objects.ts";
 import type { View } from "../../api/view.ts";
 import { readBody, type WireResponse } from "../transport.ts";
-import type { Format, Page, WireEvent } from "./format.ts";
+import type { Format, Keep, Page, WireEvent } from "./format.ts";
 import { jsonFormat } from "./json.ts";
 import { decodeProtobufStatus, protobufFormat } from "./protobuf.ts";
 import { canDecode } from "./protobuf-message.ts";
@@ -48,8 +48,8 @@ export class Decoder {
     return readable(() => this.#formatOf(response).object(body));
   }
 
-  async list(response: WireResponse): Promise<Page> {
-    const decoder = this.#formatOf(response).list();
+  async list(response: WireResponse, keep: Keep): Promise<Page> {
+    const decoder = this.#formatOf(response).list(keep);
     for await (const chunk of response.body) readable(() => decoder.push(chunk));
     const page = readable(decoder.end);
     if (!page) throw new ConnectionError("the list was cut short");

@@ -20,6 +20,9 @@ export interface BookmarkEvent {
 
 export type WireEvent = Change | BookmarkEvent | { type: "ERROR"; object: Status };
 
+/** Takes each item of a list as it arrives, and gives what the page is to hold. */
+export type Keep = (item: KubeObject) => KubeObject;
+
 export interface ListDecoder {
   push(chunk: Buffer): void;
   /** Undefined if the list was cut short. */
@@ -30,7 +33,7 @@ export interface ListDecoder {
 export interface Format {
   /** Undefined if the reply is a Status, as it is for most deletes. */
   object(body: Buffer): KubeObject | undefined;
-  list(): ListDecoder;
+  list(keep: Keep): ListDecoder;
   /** The result takes a chunk, and gives the events that it completes. */
   watch(): (chunk: Buffer) => WireEvent[];
 }

@@ -27,7 +27,7 @@ export function jsonFormat({ resource, fields }: View): Format {
       const parsed = JSON.parse(body.toString());
       return parsed.kind === "Status" && parsed.apiVersion === "v1" ? undefined : shape(parsed);
     },
-    list: () => listDecoder(shape),
+    list: (keep) => listDecoder((parsed) => keep(shape(parsed))),
     watch: () => watchDecoder(shape),
   };
 }

@@ -23,7 +23,7 @@ export function protobufFormat(kind: table.Message, fields: Fields): Format {
   const read = messageReader(kind, fields);
   return {
     object: (body) => (kindOf(body) === "Status" ? undefined : (unwrap(readerOf(body), read) as KubeObject)),
-    list: () => listDecoder(read),
+    list: (keep) => listDecoder((reader, end) => keep(read(reader, end) as unknown as KubeObject)),
     watch: () => watchDecoder(read),
   };
 }
@@ -97,7 +97,7 @@ function hasHeader({ buf, pos, len }: Reader): boolean {
   return false;
 }
 
-function listDecoder(readItem: MessageReader): ListDecoder {
+function listDecoder(readItem: (reader: Reader, end: number) => KubeObject): ListDecoder {
   const items: KubeObject[] = [];
   let metadata: Omit<Page, "items"> | undefined;
   let stage: "magic" | "envelope" | "list" | "done" = "magic";
@@ -120,7 +120,7 @@ function listDecoder(readItem: MessageReader): ListDecoder {
         return end - start;
       } else {
         if (stage === "list" && field === 1) metadata = readListMeta(reader, end) as Omit<Page, "items">;
-        if (stage === "list" && field === 2) items.push(readItem(reader, end) as unknown as KubeObject);
+        if (stage === "list" && field === 2) items.push(readItem(reader, end));
         listBytesLeft -= end - start;
         reader.pos = end;
       }

@@ -19,7 +19,7 @@ function* split(bytes, sizes) {
 }
 
 function decodeList(format, bytes, sizes) {
-  const decoder = format.list();
+  const decoder = format.list((item) => item);
   for (const chunk of split(bytes, sizes)) decoder.push(chunk);
   return decoder.end();
 }

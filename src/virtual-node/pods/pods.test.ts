@@ -1,4 +1,4 @@
-import { ConfigMap, limiters, Node, Pod } from "trimtab";
+import { ConfigMap, limiters, Pod } from "trimtab";
 import { addVirtualNodes, InvalidInputError, WorkloadNotFoundError } from "trimtab/virtual-node";
 import { describe, expect, test } from "vitest";
 import { gate, metric } from "../../../test/support/helpers.ts";
@@ -180,22 +180,26 @@ describe("deletion", () => {
     expect(provider.calls.indexOf("delete gone")).toBeLessThan(provider.calls.indexOf("create gone"));
   });
 
-  test.for([
-    ["the API cannot be asked about it", "500", { kind: Pod, verbs: ["get"], times: 2 }, "0s"],
-    ["it is deleted while the node registers", "latency", { kind: Node, verbs: ["patch"], delay: "2s" }, "2s"],
-  ])("after a restart, a pod goes before its namesake comes, though %s", async ([, fault, options, wait]) => {
-    const provider = puppet();
-    const { cluster, client, operator, start, add } = await virtualNode(provider);
-    const old = await start("a");
-    cluster.inject(fault, options);
-    operator.crash({ restartAfter: "1s" });
-    await cluster.advance(wait);
-    provider.calls.length = 0;
-    await client.delete(Pod, old, { gracePeriodSeconds: 0 });
-    await add("a");
-    await cluster.advance("3m");
-    expect(provider.calls).toEqual(["delete a", "create a"]);
-  });
+  test.for(["the API cannot be asked about it", "it is deleted before the node is served"])(
+    "after a restart, a pod goes before its namesake comes, though %s",
+    async (trouble) => {
+      const provider = puppet();
+      const { cluster, client, operator, start, add } = await virtualNode(provider);
+      const old = await start("a");
+      operator.crash({ restartAfter: "1s" });
+      if (trouble.includes("API")) {
+        cluster.inject("500", { kind: Pod, verbs: ["get"], times: 2 });
+      } else {
+        provider.nodeStatus = (_node, { sleep }) => sleep("2s");
+        await cluster.advance("2s");
+      }
+      provider.calls.length = 0;
+      await client.delete(Pod, old, { gracePeriodSeconds: 0 });
+      await add("a");
+      await cluster.advance("3m");
+      expect(provider.calls).toEqual(["delete a", "create a"]);
+    },
+  );
 
   test("a dangling pod is not deleted on a failed read", async () => {
     const provider = puppet();
