@@ -8,7 +8,7 @@ import { folderWith } from "./support/helpers.ts";
 const USES = `
   const cluster = await startCluster({ standIns: [] });
   const error = await cluster.client.get(Pod, { name: "a" }).catch((error) => error);
-  console.log(error instanceof NotFoundError, error.name, typeof addPodGC);
+  console.log(error instanceof NotFoundError, error.name, typeof addPodGC, simulatedProvider().name);
   await cluster.stop();`;
 
 const TYPES = `
@@ -38,10 +38,11 @@ manager.controller(Placed).reconcile((pod) => void pod.status?.phase);
 test("the packed package works by import, by require and as a command, and its types narrow", () => {
   const path = folderWith({
     "package.json": { type: "module" },
-    "esm.js": `import { NotFoundError, Pod } from "trimtab"; import { addPodGC } from "trimtab/controllers"; import { startCluster } from "trimtab/testing"; ${USES}`,
-    "common.cjs": `const { NotFoundError, Pod } = require("trimtab"), { addPodGC } = require("trimtab/controllers"), { startCluster } = require("trimtab/testing"); (async () => { ${USES} })();`,
+    "esm.js": `import { NotFoundError, Pod } from "trimtab"; import { addPodGC } from "trimtab/controllers"; import { startCluster } from "trimtab/testing"; import { simulatedProvider } from "trimtab/virtual-node"; ${USES}`,
+    "common.cjs": `const { NotFoundError, Pod } = require("trimtab"), { addPodGC } = require("trimtab/controllers"), { startCluster } = require("trimtab/testing"), { simulatedProvider } = require("trimtab/virtual-node"); (async () => { ${USES} })();`,
     "types.ts": TYPES,
     "website.ts": readFileSync(join(ROOT, "examples/website.ts")),
+    "egg-timer.ts": readFileSync(join(ROOT, "examples/egg-timer.ts")),
     "tsconfig.json": {
       compilerOptions: {
         strict: true,
@@ -63,7 +64,7 @@ test("the packed package works by import, by require and as a command, and its t
   }
 
   for (const script of ["esm.js", "common.cjs"]) {
-    expect(run(process.execPath, script)).toBe("true NotFoundError function\n");
+    expect(run(process.execPath, script)).toBe("true NotFoundError function simulated\n");
   }
   expect(run(process.execPath, "node_modules/trimtab/dist/cli/main.js", "--version")).toBe(`${version}\n`);
   expect(run(process.execPath, join(ROOT, "node_modules/typescript/bin/tsc"))).toBe("");

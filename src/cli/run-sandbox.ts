@@ -46,7 +46,7 @@ export async function runSandbox(
 function welcome(kubeconfig: string, statusUrl: string | undefined): string {
   const quoted = /^[\w./-]+$/.test(kubeconfig) ? kubeconfig : `'${kubeconfig.replaceAll("'", "'\\''")}'`;
   return `
-The sandbox is up: 6 nodes in 3 zones, with a Deployment and some batch pods in namespace demo.
+The sandbox is up: 6 nodes in 3 zones and a virtual node, with a Deployment and some batch pods in namespace demo.
 In another terminal:
 
   export KUBECONFIG=${quoted}
