@@ -1,6 +1,5 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { setFlagsFromString } from "node:v8";
 import { InputError, TrimtabError } from "../api/errors.ts";
 import { nearest } from "../settings/suggest.ts";
 
@@ -30,9 +29,6 @@ async function dispatch([name, ...args]: string[]): Promise<void> {
   const guess = nearest(name, [...COMMANDS.keys()]);
   throw new InputError(`unknown command "${name}". ${guess ? `Did you mean ${guess}?` : "See trimtab --help"}`);
 }
-
-// On a machine with memory to spare, V8 would let the heap reach four times what is in use before it collects.
-setFlagsFromString("--heap-growing-percent=50");
 
 // A reader such as `head` may close the pipe once it has enough.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));

@@ -108,6 +108,22 @@ test("one bad object never stops the others, and each way of failing is counted"
   });
 });
 
+test("onGiveUp hears of each key that will not be retried, even if it throws", async () => {
+  const { cluster } = await withWidgets("flaky", "hopeless");
+  const heard = [];
+  const onGiveUp = ({ key, attempts }) => {
+    heard.push(`${key} ${attempts}`);
+    throw new Error("careless");
+  };
+  await cluster.run((manager) =>
+    manager.controller(Widget, { attempts: 3, onGiveUp }).reconcile(({ metadata }) => {
+      throw metadata.name === "flaky" ? new Error("again") : new TerminalError("never");
+    }),
+  );
+  await cluster.advance("1m");
+  expect(heard).toEqual(["default/hopeless 1", "default/flaky 3"]);
+});
+
 test("a reconcile past its timeout can no longer write, keeps its key, and shows as stuck", async () => {
   const { cluster, client, edit } = await withWidgets("a");
   const [go, outcomes] = [gate(), []];
@@ -238,6 +254,17 @@ describe("a reconcile never sees the cache from before its own write", () => {
     await cluster.run((manager) => manager.controller(Widget).reads(Pod).reconcile(evict), { dryRun });
     await cluster.settle();
     expect(seen).toEqual([!dryRun, 0]);
+  });
+
+  test("and a write to a pod in its grace period needs no further read", async () => {
+    const { cluster, client } = await withWidgets("a");
+    const pod = await addPod(client, "p", { node: "n" });
+    await client.delete(Pod, pod);
+    const label = (_, { client }) => client.patch(Pod, pod, { merge: { metadata: { labels: { a: "1" } } } });
+    const probes = cluster.inject("latency", { kind: Pod, verbs: ["list", "get"], delay: 0 });
+    await cluster.run((manager) => manager.controller(Widget).reads(Pod).reconcile(label));
+    await cluster.settle();
+    expect([(await client.get(Pod, pod)).metadata.labels.a, probes.hits]).toEqual(["1", 0]);
   });
 
   test("and a write outside a filtered watch holds it up only for a moment", async () => {

@@ -196,6 +196,47 @@ test("the status address serves controller-runtime's metrics, and changes nothin
   ]).toEqual([200, 405]);
 });
 
+describe("a runnable", () => {
+  const noting = (steps, name, more) => ({
+    name,
+    start: () => void steps.push(`start ${name}`),
+    stop: () => void steps.push(`stop ${name}`),
+    ...more,
+  });
+
+  test("runs only on the leader, around its controllers, and counts for readiness", async () => {
+    const cluster = await sandbox();
+    const steps = [];
+    const join = (identity) =>
+      cluster.run(
+        (manager) => {
+          manager.controller(Default).reconcile(() => void steps.push("reconcile"));
+          manager.add(noting(steps, `${identity}1`, { problems: () => ["unwell"] }));
+          manager.add(noting(steps, `${identity}2`));
+        },
+        { leaderElection: { identity } },
+      );
+    const [a, b] = [await join("a"), await join("b")];
+    await cluster.advance("10s");
+    expect([a.manager.problems(), b.manager.problems()]).toEqual([["a1: unwell"], []]);
+    await b.stop();
+    await a.stop();
+    expect(steps).toEqual(["start a1", "start a2", "reconcile", "stop a2", "stop a1"]);
+  });
+
+  test("that cannot start fails the manager, and those begun are stopped", async () => {
+    const cluster = await sandbox();
+    const steps = [];
+    const running = cluster.run((manager) => {
+      manager.add(noting(steps, "a"));
+      manager.add(noting(steps, "b", { start: () => Promise.reject(new Error("no port")) }));
+      manager.add(noting(steps, "c"));
+    });
+    await expect(running.then(() => cluster.settle())).rejects.toThrow("no port");
+    expect(steps).toEqual(["start a", "stop b", "stop a"]);
+  });
+});
+
 describe("events", () => {
   async function recorder() {
     const cluster = await sandbox();
@@ -235,6 +276,18 @@ describe("events", () => {
     const { event, stored } = await recorder();
     for (let message = 1; message <= 12; message++) event("Normal", "Varied", `m${message}`);
     expect((await stored()).slice(8)).toEqual(["1 m9", "3 (combined from similar events): m12"]);
+  });
+
+  test("a Warning is written though Normal ones have filled the buffer", async () => {
+    const { manager, event, stored } = await recorder();
+    for (let at = 0; at < 1100; at++) event("Normal", `Reason${at}`, "fine");
+    event("Warning", "Broken", "look here");
+    const all = await stored();
+    expect([all.length, all.at(-1), await metric(manager, "trimtab_events_dropped_total")]).toEqual([
+      1001,
+      "1 look here",
+      100,
+    ]);
   });
 
   test("a lost reply makes no duplicate, and one that has expired is made again", async () => {

@@ -21,6 +21,7 @@ import { LeaderElector, LeadershipLostError } from "./leader-election.ts";
 import { createLogger } from "./logger.ts";
 import { Metrics } from "./metrics.ts";
 import { electionOf, type ManagerOptions } from "./options.ts";
+import { ownProcess } from "./own-process.ts";
 import type { Audience, Decision } from "./reporter.ts";
 import { checkRights, type Right } from "./rights.ts";
 import { type Runnable, Runnables } from "./runnables.ts";
@@ -176,15 +177,13 @@ export class Manager {
    */
   async run(signal?: AbortSignal): Promise<void> {
     const stop = (): void => void this.stop();
-    const names = signal ? [] : ["SIGINT", "SIGTERM"];
-    // Only once: a second signal ends the process the hard way.
-    for (const name of names) process.once(name, stop);
+    const release = signal ? undefined : ownProcess(stop);
     signal?.addEventListener("abort", stop);
     try {
       if (!signal?.aborted) await this.start();
       await (signal?.aborted ? this.stop() : this.stopped());
     } finally {
-      for (const name of names) process.off(name, stop);
+      release?.();
       signal?.removeEventListener("abort", stop);
     }
   }

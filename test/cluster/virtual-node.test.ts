@@ -407,6 +407,8 @@ describe("simulated nodes", () => {
 });
 
 test("the example provider runs the example pod", async () => {
+  const read = (path) => readFileSync(`${ROOT}/${path}`, "utf8");
+  expect(read("docs/providers.md")).toContain(read("examples/egg-timer.ts"));
   startNode(["--import=tsx", "examples/egg-timer.ts"], { KUBECONFIG: plane.kubeconfig });
   await kubectl(["apply", "-f", `${ROOT}/examples/egg.yaml`]);
   await untilPhase("egg", "Running");
