@@ -217,7 +217,7 @@ export class TestCluster {
   #pending(limit: number): string[] {
     const found = this.#traffic.inFlight > 0 ? ["requests or events are on their way"] : [];
     for (const operator of this.#operators) {
-      if (operator.isRestarting) found.push("an operator is starting");
+      found.push(...operator.pending());
       for (const work of operator.manager?.pending() ?? []) if (found.push(work) >= limit) return found;
     }
     return found;

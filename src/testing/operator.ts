@@ -1,4 +1,4 @@
-import { TrimtabError } from "../api/errors.ts";
+import { messageOf, TrimtabError } from "../api/errors.ts";
 import type { Transport } from "../client/transport.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
@@ -29,6 +29,7 @@ export class Operator {
   #settingUp: object[] = [];
   #isStarting = false;
   #hasStopped = false;
+  #failure: unknown;
 
   constructor(setup: Setup, options: ManagerOptions, host: Host) {
     this.#setup = setup;
@@ -42,8 +43,9 @@ export class Operator {
   }
 
   /** @internal */
-  get isRestarting(): boolean {
-    return this.#restart !== undefined || this.#isStarting;
+  pending(): string[] {
+    if (this.#restart === undefined && !this.#isStarting) return [];
+    return [`an operator is starting${this.#failure ? ` again, after: ${messageOf(this.#failure)}` : ""}`];
   }
 
   /** @internal */
@@ -66,7 +68,7 @@ export class Operator {
       if (this.#hasStopped) return;
       await manager.start();
       // As the kubelet would, after a loss of leadership.
-      manager.stopped().catch((error) => error instanceof Crash || this.#restartAfter(RESTART_AFTER_FAILURE));
+      manager.stopped().catch((error) => error instanceof Crash || this.#failed(error));
     } finally {
       this.#isStarting = false;
       this.#settingUp = [];
@@ -89,12 +91,17 @@ export class Operator {
     await this.#host.waitFor(this.manager.stop());
   }
 
+  #failed(error: unknown): void {
+    this.#failure = error;
+    this.#restartAfter(RESTART_AFTER_FAILURE);
+  }
+
   #restartAfter(delay: number): void {
     if (this.#hasStopped) return;
     this.#restart ??= this.#host.clock.after(delay, () => {
       this.#restart = undefined;
       this.restarts++;
-      this.start().catch(() => this.#restartAfter(RESTART_AFTER_FAILURE));
+      this.start().catch((error) => this.#failed(error));
     });
   }
 }
