@@ -27,7 +27,7 @@ interface Pending {
   at: number;
 }
 
-/** Writes Events in the background, in order. Recording never blocks and never throws. */
+/** Writes Events in the background, Warnings first. Recording never blocks and never throws. */
 export class EventRecorder {
   readonly #client: Client;
   readonly #signal: Signal;
@@ -80,9 +80,14 @@ export class EventRecorder {
     this.#drop("overflow");
   }
 
+  #takeNext(): Pending | undefined {
+    const warning = this.#buffer.findIndex(({ report }) => report.type === "Warning");
+    return this.#buffer.splice(Math.max(warning, 0), 1)[0];
+  }
+
   async #drain(): Promise<void> {
     const { clock, requester } = this.#client.connection;
-    for (let next = this.#buffer.shift(); next; next = this.#buffer.shift()) {
+    for (let next = this.#takeNext(); next; next = this.#takeNext()) {
       try {
         if (next.report.type === "Normal" && requester.pacer.isFull) await sleep(clock, WAIT_WHEN_BUSY, this.#signal);
         await this.#sendWithRetries(next);

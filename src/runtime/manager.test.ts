@@ -278,12 +278,12 @@ describe("events", () => {
     expect((await stored()).slice(8)).toEqual(["1 m9", "3 (combined from similar events): m12"]);
   });
 
-  test("a Warning is written though Normal ones have filled the buffer", async () => {
+  test("a Warning is written next, though Normal ones have filled the buffer", async () => {
     const { manager, event, stored } = await recorder();
     for (let at = 0; at < 1100; at++) event("Normal", `Reason${at}`, "fine");
     event("Warning", "Broken", "look here");
     const all = await stored();
-    expect([all.length, all.at(-1), await metric(manager, "trimtab_events_dropped_total")]).toEqual([
+    expect([all.length, all[1], await metric(manager, "trimtab_events_dropped_total")]).toEqual([
       1001,
       "1 look here",
       100,

@@ -288,13 +288,13 @@ export class Manager {
     const isDrained = await within(patience, draining);
     if (!isDrained && !this.#failure) this.log.warn({}, "some reconciles did not finish in time, and were aborted");
     // Even after an abort: what a runnable holds, such as a port or a child process, must not outlive the manager.
-    await settlesWithin(this.clock, patience, stopRunnables(), new Scope());
+    const haveStopped = await settlesWithin(this.clock, patience, stopRunnables(), new Scope());
     await within(EVENT_FLUSH_TIMEOUT, this.#events.flushed());
     this.#work.abort(new TrimtabError("the manager has stopped"));
     this.#term.abort();
     await this.#leading;
     // An aborted write may still land, so the next leader must then wait out the Lease.
-    await this.#elector?.resign(isDrained);
+    await this.#elector?.resign(isDrained && haveStopped);
     await this.#cache.stop();
     this.#status?.close();
     if (!this.#options.transport) this.client.close();

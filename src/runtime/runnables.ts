@@ -39,11 +39,12 @@ export class Runnables {
   }
 
   problems(): string[] {
-    return this.#begun.flatMap((it) => it.problems?.().map((problem) => `${it.name}: ${problem}`) ?? []);
+    const reported = this.#begun.flatMap((it) => it.problems?.().map((problem) => `${it.name}: ${problem}`) ?? []);
+    return [...this.pending(), ...reported];
   }
 
   pending(): string[] {
-    return this.#busy ? [`${this.#busy.name} is starting`] : [];
+    return this.#busy ? [`${this.#busy.name} is ${this.#isStopping ? "stopping" : "starting"}`] : [];
   }
 
   /** As for reconciles: work that is not waiting for the client is waiting for something outside. */

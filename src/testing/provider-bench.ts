@@ -27,7 +27,7 @@ export class ProviderBench {
   constructor(provider: Provider<KubeObject>, manager: Manager, timeout: number) {
     this.provider = provider;
     this.manager = manager;
-    this.#calls = new Calls(systemClock, timeout);
+    this.#calls = new Calls({ clock: systemClock, isLeading: true }, timeout);
     this.#timeout = timeout;
     this.#namespace = provider.namespaces?.[0] ?? "default";
   }

@@ -1,4 +1,4 @@
-import { type Clock, type Duration, formatDuration, parseDuration, TrimtabError } from "../index.ts";
+import { type Duration, formatDuration, type Manager, parseDuration, TrimtabError } from "../index.ts";
 import type { Call } from "./provider.ts";
 
 interface Asking {
@@ -12,16 +12,19 @@ interface Asking {
 
 /** Calls a provider, and stops waiting for one that hangs. */
 export class Calls {
-  readonly #clock: Clock;
+  readonly #manager: Pick<Manager, "clock" | "isLeading">;
   readonly #timeout: number;
   readonly #abandons = new Set<(reason: Error) => void>();
 
-  constructor(clock: Clock, timeout: number) {
-    this.#clock = clock;
+  constructor(manager: Pick<Manager, "clock" | "isLeading">, timeout: number) {
+    this.#manager = manager;
     this.#timeout = timeout;
   }
 
   async make<T>({ method, sleep, limit = this.#timeout }: Asking, invoke: (call: Call) => T | Promise<T>): Promise<T> {
+    // A process that wakes from a long pause must no more start a pod than write.
+    if (!this.#manager.isLeading)
+      throw new TrimtabError(`refused to call ${method}: this process does not hold the Lease`);
     let aborter: AbortController | undefined;
     const answer = invoke({
       // Few calls read it, and it costs more than all the rest.
@@ -41,7 +44,7 @@ export class Calls {
         aborter.abort(reason);
       };
     });
-    const timer = this.#clock.after(limit, () =>
+    const timer = this.#manager.clock.after(limit, () =>
       abandon(new TrimtabError(`the provider's ${method} did not answer in ${formatDuration(limit)}`)),
     );
     this.#abandons.add(abandon);
@@ -59,6 +62,6 @@ export class Calls {
 
   #sleep(duration: Duration): Promise<void> {
     const delay = typeof duration === "number" ? duration : (parseDuration(duration) ?? 0);
-    return new Promise((resolve) => this.#clock.after(delay, resolve));
+    return new Promise((resolve) => this.#manager.clock.after(delay, resolve));
   }
 }

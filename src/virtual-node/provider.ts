@@ -56,7 +56,8 @@ export interface Provider<Seen extends KubeObject = Pod> {
   /** May return before the pod runs. For a pod that it already has, it does nothing. */
   createPod(pod: Seen, call: Call): Answer<void>;
   /**
-   * Stops the pod within `gracePeriod` milliseconds, and then forgets it. May return sooner, and may be repeated.
+   * Sees to it that the pod stops within `gracePeriod` milliseconds, and is then forgotten. It should not wait for
+   * that, since a call holds a worker. It is repeated when the grace period is shortened, and at its end.
    * A pod that left the API while the manager was away comes as `listPods` gave it.
    */
   deletePod(pod: Seen | HeldPod, call: Call & { gracePeriod: number }): Answer<void>;
@@ -86,9 +87,9 @@ export interface Provider<Seen extends KubeObject = Pod> {
   /** `formatLogs` applies the options for you. `limitBytes` is enforced in any case. */
   logs?(container: Container<Seen>, options: LogOptions): Answer<AsyncIterable<Uint8Array | string>>;
   /** Gives the exit code. */
-  exec?(container: Container<Seen>, command: string[], terminal: Terminal): Promise<number>;
+  exec?(container: Container<Seen>, command: string[], terminal: Terminal): Answer<number>;
   /** Returns when the container ends. */
-  attach?(container: Container<Seen>, terminal: Terminal): Promise<void>;
+  attach?(container: Container<Seen>, terminal: Terminal): Answer<void>;
   /** Gives a connection to the pod's port. */
   portForward?(pod: Seen, port: number, signal: AbortSignal): Answer<Duplex>;
   /** By container's name. */

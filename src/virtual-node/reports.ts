@@ -85,9 +85,9 @@ const nodeReport: z.ZodType<NodeReport> = z.strictObject({
 
 const usage = z.record(z.string(), z.object({ cpuSeconds: z.number().min(0), memoryBytes: z.number().min(0) }));
 
-const heldPods = z.array(
-  z.object({ metadata: z.object({ uid: z.string().min(1), name: z.string().min(1), namespace: z.string().min(1) }) }),
-);
+const heldPod = z.object({
+  metadata: z.object({ uid: z.string().min(1), name: z.string().min(1), namespace: z.string().min(1) }),
+});
 
 /** Gives a copy, so that a provider may go on changing its own. */
 function checker<T>(schema: z.ZodType<T>, what: string): (given: unknown) => T {
@@ -104,7 +104,8 @@ function checker<T>(schema: z.ZodType<T>, what: string): (given: unknown) => T {
 export const checkPodReport = checker(podReport, "status of the pod");
 export const checkNodeReport = checker(nodeReport, "status of the node");
 export const checkUsage = checker(usage, "usage of the pod");
-export const checkHeldPods = checker(heldPods, "list of pods");
+export const checkHeldPod = checker(heldPod, "list of pods");
+export const checkHeldPods = checker(z.array(heldPod), "list of pods");
 
 export function isFinished(status: { phase?: string | undefined } | undefined): boolean {
   return status?.phase === "Succeeded" || status?.phase === "Failed";

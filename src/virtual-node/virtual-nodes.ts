@@ -14,6 +14,7 @@ import {
 
 export const NAME = "virtual-node-controller";
 const REQUIRED = ["createPod", "deletePod", "podStatus", "listPods"] as const;
+const LONGEST_START = 300_000;
 
 const withNodes = new WeakSet<Manager>();
 
@@ -30,7 +31,7 @@ export function addVirtualNodes<Seen extends KubeObject>(
   withNodes.add(manager);
   const { kubelet, nodeName } = settings;
   const hostIP = kubelet.enabled ? (kubelet.advertiseAddress ?? listenHostOf(kubelet.address)) : undefined;
-  const calls = new Calls(manager.clock, settings.callTimeout);
+  const calls = new Calls(manager, settings.callTimeout);
   let api: KubeletApi | undefined;
   const nodes: Nodes = new Nodes({
     manager,
@@ -58,7 +59,8 @@ export function addVirtualNodes<Seen extends KubeObject>(
         api = new KubeletApi({ manager, provider, calls, settings: kubelet, hostIP, workloads: pods.workloads });
         await api.start(client, nodes.ownNames);
       }
-      await provider.start?.({ client, clock: manager.clock, log, nodeName, address: hostIP });
+      const host = { client, clock: manager.clock, log, nodeName, address: hostIP };
+      await calls.make({ method: "start", limit: LONGEST_START }, () => provider.start?.(host));
       running = client;
       provider.watchNodes?.((name) => nodes.changed(name));
       await pods.start(client);
@@ -78,6 +80,9 @@ export function addVirtualNodes<Seen extends KubeObject>(
 function checked(provider: Provider<KubeObject>): Provider<KubeObject> {
   const missing = REQUIRED.filter((method) => typeof provider[method] !== "function");
   if (missing.length > 0) throw new TypeError(`provider ${provider.name} lacks ${missing.join(", ")}`);
+  if (provider.configChanged && (provider.pods?.fields ?? true) !== true) {
+    throw new TypeError(`provider ${provider.name} has configChanged, which needs whole pods: leave out its pods view`);
+  }
   parseSettings(values.labelValue.refine(Boolean, "a name"), provider.name, "the provider's name");
   return provider;
 }

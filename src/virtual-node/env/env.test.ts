@@ -161,3 +161,12 @@ test("no Secret is read for a pod of a namespace that is not allowed, or with re
     expect([reads.hits, (await statusOf("a")).phase]).toEqual([0, phase]);
   }
 });
+
+test("the API server's Service is linked though the manager watches another namespace", async () => {
+  const provider = puppet();
+  const { client, start } = await virtualNode(provider, {}, { manager: { namespace: "kube-public" } });
+  await client.create(Service, { metadata: { name: "kubernetes" }, spec: { ports: [{ port: 443 }] } });
+  const { metadata } = await start("a", {}, { namespace: "kube-public" });
+  const { env } = provider.held.get(metadata.uid).pod.spec.containers[0];
+  expect(env).toContainEqual({ name: "KUBERNETES_SERVICE_PORT", value: "443" });
+});

@@ -18,19 +18,20 @@ interface Scene extends Facts {
 
 /** Turns a pod's env into plain names and values, and fills them into its commands. */
 export class Environments {
-  readonly #services: Watched<LinkedService>;
+  readonly #apiService: Watched<LinkedService>;
   readonly #inNamespace: Index<LinkedService>;
 
   constructor(manager: Manager) {
-    this.#services = manager.watch(LinkedService);
-    this.#inNamespace = this.#services.index(({ metadata }) => metadata.namespace);
+    // By itself, since the manager may watch only another namespace.
+    this.#apiService = manager.watch(LinkedService.where({ namespace: "default", fields: "metadata.name=kubernetes" }));
+    this.#inNamespace = manager.watch(LinkedService).index(({ metadata }) => metadata.namespace);
   }
 
   async resolve(pod: Pod, { client }: Context, scene: Scene): Promise<Pod> {
     const { metadata, spec } = pod;
     if (!spec) return pod;
     const services = [
-      ...[this.#services.get("default/kubernetes") ?? []].flat(),
+      ...this.#apiService.list(),
       ...(spec.enableServiceLinks === false ? [] : this.#inNamespace.get(metadata.namespace ?? "")),
     ];
     const links = new Map(services.flatMap((service) => [...variablesOf(service)]));

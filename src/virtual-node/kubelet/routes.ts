@@ -105,8 +105,11 @@ export class Routes {
     const isExec = exchange.route === "exec";
     this.#require(isExec ? "exec" : "attach");
     if (isExec && command.length === 0) throw new InvalidInputError("give a command");
-    const run = async (terminal: Terminal): Promise<number | undefined> =>
-      isExec ? provider.exec?.(container, command, terminal) : provider.attach?.(container, terminal).then(() => 0);
+    const run = async (terminal: Terminal): Promise<number | undefined> => {
+      if (isExec) return provider.exec?.(container, command, terminal);
+      await provider.attach?.(container, terminal);
+      return 0;
+    };
     serveCommand(exchange, clock, run);
   }
 

@@ -166,3 +166,20 @@ test.for([
   ["--virtual-node-labels=pool", /--virtual-node-labels: got no value/],
   [`--nodename=${"n".repeat(64)}`, /63 characters/],
 ])("%s is refused, by name", ([flag, complaint]) => expect(load(flag)).rejects.toThrow(complaint));
+
+test("no Lease waits behind the registrations and statuses that a cap on requests holds back", async () => {
+  const cluster = await sandbox();
+  const options = { nodes: 100, kubelet: { enabled: false } };
+  await cluster.run((manager) => addVirtualNodes(manager, puppet(), options), { qps: 1, burst: 1 });
+  await cluster.advance("3m");
+  const { items } = await cluster.client.list(Lease.where({ namespace: "kube-node-lease" }));
+  const ages = items.map(({ spec }) => cluster.clock.now() - Date.parse(spec.renewTime));
+  expect([ages.length, Math.max(...ages) <= 10_000]).toEqual([100, true]);
+});
+
+test("a status period shorter than the Lease's is kept", async () => {
+  const { cluster } = await virtualNode(puppet(), { statusPeriod: "2s" });
+  const writes = cluster.inject("latency", { kind: Node, verbs: ["patch"], delay: 0 });
+  await cluster.advance("1m");
+  expect(writes.hits).toBe(30);
+});

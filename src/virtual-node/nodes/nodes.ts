@@ -15,16 +15,8 @@ import type { ProvidedNode, Provider } from "../provider.ts";
 import { checkNodeReport, type NodeReport } from "../reports.ts";
 import { nodeNamesOf, type Settings } from "../settings.ts";
 import { NodeLease, renewLease } from "./lease.ts";
-import {
-  conditionsAt,
-  describeHealth,
-  describeOwn,
-  type Endpoint,
-  hasDrifted,
-  PROVIDER_LABEL,
-  ServedNode,
-  taintsFor,
-} from "./node-status.ts";
+import { describeHealth, describeOwn, type Endpoint, PROVIDER_LABEL, ServedNode } from "./node-status.ts";
+import { Records } from "./records.ts";
 
 /** Nodes that start together renew their Leases in this many waves. */
 const WAVES = 64;
@@ -50,17 +42,16 @@ interface Pulse {
   uid: string;
   state: "silent" | "unwell" | "ready";
   renewAt: number | undefined;
-  reportAt: number;
-  written: string;
 }
 
-/** Registers the nodes, and keeps their Leases and statuses current. */
+/** Knows which nodes are ours, asks the provider after each, and renews their Leases. */
 export class Nodes {
   readonly #surroundings: Surroundings;
   /** Each with its place in the order. */
   readonly #own: Map<string, number>;
   readonly #cache: Watched<ServedNode>;
   readonly #controller: Controller;
+  readonly #records: Records;
   readonly #pulses = new Map<string, Pulse>();
   readonly #problems = new Map<string, string>();
   #started = 0;
@@ -79,12 +70,13 @@ export class Nodes {
     const isOfInterest = (node: ServedNode): boolean =>
       this.#own.has(node.metadata.name) || this.#pulses.has(node.metadata.name) || this.#isAdopted(node);
     // Never the retry budget: after an outage, every node must be heard from within its grace period.
-    const retries = { retryRate: 0, backoff: 200, maxBackoff: Math.min(7000, settings.leaseDuration / 4) };
+    const tuning = { workers: 32, retryRate: 0, backoff: 200, maxBackoff: Math.min(7000, settings.leaseDuration / 4) };
+    const providerName = surroundings.provider.name;
+    this.#records = new Records({ manager, name: `${name}/status`, providerName, settings, view, tuning });
     const builder = manager
-      .controller(name, { workers: 32, ...retries, resync: 0 })
+      .controller(name, { ...tuning, resync: 0 })
       .watches(view, (node) => (isOfInterest(node) ? node.metadata.name : undefined));
     if (!manager.dryRun) {
-      builder.needs(view, this.#own.size > 0 ? ["create"] : []).needs(view, ["patch"], "status");
       builder.needs(NodeLease, ["create", "patch"]);
       for (const review of settings.kubelet.enabled ? [TokenReview, AccessReview] : [])
         builder.needs(review, ["create"]);
@@ -117,7 +109,7 @@ export class Nodes {
   }
 
   problems(): string[] {
-    return [...this.#problems.values()].slice(0, 1);
+    return [...this.#problems.values(), ...this.#records.problems.values()].slice(0, 1);
   }
 
   /** Throws if a name is taken. */
@@ -144,14 +136,17 @@ export class Nodes {
     const cached = this.#cache.get(name);
     if (cached ? !this.#isOurs(cached) : !this.#own.has(name)) {
       this.#pulses.delete(name);
+      this.#records.forget(name);
       this.#problems.delete(name);
       if (!this.#own.has(name)) return endpoints()?.close(name);
       this.#problems.set(name, this.#taken(name).message);
       return context.log.error({}, this.#taken(name).message);
     }
     if (manager.dryRun) return this.#explain(name, cached);
+    // Its arrival in the cache brings its first heartbeat.
+    if (!cached) return this.#records.register(name);
     try {
-      const outcome = await (cached ? this.#beat(cached, context) : this.#register(name, context));
+      const outcome = await this.#beat(cached, context);
       this.#problems.delete(name);
       return outcome;
     } catch (error) {
@@ -160,29 +155,22 @@ export class Nodes {
     }
   }
 
-  /** Its arrival in the cache brings its first heartbeat. */
-  async #register(name: string, { client }: Context): Promise<void> {
-    const { provider, settings } = this.#surroundings;
-    // The other labels come with the status, as applied fields, so that one dropped from the settings goes.
-    const metadata = { name, labels: { [PROVIDER_LABEL]: provider.name } };
-    await client.create(ServedNode, { metadata, spec: { taints: taintsFor(provider.name, settings) } });
-  }
-
   async #beat(node: ServedNode, { client, clock, sleep }: Context): Promise<Outcome> {
     const { provider, settings, endpoints } = this.#surroundings;
     const { name, uid, annotations = {} } = node.metadata;
     const period = settings.leaseDuration / 4;
     const known = this.#pulses.get(name);
-    const pulse: Pulse =
-      known?.uid === uid ? known : { uid, state: "silent", renewAt: undefined, reportAt: 0, written: "" };
+    const pulse: Pulse = known?.uid === uid ? known : { uid, state: "silent", renewAt: undefined };
     this.#pulses.set(name, pulse);
 
     const report = await this.#ask({ name, annotations }, sleep).catch((error) => {
       this.#setState(name, pulse, "unwell");
+      this.#records.forget(name);
       throw error;
     });
     if (report === "silent") {
       pulse.state = "silent";
+      this.#records.forget(name);
       return { requeueAfter: period };
     }
     const endpoint = await endpoints()?.open(name);
@@ -192,21 +180,14 @@ export class Nodes {
         ? describeHealth(report, endpoint)
         : describeOwn({ name, index, provider: provider.name }, settings, report, endpoint);
     this.#setState(name, pulse, isConditionTrue(wanted.conditions, "Ready") ? "ready" : "unwell");
+    this.#records.report(node, wanted);
 
     const now = clock.elapsed();
     if (now >= (pulse.renewAt ?? now)) {
       await renewLease(client, node, settings.leaseDuration);
       pulse.renewAt = now + period * (pulse.renewAt === undefined ? 1 - (this.#started++ % WAVES) / WAVES : 1);
     }
-    const text = JSON.stringify(wanted);
-    if (now >= pulse.reportAt || text !== pulse.written || hasDrifted(node, wanted)) {
-      const status = { ...wanted.status, conditions: conditionsAt(clock.now(), node, wanted) };
-      const draft = { metadata: { name, uid, labels: wanted.labels }, status };
-      await client.apply(ServedNode, draft, { subresource: "status", force: true, fieldManager: "virtual-node" });
-      pulse.reportAt = now + settings.statusPeriod;
-      pulse.written = text;
-    }
-    return { requeueAfter: Math.max(1, (pulse.renewAt ?? now) - clock.elapsed()) };
+    return { requeueAfter: Math.max(1, Math.min((pulse.renewAt ?? now) - clock.elapsed(), settings.statusPeriod)) };
   }
 
   async #ask(node: ProvidedNode, sleep?: Context["sleep"]): Promise<NodeReport | "silent"> {

@@ -13,17 +13,16 @@ import { type Call, InvalidInputError, type Provider, WorkloadNotFoundError } fr
 import { checkPodReport, isFinished, shortened } from "../reports.ts";
 import type { Settings } from "../settings.ts";
 import type { ConfigWatches } from "./config-watches.ts";
+import { stoppingOf, timeLeft } from "./deadlines.ts";
 import { recordLoss, reportOfDeletion } from "./endings.ts";
 import { hasStarted } from "./pod-status.ts";
 import { Refusals } from "./refusals.ts";
-import { PodError, type Stopping, type Why, type Workload } from "./workload.ts";
+import { PodError, type Why, type Workload } from "./workload.ts";
 import type { Workloads } from "./workloads.ts";
 
 /** Polls wait behind changes. */
 const POLL_PRIORITY = -100;
 const POLL_WHILE_STOPPING = 1000;
-/** Even a forced deletion gives a process this long, as the kubelet does. */
-const SHORTEST_GRACE = 2000;
 /** A provider may take this long to find a pod that it has accepted and that has yet to start. */
 const TIME_TO_APPEAR = 60_000;
 
@@ -56,13 +55,15 @@ export class Lifecycle {
       const message = `the pod was active for longer than its activeDeadlineSeconds, ${pod.spec?.activeDeadlineSeconds}`;
       this.fail(workload, { reason: "DeadlineExceeded", message });
     }
-    const isRunning = workload.stage !== "gone" && !isFinished(workload.report);
-    const mustStop = isRunning && (workload.failure ?? (isFinished(pod.status) && workload.stage === "held"));
+    const { configs } = this.#surroundings;
     try {
-      if (!isInApi || pod.metadata.deletionTimestamp || mustStop) return await this.#stop(workload, context);
-      if (isOver) return this.#surroundings.configs?.release(workload);
+      if (!isInApi || pod.metadata.deletionTimestamp || (await this.#mustStop(workload, context))) {
+        return await this.#stop(workload, context);
+      }
+      if (isOver) return configs?.release(workload);
       const wait =
         workload.stage === "held" ? await this.#tend(workload, context) : await this.#start(workload, context);
+      if (isFinished(workload.report)) configs?.release(workload);
       const requeueAfter = Math.min(wait, timeLeft(workload, context.clock.now()));
       return Number.isFinite(requeueAfter) ? { requeueAfter, priority: POLL_PRIORITY } : undefined;
     } catch (error) {
@@ -95,6 +96,14 @@ export class Lifecycle {
     workload.failure ??= why;
   }
 
+  /** Whether it has been ended, by us or in the API, and the provider may be running it still. */
+  async #mustStop(workload: Workload, context: Context): Promise<boolean> {
+    if (workload.stage === "gone" || isFinished(workload.report)) return false;
+    if (workload.failure) return true;
+    if (!isFinished(workload.pod.status)) return false;
+    return workload.stage === "held" || ((await this.#look(workload, context)) && !isFinished(workload.report));
+  }
+
   /** Each of these gives the milliseconds until the pod needs another look. */
   async #start(workload: Workload, context: Context): Promise<number> {
     const { provider, workloads, configs } = this.#surroundings;
@@ -106,9 +115,14 @@ export class Lifecycle {
     if ((await this.#look(workload, context)) || (await this.#resume(workload, context))) {
       workload.isOutdated = true;
     } else {
-      if (!workload.forgotten && (hasStarted(workload.pod) || workload.report?.phase === "Running"))
-        this.#lose(workload);
+      const hasRun = hasStarted(workload.pod) || workload.report?.phase === "Running";
+      if (hasRun && !workload.forgotten) this.#lose(workload, context);
       if (isFinished(workload.report)) return Infinity;
+      const backoff = (workload.losses?.retryAt ?? -Infinity) - context.clock.elapsed();
+      if (backoff > 0) {
+        workload.trouble = { reason: "CrashLoopBackOff", message: "the provider keeps losing the pod" };
+        return backoff;
+      }
       try {
         await this.#create(workload, context);
       } catch (error) {
@@ -121,7 +135,7 @@ export class Lifecycle {
     configs?.hold(workload);
     if (workload.isOutdated) await this.#update(workload, context);
     workload.trouble = undefined;
-    return provider.watchPods ? Infinity : this.#surroundings.settings.pollPeriod;
+    return provider.watchPods && !workload.isInDoubt ? Infinity : this.#surroundings.settings.pollPeriod;
   }
 
   async #resume(workload: Workload, context: Context): Promise<boolean> {
@@ -144,15 +158,18 @@ export class Lifecycle {
     if (!workload.isInApi || workload.pod.metadata.deletionTimestamp) throw new Veto();
     const { pushes } = workload;
     await this.#act("Create", workload, context, (call) => provider.createPod(pod, call));
-    if (pushes === workload.pushes && !(await this.#look(workload, context))) workload.report ??= { phase: "Pending" };
+    if (pushes !== workload.pushes || (await this.#look(workload, context))) return;
+    workload.report ??= { phase: "Pending" };
+    workload.isInDoubt = pushes === workload.pushes;
   }
 
   #refuse(workload: Workload, { reason, message }: InvalidInputError): number {
     const why = { reason, message: shortened(message) };
     const owner = controllerOf(workload.pod as Pod);
     const wait = owner ? this.#refusals.take(owner.uid) : 0;
+    if (wait === 0) this.fail(workload, why);
+    else if (workload.trouble?.reason !== reason) this.#warn(workload, reason, message);
     if (wait > 0) workload.trouble = why;
-    else this.fail(workload, why);
     return wait || Infinity;
   }
 
@@ -164,15 +181,15 @@ export class Lifecycle {
       if (!isDue && workload.report?.phase !== "Running") return settings.pollPeriod;
       workload.stage = "unknown";
       workload.isInDoubt = false;
-      this.#lose(workload);
+      this.#lose(workload, context);
       return 0;
     }
     workload.isInDoubt = false;
     if (isFinished(workload.report)) return Infinity;
-    if (workload.isOutdated) await this.#update(workload, context);
     for (const change of configs?.changesFor(workload) ?? []) {
       await this.#ask("configChanged", context, (call) => provider.configChanged?.(workload.pod, change, call));
     }
+    if (workload.isOutdated) await this.#update(workload, context);
     workload.trouble = undefined;
     return isPolled ? settings.pollPeriod : Infinity;
   }
@@ -195,8 +212,8 @@ export class Lifecycle {
     }
   }
 
-  #lose(workload: Workload): void {
-    recordLoss(workload);
+  #lose(workload: Workload, { clock }: Context): void {
+    recordLoss(workload, clock.elapsed());
     const fate = isFinished(workload.report) ? "its restartPolicy is Never" : "it will be started again";
     this.#warn(workload, "ProviderLostPod", `the provider no longer has the pod, and ${fate}`);
   }
@@ -206,16 +223,20 @@ export class Lifecycle {
     const { clock } = context;
     configs?.release(workload);
     if (workload.stage !== "gone") {
+      const mayHaveMissedEnd = workload.isInApi && (workload.stage === "unknown" || !provider.watchPods);
+      // Deleting it loses its last word, which may be that its work was done.
+      const mayRun = !workload.stopping && mayHaveMissedEnd && (await this.#mayRun(workload, context));
+      if (mayRun && hasStarted(workload.pod)) workload.stage = "held";
       const stopping = stoppingOf(workload, clock.elapsed());
       const gracePeriod = Math.max(0, stopping.deadline - clock.elapsed());
       if (stopping.told !== stopping.deadline || gracePeriod === 0) {
         const ask = (call: Call) => provider.deletePod(workload.pod, Object.assign(call, { gracePeriod }));
-        await this.#act("Delete", workload, context, ask, gracePeriod);
+        await this.#act("Delete", workload, context, ask);
         stopping.told = stopping.deadline;
       }
-      const isStillThere = !isFinished(workload.report) && (await this.#look(workload, context));
+      const isStillThere = await this.#mayRun(workload, context);
       workload.trouble = undefined;
-      if (isStillThere && !isFinished(workload.report)) {
+      if (isStillThere) {
         workload.mayLeave = gracePeriod === 0;
         const left = gracePeriod > 0 ? stopping.deadline - clock.elapsed() : this.#surroundings.settings.pollPeriod;
         return { requeueAfter: provider.watchPods ? left : Math.min(left, POLL_WHILE_STOPPING) };
@@ -225,6 +246,12 @@ export class Lifecycle {
     }
     workload.mayLeave = true;
     if (!workload.isInApi) workloads.release(workload);
+  }
+
+  /** A provider that cannot tell must not hold a deletion up. */
+  async #mayRun(workload: Workload, context: Context): Promise<boolean> {
+    if (isFinished(workload.report)) return false;
+    return (await this.#look(workload, context).catch(() => true)) && !isFinished(workload.report);
   }
 
   /** Asks for the status, and gives whether the provider has the pod. */
@@ -247,11 +274,10 @@ export class Lifecycle {
     workload: Workload,
     context: Context,
     invoke: (call: Call) => unknown,
-    extraTime?: number,
   ): Promise<void> {
     const method = `${verb.toLowerCase()}Pod`;
     try {
-      await this.#ask(method, context, invoke, extraTime);
+      await this.#ask(method, context, invoke);
     } catch (error) {
       if (verb === "Delete" && error instanceof WorkloadNotFoundError) return;
       if (verb === "Create" && error instanceof InvalidInputError) throw error;
@@ -261,28 +287,11 @@ export class Lifecycle {
     this.#surroundings.event(workload, "Normal", `Provider${verb}Success`, `the provider's ${method} succeeded`);
   }
 
-  #ask<T>(method: string, { sleep }: Context, invoke: (call: Call) => T | Promise<T>, extraTime = 0): Promise<T> {
-    const { calls, settings } = this.#surroundings;
-    return calls.make({ method, sleep, limit: settings.callTimeout + extraTime }, invoke);
+  #ask<T>(method: string, { sleep }: Context, invoke: (call: Call) => T | Promise<T>): Promise<T> {
+    return this.#surroundings.calls.make({ method, sleep }, invoke);
   }
 
   #warn(workload: Workload, reason: string, cause: unknown): void {
     this.#surroundings.event(workload, "Warning", reason, shortened(messageOf(cause)));
   }
-}
-
-/** Milliseconds until its `activeDeadlineSeconds` have passed. */
-function timeLeft({ pod: { spec, status } }: Workload, now: number): number {
-  if (spec?.activeDeadlineSeconds === undefined) return Infinity;
-  return (Date.parse(status?.startTime ?? "") || now) + spec.activeDeadlineSeconds * 1000 - now;
-}
-
-/** The grace period counts from when we began, and can only be shortened. */
-function stoppingOf(workload: Workload, now: number): Stopping {
-  const { metadata, spec } = workload.pod;
-  const seconds = metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds ?? 30;
-  const stopping = workload.stopping ?? { since: now, deadline: Infinity, told: undefined };
-  stopping.deadline = Math.min(stopping.deadline, stopping.since + (seconds * 1000 || SHORTEST_GRACE));
-  workload.stopping = stopping;
-  return stopping;
 }

@@ -20,11 +20,12 @@ import type { Calls } from "../calls.ts";
 import { Environments } from "../env/environments.ts";
 import type { Nodes } from "../nodes/nodes.ts";
 import type { Provider } from "../provider.ts";
-import { checkHeldPods, isFinished, type PodReport } from "../reports.ts";
+import { isFinished, type PodReport } from "../reports.ts";
 import type { QueueName, Settings } from "../settings.ts";
 import { ConfigWatches } from "./config-watches.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import { hasStarted, statusPatchFor } from "./pod-status.ts";
+import { sweep } from "./sweep.ts";
 import { NodePod, type Workload } from "./workload.ts";
 import { Workloads } from "./workloads.ts";
 
@@ -75,7 +76,7 @@ export class Pods {
 
     const getsWholePods = view.fields === true;
     const environments = getsWholePods && settings.resolveEnv ? new Environments(manager) : undefined;
-    const configs = getsWholePods && provider.configChanged ? new ConfigWatches(manager, sync) : undefined;
+    const configs = provider.configChanged ? new ConfigWatches(manager, sync) : undefined;
     const resolve = async (workload: Workload, context: Context): Promise<KubeObject> => {
       const { pod } = workload;
       if (!environments) return pod;
@@ -159,10 +160,13 @@ export class Pods {
     }
   }
 
-  /** Only a pod that has never run is failed for this. */
+  /** Only a pod that has never run is failed for this. Any other must still be followed, or stopped. */
   #giveUp({ key, error, attempts }: Failure): void {
     const workload = this.workloads.get(key);
-    if (workload?.stage !== "unknown" || workload.failure || workload.stopping || hasStarted(workload.pod)) return;
+    if (workload?.stage !== "unknown" || workload.failure || workload.stopping || hasStarted(workload.pod)) {
+      this.#syncs.enqueue(key, { after: SWEEP_PERIOD });
+      return;
+    }
     const reason = workload.trouble?.reason ?? "ProviderFailed";
     this.#lifecycle.fail(workload, { reason, message: `gave up after attempt ${attempts}: ${messageOf(error)}` });
     // A call that failed may have left something behind.
@@ -208,19 +212,11 @@ export class Pods {
     }
   }
 
-  async #sweep(client: Client, sleep?: Context["sleep"]): Promise<void> {
+  #sweep(client: Client, sleep?: Context["sleep"]): Promise<void> {
     const { provider, calls } = this.#surroundings;
-    const held = [...(await calls.make({ method: "listPods", sleep }, (call) => provider.listPods(call)))];
-    const strangers = checkHeldPods(held.filter((it) => !this.workloads.track(it)));
-    this.workloads.suspect(strangers);
-    for (const pod of strangers) {
-      // The cache may be behind, and the pod may be another node's.
-      const live = await client.find(Written, pod);
-      if (live?.metadata.uid !== pod.metadata.uid && !this.workloads.track(pod)) this.workloads.addDangling(pod);
-    }
-    this.workloads.suspect([]);
-    // No change will come for these, if their queue has given up on them.
-    for (const workload of this.workloads.all()) if (!workload.isInApi) this.#syncs.enqueue(workload.key);
+    return calls
+      .make({ method: "listPods", sleep }, (call) => provider.listPods(call))
+      .then((held) => sweep([...held], this.workloads, client));
   }
 
   #event(workload: Workload, type: "Normal" | "Warning", reason: string, message: string): void {

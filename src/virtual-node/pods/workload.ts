@@ -73,7 +73,7 @@ export class Workload {
   /** Whether the provider has it, as far as we know. */
   stage: "unknown" | "held" | "gone" = "unknown";
   heldSince = 0;
-  /** The provider has said that it is gone. */
+  /** The provider has said that it is gone, or has yet to find it. */
   isInDoubt = false;
   report: PodReport | undefined;
   /** Counts pushed reports, so that a slow poll does not overwrite a newer one. */
@@ -88,6 +88,8 @@ export class Workload {
   failure: Why | undefined;
   /** The restarts that the provider has forgotten, by container. */
   forgotten: Map<string, { restarts: number; last: Exit | undefined }> | undefined;
+  /** How often in a row the provider has lost it, and when it may start again. */
+  losses: { count: number; retryAt: number } | undefined;
   isOutdated = false;
   stopping: Stopping | undefined;
   /** The API object may be deleted. */

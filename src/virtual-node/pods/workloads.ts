@@ -144,7 +144,7 @@ export class Workloads {
     const hasNewIntent = needsUpdate(pod, before);
     known.isOutdated ||= hasNewIntent;
     const hasNewGrace = pod.metadata.deletionGracePeriodSeconds !== before.metadata.deletionGracePeriodSeconds;
-    const wasEndedByOthers = isFinished(pod.status) && !isFinished(known.report) && known.stage === "held";
+    const wasEndedByOthers = isFinished(pod.status) && !isFinished(known.report);
     if (known.stage !== "gone" && (hasNewIntent || hasNewGrace || wasEndedByOthers)) this.#listener.sync(known);
     this.#listener.check(known);
   }

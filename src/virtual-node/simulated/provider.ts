@@ -21,7 +21,16 @@ import {
 } from "../provider.ts";
 import { isFinished, type NodeCondition, type NodeReport, type PodReport } from "../reports.ts";
 import { Addresses } from "./addresses.ts";
-import { annotation, type Script, SimulatedPod, sceneAt, scriptOf, type Timing, usedBy } from "./script.ts";
+import {
+  annotation,
+  CRASH_PERIOD,
+  type Script,
+  SimulatedPod,
+  sceneAt,
+  scriptOf,
+  type Timing,
+  usedBy,
+} from "./script.ts";
 
 /** With the value "true", it asks for an existing node to be simulated. */
 export const SIMULATED_LABEL = "trimtab.dev/simulated";
@@ -106,9 +115,13 @@ class Simulated implements Provider<SimulatedPod> {
   updatePod(pod: SimulatedPod): void {
     const run = this.#runs.get(pod.metadata.uid);
     if (!run) return;
-    const wasHeldBack = run.script.fault === "start";
+    const { fault, crashing } = run.script;
     run.script = scriptOf(pod, this.#timing);
-    if (wasHeldBack) run.startsAt = this.#clock.now();
+    const now = this.#clock.now();
+    // Crashes count on from those that it has had, and not from its age.
+    const restarts = pod.status?.containerStatuses?.[0]?.restartCount ?? 0;
+    if (run.script.crashing && !crashing && run.startsAt <= now) run.startsAt = now - restarts * CRASH_PERIOD;
+    else if (fault === "start") run.startsAt = now;
     this.#play(run);
   }
 

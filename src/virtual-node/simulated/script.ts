@@ -5,8 +5,12 @@ import type { ContainerReport, PodReport } from "../reports.ts";
 
 export const SimulatedPod = Pod.select({
   metadata: { annotations: true, ownerReferences: true },
-  spec: { restartPolicy: true, containers: { name: true, resources: { requests: true } } },
-  status: { phase: true, podIP: true, startTime: true, containerStatuses: { state: true } },
+  spec: {
+    restartPolicy: true,
+    containers: { name: true, resources: { requests: true } },
+    initContainers: { name: true },
+  },
+  status: { phase: true, podIP: true, startTime: true, containerStatuses: { state: true, restartCount: true } },
 });
 export type SimulatedPod = ObjectOf<typeof SimulatedPod>;
 
@@ -25,6 +29,7 @@ export interface Script {
   fault: Fault | undefined;
   /** The containers that crash. */
   crashing: string[] | undefined;
+  initContainers: readonly { name: string }[] | undefined;
 }
 
 const FAULTS = ["create", "start", "ready", "crash", "stop"] as const;
@@ -33,7 +38,8 @@ type Fault = (typeof FAULTS)[number];
 const fault = values.oneOf(FAULTS);
 const delay = values.duration();
 const exitCode = values.integer({ min: 0, max: 255 });
-const CRASH_PERIOD = 30_000;
+const DONE: ContainerReport = { state: "terminated" };
+export const CRASH_PERIOD = 30_000;
 
 /** Reads one of our annotations. */
 export function annotation<T>(
@@ -63,6 +69,7 @@ export function scriptOf(pod: SimulatedPod, timing: Timing): Script {
     exitCode: annotation(annotations, "exit-code", exitCode) ?? (wanted === "crash" ? 1 : 0),
     fault: wanted,
     crashing: wanted === "crash" && !isCrashFinal ? pod.spec?.containers.map(({ name }) => name) : undefined,
+    initContainers: pod.spec?.initContainers,
   };
 }
 
@@ -80,7 +87,8 @@ export function sceneAt(script: Script, age: number): { report: PodReport; until
     return { report: { phase: "Running", containers }, until: (restarts + 1) * CRASH_PERIOD };
   }
   if (age < runFor) return { report: { phase: "Running", ready: fault !== "ready" }, until: runFor };
-  return { report: { phase: exitCode === 0 ? "Succeeded" : "Failed", exitCode }, until: Infinity };
+  const containers = Object.fromEntries(script.initContainers?.map(({ name }) => [name, DONE]) ?? []);
+  return { report: { phase: exitCode === 0 ? "Succeeded" : "Failed", exitCode, containers }, until: Infinity };
 }
 
 /** What each container uses: an equal share of the pod's annotation, or else half of its request. */

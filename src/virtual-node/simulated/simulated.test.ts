@@ -116,3 +116,17 @@ test("no two pods have one address", () => {
     }),
   );
 });
+
+test("a crash spares init containers, and is counted from when it is asked for", async () => {
+  const { cluster, client, start, statusOf } = await virtualNode(() => simulatedProvider());
+  const metadata = { annotations: { "trimtab.dev/fail": "crash" } };
+  await start("final", { restartPolicy: "Never", initContainers: [{ name: "init", image: "a" }] }, metadata);
+  const pod = await start("old");
+  await cluster.advance("10m");
+  await client.patch(Pod, pod, { merge: { metadata } });
+  await cluster.advance("61s");
+  expect([await statusOf("final"), await statusOf("old")]).toMatchObject([
+    { phase: "Failed", initContainerStatuses: [{ state: { terminated: { exitCode: 0 } } }] },
+    { containerStatuses: [{ restartCount: 2 }] },
+  ]);
+});

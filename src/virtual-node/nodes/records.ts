@@ -1,0 +1,97 @@
+import { type Context, type Controller, type Manager, messageOf, type QueueTuning, type Watched } from "../../index.ts";
+import type { Settings } from "../settings.ts";
+import { conditionsAt, type Description, hasDrifted, PROVIDER_LABEL, ServedNode, taintsFor } from "./node-status.ts";
+
+interface Surroundings {
+  manager: Manager;
+  name: string;
+  providerName: string;
+  settings: Settings;
+  view: typeof ServedNode;
+  tuning: QueueTuning;
+}
+
+interface Report {
+  uid: string;
+  /** Set until it has been written. */
+  wanted: Description | undefined;
+  written: string;
+  /** On the clock's `elapsed`. */
+  staleAt: number;
+}
+
+/** Writes Nodes and their statuses. These writes wait their turn, so they have a queue apart from the Leases'. */
+export class Records {
+  readonly problems = new Map<string, string>();
+  readonly #surroundings: Surroundings;
+  readonly #cache: Watched<ServedNode>;
+  readonly #controller: Controller;
+  readonly #reports = new Map<string, Report>();
+  readonly #unregistered = new Set<string>();
+
+  constructor(surroundings: Surroundings) {
+    const { manager, name, settings, view, tuning } = surroundings;
+    this.#surroundings = surroundings;
+    this.#cache = manager.watch(view);
+    const builder = manager.controller(name, { ...tuning, resync: 0 }).reads(view);
+    if (!manager.dryRun) builder.needs(view, settings.nodes > 0 ? ["create"] : []).needs(view, ["patch"], "status");
+    this.#controller = builder.reconcile(async (key, context) => {
+      try {
+        await this.#write(key, context);
+        this.problems.delete(key);
+      } catch (error) {
+        this.problems.set(key, `node ${key} cannot be written: ${messageOf(error)}`);
+        throw error;
+      }
+    });
+  }
+
+  register(name: string): void {
+    this.#unregistered.add(name);
+    this.#controller.enqueue(name);
+  }
+
+  /** It is written if it is news, or the last one is old or has been changed. */
+  report(node: ServedNode, wanted: Description): void {
+    const { name, uid } = node.metadata;
+    const known = this.#reports.get(name);
+    const report = known?.uid === uid ? known : { uid, wanted: undefined, written: "", staleAt: 0 };
+    const isWaiting = report.wanted !== undefined;
+    this.#reports.set(name, report);
+    if (!isWaiting && !this.#isDue(node, report, wanted)) return;
+    report.wanted = wanted;
+    this.#controller.enqueue(name);
+  }
+
+  /** Drops any status that has yet to be written. */
+  forget(name: string): void {
+    this.#reports.delete(name);
+  }
+
+  #isDue(node: ServedNode, { staleAt, written }: Report, wanted: Description): boolean {
+    const isStale = this.#surroundings.manager.clock.elapsed() >= staleAt;
+    return isStale || JSON.stringify(wanted) !== written || hasDrifted(node, wanted);
+  }
+
+  async #write(name: string, { client, clock }: Context): Promise<void> {
+    const { providerName, settings } = this.#surroundings;
+    const node = this.#cache.get(name);
+    if (!node && this.#unregistered.has(name)) {
+      // The other labels come with the status, as applied fields, so that one dropped from the settings goes.
+      const metadata = { name, labels: { [PROVIDER_LABEL]: providerName } };
+      await client.create(ServedNode, { metadata, spec: { taints: taintsFor(providerName, settings) } });
+    }
+    this.#unregistered.delete(name);
+    const report = this.#reports.get(name);
+    const wanted = report?.wanted;
+    if (!wanted || report.uid !== node?.metadata.uid) return;
+    if (this.#isDue(node, report, wanted)) {
+      const staleAt = clock.elapsed() + settings.statusPeriod;
+      const status = { ...wanted.status, conditions: conditionsAt(clock.now(), node, wanted) };
+      const draft = { metadata: { name, uid: report.uid, labels: wanted.labels }, status };
+      await client.apply(ServedNode, draft, { subresource: "status", force: true, fieldManager: "virtual-node" });
+      Object.assign(report, { staleAt, written: JSON.stringify(wanted) });
+    }
+    if (report.wanted === wanted) report.wanted = undefined;
+  }
+}
