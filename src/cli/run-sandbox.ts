@@ -1,5 +1,6 @@
 import type { Transport } from "../client/transport.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
+import { STOP_SIGNALS } from "../runtime/own-process.ts";
 import { addDemo } from "../sandbox/demo.ts";
 import { serveOverHttps } from "../sandbox/front.ts";
 import { type KubeconfigFile, writeKubeconfigFile } from "../sandbox/kubeconfig-file.ts";
@@ -7,8 +8,6 @@ import { ApiServer } from "../sandbox/server/api-server.ts";
 import { addStandIns, STAND_IN_NAMES } from "../sandbox/stand-ins/index.ts";
 import { systemClock } from "../time/clock.ts";
 import { systemRandom } from "../time/random.ts";
-
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 /** Runs a manager on the demo cluster until a signal comes, and leaves nothing behind. */
 export async function runSandbox(

@@ -172,7 +172,7 @@ export class Manager {
   }
 
   /**
-   * Runs until the signal aborts or, without one, until SIGINT or SIGTERM; then shuts down gracefully.
+   * Runs until the signal aborts or, without one, until SIGINT, SIGTERM or SIGHUP; then shuts down gracefully.
    * Rejects if start-up fails or leadership is lost.
    */
   async run(signal?: AbortSignal): Promise<void> {

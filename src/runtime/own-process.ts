@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 
-const STOP_SIGNALS = ["SIGINT", "SIGTERM"];
+export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 const HEAP_GROWTH = /^--heap[-_]growing[-_]percent/;
 
 /** Sets up a process whose one job is a manager. Gives a function that stops listening for signals. */

@@ -29,9 +29,14 @@ export async function* formatLogs(
     }
     return Buffer.concat(parts);
   };
-  const recent = [...past].filter(({ time, data }) => time >= since && data.length > 0);
-  for (const entry of tailLines === undefined ? recent : lastLines(recent, tailLines)) yield format(entry);
-  for await (const entry of follow && future ? future : []) if (entry.time >= since) yield format(entry);
+  const isRecent = ({ time, data }: LogEntry): boolean => time >= since && data.length > 0;
+  // In a generator of its own, so that a follower does not hold on to the past.
+  function* history(): Generator<Buffer> {
+    const entries = tailLines === undefined ? past : lastLines([...past].filter(isRecent), tailLines);
+    for (const entry of entries) if (isRecent(entry)) yield format(entry);
+  }
+  yield* history();
+  for await (const entry of follow && future ? future : []) if (isRecent(entry)) yield format(entry);
 }
 
 function lastLines(entries: LogEntry[], count: number): LogEntry[] {

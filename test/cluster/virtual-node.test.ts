@@ -304,8 +304,13 @@ describe("a process node", () => {
     await runPod("always", "crashing", shell(`setsid ${always} & exec ${always}`));
     await runPod("never", "crashing", shell(`exec env -i ${never}`), { restartPolicy: "Never" });
     await eventually(() => expect([always, never].map((it) => processesWith(it).length)).toEqual([2, 1]));
+    // Its first process dies of the broken pipe, and leaves a child with no mark.
+    const [orphan, chatter] = [uniqueSleep(), `tick${process.pid}`];
+    const talker = shell(`env -i $$0 $$1 & while echo ${chatter}; do sleep 0.1; done`, { args: orphan.split(" ") });
+    await runPod("talker", "crashing", talker, { restartPolicy: "Never" });
     const before = processesWith(always);
     await first.stop("SIGKILL");
+    await eventually(() => expect([chatter, orphan].map((it) => processesWith(it).length)).toEqual([0, 1]));
 
     await processNode("crashing", stateDir);
     await untilPhase("never", "Failed");
@@ -313,7 +318,8 @@ describe("a process node", () => {
       const [main] = (await client.get(Pod, { name: "always" })).status.containerStatuses;
       expect([main.restartCount, main.ready, processesWith(always).length]).toEqual([1, true, 2]);
     });
-    expect([processesWith(never), processesWith(always).filter((pid) => before.includes(pid))]).toEqual([[], []]);
+    const survivors = processesWith(always).filter((pid) => before.includes(pid));
+    expect([processesWith(never), processesWith(orphan), survivors]).toEqual([[], [], []]);
   });
 
   test("fails, with a reason, a pod of another namespace and one that needs a volume", async () => {

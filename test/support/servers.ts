@@ -6,7 +6,7 @@ import { connect, createServer } from "node:net";
 import { generate } from "selfsigned";
 import { onTestFinished } from "vitest";
 
-export async function certificate(name, { ca, altNames } = {}) {
+export async function certificate(name, { ca, altNames, isCa = !ca } = {}) {
   const extensions = altNames
     ? [
         {
@@ -14,7 +14,7 @@ export async function certificate(name, { ca, altNames } = {}) {
           altNames: altNames.map((it) => (/^[\d.]+$|:/.test(it) ? { type: 7, ip: it } : { type: 2, value: it })),
         },
       ]
-    : [{ name: "basicConstraints", cA: !ca }];
+    : [{ name: "basicConstraints", cA: isCa }];
   const { cert, private: key } = await generate([{ name: "commonName", value: name }], {
     keyType: "ec",
     algorithm: "sha256",

@@ -6,6 +6,8 @@ import type { KubeletSettings } from "../settings.ts";
 import { selfSigned } from "./self-signed.ts";
 
 const CLUSTER_TRUST = { namespace: "kube-system", name: "extension-apiserver-authentication" };
+/** OpenSSL's trust settings, in DER: a list that holds the one purpose clientAuth. */
+const TRUSTED_FOR_CLIENTS = Buffer.from("300c300a06082b06010505070302", "hex");
 
 export interface Certificates {
   cert: string;
@@ -53,9 +55,7 @@ export class CertificateSource {
     const { clientCAFile } = this.#settings;
     if (clientCAFile) {
       try {
-        const pem = await readFile(clientCAFile, "utf8");
-        new X509Certificate(pem);
-        return [pem];
+        return anchorsIn(await readFile(clientCAFile, "utf8"));
       } catch (error) {
         throw new InputError(`${clientCAFile} must hold PEM certificates: ${messageOf(error)}`);
       }
@@ -71,6 +71,14 @@ export class CertificateSource {
         `kubectl logs and exec will be refused: no client CA could be read from ConfigMap ${CLUSTER_TRUST.namespace}/${CLUSTER_TRUST.name}. Give --kubelet-client-ca-file`,
       );
     }
-    return pem ? [pem] : [];
+    return pem ? anchorsIn(pem) : [];
   }
+}
+
+/** Kubernetes trusts any CA that it is given. OpenSSL trusts an intermediate one only if it is marked so. */
+function anchorsIn(pem: string): string[] {
+  return (pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g) ?? [pem]).map((block) => {
+    const body = Buffer.concat([new X509Certificate(block).raw, TRUSTED_FOR_CLIENTS]).toString("base64");
+    return `-----BEGIN TRUSTED CERTIFICATE-----\n${body.replace(/.{1,64}/g, "$&\n")}-----END TRUSTED CERTIFICATE-----\n`;
+  });
 }

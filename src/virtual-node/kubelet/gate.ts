@@ -39,8 +39,9 @@ export class Gate {
   }
 
   async admit(request: IncomingMessage, route: string, nodeName: string): Promise<void> {
-    const user = this.#holderOf(request.socket as TLSSocket) ?? (await this.#bearerOf(request.headers.authorization));
-    if (!user) throw new HttpError(401, "Unauthorized");
+    const socket = request.socket as TLSSocket;
+    const user = this.#holderOf(socket) ?? (await this.#bearerOf(request.headers.authorization));
+    if (!user) throw new HttpError(401, "Unauthorized", { cause: socket.authorizationError });
     // These run code, though a WebSocket asks for them with GET.
     const verb = STREAMING.includes(route) ? "create" : (VERBS[request.method ?? ""] ?? "");
     const subresources = SUBRESOURCES.get(route) ?? ["proxy"];

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { Agent, request } from "node:https";
+import { connect } from "node:net";
 import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { deflateSync } from "node:zlib";
@@ -59,6 +60,7 @@ async function kubelet(provider, settings = {}) {
     }).end();
   return Object.assign(scene, {
     open,
+    ports,
     async get(...args) {
       const [response] = await once(open(...args), "response");
       return { code: response.statusCode, body: await text(response) };
@@ -161,6 +163,30 @@ describe("callers", () => {
     await vi.waitFor(async () => expect(await cluster.advance("1m").then(codes)).toEqual([401, 200]), 10_000);
   });
 
+  test("are known by a certificate of a client CA that is not a root, and not by one of its root", async () => {
+    const root = await certificate("root");
+    const middle = await certificate("middle", { ca: root, isCa: true });
+    const { get } = await kubelet(puppet(), { clientCAFile: folderWith({ ca: middle.cert })("ca") });
+    const codeOf = async (ca) => (await get("/pods", { headers: {}, ...(await certificate("admin", { ca })) })).code;
+    expect([await codeOf(middle), await codeOf(root)]).toEqual([200, 401]);
+  });
+
+  test("who only hold connections open lose the oldest, and keep no one out", async () => {
+    const { get, open, ports } = await kubelet(puppet());
+    const agent = new Agent({ keepAlive: true });
+    await get("/pods", { agent });
+    const idle = [];
+    onTestFinished(() => [agent, ...idle].forEach((it) => void it.destroy()));
+    for (let at = 0; at < 300; at++) {
+      idle.push(connect(ports[at % 2], "127.0.0.1").on("error", () => {}).resume());
+      await once(idle[at], "connect");
+    }
+    await vi.waitFor(() => expect(idle.filter(({ closed }) => !closed)).toHaveLength(204), 10_000);
+    const again = open("/pods", { agent });
+    await once(again, "response");
+    expect([again.reusedSocket, (await get("/pods")).code]).toEqual([true, 200]);
+  });
+
   test("reach only the pods of the node that their right was checked for", async () => {
     const { get, reviews } = await kubelet(simulatedProvider());
     expect((await get("/containerLogs/default/p2/main")).code).toBe(404);
@@ -197,6 +223,17 @@ describe("routes", () => {
     }
   });
 
+  test("give the code for an error at the start of a log that is a generator", async () => {
+    async function* logs(_container, { follow }) {
+      await Promise.resolve();
+      if (follow) throw new WorkloadNotFoundError("no such run");
+      yield* ["a", "b"];
+    }
+    const { get } = await kubelet(puppet({ logs }));
+    expect(await get("/containerLogs/default/p1/main?follow=true")).toEqual({ code: 404, body: "no such run\n" });
+    expect(await get("/containerLogs/default/p1/main")).toEqual({ code: 200, body: "ab" });
+  });
+
   test("give usage in both formats, and a node's CPU time does not fall when a pod leaves", async () => {
     const { cluster, get } = await kubelet(simulatedProvider());
     await cluster.advance("40s");
@@ -218,8 +255,11 @@ describe("routes", () => {
       left = once(signal, "abort");
       return new PassThrough({ signal }).on("error", () => {});
     };
-    const { open } = await kubelet(puppet({ logs }));
-    const [response] = await once(open("/containerLogs/default/p1/main?follow=true"), "response");
+    const { cluster, open } = await kubelet(puppet({ logs }));
+    const answering = once(open("/containerLogs/default/p1/main?follow=true"), "response");
+    await vi.waitFor(() => expect(left).toBeDefined(), 10_000);
+    await cluster.advance("1s");
+    const [response] = await answering;
     response.destroy();
     await expect(left).resolves.toBeDefined();
   });

@@ -30,6 +30,7 @@ export interface Exchange {
 
 const JSON_TYPE = "application/json";
 const TEXT_TYPE = "text/plain; charset=utf-8";
+const QUIET_LOG = 1000;
 
 export class Routes {
   readonly #backing: Backing;
@@ -91,11 +92,25 @@ export class Routes {
     const container = this.#containerOf(exchange);
     this.#require("logs");
     const chunks = await calls.make({ method: "logs" }, () => provider.logs?.(container, options));
-    response.writeHead(200, { "content-type": TEXT_TYPE, "x-content-type-options": "nosniff" }).flushHeaders();
-    await pipeline(upTo(options.limitBytes ?? Infinity, chunks ?? []), response).catch((error) => {
-      const hasReaderLeft = error?.code === "ERR_STREAM_PREMATURE_CLOSE" || error?.name === "AbortError";
+    const open = (): void => {
+      if (response.headersSent) return;
+      response.writeHead(200, { "content-type": TEXT_TYPE, "x-content-type-options": "nosniff" }).flushHeaders();
+    };
+    // A generator that fails at once still gets its status code. A quiet log must not keep a follower from its 200.
+    const quiet = options.follow ? clock.after(QUIET_LOG, open) : undefined;
+    const reader = upTo(options.limitBytes ?? Infinity, chunks ?? []);
+    try {
+      const first = await reader.next().finally(() => quiet?.cancel());
+      open();
+      if (!first.done) response.write(first.value);
+      await pipeline(reader, response);
+    } catch (error) {
+      const { code, name } = (error ?? {}) as NodeJS.ErrnoException;
+      const hasReaderLeft = code === "ERR_STREAM_PREMATURE_CLOSE" || (name === "AbortError" && leaving.signal.aborted);
       if (!hasReaderLeft) throw error;
-    });
+    } finally {
+      await reader.return(undefined);
+    }
   }
 
   #command(exchange: Exchange): void {

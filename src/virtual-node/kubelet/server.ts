@@ -7,11 +7,14 @@ import type { Endpoint } from "../nodes/node-status.ts";
 import type { Endpoints } from "../nodes/nodes.ts";
 import type { KubeletSettings } from "../settings.ts";
 import { CertificateSource } from "./certificates.ts";
+import { Connections } from "./connections.ts";
 import { Gate } from "./gate.ts";
 import { codeFor, HttpError } from "./http-error.ts";
 import { type Backing, Routes } from "./routes.ts";
 
 const CERTIFICATE_PERIOD = 60_000;
+/** Connections that may await their first review, beyond two for each node. */
+const STRANGERS = 200;
 
 interface Surroundings extends Omit<Backing, "clock"> {
   manager: Manager;
@@ -29,7 +32,7 @@ export class KubeletApi implements Endpoints {
   readonly #https: HttpsServer;
   readonly #listeners = new Map<string, { server: Server; port: number }>();
   readonly #nodeAt = new Map<number, string>();
-  readonly #sockets = new Set<Socket>();
+  readonly #connections = new Connections();
   #opening: Promise<unknown> = Promise.resolve();
   #reload: Timer | undefined;
   #hasStopped = false;
@@ -42,9 +45,7 @@ export class KubeletApi implements Endpoints {
     this.#routes = new Routes({ ...surroundings, clock: manager.clock });
     // A certificate is asked for and not demanded, so that callers with a token get in too.
     this.#https = createHttpsServer({ requestCert: true, rejectUnauthorized: false, ca: [], keepAlive: true })
-      .on("connection", (socket: Socket) => {
-        this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
-      })
+      .on("connection", (socket: Socket) => this.#connections.add(socket, STRANGERS + 2 * this.#listeners.size))
       .on("request", (request, response) => void this.#serve(request, response))
       .on("upgrade", (request, socket: Socket, head) => {
         socket.on("error", () => {}).unshift(head);
@@ -96,7 +97,7 @@ export class KubeletApi implements Endpoints {
     this.#reload?.cancel();
     for (const name of this.#listeners.keys()) this.close(name);
     this.#https.close();
-    for (const socket of this.#sockets) socket.destroy();
+    this.#connections.destroy();
   }
 
   async #listen(nodeName: string): Promise<{ server: Server; port: number }> {
@@ -128,6 +129,7 @@ export class KubeletApi implements Endpoints {
       if (!nodeName || !url) throw new HttpError(404, "there is no such node");
       const [route = "", ...parts] = url.pathname.split("/").filter(Boolean);
       await this.#gate.admit(request, route, nodeName);
+      this.#connections.admit(request.socket);
       await this.#routes.answer({ request, response, nodeName, route, parts, query: url.searchParams });
     } catch (error) {
       const code = codeFor(error);

@@ -7,9 +7,9 @@ import { type Clock, type Logger, messageOf } from "../../index.ts";
 import { InvalidInputError, type Terminal, type Usage } from "../provider.ts";
 import type { Exit } from "../reports.ts";
 import { Family, type Leader, MARK, send } from "./family.ts";
-import { exitCodeOf, type Launch, launch } from "./launch.ts";
+import { exitCodeOf, type Launch, type Launched, launch } from "./launch.ts";
 import { LogFile } from "./log-file.ts";
-import { processOf, residentBytesOf } from "./proc.ts";
+import { residentBytesOf } from "./proc.ts";
 
 /** A process that we could not find may hold the pipes open for ever. */
 const TIME_TO_DRAIN = 2000;
@@ -43,7 +43,7 @@ export class ContainerRun {
     const { clock } = setup;
     const startedAt = clock.now();
     this.#setup = setup;
-    this.#family = new Family(setup.mark);
+    this.#family = new Family(setup.mark, setup.launch.user.uid);
     this.ended = this.#run(onStart)
       .then(
         (exitCode): Exit => ({ exitCode }),
@@ -64,17 +64,18 @@ export class ContainerRun {
   async exec(command: string[], { stdin, stdout, stderr, tty, signal }: Terminal): Promise<number> {
     if (tty) throw new InvalidInputError("a process node has no terminals: leave out -t");
     if (this.#isOver) throw new InvalidInputError("the container is not running");
-    const child = await this.#launch({ command, hasStdin: !!stdin });
+    const { child, ...from } = await this.#launch({ command, hasStdin: !!stdin });
     const kill = (): void => {
       if (child.exitCode === null && child.signalCode === null) send(-(child.pid as number), "SIGKILL");
-      for (const output of [child.stdout, child.stderr]) output?.destroy();
+      for (const output of [from.stdout, from.stderr]) output.destroy();
     };
     signal.addEventListener("abort", kill);
     if (signal.aborted || this.#isOver) kill();
     if (child.stdin) stdin?.pipe(child.stdin);
-    const copies = [copy(child.stdout, stdout), copy(child.stderr, stderr)];
+    const copies = [copy(from.stdout, stdout), copy(from.stderr, stderr)];
     const exitCode = await exitCodeOf(child);
-    this.#family.drop(child.pid as number);
+    // This forgets its session, unless it left something running there.
+    await this.#family.members();
     await Promise.all(copies.map((drain) => drain()));
     signal.removeEventListener("abort", kill);
     return exitCode;
@@ -107,10 +108,9 @@ export class ContainerRun {
       log.warn({ file: logPath, error: messageOf(error) }, "some of a container's output was lost"),
     );
     this.logFile = logFile;
-    const child = await this.#launch({});
-    const pid = child.pid as number;
+    const { child, leader, ...from } = await this.#launch({});
     const outputs = (["stdout", "stderr"] as const).map((name) =>
-      (child[name] as Readable).on("data", (data: Buffer) => {
+      from[name].on("data", (data: Buffer) => {
         logFile.append(clock.now(), data);
         for (const { [name]: reader } of this.#attached) {
           if (reader && reader.writableLength < LARGEST_BACKLOG) reader.write(data);
@@ -119,22 +119,20 @@ export class ContainerRun {
     );
     const drained = Promise.allSettled(outputs.map((output) => finished(output)));
     this.#child = child;
-    this.leader = { pid, startedAt: processOf(pid)?.startedAt ?? "" };
+    this.leader = leader;
     onStart();
     const exitCode = await exitCodeOf(child);
     this.#isOver = true;
     await this.#family.kill();
-    this.#family.drop(pid);
     await Promise.race([drained, waitForKernel(TIME_TO_DRAIN, undefined, { ref: false })]);
     for (const stream of [child.stdin, ...outputs]) stream?.destroy();
     return exitCode;
   }
 
-  async #launch(changes: Partial<Launch>): Promise<ChildProcess> {
+  async #launch(changes: Partial<Launch>): Promise<Launched & { leader: Leader }> {
     const { launch: usual, mark } = this.#setup;
-    const child = await launch({ ...usual, ...changes, env: { ...usual.env, [MARK]: mark } });
-    this.#family.add(child.pid as number);
-    return child;
+    const launched = await launch({ ...usual, ...changes, env: { ...usual.env, [MARK]: mark } });
+    return { ...launched, leader: this.#family.add(launched.child.pid as number) };
   }
 }
 
@@ -142,8 +140,7 @@ export class ContainerRun {
  * Gives a function to call once the writer has exited, which waits for the rest. A process left in the background
  * may hold the pipe open, so that wait is cut short, but never while the reader is the slow one.
  */
-function copy(from: Readable | null, to: Writable | undefined): () => Promise<void> {
-  if (!from) return async () => {};
+function copy(from: Readable, to: Writable | undefined): () => Promise<void> {
   const ended = finished(to ? from : from.resume()).then(
     () => true,
     () => true,

@@ -1,73 +1,103 @@
 import { setTimeout as waitForKernel } from "node:timers/promises";
-import { liveProcesses, type Process, processOf, variableOf } from "./proc.ts";
+import { bootId, liveProcesses, type Process, processOf, userOf, variableOf } from "./proc.ts";
 
 /** In the env of every process of a container. It finds those that leave their session, or outlive us. */
 export const MARK = "TRIMTAB_CONTAINER";
+const RESCAN_AFTER = 100;
 
-/** The first process of a session. */
-export type Leader = Pick<Process, "pid" | "startedAt">;
+/** The first process of a session. Its number is given out again in time, but never with the same start. */
+export interface Leader extends Pick<Process, "pid" | "startTick"> {
+  boot: string;
+}
 
-type Marked = Process & { mark: string | undefined };
+interface Marked extends Process {
+  mark: string | undefined;
+  uid: number | undefined;
+}
 
 let latest: Promise<Marked[]> | undefined;
 
 /** Those who ask in one turn share a scan, so that many pods ending together cost no more than one. */
-function scan(): Promise<Marked[]> {
-  latest ??= waitForKernel(0).then(() => {
+function scan(wait = 0): Promise<Marked[]> {
+  latest ??= waitForKernel(wait).then(() => {
     latest = undefined;
-    const own = processOf(process.pid)?.session;
-    return liveProcesses().flatMap((it) => (it.session === own ? [] : { ...it, mark: variableOf(it.pid, MARK) }));
+    try {
+      const own = processOf(process.pid)?.session;
+      const others = liveProcesses().filter(({ session }) => session !== own);
+      return others.map((it) => ({ ...it, mark: variableOf(it.pid, MARK), uid: userOf(it.pid) }));
+    } catch {
+      // We are out of descriptors or memory, which says nothing about who is alive.
+      return scan(RESCAN_AFTER);
+    }
   });
   return latest;
 }
 
-/** All that a container has started: its session, and the session of any process that has its mark. */
+/** All that a container has started: the sessions that we began for it, and those that its processes began. */
 export class Family {
   readonly #mark: string;
-  readonly #sessions = new Set<number>();
+  readonly #uid: number;
+  readonly #leaders: Set<Leader>;
 
-  constructor(mark: string) {
+  /** `leader` is one from before a restart. */
+  constructor(mark: string, uid: number, leader?: Leader) {
     this.#mark = mark;
+    this.#uid = uid;
+    this.#leaders = new Set(leader?.boot === bootId() ? [leader] : []);
   }
 
-  /** One from before a restart. Its leader counts only if that number still belongs to the same process. */
-  static recovered(mark: string, leader: Leader | undefined): Family {
-    const family = new Family(mark);
-    if (leader && processOf(leader.pid)?.startedAt === leader.startedAt) family.add(leader.pid);
-    return family;
-  }
-
-  add(session: number): void {
-    this.#sessions.add(session);
-  }
-
-  /** Call this once its leader has ended, since a stranger's session may then get its number. */
-  drop(session: number): void {
-    this.#sessions.delete(session);
+  /** Takes in a child of ours that has just begun a session. */
+  add(pid: number): Leader {
+    const leader = { pid, boot: bootId(), startTick: processOf(pid)?.startTick ?? 0 };
+    this.#leaders.add(leader);
+    return leader;
   }
 
   async members(): Promise<Process[]> {
     const all = await scan();
-    const marked = new Set(all.filter(({ mark }) => mark === this.#mark).map(({ session }) => session));
-    return all.filter(({ session }) => this.#sessions.has(session) || marked.has(session));
+    const members = new Set<Process>();
+    const leaderOf = (session: number): Marked | undefined => all.find(({ pid }) => pid === session);
+    const couldBeOursIn = (session: number): Marked[] =>
+      all.filter((it) => it.session === session && it.uid === this.#uid && (it.mark ?? this.#mark) === this.#mark);
+    for (const leader of this.#leaders) {
+      const now = leaderOf(leader.pid);
+      const found = now
+        ? all.filter(({ session }) => session === leader.pid && now.startTick === leader.startTick)
+        : couldBeOursIn(leader.pid).filter(({ startTick }) => startTick >= leader.startTick);
+      // A stranger's session may get the number of an empty one.
+      if (found.length === 0) this.#leaders.delete(leader);
+      for (const it of found) members.add(it);
+    }
+    // Anyone can set the mark, such as an administrator who copies a pod's env into their own shell.
+    const marked = all.filter(({ mark, uid }) => mark === this.#mark && uid === this.#uid);
+    for (const it of marked) members.add(it);
+    for (const session of new Set(marked.map((it) => it.session))) {
+      const leader = leaderOf(session);
+      if (!leader || members.has(leader)) for (const it of couldBeOursIn(session)) members.add(it);
+    }
+    return [...members];
   }
 
   /** Gives how many got it. */
   async signal(name: NodeJS.Signals): Promise<number> {
-    return (await this.members()).filter(({ pid }) => send(pid, name)).length;
+    const members = await this.members();
+    const leaders = name === "SIGKILL" ? members.filter(({ pid, session }) => pid === session) : [];
+    const count = members.filter(({ pid }) => send(pid, name)).length;
+    // By group too, which catches a child that is being born.
+    for (const { pid } of leaders) send(-pid, name);
+    return count;
   }
 
   /** Resolves when none is left that we can signal. */
   async kill(): Promise<void> {
-    // By group too, which catches a child that is being born.
-    for (const { session } of await this.members()) send(-session, "SIGKILL");
     for (let wait = 1; (await this.signal("SIGKILL")) > 0; wait = Math.min(2 * wait, 1000)) await waitForKernel(wait);
   }
 }
 
 export function send(target: number, name: NodeJS.Signals): boolean {
   try {
-    return process.kill(target, name);
+    // To the kernel, -1 means every process.
+    return Math.abs(target) > 1 && process.kill(target, name);
   } catch {
     // It has gone, or has become another user's.
     return false;

@@ -13,7 +13,7 @@ export class LogFile {
   readonly #path: string;
   readonly #cap: number;
   readonly #onError: (error: unknown) => void;
-  readonly #followers = new Map<PassThrough, { behind: number }>();
+  readonly #followers = new Set<Follower>();
   #file: number | undefined;
   #size = 0;
   #hasFailed = false;
@@ -30,24 +30,16 @@ export class LogFile {
     }
   }
 
-  static read(path: string, isPrevious: boolean): LogEntry[] {
-    return halvesOf(isPrevious ? `${path}.previous` : path).flatMap((half) => {
-      const bytes = unlessAbsent(() => readFileSync(half)) ?? Buffer.alloc(0);
-      const entries: LogEntry[] = [];
-      for (let at = 0, end = 0; at + HEADER <= bytes.length; at = end) {
-        end = at + HEADER + bytes.readUInt32BE(at + 6);
-        entries.push({ time: bytes.readUIntBE(at, 6), data: bytes.subarray(at + HEADER, end) });
-      }
-      return entries;
-    });
+  /** The entries so far, or undefined if there are none. They are parsed as they are taken, and can be taken once. */
+  static read(path: string, isPrevious: boolean): Iterable<LogEntry> | undefined {
+    const files = halvesOf(isPrevious ? `${path}.previous` : path);
+    const halves = files.flatMap((half) => unlessAbsent(() => [readFileSync(half)]) ?? []);
+    return halves.length > 0 ? entriesIn(halves) : undefined;
   }
 
   /** Synchronous, so that a reader sees each entry either in the files or as a follower, and never in both. */
   append(time: number, data: Buffer): void {
-    for (const [follower, state] of this.#followers) {
-      state.behind = follower.write({ time, data }) ? 0 : state.behind + data.length;
-      if (state.behind > this.#cap) follower.destroy(new TrimtabError("the reader fell too far behind"));
-    }
+    for (const follower of this.#followers) follower.offer(time, data);
     const header = Buffer.alloc(HEADER);
     header.writeUIntBE(time, 0, 6);
     header.writeUInt32BE(data.length, 6);
@@ -62,16 +54,13 @@ export class LogFile {
 
   /** What is appended from now until `close`. */
   follow(signal: AbortSignal): AsyncIterable<LogEntry> {
-    const follower = new PassThrough({ objectMode: true, signal }).on("error", () => {});
-    this.#followers.set(
-      follower.once("close", () => this.#followers.delete(follower)),
-      { behind: 0 },
-    );
-    return follower;
+    const follower = new Follower(this.#cap, signal);
+    this.#followers.add(follower);
+    return follower.entries.once("close", () => this.#followers.delete(follower));
   }
 
   close(): void {
-    for (const follower of this.#followers.keys()) follower.end();
+    for (const follower of this.#followers) follower.end();
     this.#followers.clear();
     this.#closeFile();
   }
@@ -94,6 +83,47 @@ export class LogFile {
   #closeFile(): void {
     if (this.#file !== undefined) closeSync(this.#file);
     this.#file = undefined;
+  }
+}
+
+/** Loses output, and is told so, while it is more than `limit` bytes behind. */
+class Follower {
+  readonly entries: PassThrough;
+  readonly #limit: number;
+  #behind = 0;
+  #skipped: { time: number; bytes: number } | undefined;
+
+  constructor(limit: number, signal: AbortSignal) {
+    this.#limit = limit;
+    this.entries = new PassThrough({ objectMode: true, signal }).on("error", () => {});
+    this.entries.on("drain", () => this.#catchUp());
+  }
+
+  offer(time: number, data: Buffer): void {
+    if (this.#behind > this.#limit) this.#skipped = { time, bytes: (this.#skipped?.bytes ?? 0) + data.length };
+    else if (!this.entries.write({ time, data })) this.#behind += data.length;
+  }
+
+  end(): void {
+    this.#catchUp();
+    this.entries.end();
+  }
+
+  #catchUp(): void {
+    const { time, bytes } = this.#skipped ?? {};
+    this.#behind = 0;
+    this.#skipped = undefined;
+    if (bytes) this.entries.write({ time, data: `\n[${bytes} bytes skipped: this reader is too slow]\n` });
+  }
+}
+
+/** Lets go of each half as it is done with it. */
+function* entriesIn(halves: Buffer[]): Generator<LogEntry> {
+  for (let bytes = halves.shift(); bytes; bytes = halves.shift()) {
+    for (let at = 0, end = 0; at + HEADER <= bytes.length; at = end) {
+      end = at + HEADER + bytes.readUInt32BE(at + 6);
+      yield { time: bytes.readUIntBE(at, 6), data: bytes.subarray(at + HEADER, end) };
+    }
   }
 }
 

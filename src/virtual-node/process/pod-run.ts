@@ -55,6 +55,7 @@ export class PodRun {
     this.record = {
       version: 1,
       metadata: { uid, name, namespace },
+      userId: site.user.uid,
       restartPolicy,
       gracePeriod: terminationGracePeriodSeconds * 1000,
       report: { phase: "Pending", podIP: site.address, containers: this.#containers },
@@ -141,6 +142,7 @@ export class PodRun {
     const { folder, user, clock, log, logCap } = this.#site;
     const { name, command = [], args = [], env = [], workingDir = ".", stdin = false, stdinOnce = false } = container;
     const { uid } = this.#pod.metadata;
+    const logPath = folder.logPath(uid, name);
     const usual = { PATH: USUAL_PATH, HOME: this.#work, HOSTNAME: hostname() };
     const launch = {
       command: [...command, ...args],
@@ -148,8 +150,9 @@ export class PodRun {
       folder: resolve(this.#work, workingDir),
       user,
       hasStdin: stdin,
+      pipePath: logPath,
     };
-    const setup = { launch, mark: markOf(uid, name), logPath: folder.logPath(uid, name), closesStdinOnce: stdinOnce };
+    const setup = { launch, mark: markOf(uid, name), logPath, closesStdinOnce: stdinOnce };
     const run = new ContainerRun({ ...setup, logCap, clock, log }, () => {
       this.record.leaders[name] = run.leader;
       this.#set(name, { state: "running", startedAt: clock.now(), ...history });

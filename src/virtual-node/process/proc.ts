@@ -5,27 +5,35 @@ import ipaddr from "ipaddr.js";
 
 /** Fixed by the kernel's interface, whatever its own timer does. */
 const TICKS_A_SECOND = 100;
+const CLOSE_ON_EXEC = 0o2000000;
+const SHORTAGES = ["EMFILE", "ENFILE", "ENOMEM"];
 
 export interface Process {
   pid: number;
   session: number;
-  /** With the boot's id, it tells this process from a later one with its number. */
-  startedAt: string;
+  /** Since the boot. */
+  startTick: number;
   /** Its own, and that of the children it has waited for. */
   cpuSeconds: number;
   isZombie: boolean;
 }
 
-/** Empty for a process that has gone, or is not ours to see. */
+/** Empty for a process that has gone, or is not ours to see. Throws if it is we who lack something. */
 function read(path: string): string {
   try {
     return readFileSync(path, "latin1");
-  } catch {
+  } catch (error) {
+    if (SHORTAGES.includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
     return "";
   }
 }
 
-let bootId: string | undefined;
+let boot: string | undefined;
+
+export function bootId(): string {
+  boot ??= read("/proc/sys/kernel/random/boot_id").trim();
+  return boot;
+}
 
 export function processOf(pid: number): Process | undefined {
   const stat = read(`/proc/${pid}/stat`);
@@ -33,11 +41,10 @@ export function processOf(pid: number): Process | undefined {
   // The name before them can hold anything, brackets too.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const ticks = fields.slice(11, 15).reduce((sum, it) => sum + Number(it), 0);
-  bootId ??= read("/proc/sys/kernel/random/boot_id").trim();
   return {
     pid,
     session: Number(fields[3]),
-    startedAt: `${bootId}/${fields[19]}`,
+    startTick: Number(fields[19]),
     cpuSeconds: ticks / TICKS_A_SECOND,
     // One whose first thread has ended shows as a zombie too, while its others run on.
     isZombie: fields[0] === "Z" && Number(fields[17]) <= 1,
@@ -54,6 +61,23 @@ export function liveProcesses(): Process[] {
 export function variableOf(pid: number, name: string): string | undefined {
   const found = read(`/proc/${pid}/environ`).split("\0");
   return found.find((it) => it.startsWith(`${name}=`))?.slice(name.length + 1);
+}
+
+/** Its real user, which a setuid program leaves as it was. */
+export function userOf(pid: number): number | undefined {
+  const [, uid] = /^Uid:\s*(\d+)/m.exec(read(`/proc/${pid}/status`)) ?? [];
+  return uid === undefined ? undefined : Number(uid);
+}
+
+/** Our descriptors past stderr that a child would get too. Node opens none such, but our parent may have. */
+export function inheritableDescriptors(): number[] {
+  const isInheritable = (fd: number): boolean => {
+    const [, flags] = /^flags:\s*(\d+)/m.exec(read(`/proc/self/fdinfo/${fd}`)) ?? [];
+    return flags !== undefined && !(Number.parseInt(flags, 8) & CLOSE_ON_EXEC);
+  };
+  return readdirSync("/proc/self/fdinfo")
+    .map(Number)
+    .filter((fd) => fd > 2 && isInheritable(fd));
 }
 
 export function residentBytesOf(pid: number): number {

@@ -1,3 +1,4 @@
+import { spawn } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { userInfo } from "node:os";
@@ -6,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { Pod } from "trimtab";
 import { providerConformance } from "trimtab/testing";
 import { addVirtualNodes, processProvider } from "trimtab/virtual-node";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { recordingLog } from "../../../test/support/helpers.ts";
 import {
   IS_LINUX,
@@ -20,11 +21,13 @@ import {
 import { virtualNode } from "../../../test/support/providers.ts";
 import { listen } from "../../../test/support/servers.ts";
 import { systemClock } from "../../time/clock.ts";
+import { LogFile } from "./log-file.ts";
 
 const never = { restartPolicy: "Never" };
 const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
 const providerIn = (stateDir, more) => processProvider({ namespaces: ["default"], user: POD_USER, stateDir, ...more });
-const host = { clock: systemClock, log: recordingLog(), nodeName: "vn" };
+const client = { connection: { transport: { host: "sandbox" } } };
+const host = { client, clock: systemClock, log: recordingLog(), nodeName: "vn" };
 
 /** Processes run in real time, while grace periods and backoffs wait for the test to move the clock. */
 async function processNode(more) {
@@ -150,6 +153,52 @@ describe.runIf(IS_LINUX)("the process provider", () => {
     expect(processesWith(sleep)).toEqual([]);
   });
 
+  test("kills what an exec leaves behind with no mark, when the container ends", async () => {
+    const node = await processNode();
+    const sleep = uniqueSleep();
+    const pod = await node.run("a", shell(uniqueSleep()));
+    await node.until("a", { phase: "Running" });
+    const command = ["sh", "-c", `env -i ${sleep} >/dev/null 2>&1 &`];
+    await node.provider.exec({ pod, name: "main" }, command, { signal: new AbortController().signal });
+    await eventually(() => expect(processesWith(sleep)).toHaveLength(1));
+    await node.client.delete(Pod, pod);
+    await node.untilGone("a");
+    expect(processesWith(sleep)).toEqual([]);
+  });
+
+  test("spares the session of someone who has copied a pod's env", async () => {
+    const node = await processNode();
+    const [own, copied] = [uniqueSleep(), uniqueSleep()];
+    const pod = await node.run("a", shell(uniqueSleep()));
+    await node.until("a", { phase: "Running" });
+    const script = `TRIMTAB_CONTAINER=${pod.metadata.uid}/main ${copied} & exec ${own}`;
+    const stranger = spawn("sh", ["-c", script], { detached: true, stdio: "ignore" });
+    onTestFinished(() => void process.kill(-stranger.pid, "SIGKILL"));
+    await eventually(() => expect([own, copied].map((it) => processesWith(it).length)).toEqual([1, 1]));
+    await node.client.delete(Pod, pod);
+    await node.untilGone("a");
+    expect([own, copied].map((it) => processesWith(it).length)).toEqual([1, IS_ROOT ? 1 : 0]);
+  });
+
+  test("lets a command open /dev/stdout and /dev/stderr", async () => {
+    const { run, until, logsOf } = await processNode();
+    const pod = await run("a", shell("echo x > /dev/stdout && echo x > /dev/stderr"), never);
+    await until("a", { phase: "Succeeded" });
+    expect(await logsOf(pod)).toBe("x\nx\n");
+  });
+
+  test("tells a follower that has fallen behind how much it missed, and carries on", async () => {
+    const file = new LogFile(openFolder()("log"), 1000, () => {});
+    const follower = file.follow(new AbortController().signal)[Symbol.asyncIterator]();
+    for (let at = 0; at < 1000; at++) file.append(0, Buffer.from("0123456789"));
+    let seen = "";
+    while (!seen.includes("skipped")) seen += (await follower.next()).value.data;
+    file.append(0, Buffer.from("more"));
+    const [, kept, skipped] = /^(\d+)\n\[(\d+) bytes skipped/.exec(seen);
+    expect([kept.length + Number(skipped), `${(await follower.next()).value.data}`]).toEqual([10_000, "more"]);
+    file.close();
+  });
+
   test("keeps a log within its cap, and keeps its end", async () => {
     const { run, until, logsOf, stateDir } = await processNode({ logMiB: 1 });
     const pod = await run("a", shell("seq 1000000"), never);
@@ -233,7 +282,7 @@ describe.runIf(IS_LINUX)("the process provider", () => {
     expect([main.cpuSeconds > 0, main.memoryBytes > 100_000]).toEqual([true, true]);
   });
 
-  test("refuses an unknown user, a state folder that others can write, and one that is in use", async () => {
+  test("refuses an unknown user, a state folder that others can write, and a folder or node that is in use", async () => {
     const path = openFolder();
     await expect(providerIn(path("a"), { user: "no-such-user" }).start(host)).rejects.toThrow(
       "has no user no-such-user",
@@ -243,7 +292,8 @@ describe.runIf(IS_LINUX)("the process provider", () => {
     await expect(providerIn(path("open")).start(host)).rejects.toThrow("closed to writes by anyone else");
     const first = providerIn(path("b"));
     await first.start(host);
-    await expect(providerIn(path("b")).start(host)).rejects.toThrow("another manager is using");
+    await expect(providerIn(path("b")).start({ ...host, nodeName: "other" })).rejects.toThrow("another manager is using");
+    await expect(providerIn(path("c")).start(host)).rejects.toThrow("another manager on this host runs node vn");
     await first.stop();
     expect(existsSync(path("a"))).toBe(false);
   });

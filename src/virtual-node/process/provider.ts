@@ -18,6 +18,7 @@ import {
 } from "../provider.ts";
 import { isFinished, type NodeReport, type PodReport } from "../reports.ts";
 import type { ContainerRun } from "./container.ts";
+import { type HostLock, lockOnHost } from "./host-lock.ts";
 import { LogFile } from "./log-file.ts";
 import { checkNeeds, type PodSpec } from "./needs.ts";
 import { PodRun, type Site } from "./pod-run.ts";
@@ -52,6 +53,7 @@ class Processes implements Provider {
   readonly #settings: ProcessSettings;
   readonly #entries = new Map<string, Entry>();
   #site!: Site;
+  #nodeLock: HostLock | undefined;
   #report: Site["report"] = () => {};
 
   constructor(settings: ProcessSettings) {
@@ -59,22 +61,15 @@ class Processes implements Provider {
     this.namespaces = settings.namespaces;
   }
 
-  async start({ clock, log, nodeName, address }: Host): Promise<void> {
-    const { stateDir, logMiB } = this.#settings;
-    const user = await findUser(this.#settings.user);
-    const home = process.geteuid?.() === 0 ? "/var/lib" : join(homedir(), ".local", "state");
-    const folder = await StateFolder.open(stateDir ?? join(home, "trimtab", nodeName), user);
-    const report: Site["report"] = (uid, status) => this.#report(uid, status);
-    this.#site = { folder, user, clock, log, logCap: logMiB * 2 ** 20, address, report };
-    const recovering = (await folder.records()).map(async ([uid, record]) => {
-      // A record is written before any process starts.
-      if (!record) return folder.remove(uid);
-      const strays = await endStrays(record);
-      if (strays > 0) log.warn({ pod: record.metadata.name, strays }, "ended processes that an earlier manager left");
-      this.#entries.set(uid, { record, run: undefined });
-    });
-    await Promise.all(recovering).catch((error) => {
-      folder.close();
+  async start(host: Host): Promise<void> {
+    const server = host.client.connection.transport.host;
+    // Two would each run every pod. A sandbox is a cluster of this process alone.
+    this.#nodeLock = await lockOnHost(
+      `${server === "sandbox" ? process.pid : server} ${host.nodeName}`,
+      `another manager on this host runs node ${host.nodeName}: stop it, or choose another --nodename`,
+    );
+    await this.#open(host).catch((error) => {
+      this.#release();
       throw error;
     });
   }
@@ -88,7 +83,7 @@ class Processes implements Provider {
     });
     await Promise.allSettled(stopping);
     this.#entries.clear();
-    this.#site.folder.close();
+    this.#release();
   }
 
   watchPods(report: Site["report"]): void {
@@ -141,10 +136,10 @@ class Processes implements Provider {
     // Between runs, the one that has just ended is the previous one too.
     const isPrevious = options.previous && state !== "waiting";
     const past = LogFile.read(this.#site.folder.logPath(uid, name), isPrevious);
-    if (isPrevious && past.length === 0 && restarts === 0)
+    if (isPrevious && !past && restarts === 0)
       throw new InvalidInputError(`container ${name} has no previous run`);
     const isFollowed = options.follow && !options.previous;
-    return formatLogs(past, isFollowed ? entry.run?.runOf(name)?.logFile?.follow(options.signal) : undefined, options);
+    return formatLogs(past ?? [], isFollowed ? entry.run?.runOf(name)?.logFile?.follow(options.signal) : undefined, options);
   }
 
   async exec(container: Container, command: string[], terminal: Terminal): Promise<number> {
@@ -176,6 +171,28 @@ class Processes implements Provider {
     return Object.fromEntries(
       await Promise.all(running.map(async ({ name }) => [name, await run?.runOf(name)?.usage()])),
     );
+  }
+
+  async #open({ clock, log, nodeName, address }: Host): Promise<void> {
+    const { stateDir, logMiB } = this.#settings;
+    const user = await findUser(this.#settings.user);
+    const home = process.geteuid?.() === 0 ? "/var/lib" : join(homedir(), ".local", "state");
+    const folder = await StateFolder.open(stateDir ?? join(home, "trimtab", nodeName), user);
+    const report: Site["report"] = (uid, status) => this.#report(uid, status);
+    this.#site = { folder, user, clock, log, logCap: logMiB * 2 ** 20, address, report };
+    const recovering = (await folder.records()).map(async ([uid, record]) => {
+      // A record is written before any process starts.
+      if (!record) return folder.remove(uid);
+      const strays = await endStrays(record);
+      if (strays > 0) log.warn({ pod: record.metadata.name, strays }, "ended processes that an earlier manager left");
+      this.#entries.set(uid, { record, run: undefined });
+    });
+    await Promise.all(recovering);
+  }
+
+  #release(): void {
+    this.#site?.folder.close();
+    this.#nodeLock?.close();
   }
 
   #running({ pod, name }: Container): ContainerRun {

@@ -14,9 +14,9 @@ export function markOf(uid: string, container: string): string {
 }
 
 /** Ends what a crashed manager left running. Gives how many processes that was. */
-export async function endStrays({ metadata, report, leaders, gracePeriod }: PodRecord): Promise<number> {
+export async function endStrays({ metadata, userId, report, leaders, gracePeriod }: PodRecord): Promise<number> {
   const counts = Object.keys(report.containers ?? {}).map(async (name) => {
-    const family = Family.recovered(markOf(metadata.uid, name), leaders[name]);
+    const family = new Family(markOf(metadata.uid, name), userId, leaders[name]);
     const count = await family.signal("SIGTERM");
     for (let left = Math.min(gracePeriod, LONGEST_GRACE); left > 0; left -= CHECK_PERIOD) {
       if ((await family.members()).length === 0) break;

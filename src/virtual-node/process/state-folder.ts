@@ -1,15 +1,13 @@
 import { execFile } from "node:child_process";
-import { createHash } from "node:crypto";
-import { once } from "node:events";
 import { chmodSync, chownSync, closeSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { chmod, mkdir, readdir, realpath, stat } from "node:fs/promises";
-import { createServer, type Server } from "node:net";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { InputError, messageOf, TrimtabError } from "../../index.ts";
 import type { HeldPod } from "../provider.ts";
 import type { PodReport } from "../reports.ts";
 import type { Leader } from "./family.ts";
+import { type HostLock, lockOnHost } from "./host-lock.ts";
 import { openAs } from "./launch.ts";
 import type { User } from "./user.ts";
 
@@ -20,6 +18,7 @@ const UID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 /** What the next manager must know of a pod. It has no env, which may hold Secrets. */
 export interface PodRecord extends HeldPod {
   version: 1;
+  userId: number;
   restartPolicy: string;
   /** Milliseconds. */
   gracePeriod: number;
@@ -30,9 +29,9 @@ export interface PodRecord extends HeldPod {
 /** A folder for each pod, with its record, its logs and its working folder. One manager has it at a time. */
 export class StateFolder {
   readonly #path: string;
-  readonly #lock: Server;
+  readonly #lock: HostLock;
 
-  private constructor(path: string, lock: Server) {
+  private constructor(path: string, lock: HostLock) {
     this.#path = path;
     this.#lock = lock;
   }
@@ -58,12 +57,8 @@ export class StateFolder {
     } catch (error) {
       throw new InputError(`--process-state-dir: ${messageOf(error)}`);
     }
-    // The kernel frees an abstract socket when its process dies, however that happens.
-    const lock = createServer((socket) => socket.destroy()).unref();
-    await once(lock.listen(`\0trimtab-${createHash("sha256").update(path).digest("hex")}`), "listening").catch(() => {
-      throw new TrimtabError(`another manager is using ${given}: stop it, or choose another --nodename`);
-    });
-    return new StateFolder(path, lock);
+    const refusal = `another manager is using ${given}: stop it, or choose another --nodename and --process-state-dir`;
+    return new StateFolder(path, await lockOnHost(path, refusal));
   }
 
   close(): void {
