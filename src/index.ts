@@ -1,4 +1,5 @@
 export { type Condition, isConditionTrue, withCondition, withPodCondition } from "./api/conditions.ts";
+export { type CustomKind, defineResource, InvalidSpecError, readAs } from "./api/custom-kind.ts";
 export {
   AlreadyExistsError,
   ApiError,
@@ -19,10 +20,16 @@ export * from "./api/kinds.ts";
 export type { Logger } from "./api/log.ts";
 export { type Draft, type KubeObject, keyOf, type Ref, type Target } from "./api/objects.ts";
 export { controllerOf, withController } from "./api/owners.ts";
-export { parseQuantity } from "./api/quantity.ts";
-export { type LabelSelector, matchesSelector, parseSelector } from "./api/selectors.ts";
+export { canonicalQuantity, parseQuantity } from "./api/quantity.ts";
+export {
+  formatSelector,
+  type LabelSelector,
+  matchesSelector,
+  parseSelector,
+  type Requirement,
+} from "./api/selectors.ts";
 export { NOT_READY_TAINT, type Taint, tolerates, UNREACHABLE_TAINT } from "./api/taints.ts";
-export { defineKind, including, type Kind, type ObjectOf, type View } from "./api/view.ts";
+export { defineKind, groupOf, including, type Kind, type ObjectOf, type View } from "./api/view.ts";
 export type { CacheChange } from "./cache/store.ts";
 export type { Index, Watched } from "./cache/watched.ts";
 export type { Client } from "./client/client.ts";
@@ -46,6 +53,7 @@ export type { Decision } from "./runtime/reporter.ts";
 export type { Runnable } from "./runtime/runnables.ts";
 export { type Conflict, type SettingsOf, section, setting } from "./settings/declare.ts";
 export { flagHelp, loadSettings, parseSettings, SettingsError } from "./settings/load.ts";
+export * as schemas from "./settings/schemas.ts";
 export type { ValueType } from "./settings/values.ts";
 export * as values from "./settings/values.ts";
 export type { Clock, Timer } from "./time/clock.ts";

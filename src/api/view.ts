@@ -10,6 +10,7 @@ export interface Resource {
   readonly kind: string;
   readonly plural: string;
   readonly namespaced: boolean;
+  readonly optional?: KindDefinition["optional"];
 }
 
 /** Narrows a list or a watch, on the server. */
@@ -74,12 +75,14 @@ export interface KindDefinition {
   plural: string;
   /** Default: true. */
   namespaced?: boolean;
+  /** Its definition may be installed later. Until then its controllers wait, the others run, and the log has the hint. */
+  optional?: { hint: string };
 }
 
 /** Names a kind, such as a custom resource. `T` is its body: usually `spec` and `status`. */
 export function defineKind<T = { spec?: unknown; status?: unknown }>(definition: KindDefinition): Kind<Stored<T>> {
-  const { apiVersion, kind, plural, namespaced = true } = definition;
-  return new View({ apiVersion, group: groupOf(apiVersion), kind, plural, namespaced });
+  const { apiVersion, kind, plural, namespaced = true, optional } = definition;
+  return new View({ apiVersion, group: groupOf(apiVersion), kind, plural, namespaced, ...(optional && { optional }) });
 }
 
 export function groupOf(apiVersion: string): string {

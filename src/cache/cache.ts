@@ -53,11 +53,16 @@ export class Cache {
     void informer.stop();
   }
 
-  /** Resolves when every watch is live. */
+  /** Resolves when every watch is live, or awaits its definition. */
   async start(signal?: Signal): Promise<void> {
     this.#state = "running";
     for (const informer of this.informers) informer.start();
-    await Promise.all(this.informers.map((informer) => informer.synced(informer.view.fields, signal)));
+    const syncing = this.informers.map((informer) =>
+      informer.synced(informer.view.fields, signal).catch((error) => {
+        if (!informer.awaitsDefinition) throw error;
+      }),
+    );
+    await Promise.all(syncing);
   }
 
   async stop(): Promise<void> {

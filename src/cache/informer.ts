@@ -76,6 +76,11 @@ export class Informer {
     return this.#isLive;
   }
 
+  /** The kind is optional, and the server says that it has no such thing. */
+  get awaitsDefinition(): boolean {
+    return !!this.#view.resource.optional && this.error instanceof ApiError && this.error.code === 404;
+  }
+
   holds(fields: true | Fields): boolean {
     return covers(this.#held, fields);
   }
@@ -177,16 +182,20 @@ export class Informer {
   }
 
   #failed(error: unknown): void {
+    const wasAwaiting = this.awaitsDefinition;
     this.error = error;
     this.failures++;
     this.#brokenAt ??= this.#client.connection.clock.elapsed();
     this.#isLive = false;
     // A failure at the very first try is reported by whoever waits for the sync, or else by the second.
     const isFirstTry = this.failures === 1 && !this.#held;
-    this.#log[isFirstTry ? "debug" : error instanceof GoneError ? "info" : "warn"](
-      errorFields(error),
-      "the watch broke, and will be retried",
-    );
+    if (!this.awaitsDefinition) {
+      const level = isFirstTry ? "debug" : error instanceof GoneError ? "info" : "warn";
+      this.#log[level](errorFields(error), "the watch broke, and will be retried");
+    } else if (!wasAwaiting) {
+      const { kind, optional } = this.#view.resource;
+      this.#log.warn({}, `the cluster has no kind ${kind}, so its work waits. ${optional?.hint}`);
+    }
     for (const observer of this.#observers) observer();
   }
 

@@ -16,6 +16,7 @@ export interface ListOptions {
 export interface Index<T> {
   get(key: string): T[];
   has(key: string): boolean;
+  count(key: string): number;
 }
 
 /** The cached objects of one view. They are shared, and so frozen. Reading before the first list is in throws. */
@@ -91,6 +92,7 @@ export class Watched<T extends KubeObject = KubeObject> {
     return {
       get: (key) => this.#objects() && Array.from(filed.get(key) ?? [], deepFreeze),
       has: (key) => this.#objects() && filed.has(key),
+      count: (key) => this.#objects() && (filed.get(key)?.size ?? 0),
     };
   }
 

@@ -10,6 +10,10 @@ interface Command {
 
 const COMMANDS = new Map<string, Command>([
   ["run", { summary: "Run controllers on a cluster.", load: () => import("./run.ts") }],
+  [
+    "generate",
+    { summary: "Print the definitions of Trimtab's custom resources.", load: () => import("./generate.ts") },
+  ],
 ]);
 
 const USAGE = `Trimtab: Kubernetes controllers in TypeScript.

@@ -26,6 +26,8 @@ export interface Connection {
 }
 
 export interface ClientScope extends Caller {
+  /** Has the server refuse a write that has a field it does not know, which it would otherwise drop. */
+  strict?: boolean | undefined;
   /** Told of each write as it starts. The promise gives undefined if nothing was written. */
   onWrite?: ((write: Promise<Write | undefined>) => void) | undefined;
 }
@@ -239,13 +241,14 @@ export class Client {
     subresource?: string,
   ): Call {
     const namesFields = method !== "GET" && method !== "DELETE";
+    const fieldValidation = this.#scope.strict ? "Strict" : undefined;
     return {
       method,
       path: extra.path ?? objectPath(resource, ref, subresource),
-      query: namesFields ? { fieldManager: this.connection.fieldManager } : undefined,
       attempt: attemptOn(verb, resource, ref, subresource),
       sort: `${verb} ${resource.plural}/${subresource ?? ""}`,
       ...extra,
+      query: namesFields ? { fieldManager: this.connection.fieldManager, fieldValidation, ...extra.query } : undefined,
     };
   }
 

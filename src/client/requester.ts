@@ -33,6 +33,8 @@ export interface Caller {
   signal?: Signal | undefined;
   /** Skips pacing and the cap. For Lease renewals. */
   urgent?: boolean | undefined;
+  /** Skips pacing, and keeps the cap. For an aggregated API, whose slowness says nothing about the API server. */
+  unpaced?: boolean | undefined;
   /** Milliseconds for each try. */
   timeout?: number | undefined;
   /** Runs just before each write goes out, and throws to forbid it. */
@@ -128,9 +130,9 @@ export class Requester {
   }
 
   /** The cap comes last, so that requests leave at the times that it grants and never in a bunch. */
-  async #takeTurn({ flow, signal }: Caller): Promise<(feedback: Feedback) => void> {
+  async #takeTurn({ flow, signal, unpaced }: Caller): Promise<(feedback: Feedback) => void> {
     const { clock, qps, burst } = this.#options;
-    const release = await this.pacer.acquire(flow, signal);
+    const release = unpaced ? () => {} : await this.pacer.acquire(flow, signal);
     if (qps === 0) return release;
     const cap = this.#caps.get(flow) ?? new TokenBucket(clock, qps, burst);
     this.#caps.set(flow, cap);

@@ -1,4 +1,10 @@
-import { type Manager, parseSettings, type ValueType } from "../index.ts";
+import { type CustomKind, type Manager, parseSettings, type ValueType } from "../index.ts";
+
+/** What our custom resources have in common. A controller waits for its own, so that it cannot stop the others. */
+export const OUR_API = {
+  apiVersion: "trimtab.dev/v1alpha1",
+  optional: { hint: "Install it with: trimtab generate crds | kubectl apply -f -" },
+};
 
 /** A controller that `trimtab run` can start by name. */
 export interface BuiltIn<Settings = unknown> {
@@ -8,6 +14,8 @@ export interface BuiltIn<Settings = unknown> {
   /** Its section of the config file. */
   key: string;
   settings: ValueType<Settings>;
+  /** Its custom resources. */
+  kinds?: Pick<CustomKind, "definition">[];
   /** Changes settings left at their defaults, so that it has something to show on the demo cluster. */
   forDemo?(settings: Settings): Settings;
   /** The default for its Lease when it runs with no other controller: a name, or false for no election. */

@@ -302,7 +302,7 @@ export class Manager {
 
   #watchProblems(): string[] {
     return this.#cache.informers
-      .filter(({ isLive }) => !isLive)
+      .filter(({ isLive, awaitsDefinition }) => !isLive && !awaitsDefinition)
       .map(({ name, error }) => `watch ${name}: ${error === undefined ? "not synced yet" : messageOf(error)}`);
   }
 

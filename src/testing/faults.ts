@@ -42,6 +42,8 @@ export interface FaultOptions {
   skip?: number;
   /** Default: 1 s. */
   delay?: Duration;
+  /** Whether a crash comes before its write happens, or after. Default: as the seed decides. */
+  moment?: "before" | "after";
 }
 
 export interface InjectedFault {
@@ -108,7 +110,7 @@ export class Faults {
       if (!names.includes(name) || !verbs?.includes(request.verb) || !isOfKind || rule.hits >= times) continue;
       if (rule.seen++ < skip || this.#random() >= chance) continue;
       rule.hits++;
-      return { name, delay, isEarly: this.#random() < 0.5 };
+      return { name, delay, isEarly: rule.moment ? rule.moment === "before" : this.#random() < 0.5 };
     }
     return undefined;
   }

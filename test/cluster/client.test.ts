@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ConfigMap, connect, createManager, Event, ForbiddenError, Lease, Node, Pod } from "trimtab";
+import { ConfigMap, connect, createManager, defineKind, Event, ForbiddenError, Lease, Node, Pod } from "trimtab";
 import { startControlPlane } from "trimtab/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { project } from "../../src/api/fields.ts";
@@ -189,6 +189,12 @@ const containerStatuses = states.map((state, at) => ({
   image: "",
 }));
 const condition = { type: "Ready", status: "True", reason: "R", message: "m", lastTransitionTime: time };
+const RuntimeClass = defineKind({
+  apiVersion: "node.k8s.io/v1",
+  kind: "RuntimeClass",
+  plural: "runtimeclasses",
+  namespaced: false,
+});
 const FULL = {
   Pod: {
     spec: {
@@ -202,6 +208,8 @@ const FULL = {
       hostNetwork: true,
       hostPID: true,
       hostIPC: true,
+      resources: { requests: { cpu: "64" }, limits: { cpu: "64" } },
+      runtimeClassName: "heavy",
       hostname: "h",
       subdomain: "s",
       priorityClassName: "system-node-critical",
@@ -260,6 +268,11 @@ test.for(
   const view = new View(kind.resource, fields).where({ labels: "b=2" });
   const { resourceVersion } = await client.list(view);
   const { spec, status } = FULL[name];
+  await client.apply(RuntimeClass, {
+    metadata: { name: "heavy" },
+    handler: "h",
+    overhead: { podFixed: { cpu: "5m" } },
+  });
   const created = await client.create(kind, { metadata, spec });
   if (status) await client.patch(kind, created, { merge: { status } }, { subresource: "status" });
   await client.delete(kind, created);

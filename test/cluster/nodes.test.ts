@@ -1,11 +1,9 @@
-import { readFileSync } from "node:fs";
 import { NOT_READY_TAINT, Node, Pod, UNREACHABLE_TAINT } from "trimtab";
 import { startControlPlane } from "trimtab/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { parseAllDocuments } from "yaml";
-import { ROOT, trimtab } from "../support/cli.ts";
+import { trimtab } from "../support/cli.ts";
 import { Kubelets } from "../support/kubelets.ts";
-import { accountWith } from "../support/plane.ts";
+import { accountWith, documentedRules } from "../support/plane.ts";
 
 const FLAGS = [
   "--controllers=node-lifecycle-controller,taint-eviction-controller,node-ipam-controller",
@@ -28,9 +26,7 @@ const tolerations = (tolerationSeconds) =>
   }));
 
 async function startOurs(plane) {
-  const [, manifests] = /```yaml\n(apiVersion: rbac.*?)```/s.exec(readFileSync(`${ROOT}/docs/nodes.md`, "utf8"));
-  const rules = parseAllDocuments(manifests).flatMap((document) => document.toJS().rules);
-  const { token } = await (await accountWith(plane, "documented", rules))();
+  const { token } = await (await accountWith(plane, "documented", documentedRules("nodes")))();
   const running = trimtab([
     "run",
     `--kubeconfig=${await plane.writeKubeconfig({ token })}`,

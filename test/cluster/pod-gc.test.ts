@@ -2,12 +2,11 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { connect, Lease, Node, Pod, UnauthorizedError } from "trimtab";
 import { startControlPlane } from "trimtab/testing";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { parseAllDocuments } from "yaml";
 import { inParallel } from "../../bench/fixtures.ts";
-import { ROOT, trimtab } from "../support/cli.ts";
+import { trimtab } from "../support/cli.ts";
 import { folderWith } from "../support/helpers.ts";
 import { addNode, addPod, namesOf, ownedBy } from "../support/objects.ts";
-import { accountWith } from "../support/plane.ts";
+import { accountWith, documentedRules } from "../support/plane.ts";
 import { relay } from "../support/servers.ts";
 
 const POD_GC = "--controllers=pod-garbage-collector-controller";
@@ -130,12 +129,7 @@ describe("with no wrong delete and no missed one, it survives", () => {
   });
 
   test("a token rotation, with only the rights that the docs grant", async () => {
-    const [, manifests] = /```yaml\n(apiVersion: rbac.*?)```/s.exec(readFileSync(`${ROOT}/docs/running.md`, "utf8"));
-    const issueToken = await accountWith(
-      plane,
-      "documented",
-      parseAllDocuments(manifests).flatMap((document) => document.toJS().rules ?? []),
-    );
+    const issueToken = await accountWith(plane, "documented", documentedRules("running"));
     const [first, second] = [await issueToken(), await issueToken()];
     const tokenFile = folderWith({ token: first.token })("token");
     const running = await midSweep(await plane.writeKubeconfig({ tokenFile }));

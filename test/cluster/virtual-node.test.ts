@@ -9,11 +9,10 @@ import { ConfigMap, Deployment, Event, isConditionTrue, Job, Lease, Namespace, N
 import { startControlPlane } from "trimtab/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
-import { parseAllDocuments } from "yaml";
 import { requireBinary } from "../../src/testing/binaries.ts";
 import { ROOT, startNode, trimtab } from "../support/cli.ts";
 import { workloadSpec } from "../support/objects.ts";
-import { accountWith } from "../support/plane.ts";
+import { accountWith, documentedRules } from "../support/plane.ts";
 import { openFolder, POD_USER, processesWith, shell, uniqueSleep } from "../support/processes.ts";
 import { certificate } from "../support/servers.ts";
 
@@ -54,10 +53,7 @@ beforeAll(async () => {
     "--clusterrole=system:kubelet-api-admin",
     "--user=kube-apiserver",
   ]);
-  const [, manifests] = /```yaml\n(apiVersion: rbac.*?)```/s.exec(
-    readFileSync(`${ROOT}/docs/virtual-nodes.md`, "utf8"),
-  );
-  const rules = parseAllDocuments(manifests).flatMap((document) => document.toJS().rules);
+  const rules = documentedRules("virtual-nodes");
   kubeconfig = await plane.writeKubeconfig({ token: (await (await accountWith(plane, "documented", rules))()).token });
   await eventually(() =>
     client.get(ConfigMap, { namespace: "kube-system", name: "extension-apiserver-authentication" }),

@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { Event } from "trimtab";
 import { startCluster } from "trimtab/testing";
 import { onTestFinished } from "vitest";
 
@@ -47,4 +48,38 @@ export async function metric({ metrics }, name, labels = {}) {
     Object.entries(labels).every(([label, value]) => sample.labels[label] === value),
   );
   return matching.reduce((sum, { value }) => sum + value, 0);
+}
+
+/** Each write that the controllers whose names start so send from now on, Events aside, as "PUT /path". */
+export function writesOf(cluster, controller) {
+  const { transport } = cluster.client.connection;
+  const send = transport.send.bind(transport);
+  const writes = [];
+  transport.send = (request) => {
+    const isTheirs = request.method !== "GET" && request.flow.startsWith(controller);
+    if (isTheirs) writes.push(`${request.method} ${request.path.split("?")[0]}`);
+    return send(request);
+  };
+  return writes;
+}
+
+/** Runs `play` with a crash before the first write, after it, before the second, and so on. Gives how many writes that was. */
+export async function crashAtEveryWrite(play) {
+  for (let skip = 0; ; skip++) {
+    let fault;
+    for (const moment of ["before", "after"]) {
+      await play((cluster, only) => (fault = cluster.inject("crash", { ...only, skip, moment, times: 1 })));
+    }
+    if (fault.hits === 0) return skip;
+  }
+}
+
+export const conditionOf = ({ status }, type) => status?.conditions?.find((it) => it.type === type);
+
+/** The messages of an object's Warnings. */
+export async function warningsOf(client, name) {
+  const { items } = await client.list(Event);
+  return items
+    .filter((it) => it.type === "Warning" && it.involvedObject.name === name)
+    .map((it) => `${it.reason}: ${it.message}`);
 }

@@ -5,17 +5,18 @@ import { CONTROL_PLANE_PACKAGES, findBinary, requireBinary } from "../../src/tes
 const NEEDED = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
 const PREFIX = fileURLToPath(new URL("../../.cache/control-plane", import.meta.url));
 
+export function installFromCondaForge(packages: readonly string[], prefix: string): void {
+  console.error(`Installing ${packages.join(", ")} from conda-forge into ${prefix}`);
+  const args = ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"];
+  execFileSync("micromamba", [...args, ...packages], { stdio: "inherit" });
+}
+
 /** Uses the binaries that are there. Otherwise installs them under .cache, or fails saying how to get them. */
 export default function installControlPlane(): void {
   if (NEEDED.every(findBinary)) return;
   if (!process.env.KUBEBUILDER_ASSETS) {
     process.env.KUBEBUILDER_ASSETS = `${PREFIX}/bin`;
-    const micromamba = findBinary("micromamba");
-    if (micromamba && !NEEDED.every(findBinary)) {
-      console.error(`Installing ${CONTROL_PLANE_PACKAGES.join(", ")} from conda-forge into ${PREFIX}`);
-      const args = ["create", "-y", "-q", "-p", PREFIX, "--override-channels", "-c", "conda-forge"];
-      execFileSync(micromamba, [...args, ...CONTROL_PLANE_PACKAGES], { stdio: "inherit" });
-    }
+    if (findBinary("micromamba") && !NEEDED.every(findBinary)) installFromCondaForge(CONTROL_PLANE_PACKAGES, PREFIX);
   }
   for (const name of NEEDED) requireBinary(name);
 }

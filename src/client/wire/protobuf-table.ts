@@ -54,6 +54,8 @@ const ObjectMeta = partOf({
   finalizers: list(14),
 });
 
+const Resources = partOf({ limits: map(1, "quantity"), requests: map(2, "quantity") });
+
 const Container = partOf({
   name: kept(1),
   image: one(2),
@@ -70,7 +72,7 @@ const Container = partOf({
       hostIP: one(5),
     }),
   ),
-  resources: one(8, partOf({ limits: map(1, "quantity"), requests: map(2, "quantity") })),
+  resources: one(8, Resources),
   terminationMessagePath: one(13),
   imagePullPolicy: one(14),
   stdin: one(16, "bool"),
@@ -139,6 +141,8 @@ const PodSpec = partOf({
   priorityClassName: one(24),
   priority: kept(25, "int"),
   readinessGates: list(28, complete({ conditionType: kept(1) })),
+  overhead: map(32, "quantity"),
+  resources: one(40, Resources),
 });
 
 const Pod = partOf({

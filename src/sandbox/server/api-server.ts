@@ -1,11 +1,13 @@
 import { messageOf } from "../../api/errors.ts";
-import { Namespace } from "../../api/kinds.ts";
+import { Namespace, Pod } from "../../api/kinds.ts";
 import { bodyOf, type Transport, type WireResponse } from "../../client/transport.ts";
 import type { Clock, Random } from "../../time/clock.ts";
 import { Scope } from "../../time/scope.ts";
 import type { DefinitionOptions } from "../kinds/custom.ts";
 import { badRequest, Refusal } from "../refusal.ts";
 import { ACCESS_REVIEW, describeServer } from "./discovery.ts";
+import { list } from "./list.ts";
+import { POD_METRICS, podMetrics } from "./pod-metrics.ts";
 import { Registry } from "./registry.ts";
 import { Call, LARGEST_BODY, parseResourcePath, type Reply, type ServerRequest } from "./request.ts";
 import { noSuchPath, perform } from "./verbs.ts";
@@ -84,12 +86,19 @@ export class ApiServer implements Transport {
         },
       };
     }
-    const kind = this.#registry.kind(target);
+    const isMetrics =
+      method === "GET" &&
+      target.apiVersion === POD_METRICS.apiVersion &&
+      target.plural === POD_METRICS.plural &&
+      !target.name;
+    const kind = this.#registry.kind(isMetrics ? Pod.resource : target);
     if (!kind) throw noSuchPath(`the sandbox has no ${target.plural} in ${target.apiVersion}, built in or defined`);
     const isMisplaced = kind.resource.namespaced ? target.name && !target.namespace : target.namespace !== undefined;
     if (isMisplaced) throw noSuchPath(`${target.plural} are ${kind.resource.namespaced ? "" : "not "}namespaced`);
     const call = new Call(kind, target, new URLSearchParams(search), request);
     try {
+      if (isMetrics)
+        return { code: 200, body: podMetrics(list(call, this.#registry).items as Pod[], this.#registry.now()) };
       return perform(call, this.#registry);
     } finally {
       warnings.push(...call.warnings);

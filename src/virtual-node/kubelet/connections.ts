@@ -1,7 +1,8 @@
 import type { Socket } from "node:net";
 
 /** The same for a connection and for the TLS socket on it. */
-const keyOf = ({ localPort, remoteAddress, remotePort }: Socket): string => `${localPort} ${remoteAddress} ${remotePort}`;
+const keyOf = ({ localPort, remoteAddress, remotePort }: Socket): string =>
+  `${localPort} ${remoteAddress} ${remotePort}`;
 
 /** Anyone can connect, and must not use up our descriptors: of the connections not yet let in, the oldest give way. */
 export class Connections {

@@ -178,7 +178,11 @@ describe("callers", () => {
     const idle = [];
     onTestFinished(() => [agent, ...idle].forEach((it) => void it.destroy()));
     for (let at = 0; at < 300; at++) {
-      idle.push(connect(ports[at % 2], "127.0.0.1").on("error", () => {}).resume());
+      idle.push(
+        connect(ports[at % 2], "127.0.0.1")
+          .on("error", () => {})
+          .resume(),
+      );
       await once(idle[at], "connect");
     }
     await vi.waitFor(() => expect(idle.filter(({ closed }) => !closed)).toHaveLength(204), 10_000);

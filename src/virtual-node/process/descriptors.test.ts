@@ -20,7 +20,7 @@ async function inManager({ before, command, after }) {
     ${after}
     await provider.stop();`;
   const args = ["-c", `${before}; exec "$0" --input-type=module -e "$1"`, process.execPath, script];
-  return (await promisify(execFile)("bash", args)).stdout;
+  return (await promisify(execFile)("bash", args, { timeout: 50_000 })).stdout;
 }
 
 describe.runIf(IS_LINUX)("a process node's descriptors", () => {
@@ -36,7 +36,7 @@ describe.runIf(IS_LINUX)("a process node's descriptors", () => {
   test("may run out for a while, and a pod that is deleted meanwhile still ends", async () => {
     const sleep = uniqueSleep();
     const said = await inManager({
-      before: "ulimit -n 100",
+      before: "ulimit -n 1024",
       command: sleep.split(" "),
       after: `await until("Running");
         const held = [];

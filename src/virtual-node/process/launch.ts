@@ -50,7 +50,9 @@ export async function launch({ command, env, folder, user, hasStdin, pipePath }:
     const identity = process.geteuid?.() === 0 ? { uid: user.uid, gid: user.gid } : {};
     const child = spawn(program, args, { env, cwd: `/proc/self/fd/${lent[0]}`, detached: true, stdio, ...identity });
     await once(child, "spawn").catch(({ code }) => {
-      throw new TrimtabError(`cannot start ${program} as ${user.name}: ${code === "ENOENT" ? "no such program" : code}`);
+      throw new TrimtabError(
+        `cannot start ${program} as ${user.name}: ${code === "ENOENT" ? "no such program" : code}`,
+      );
     });
     child.stdin?.on("error", () => {});
     return { child, stdout: stdout.reader, stderr: stderr.reader };

@@ -292,7 +292,9 @@ describe.runIf(IS_LINUX)("the process provider", () => {
     await expect(providerIn(path("open")).start(host)).rejects.toThrow("closed to writes by anyone else");
     const first = providerIn(path("b"));
     await first.start(host);
-    await expect(providerIn(path("b")).start({ ...host, nodeName: "other" })).rejects.toThrow("another manager is using");
+    await expect(providerIn(path("b")).start({ ...host, nodeName: "other" })).rejects.toThrow(
+      "another manager is using",
+    );
     await expect(providerIn(path("c")).start(host)).rejects.toThrow("another manager on this host runs node vn");
     await first.stop();
     expect(existsSync(path("a"))).toBe(false);

@@ -136,10 +136,13 @@ class Processes implements Provider {
     // Between runs, the one that has just ended is the previous one too.
     const isPrevious = options.previous && state !== "waiting";
     const past = LogFile.read(this.#site.folder.logPath(uid, name), isPrevious);
-    if (isPrevious && !past && restarts === 0)
-      throw new InvalidInputError(`container ${name} has no previous run`);
+    if (isPrevious && !past && restarts === 0) throw new InvalidInputError(`container ${name} has no previous run`);
     const isFollowed = options.follow && !options.previous;
-    return formatLogs(past ?? [], isFollowed ? entry.run?.runOf(name)?.logFile?.follow(options.signal) : undefined, options);
+    return formatLogs(
+      past ?? [],
+      isFollowed ? entry.run?.runOf(name)?.logFile?.follow(options.signal) : undefined,
+      options,
+    );
   }
 
   async exec(container: Container, command: string[], terminal: Terminal): Promise<number> {

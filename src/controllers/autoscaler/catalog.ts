@@ -1,0 +1,44 @@
+import { type Client, defineKind, groupOf, TrimtabError, type View } from "../../index.ts";
+import type { Reference } from "./resource.ts";
+
+/** Kinds and API versions come and go, and a thousand autoscalers must not each ask. */
+const REFRESH_PERIOD = 10_000;
+
+/** Finds what the server calls a kind, and which version of the custom metrics API it has. */
+export class Catalog {
+  readonly #client: Client;
+  readonly #answers = new Map<string, { at: number; answer: Promise<unknown> }>();
+
+  constructor(client: Client) {
+    this.#client = client;
+  }
+
+  /** By group and kind, in the version that the server prefers. */
+  async kindOf({ apiVersion = "", kind }: Reference): Promise<View> {
+    const kinds = await this.#remembered("kinds", async () => {
+      const { resources } = await this.#client.discover();
+      return new Map(resources.toReversed().map((it) => [`${it.group}/${it.kind}`, defineKind(it)]));
+    });
+    const found = kinds.get(`${groupOf(apiVersion)}/${kind}`);
+    if (!found) throw new TrimtabError(`the cluster has no kind ${kind} in apiVersion "${apiVersion}"`);
+    return found;
+  }
+
+  customMetricsPath(): Promise<string> {
+    return this.#remembered("custom metrics", async () => {
+      const path = "/apis/custom.metrics.k8s.io";
+      const { versions = [] } = await this.#client.request<{ versions?: { version: string }[] }>(path);
+      return `${path}/${versions.some(({ version }) => version === "v1beta2") ? "v1beta2" : "v1beta1"}`;
+    });
+  }
+
+  #remembered<T>(question: string, ask: () => Promise<T>): Promise<T> {
+    const now = this.#client.connection.clock.elapsed();
+    let known = this.#answers.get(question);
+    if (!known || now - known.at >= REFRESH_PERIOD) {
+      known = { at: now, answer: ask() };
+      this.#answers.set(question, known);
+    }
+    return known.answer as Promise<T>;
+  }
+}

@@ -1,0 +1,147 @@
+import {
+  ConflictError,
+  changed,
+  ForbiddenError,
+  HorizontalPodAutoscaler,
+  InvalidSpecError,
+  type Kind,
+  type Manager,
+  messageOf,
+  NotFoundError,
+  type ObjectContext,
+  type Outcome,
+} from "../../index.ts";
+import { Catalog } from "./catalog.ts";
+import { History } from "./history.ts";
+import { measuresOn, type Result } from "./measures.ts";
+import { ScaledPod } from "./pods.ts";
+import { Report } from "./report.ts";
+import { Autoscaler, isHpa, readSpec, type Scaler } from "./resource.ts";
+import { Selection } from "./selection.ts";
+import type { AutoscalerSettings } from "./settings.ts";
+import { type Shared, Stop, Sync } from "./sync.ts";
+import { targetKeyOf } from "./target.ts";
+
+export const NAME = "horizontal-pod-autoscaler-controller";
+
+/** An Autoscaler has all that an HPA has. */
+const OwnKind = Autoscaler as unknown as Kind<Scaler>;
+
+/** An HPA has no generation. */
+const edited = changed(({ metadata, spec }: Scaler) => [metadata.annotations, spec]);
+
+/** Syncs each autoscaler of the chosen kinds at once, and then once in each period, whatever became of the last sync. */
+export function autoscale(manager: Manager, settings: AutoscalerSettings): void {
+  const { clock } = manager;
+  const hpas = manager.watch(HorizontalPodAutoscaler);
+  const hpasByTarget = hpas.index(targetKeyOf);
+  const selection = new Selection(manager.watch(ScaledPod));
+  /** By the autoscaler's UID. */
+  const histories = new Map<string, { targetUid: string; history: History }>();
+  const shared: Shared = {
+    settings,
+    selection,
+    catalog: new Catalog(manager.client.with({ flow: NAME })),
+    measures: measuresOn(manager),
+    hpaOver: (scaler) => hpasByTarget.get(targetKeyOf(scaler))[0]?.metadata.name,
+    historyOf({ metadata: { uid } }, target) {
+      const known = histories.get(uid);
+      const history = known?.targetUid === target.uid ? known.history : new History(target.current, clock.elapsed());
+      histories.set(uid, { targetUid: target.uid, history });
+      return history;
+    },
+  };
+
+  function forget({ metadata: { uid } }: Scaler): void {
+    selection.release(uid);
+    histories.delete(uid);
+  }
+
+  function standBack(scaler: Scaler, report: Report, reason: string, message: string): Stop {
+    forget(scaler);
+    report.set("ScalingActive", false, reason, message);
+    report.warn(reason, message);
+    return new Stop(message, "spec");
+  }
+
+  async function sync(scaler: Scaler, context: ObjectContext<Scaler>, report: Report): Promise<Result["action"]> {
+    const hpa = isHpa(scaler) ? undefined : shared.hpaOver(scaler);
+    if (hpa)
+      throw standBack(
+        scaler,
+        report,
+        "TargetHasHPA",
+        `HorizontalPodAutoscaler ${hpa} names the same target, and has the say`,
+      );
+    try {
+      return await new Sync(scaler, readSpec(scaler), context, report, shared).run();
+    } catch (error) {
+      throw error instanceof InvalidSpecError ? standBack(scaler, report, "InvalidSpec", error.message) : error;
+    }
+  }
+
+  async function reconcile(scaler: Scaler, context: ObjectContext<Scaler>): Promise<Outcome> {
+    if (scaler.metadata.deletionTimestamp) return forget(scaler);
+    const began = clock.elapsed();
+    const report = new Report(scaler, context);
+    const ending = await sync(scaler, context, report).catch((error) =>
+      error instanceof Stop ? error : Promise.reject(error),
+    );
+    const result: Result =
+      ending instanceof Stop ? { action: "none", error: ending.fault } : { action: ending, error: "none" };
+    await report.write().catch((error) => {
+      if (error instanceof NotFoundError) return;
+      if (!(error instanceof ConflictError)) report.warn("FailedUpdateStatus", messageOf(error));
+      throw error;
+    });
+    const took = clock.elapsed() - began;
+    shared.measures.reconciled(result, took);
+    // The runtime shows a missing right in the log and in readiness.
+    if (ending instanceof Stop && ending.cause instanceof ForbiddenError) throw ending.cause;
+    return { requeueAfter: Math.max(0, periodOf(scaler) - took) };
+  }
+
+  function periodOf(scaler: Scaler | undefined): number {
+    try {
+      return (scaler && readSpec(scaler).syncPeriod) ?? settings.syncPeriod;
+    } catch {
+      return settings.syncPeriod;
+    }
+  }
+
+  function serve(kind: Kind<Scaler>, name: string) {
+    const scalers = manager.watch(kind);
+    scalers.onChange(({ type, object }) => type === "deleted" && forget(object));
+    return manager
+      .controller(kind, {
+        name,
+        ...settings.queue,
+        when: edited,
+        resync: 0,
+        retryPolicy: ({ key }) => ({ after: periodOf(scalers.get(key)) }),
+      })
+      .reads(ScaledPod)
+      .needs(kind, ["patch"], "status");
+  }
+
+  /** A sync that was under way at the deletion may have made its claim since. */
+  const tidily = (kind: Kind<Scaler>) => (scaler: Scaler, context: ObjectContext<Scaler>) =>
+    reconcile(scaler, context).finally(() => {
+      const now = manager.watch(kind).get(scaler);
+      if (now?.metadata.uid !== scaler.metadata.uid || (!isHpa(scaler) && shared.hpaOver(scaler))) forget(scaler);
+    });
+
+  if (settings.kinds.includes("HorizontalPodAutoscaler")) {
+    serve(HorizontalPodAutoscaler, NAME).reconcile(tidily(HorizontalPodAutoscaler));
+  }
+  if (settings.kinds.includes("Autoscaler")) {
+    const own = manager.watch(OwnKind);
+    const byTarget = own.index(targetKeyOf);
+    const sharing = (hpa: Scaler): Scaler[] => (own.isLive ? byTarget.get(targetKeyOf(hpa)) : []);
+    // At once, so that the HPA's first sync meets no rival claim.
+    hpas.onChange(({ type, object }) => type !== "deleted" && sharing(object).forEach(forget));
+    serve(OwnKind, `${NAME}/autoscalers`)
+      .watches(HorizontalPodAutoscaler, sharing, { when: changed(targetKeyOf) })
+      .reconcile(tidily(OwnKind));
+  }
+}

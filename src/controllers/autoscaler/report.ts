@@ -1,0 +1,75 @@
+import { type Condition, formatTime, type ObjectContext, withCondition } from "../../index.ts";
+import { formatThousandths } from "./arithmetic.ts";
+import type { Proposal } from "./proposals.ts";
+import { isHpa, type Metric, type Scaler, sourceOf } from "./resource.ts";
+
+type Status = NonNullable<Scaler["status"]>;
+type MetricStatus = NonNullable<Status["currentMetrics"]>[number];
+
+const SOURCE = { source: "horizontal-pod-autoscaler" };
+
+/** Gathers what one sync has to say. What the sync does not reach stays as it was. */
+export class Report {
+  currentReplicas: number | undefined;
+  desiredReplicas: number | undefined;
+  readonly #scaler: Scaler;
+  readonly #context: ObjectContext<Scaler>;
+  readonly #conditions = new Map<string, Condition>();
+  #currentMetrics: MetricStatus[] | undefined;
+  #lastScaleTime: string | undefined;
+
+  constructor(scaler: Scaler, context: ObjectContext<Scaler>) {
+    this.#scaler = scaler;
+    this.#context = context;
+  }
+
+  set(type: "AbleToScale" | "ScalingActive" | "ScalingLimited", isSo: boolean, reason: string, message: string): void {
+    this.#conditions.set(type, { type, status: isSo ? "True" : "False", reason, message });
+  }
+
+  warn(reason: string, message: string): void {
+    this.#context.event("Warning", reason, message, SOURCE);
+  }
+
+  rescaled(message: string): void {
+    this.#lastScaleTime = formatTime(this.#context.clock.now());
+    this.#context.event("Normal", "SuccessfulRescale", message, SOURCE);
+  }
+
+  /** One entry for each metric of the spec. That of a failed one is empty. */
+  saw(metrics: Metric[], proposals: (Proposal | undefined)[]): void {
+    this.#currentMetrics = metrics.map((metric, at): MetricStatus => {
+      const { seen } = proposals[at] ?? {};
+      if (!seen) return { type: "" };
+      const source = sourceOf(metric);
+      const given = this.#scaler.spec?.metrics?.[at] as Record<string, object> | undefined;
+      const { target: _target, ...identity } = { target: undefined, name: metric.resource?.name, ...given?.[source] };
+      const isBytes = (metric.resource ?? metric.containerResource)?.name === "memory";
+      const amounts = Object.entries(seen).map(([key, it]) => [
+        key,
+        typeof it === "bigint" ? formatThousandths(it, isBytes) : it,
+      ]);
+      // Through JSON, so that it compares equal to what the server has.
+      return JSON.parse(
+        JSON.stringify({ type: metric.type, [source]: { ...identity, current: Object.fromEntries(amounts) } }),
+      );
+    });
+  }
+
+  /** Writes nothing if nothing has changed. */
+  write(): Promise<void> {
+    const { status, metadata } = this.#scaler;
+    const now = this.#context.clock.now();
+    const before = (status?.conditions ?? []) as readonly Condition[];
+    const conditions = [...this.#conditions.values()].reduce((all, it) => withCondition(all, it, now), before);
+    return this.#context.setStatus({
+      observedGeneration: metadata.generation,
+      // An HPA stores this zero as no field at all.
+      currentReplicas: this.currentReplicas === 0 && isHpa(this.#scaler) ? null : this.currentReplicas,
+      desiredReplicas: this.desiredReplicas ?? status?.desiredReplicas ?? 0,
+      lastScaleTime: this.#lastScaleTime,
+      currentMetrics: this.#currentMetrics,
+      conditions: conditions === before ? undefined : [...conditions],
+    });
+  }
+}

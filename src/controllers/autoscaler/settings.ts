@@ -1,0 +1,49 @@
+import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+
+const { duration, list, number, oneOf } = values;
+
+export const SYNC_PERIOD = duration({ min: 1000, max: 3_600_000 });
+export const TOLERANCE = number({ min: 0, max: 10 });
+export const POD_SELECTIONS = ["Labels", "Ownership"] as const;
+
+const KINDS = ["HorizontalPodAutoscaler", "Autoscaler"] as const;
+
+export const autoscalerSettings = section({
+  kinds: setting(list(oneOf(KINDS, { hpa: "HorizontalPodAutoscaler" }), { min: 1 }), {
+    flag: "autoscaler-kinds",
+    default: KINDS,
+    help: "The kinds to serve. Where kube-controller-manager's autoscaler cannot be turned off, name only Autoscaler.",
+  }),
+  syncPeriod: setting(SYNC_PERIOD, {
+    flag: "horizontal-pod-autoscaler-sync-period",
+    default: "15s",
+    help: "How often each autoscaler reads its metrics.",
+  }),
+  tolerance: setting(TOLERANCE, {
+    flag: "horizontal-pod-autoscaler-tolerance",
+    default: 0.1,
+    help: "How far a metric may be from its target, as a share of it, before anything is scaled.",
+  }),
+  downscaleStabilization: setting(duration(), {
+    flag: "horizontal-pod-autoscaler-downscale-stabilization",
+    default: "5m",
+    help: "A workload is not scaled below any size that was recommended within this long.",
+  }),
+  cpuInitializationPeriod: setting(duration(), {
+    flag: "horizontal-pod-autoscaler-cpu-initialization-period",
+    default: "5m",
+    help: "For this long after a pod starts, its CPU counts only if sampled while it was ready.",
+  }),
+  initialReadinessDelay: setting(duration(), {
+    flag: "horizontal-pod-autoscaler-initial-readiness-delay",
+    default: "30s",
+    help: "A pod that is unready since this soon after its start has never been ready.",
+  }),
+  metricsTimeout: setting(duration({ min: 100 }), {
+    default: "10s",
+    help: "How long a metrics API gets to answer.",
+  }),
+  queue: queueSettings({ workers: 128 }, { workers: "concurrent-horizontal-pod-autoscaler-syncs" }),
+});
+
+export type AutoscalerSettings = SettingsOf<typeof autoscalerSettings>;

@@ -1,0 +1,222 @@
+import { messageOf, type ObjectContext, parseSelector, type Requirement, TrimtabError, Veto } from "../../index.ts";
+import { toBillionths } from "./arithmetic.ts";
+import type { Catalog } from "./catalog.ts";
+import { describeMetric, evaluate } from "./evaluate.ts";
+import type { History } from "./history.ts";
+import { actionFor, type Measures, type Result } from "./measures.ts";
+import { MetricsApi } from "./metrics-api.ts";
+import type { ScaledPod } from "./pods.ts";
+import type { Proposal } from "./proposals.ts";
+import type { Report } from "./report.ts";
+import { isHpa, type Scaler, type Spec } from "./resource.ts";
+import type { Selection } from "./selection.ts";
+import type { AutoscalerSettings } from "./settings.ts";
+import { Target } from "./target.ts";
+
+export interface Shared {
+  settings: AutoscalerSettings;
+  catalog: Catalog;
+  selection: Selection;
+  measures: Measures;
+  historyOf(scaler: Scaler, target: Target): History;
+  /** The name of an HPA that an Autoscaler must leave its target to. */
+  hpaOver(scaler: Scaler): string | undefined;
+}
+
+/** Ends a sync whose report already says why. */
+export class Stop extends TrimtabError {
+  readonly fault: Result["error"];
+
+  constructor(message: string, fault: Result["error"], cause?: unknown) {
+    super(message, { cause });
+    this.fault = fault;
+  }
+}
+
+interface Wish {
+  replicas: number;
+  why: string;
+}
+
+/** One look at one autoscaler's metrics, and the rescale that follows from it. */
+export class Sync {
+  readonly #scaler: Scaler;
+  readonly #spec: Spec;
+  readonly #context: ObjectContext<Scaler>;
+  readonly #report: Report;
+  readonly #shared: Shared;
+
+  constructor(scaler: Scaler, spec: Spec, context: ObjectContext<Scaler>, report: Report, shared: Shared) {
+    this.#scaler = scaler;
+    this.#spec = spec;
+    this.#context = context;
+    this.#report = report;
+    this.#shared = shared;
+  }
+
+  async run(): Promise<Result["action"]> {
+    const report = this.#report;
+    const target = await this.#readTarget();
+    const { current } = target;
+    const history = this.#shared.historyOf(this.#scaler, target);
+    report.currentReplicas = current;
+    const wish = this.#wishFromBounds(current) ?? (await this.#wishFromMetrics(target, history));
+    if (wish.replicas !== current) {
+      await this.#rescale(target, wish);
+      history.rescaled(wish.replicas - current, this.#context.clock.elapsed());
+    }
+    report.desiredReplicas = wish.replicas;
+    return actionFor(current, wish.replicas);
+  }
+
+  async #readTarget(): Promise<Target> {
+    const { namespace = "" } = this.#scaler.metadata;
+    const { scaleTargetRef } = this.#spec;
+    try {
+      const target = await Target.read(scaleTargetRef, namespace, this.#context.client, this.#shared.catalog);
+      this.#report.set("AbleToScale", true, "SucceededGetScale", "the target's scale was read");
+      return target;
+    } catch (error) {
+      const message = `spec.scaleTargetRef: ${messageOf(error)}`;
+      this.#shared.selection.release(this.#scaler.metadata.uid);
+      this.#report.set("AbleToScale", false, "FailedGetScale", message);
+      this.#report.warn("FailedGetScale", message);
+      throw new Stop(message, "internal", error);
+    }
+  }
+
+  #wishFromBounds(current: number): Wish | undefined {
+    const { minReplicas, maxReplicas } = this.#spec;
+    if (current === 0 && minReplicas > 0) {
+      this.#shared.selection.release(this.#scaler.metadata.uid);
+      this.#report.set("ScalingActive", false, "ScalingDisabled", "the target was scaled to 0, and is left there");
+      return { replicas: 0, why: "" };
+    }
+    if (current > maxReplicas) return { replicas: maxReplicas, why: "it was above spec.maxReplicas" };
+    return current < minReplicas ? { replicas: minReplicas, why: "it was below spec.minReplicas" } : undefined;
+  }
+
+  async #wishFromMetrics(target: Target, history: History): Promise<Wish> {
+    const { replicas: proposal, why: metric } = await this.#propose(target, await this.#choosePods(target));
+    const { downscaleStabilization } = this.#shared.settings;
+    const now = this.#context.clock.elapsed();
+    const { replicas, stabilized, limited } = history.decide(
+      proposal,
+      target.current,
+      this.#spec,
+      downscaleStabilization,
+      now,
+    );
+    const damping = stabilized ? "a recent proposal outweighs the present one" : "the present proposal stands";
+    this.#report.set("ScalingActive", true, "ValidMetricFound", `the size follows ${metric}`);
+    this.#report.set("AbleToScale", true, stabilized ?? "ReadyForNewScale", damping);
+    this.#report.set("ScalingLimited", !!limited, limited ?? "DesiredWithinRange", LIMITS[limited ?? "none"]);
+    const why = replicas < target.current ? "every metric is below its target" : `${metric} asks for ${proposal}`;
+    return { replicas, why };
+  }
+
+  async #choosePods(target: Target): Promise<ScaledPod[]> {
+    const { kind, metadata } = this.#scaler;
+    const claim = {
+      holder: `${kind} ${metadata.name}`,
+      namespace: metadata.namespace ?? "",
+      selector: this.#selectorOf(target),
+      targetUid: target.uid,
+      isByOwnership: this.#spec.podSelection === "Ownership",
+    };
+    const { pods, rivals } = await this.#shared.selection.claim(metadata.uid, claim, this.#context).catch((error) => {
+      throw this.#stopComputing("FailedGetOwners", messageOf(error), "internal", error);
+    });
+    if (rivals.length === 0) return pods;
+    const holders = rivals.map(({ holder }) => holder).sort();
+    const message = `its pods are also read by ${holders.slice(0, 5).join(", ")}`;
+    this.#report.warn("AmbiguousSelector", message);
+    throw this.#stopComputing("AmbiguousSelector", message, "spec");
+  }
+
+  #selectorOf({ selector }: Target): Requirement[] {
+    try {
+      if (!selector.trim()) throw new SyntaxError("it is empty");
+      return parseSelector(selector);
+    } catch (error) {
+      const message = `the status.selector of the target's scale cannot be used: ${messageOf(error)}`;
+      this.#report.warn(selector ? "InvalidSelector" : "SelectorRequired", message);
+      throw this.#stopComputing("InvalidSelector", message, "spec");
+    }
+  }
+
+  /** The largest of the metrics' proposals. While one has failed, the others can only raise the size. */
+  async #propose({ current, existing, selector }: Target, pods: ScaledPod[]): Promise<Wish> {
+    const { settings, catalog, measures } = this.#shared;
+    const { client, clock } = this.#context;
+    const { metrics, behavior, tolerance = settings.tolerance } = this.#spec;
+    const [up, down] = [behavior?.scaleUp, behavior?.scaleDown].map((it) => it?.tolerance ?? toBillionths(tolerance));
+    const workload = { current, existing, pods, tolerance: { up: up as bigint, down: down as bigint } };
+    const reader = client.with({ unpaced: true, timeout: settings.metricsTimeout });
+    const api = new MetricsApi(reader, catalog, this.#scaler.metadata.namespace ?? "", selector);
+    const began = clock.elapsed();
+    const failures: { reason: string; message: string; error: unknown }[] = [];
+    const reading = metrics.map(async (metric, at): Promise<(Proposal & Wish) | undefined> => {
+      const why = `spec.metrics[${at}] (${describeMetric(metric)})`;
+      try {
+        const proposal = await evaluate(metric, workload, api, { ...settings, now: clock.now() });
+        measures.computed(
+          { action: actionFor(current, proposal.replicas), error: "none" },
+          metric.type,
+          clock.elapsed() - began,
+        );
+        return { ...proposal, why };
+      } catch (error) {
+        measures.computed({ action: "none", error: "internal" }, metric.type, clock.elapsed() - began);
+        failures[at] = { reason: `FailedGet${metric.type}Metric`, message: `${why}: ${messageOf(error)}`, error };
+        return undefined;
+      }
+    });
+    const proposals = await Promise.all(reading);
+    this.#report.saw(metrics, proposals);
+    const [largest] = proposals.filter((it) => it !== undefined).sort((a, b) => b.replicas - a.replicas);
+    const failed = failures.filter(Boolean);
+    for (const { reason, message } of failed) this.#report.warn(reason, message);
+    const [first] = failed;
+    if (!first || (largest && largest.replicas >= current)) return largest as Wish;
+    const held = largest ? "scale-down is held while a metric fails: " : "";
+    throw this.#stopComputing(first.reason, held + first.message, "internal", first.error);
+  }
+
+  async #rescale(target: Target, { replicas, why }: Wish): Promise<void> {
+    const { client, explain } = this.#context;
+    const beforeWrite = (): void => {
+      if (!isHpa(this.#scaler) && this.#shared.hpaOver(this.#scaler)) throw new Veto();
+    };
+    try {
+      await target.resize(replicas, client.with({ beforeWrite }));
+    } catch (error) {
+      if (error instanceof Veto) throw error;
+      const message = `the target could not be scaled to ${replicas}: ${messageOf(error)}`;
+      this.#report.set("AbleToScale", false, "FailedUpdateScale", message);
+      this.#report.warn("FailedRescale", message);
+      throw new Stop(message, "internal", error);
+    }
+    this.#report.set("AbleToScale", true, "SucceededRescale", `the target was scaled to ${replicas}`);
+    this.#report.rescaled(`New size: ${replicas}; reason: ${why}`);
+    explain({
+      action: "rescale",
+      reason: replicas > target.current ? "ScaleUp" : "ScaleDown",
+      message: `from ${target.current} to ${replicas}: ${why}`,
+    });
+  }
+
+  #stopComputing(reason: string, message: string, fault: Result["error"], cause?: unknown): Stop {
+    this.#report.set("ScalingActive", false, reason, message);
+    this.#report.warn("FailedComputeMetricsReplicas", message);
+    return new Stop(message, fault, cause);
+  }
+}
+
+const LIMITS = {
+  none: "no bound or policy holds it back",
+  ScaleUpLimit: "it grows as fast as it may",
+  ScaleDownLimit: "it shrinks as fast as it may",
+  TooManyReplicas: "it is held at spec.maxReplicas",
+  TooFewReplicas: "it is held at spec.minReplicas",
+};

@@ -1,0 +1,19 @@
+import type { BuiltIn } from "../built-in.ts";
+import { NAME, servePoolSets } from "./pool-sets.ts";
+import { Pools } from "./pools.ts";
+import { PoolSet } from "./resource.ts";
+import { type PoolSettings, poolSettings } from "./settings.ts";
+import { serveDaemons } from "./yurt-app-daemons.ts";
+
+export const pool: BuiltIn<PoolSettings> = {
+  name: NAME,
+  aliases: [],
+  key: "pool",
+  settings: poolSettings,
+  kinds: [PoolSet],
+  addTo(manager, { queue, yurtAppDaemon }) {
+    const pools = new Pools(manager);
+    servePoolSets(manager, pools, queue);
+    if (yurtAppDaemon.enabled) serveDaemons(manager, pools, yurtAppDaemon);
+  },
+};

@@ -1,0 +1,36 @@
+import { createHash } from "node:crypto";
+
+/** A StatefulSet adds 11 characters to its name, for a label of at most 63. */
+const LONGEST_WORKLOAD_NAME = 52;
+const LONGEST_LABEL = 63;
+
+/** The same for equal values, whatever the order of their keys. */
+export function hashOf(value: unknown): string {
+  const sorted = (_key: string, it: unknown): unknown =>
+    it && typeof it === "object" && !Array.isArray(it)
+      ? Object.fromEntries(Object.entries(it).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : it;
+  return createHash("sha256").update(JSON.stringify(value, sorted)).digest("hex").slice(0, 10);
+}
+
+function withHash(start: string, original: unknown, longest: number): string {
+  const hash = hashOf(original);
+  return `${start.slice(0, longest - hash.length - 1).replace(/[^a-z0-9]+$/, "")}-${hash}`;
+}
+
+/** Always the same for one owner and pool, so that no stale read can make a second, and claims outlive a workload. */
+export function workloadName(owner: string, pool: string): string {
+  const plain = `${owner}-${pool}`;
+  const clean = plain.toLowerCase().replace(/[^a-z0-9-]/g, "-");
+  return clean === plain && plain.length <= LONGEST_WORKLOAD_NAME
+    ? plain
+    : withHash(clean, [owner, pool], LONGEST_WORKLOAD_NAME);
+}
+
+export function ownerLabel(owner: string): string {
+  return owner.length <= LONGEST_LABEL ? owner : withHash(owner, owner, LONGEST_LABEL);
+}
+
+export function revisionName(owner: string, content: unknown): string {
+  return withHash(owner, content, LONGEST_LABEL);
+}

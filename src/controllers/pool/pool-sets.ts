@@ -1,0 +1,70 @@
+import { type Condition, type Manager, type ObjectOf, type QueueTuning, withCondition } from "../../index.ts";
+import { ownerLabel } from "./names.ts";
+import type { Wish } from "./plan.ts";
+import type { Pools } from "./pools.ts";
+import { PoolSet } from "./resource.ts";
+import { type Findings, spread } from "./spread.ts";
+import { listOf, type PoolReport } from "./statuses.ts";
+
+export const NAME = "pool-controller";
+
+const OWNER = "trimtab.dev/pool-set";
+const POOL = "trimtab.dev/pool";
+
+export function wishOf(set: ObjectOf<typeof PoolSet>): Wish {
+  const { workload, overrides = [], ...rest } = PoolSet.readSpec(set);
+  const { kind, ...template } = workload;
+  const owner = ownerLabel(set.metadata.name);
+  return {
+    ...rest,
+    kind,
+    template,
+    overrides,
+    revision: { spec: { workload: set.spec.workload, overrides: set.spec.overrides } },
+    isStrict: true,
+    labelsFor: (pool) => ({ [OWNER]: owner, [POOL]: pool }),
+    // The selector is the one place that no edit can change.
+    poolOf: ({ spec: { selector } }) =>
+      selector?.matchLabels?.[OWNER] === owner ? selector.matchLabels[POOL] : undefined,
+  };
+}
+
+function readinessOf(findings: Findings): Condition {
+  const not = (reason: string, message: string): Condition => ({ type: "Ready", status: "False", reason, message });
+  if ("refusal" in findings) return not(findings.refusal.reason, findings.refusal.message);
+  const inState = (...states: PoolReport["state"][]): PoolReport[] =>
+    findings.pools.filter(({ state }) => states.includes(state));
+  const [failed, busy, ready] = [inState("Failed"), inState("Progressing", "Waiting"), inState("Ready")];
+  if (failed[0]) return not("PoolsFailed", `${listOf(failed)} failed. ${failed[0].name}: ${failed[0].message}`);
+  if (busy[0]) return not("Progressing", `waiting for ${listOf(inState("Progressing").concat(inState("Waiting")))}`);
+  if (!ready[0]) return not("NoPools", "spec.pools chooses no pool");
+  return { type: "Ready", status: "True", reason: "AllPoolsReady", message: "every pool is up to date and available" };
+}
+
+export function servePoolSets(manager: Manager, pools: Pools, queue: QueueTuning): void {
+  spread(manager, pools, queue, {
+    name: NAME,
+    kind: PoolSet,
+    label: OWNER,
+    wishOf,
+    report({ metadata: { generation }, status }, findings, { setStatus, clock }) {
+      const ready = { ...readinessOf(findings), observedGeneration: generation };
+      const common = {
+        observedGeneration: generation,
+        conditions: [...withCondition(status?.conditions ?? [], ready, clock.now())],
+      };
+      if ("refusal" in findings) return setStatus(common);
+      const chosen = findings.pools.filter(({ state }) => state !== "Leaving");
+      return setStatus({
+        ...common,
+        currentRevision: findings.revision,
+        totalPools: chosen.length,
+        readyPools: chosen.filter(
+          ({ state, replicas, readyReplicas }) => state !== "Failed" && readyReplicas >= replicas,
+        ).length,
+        updatedPools: chosen.filter(({ isUpdated }) => isUpdated).length,
+        pools: findings.pools.map(({ isUpdated: _, ...pool }) => pool),
+      });
+    },
+  });
+}

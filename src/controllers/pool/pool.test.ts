@@ -1,0 +1,443 @@
+import fc from "fast-check";
+import { ControllerRevision, CustomResourceDefinition, Deployment, Node, Pod, StatefulSet } from "trimtab";
+import { addPools, PoolSet } from "trimtab/controllers";
+import { describe, expect, test } from "vitest";
+import { conditionOf, crashAtEveryWrite, sandbox, warningsOf, writesOf } from "../../../test/support/helpers.ts";
+import { namesOf, workloadSpec } from "../../../test/support/objects.ts";
+import {
+  daemon,
+  definitionOf,
+  inheritedDeployment,
+  NODE_POOL,
+  NodePool,
+  YurtAppDaemon,
+} from "../../../test/support/openyurt.ts";
+import { simulatedNode } from "../../sandbox/stand-ins/nodes.ts";
+import { ownerLabel, workloadName } from "./names.ts";
+
+const STAND_INS = ["scheduler", "deployment", "replicaset", "statefulset", "nodes", "garbage-collector"];
+const SITE = { key: "site", value: "hz", effect: "NoSchedule" };
+const imageOf = ({ spec }) => spec.template.spec.containers[0].image;
+const withImage = (image, annotations) => ({
+  template: { metadata: { annotations }, spec: { containers: [{ name: "main", image }] } },
+});
+
+/** Pools are the values of the label `pool`, and each of `pools` starts with one node. */
+async function setUp(pools, { settings, standIns = STAND_INS, definitions = [], runs = true, options } = {}) {
+  const cluster = await sandbox({ standIns, nodes: 0 });
+  const { client } = cluster;
+  const flush = () => cluster.advance("2s");
+  const addNode = (name, pool, { labels, taints } = {}) => {
+    const node = simulatedNode(name, "zone");
+    Object.assign(node.metadata.labels, { pool, [NODE_POOL]: pool }, labels);
+    return client.create(Node, { ...node, spec: { taints } });
+  };
+  await cluster.load(PoolSet.definition(), ...definitions.map(definitionOf));
+  for (const [pool, more] of Object.entries(pools))
+    await addNode(`${pool.toLowerCase().replace("_", "")}1`, pool, more);
+  const run = () => cluster.run((manager) => addPools(manager, settings), options);
+  const get = (name = "web") => client.get(PoolSet, { name });
+  return {
+    ...{ cluster, client, flush, addNode, get, run },
+    operator: runs && (await run()),
+    add: (spec = {}, name = "web") =>
+      client
+        .create(PoolSet, {
+          metadata: { name },
+          spec: { pools: { nodeLabel: "pool" }, workload: { spec: workloadSpec("web") }, ...spec },
+        })
+        .then(flush),
+    edit: (spec) => client.patch(PoolSet, { name: "web" }, { merge: { spec } }).then(flush),
+    each: async (read, kind = Deployment) =>
+      Object.fromEntries((await client.list(kind)).items.map((it) => [it.metadata.name, read(it)])),
+    states: async () => Object.fromEntries((await get()).status.pools.map(({ name, state }) => [name, state])),
+    podIds: async () => (await client.list(Pod)).items.map(({ metadata }) => metadata.uid).sort(),
+  };
+}
+
+test.each([Deployment, StatefulSet])(
+  "each pool gets a $resource.kind on its own nodes, and then nothing is written, even after a restart",
+  async (kind) => {
+    const { cluster, client, add, get, each, operator } = await setUp({ a: {}, hz: { taints: [SITE] } });
+    await add({
+      workload: {
+        kind: kind.resource.kind,
+        spec: workloadSpec(
+          "web",
+          { replicas: 2 },
+          { containers: [{ name: "main", image: "i", resources: { requests: { cpu: 0.5 } } }] },
+        ),
+      },
+    });
+    expect(
+      (await client.list(Pod)).items.map(
+        ({ metadata, spec }) => `${metadata.labels["trimtab.dev/pool"]} ${spec.nodeName}`,
+      ),
+    ).toEqual(["a a1", "a a1", "hz hz1", "hz hz1"]);
+    expect(await each(({ spec }) => spec.template.spec.tolerations, kind)).toEqual({
+      "web-a": undefined,
+      "web-hz": [{ key: "site", operator: "Exists", effect: "NoSchedule" }],
+    });
+    expect((await get()).status).toMatchObject({
+      totalPools: 2,
+      readyPools: 2,
+      updatedPools: 2,
+      pools: [{ name: "a", workload: "web-a", state: "Ready", replicas: 2, readyReplicas: 2 }, { name: "hz" }],
+      conditions: [{ type: "Ready", status: "True" }],
+    });
+    const writes = writesOf(cluster, "pool");
+    operator.crash({ restartAfter: "1s" });
+    await cluster.advance("20m");
+    expect(writes).toEqual([]);
+  },
+);
+
+test("a pool's taints are those that all its nodes share, never those of their state, and outlast its last node", async () => {
+  const state = [
+    "node.kubernetes.io/disk-pressure",
+    "ToBeDeletedByClusterAutoscaler",
+    "node-role.kubernetes.io/control-plane",
+  ].map((key) => ({ key, effect: "NoSchedule" }));
+  const { client, addNode, add, each, flush, edit } = await setUp(
+    { a: { taints: [SITE, { key: "one", effect: "NoSchedule" }, ...state] } },
+    { standIns: [] },
+  );
+  const tolerated = async () =>
+    (await each(({ spec }) => spec.template.spec.tolerations?.map(({ key }) => key)))["web-a"];
+  await add({ pools: { nodeLabel: "pool", names: ["a"] } });
+  expect(await tolerated()).toEqual(["one", "site"]);
+  await addNode("a2", "a", { taints: [SITE] }).then(flush);
+  expect(await tolerated()).toEqual(["site"]);
+  for (const name of ["a1", "a2"]) await client.delete(Node, { name }).then(flush);
+  expect(await tolerated()).toEqual(["site"]);
+  await edit({ pools: { tolerateTaints: false } });
+  expect(await tolerated()).toBeUndefined();
+});
+
+describe("overrides", () => {
+  const edge = { labels: { tier: "edge" } };
+  const overrides = (patches) => [
+    { selector: { matchLabels: { tier: "edge" } }, replicas: 2, patches },
+    { pools: ["a", "c"], replicas: 5 },
+  ];
+
+  test("set replicas in order and then patch, and restart no pod of any pool", async () => {
+    const { add, edit, each, podIds } = await setUp({ a: edge, b: edge, c: {} });
+    await add({ workload: { spec: workloadSpec("web", { replicas: 1 }) } });
+    const before = await podIds();
+    await edit({ overrides: overrides([{ op: "replace", path: "/spec/replicas", value: 7 }]) });
+    expect(Object.values(await each(({ spec }) => spec.replicas))).toEqual([7, 7, 5]);
+    expect(await podIds()).toEqual(expect.arrayContaining(before));
+    await edit({ overrides: overrides() });
+    expect(Object.values(await each(({ spec }) => spec.replicas))).toEqual([5, 2, 5]);
+  });
+
+  test("follow a pool's labels, fill in its name, and cannot take its pods out of it", async () => {
+    const { client, add, each, flush } = await setUp({ a: edge, b: {} });
+    const patches = [
+      { op: "add", path: "/spec/template/spec/nodeSelector", value: { pool: "b" } },
+      { op: "add", path: "/spec/template/spec/containers/0/args", value: ["--site={{pool}}"] },
+    ];
+    await add({ overrides: [{ selector: { matchLabels: { tier: "edge" } }, images: { main: "edge:1" }, patches }] });
+    expect((await each(({ spec }) => spec.template.spec))["web-a"]).toMatchObject({
+      nodeSelector: { pool: "a" },
+      containers: [{ image: "edge:1", args: ["--site=a"] }],
+    });
+    await client.patch(Node, { name: "a1" }, { merge: { metadata: { labels: { tier: null } } } }).then(flush);
+    expect(await each(imageOf)).toEqual({ "web-a": "example.com/app:1", "web-b": "example.com/app:1" });
+  });
+});
+
+test("a hand edit or a deletion is put right, but an autoscaler's count, a restart and others' labels stay", async () => {
+  const { client, add, edit, flush } = await setUp({ a: {} });
+  const patch = (merge) => client.patch(Deployment, { name: "web-a" }, { merge }).then(flush);
+  const annotations = { "kubectl.kubernetes.io/restartedAt": "now" };
+  await add();
+  await patch({ metadata: { labels: { team: "x" } }, spec: { replicas: 3, template: { metadata: { annotations } } } });
+  await patch({
+    metadata: { labels: { "trimtab.dev/pool-set": null } },
+    spec: { template: { spec: { hostNetwork: true } } },
+  });
+  const mended = await client.get(Deployment, { name: "web-a" });
+  expect([mended.spec.template.spec.hostNetwork, mended.metadata.labels["trimtab.dev/pool-set"]]).toEqual([
+    undefined,
+    "web",
+  ]);
+  await edit({ workload: { spec: withImage("app:2") } });
+  expect(await client.get(Deployment, { name: "web-a" })).toMatchObject({
+    metadata: { labels: { team: "x" } },
+    spec: { replicas: 3, ...withImage("app:2", annotations) },
+  });
+  await client.delete(Deployment, { name: "web-a" }).then(flush);
+  expect(await namesOf(client, Deployment)).toEqual(["web-a"]);
+});
+
+describe("a pool that vanishes", () => {
+  test("keeps its workload for the delay, across a restart, and for good if it comes back", async () => {
+    const { cluster, client, add, addNode, states, operator } = await setUp({ a: {}, b: {}, c: {} });
+    await add();
+    for (const name of ["a1", "b1"]) await client.delete(Node, { name });
+    await cluster.advance("9m");
+    expect(await states()).toEqual({ a: "Leaving", b: "Leaving", c: "Ready" });
+    operator.crash({ restartAfter: "1s" });
+    await addNode("b2", "b");
+    await cluster.advance("62s");
+    expect(await namesOf(client, Deployment)).toEqual(["web-b", "web-c"]);
+    await client.delete(Node, { name: "b2" });
+    await cluster.advance("9m");
+    expect(await namesOf(client, Deployment)).toEqual(["web-b", "web-c"]);
+  });
+
+  test("is not believed gone on a stale watch, or a failed read", async () => {
+    const { cluster, client, add, addNode } = await setUp({ a: {}, b: {} });
+    await add({ pools: { nodeLabel: "pool", removalDelay: "1m" } });
+    for (const name of ["a1", "b1"]) await client.delete(Node, { name });
+    await cluster.advance("50s");
+    cluster.inject("stale-watch", { kind: Node, delay: "5m" });
+    const failing = cluster.inject("500", { kind: Node, verbs: ["list"] });
+    await addNode("a2", "a");
+    await cluster.advance("1m");
+    expect(await namesOf(client, Deployment)).toEqual(["web-a", "web-b"]);
+    failing.remove();
+    await cluster.advance("2m");
+    expect(await namesOf(client, Deployment)).toEqual(["web-a"]);
+  });
+});
+
+test("maxUpdating stops a bad template at one pool, lets the fix through, and passes over a pool that is down", async () => {
+  const { cluster, client, add, edit, each, states } = await setUp({ a: {}, b: {}, c: {}, d: {} });
+  await add({ maxUpdating: "25%" });
+  await client.patch(
+    Node,
+    { name: "a1" },
+    { merge: { metadata: { annotations: { "trimtab.dev/fail": "not-ready" } } } },
+  );
+  await cluster.advance("15s");
+  await edit({ workload: { spec: withImage("bad", { "trimtab.dev/fail": "start" }) } });
+  await cluster.advance("5m");
+  expect(await states()).toEqual({ a: "Progressing", b: "Progressing", c: "Waiting", d: "Waiting" });
+  await edit({
+    workload: { spec: withImage("app:3", { "trimtab.dev/fail": null, "trimtab.dev/start-delay": "10s" }) },
+  });
+  expect(Object.values(await each(imageOf))).toEqual(["bad", "app:3", "example.com/app:1", "example.com/app:1"]);
+  await cluster.advance("10s");
+  expect(Object.values(await each(imageOf))).toEqual(["app:3", "app:3", "app:3", "example.com/app:1"]);
+  await cluster.advance("20s");
+  expect(await states()).toEqual({ a: "Progressing", b: "Ready", c: "Ready", d: "Ready" });
+});
+
+test("of ten pools, those that fail say why, and the others are made", async () => {
+  const { client, add, get } = await setUp(Object.fromEntries([..."abcdefghij"].map((it) => [it, {}])));
+  await client.create(Deployment, { metadata: { name: "web-c" }, spec: workloadSpec("theirs") });
+  const patching = (pool, op, path) => ({ pools: [pool], patches: [{ op, path, value: 1 }] });
+  await add({
+    overrides: [
+      patching("e", "replace", "/spec/no/such"),
+      patching("f", "add", "/spec/replcas"),
+      { pools: ["g"], replicas: 0 },
+    ],
+  });
+  const set = await get();
+  expect(set.status.pools.filter(({ state }) => state !== "Ready").map(({ message }) => message)).toEqual([
+    expect.stringContaining("already a Deployment web-c"),
+    expect.stringContaining("spec.overrides[0].patches[0]"),
+    expect.stringContaining("replcas"),
+  ]);
+  expect([set.status.readyPools, conditionOf(set, "Ready").reason, (await warningsOf(client, "web")).length]).toEqual([
+    7,
+    "PoolsFailed",
+    3,
+  ]);
+  expect((await client.get(Deployment, { name: "web-c" })).metadata.ownerReferences).toBeUndefined();
+});
+
+test.each([
+  [{ pools: { nodeLabel: null } }, "spec.pools: give either nodeLabel"],
+  [{ pools: { nodeLabel: "a b" } }, 'spec.pools.nodeLabel: got "a b"'],
+  [{ pools: { removalDelay: "10" } }, 'spec.pools.removalDelay: got "10"'],
+  [{ pools: { selector: { matchExpressions: [{ key: "a", operator: "In" }] } } }, "spec.pools.selector: In on"],
+  [{ pools: { nodeLabel: null, nodePools: true, removalDelay: "0s" } }, "the cluster has no kind NodePool"],
+  [{ maxUpdating: 0 }, "spec.maxUpdating: got 0"],
+  [{ overrides: [{ replicas: 2 }] }, "spec.overrides[0]: it needs pools"],
+  [
+    { overrides: [{ pools: ["a"], images: { mian: "x" } }] },
+    "spec.overrides[0].images: got container mian, expected one of main",
+  ],
+  [{ workload: { kind: "StatefulSet" } }, "kind cannot change"],
+  [
+    { workload: { spec: { selector: { matchLabels: { app: "other" } } } } },
+    "spec.workload.spec.selector: it does not match",
+  ],
+])("%j gets a condition and a Warning, and changes no workload", async (change, words) => {
+  const { cluster, client, add, edit, get } = await setUp({ a: {} });
+  await add();
+  const writes = writesOf(cluster, "pool");
+  await edit(change);
+  await cluster.advance("15m");
+  expect([conditionOf(await get(), "Ready").message, ...(await warningsOf(client, "web"))]).toEqual(
+    Array(2).fill(expect.stringContaining(words)),
+  );
+  expect(writes.filter((it) => !it.endsWith("/status"))).toEqual([]);
+});
+
+test("revisions are numbered by last use, and the oldest go past the limit", async () => {
+  const { add, edit, each, get } = await setUp({ a: {} }, { standIns: [] });
+  const history = async () =>
+    Object.values(
+      await each(({ revision, data }) => `${imageOf(data.spec.workload)}=${revision}`, ControllerRevision),
+    ).sort();
+  await add({ revisionHistoryLimit: 2, workload: { spec: workloadSpec("web", {}, withImage("X").template.spec) } });
+  const seen = [];
+  for (const image of "YXZ")
+    seen.push(await edit({ workload: { spec: { template: { spec: withImage(image).template.spec } } } }).then(history));
+  expect(seen).toEqual([
+    ["X=1", "Y=2"],
+    ["X=3", "Y=2"],
+    ["X=3", "Z=4"],
+  ]);
+  expect((await each(({ revision }) => revision, ControllerRevision))[(await get()).status.currentRevision]).toBe(4);
+});
+
+test("workloads that were orphaned are taken up again with their pods, and go with their owner", async () => {
+  const { client, add, flush, podIds } = await setUp({ A_b: {} });
+  await add();
+  const before = await podIds();
+  await client.delete(PoolSet, { name: "web" }, { propagation: "Orphan" }).then(flush);
+  await add();
+  expect([before.length, await podIds()]).toEqual([1, before]);
+  await client.delete(PoolSet, { name: "web" }).then(flush);
+  expect(await namesOf(client, Deployment)).toEqual([]);
+});
+
+test("a name is valid and short for any owner and pool, and two pools never share one", () => {
+  const owner = fc.stringMatching(/^[a-z]([a-z.-]{0,90}[a-z])?$/, { size: "max" });
+  const pool = fc.stringMatching(/^[aA]([aA_.-]{0,61}[aA])?$/, { size: "max" });
+  fc.assert(
+    fc.property(owner, pool, pool, (owner, a, b) => {
+      expect(workloadName(owner, a)).toMatch(/^[a-z]([a-z0-9-]{0,50}[a-z0-9])$/);
+      expect(ownerLabel(owner)).toMatch(/^[a-z]([a-z0-9.-]{0,61}[a-z0-9])?$/);
+      for (const other of [b, a.toLowerCase()])
+        expect(workloadName(owner, a) === workloadName(owner, other)).toBe(a === other);
+    }),
+  );
+});
+
+test("a dry run changes nothing, and says what it would", async () => {
+  const { client, add, operator } = await setUp({ a: {} }, { options: { dryRun: true } });
+  const decisions = [];
+  operator.manager.onDecision(({ message }) => decisions.push(message));
+  await add();
+  expect([decisions[0], await namesOf(client, Deployment), operator.manager.pending().next().done]).toEqual([
+    "Deployment web-a: pool a had none",
+    [],
+    true,
+  ]);
+});
+
+test("a manager that is killed at any write of a change still converges, within the cap and with no duplicate", async () => {
+  const writes = await crashAtEveryWrite(async (inject) => {
+    const { cluster, client, add, edit, addNode, each, states } = await setUp({ a: {}, b: {}, c: {} });
+    await add({ maxUpdating: 1, pools: { nodeLabel: "pool", removalDelay: "20s" } });
+    inject(cluster);
+    await client.delete(Node, { name: "c1" });
+    await edit({ workload: { spec: withImage("app:2", { "trimtab.dev/start-delay": "10s" }) } });
+    await cluster.advance("3s");
+    expect(Object.values(await each(imageOf)).filter((it) => it === "app:2")).toHaveLength(1);
+    await addNode("d1", "d");
+    await cluster.advance("45s");
+    expect([await each(imageOf), await states()]).toEqual([
+      { "web-a": "app:2", "web-b": "app:2", "web-d": "app:2" },
+      { a: "Ready", b: "Ready", d: "Ready" },
+    ]);
+  });
+  expect(writes).toBeGreaterThan(15);
+});
+
+describe("with OpenYurt's kinds", () => {
+  const yurt = { definitions: [NodePool, YurtAppDaemon], settings: { yurtAppDaemon: { enabled: true } } };
+  const addPool = (client, name, labels, taints) =>
+    client.create(NodePool, { metadata: { name, labels }, spec: { taints } });
+
+  test("a PoolSet takes the NodePools that it selects or names, and none that does not exist", async () => {
+    const { client, add, edit, each } = await setUp({}, yurt);
+    for (const name of "abcd") await addPool(client, name, name < "c" ? { tier: "edge" } : {});
+    await add({ pools: { nodePools: true, names: ["b", "d"], removalDelay: "0s" } });
+    await edit({
+      pools: { selector: { matchLabels: { tier: "edge" } }, names: ["c", "ghost"] },
+      workload: { spec: withImage("app:2") },
+    });
+    expect(await each(imageOf)).toEqual({ "web-a": "app:2", "web-b": "app:2", "web-c": "app:2" });
+  });
+
+  test("a YurtAppDaemon keeps its own node selector, tolerates its pool's taint, and has its status", async () => {
+    const { client, each, flush } = await setUp({ hz: { labels: { disk: "ssd" }, taints: [SITE] } }, yurt);
+    await addPool(client, "hz", {}, [SITE]);
+    await client.create(YurtAppDaemon, daemon("web", { nodeSelector: { disk: "ssd" } })).then(flush);
+    expect((await each(({ spec }) => spec.template.spec))["web-hz"]).toMatchObject({
+      nodeSelector: { disk: "ssd", [NODE_POOL]: "hz" },
+      tolerations: [{ key: "site", operator: "Exists", effect: "NoSchedule" }],
+    });
+    expect((await client.get(YurtAppDaemon, { name: "web" })).status).toMatchObject({
+      templateType: "Deployment",
+      nodepools: ["hz"],
+      workloadSummary: [{ workloadName: "web-hz", replicas: 1, readyReplicas: 1, availableCondition: "True" }],
+    });
+  });
+
+  test("OpenYurt's workloads are taken over with no restart, a duplicate goes, and the next change is made our way", async () => {
+    const { cluster, client, run, each, flush, podIds } = await setUp(
+      { hz: { labels: { disk: "ssd" } } },
+      { ...yurt, runs: false },
+    );
+    await addPool(client, "hz", {}, [SITE]);
+    const owner = await client.create(YurtAppDaemon, daemon("web", { nodeSelector: { disk: "ssd" } }));
+    await client
+      .create(Deployment, inheritedDeployment(owner, "hz", { taints: [{ key: "old", effect: "NoSchedule" }, SITE] }))
+      .then(flush);
+    const before = await podIds();
+    await client.create(Deployment, inheritedDeployment(owner, "hz", { suffix: "zzzzz" })).then(flush);
+    await run();
+    await cluster.advance("11m");
+    expect([await podIds(), await namesOf(client, Deployment)]).toEqual([before, ["web-hz-x7k2p"]]);
+    const deploymentTemplate = { spec: withImage("app:2") };
+    await client
+      .patch(YurtAppDaemon, owner, { merge: { spec: { workloadTemplate: { deploymentTemplate } } } })
+      .then(flush);
+    const { metadata, spec } = (await each((it) => it.spec.template))["web-hz-x7k2p"];
+    expect([
+      Object.keys(metadata.labels).length,
+      spec.nodeSelector.disk,
+      spec.tolerations.length,
+      spec.containers[0].image,
+    ]).toEqual([2, "ssd", 1, "app:2"]);
+  });
+
+  test("a YurtAppDaemon is left alone unless that is turned on, or if it has an overrider", async () => {
+    for (const settings of [{}, yurt.settings]) {
+      const { client, run, flush } = await setUp({}, { ...yurt, settings, runs: false });
+      await addPool(client, "hz");
+      const owner = await client.create(YurtAppDaemon, daemon("web"));
+      await client.patch(
+        YurtAppDaemon,
+        owner,
+        { merge: { status: { overriderRef: settings.yurtAppDaemon && "o" } } },
+        { subresource: "status" },
+      );
+      await run().then(flush);
+      const failure = conditionOf(await client.get(YurtAppDaemon, owner), "WorkLoadFailure");
+      expect([await namesOf(client, Deployment), failure?.message]).toEqual([
+        [],
+        settings.yurtAppDaemon && expect.stringContaining("YurtAppOverrider o"),
+      ]);
+    }
+  });
+
+  test("their absence stops nothing, and their removal deletes no workload", async () => {
+    const { cluster, client, add, operator } = await setUp({}, { ...yurt, definitions: [NodePool] });
+    await addPool(client, "a");
+    await add({ pools: { nodePools: true } });
+    await client.delete(CustomResourceDefinition, definitionOf(NodePool));
+    await cluster.advance("30m");
+    expect([await namesOf(client, Deployment), operator.manager.problems()]).toEqual([["web-a"], []]);
+  });
+});

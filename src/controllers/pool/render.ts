@@ -1,0 +1,76 @@
+import { applyPatch, type Operation } from "rfc6902";
+import { InvalidSpecError, matchesSelector, readAs } from "../../index.ts";
+import type { Pool } from "./pools.ts";
+import { type Override, type Template, workloadShape } from "./resource.ts";
+import { type PoolTaint, withTolerations } from "./taints.ts";
+
+export interface Recipe {
+  template: Template;
+  overrides: Override[];
+  /** Ours, for the workload, its selector and its pods. */
+  labelsFor(pool: string): Record<string, string>;
+  annotationsFor?(pool: string): Record<string, string>;
+}
+
+/** One pool's workload, from a fresh copy. What ties it to its pool comes last, so that no patch can undo it. */
+export function render(recipe: Recipe, pool: Pool, taints: PoolTaint[]): Template {
+  const { metadata, spec } = overridden(recipe, pool);
+  const labels = recipe.labelsFor(pool.name);
+  const pod = spec.template;
+  const tolerations = withTolerations(pod.spec.tolerations, taints) as Record<string, unknown>[];
+  return {
+    metadata: {
+      labels: { ...metadata?.labels, ...labels },
+      annotations: { ...metadata?.annotations, ...recipe.annotationsFor?.(pool.name) },
+    },
+    spec: {
+      ...spec,
+      selector: { ...spec.selector, matchLabels: { ...spec.selector?.matchLabels, ...labels } },
+      template: {
+        ...pod,
+        metadata: { ...pod.metadata, labels: { ...pod.metadata?.labels, ...labels } },
+        spec: { ...pod.spec, nodeSelector: { ...pod.spec.nodeSelector, [pool.key]: pool.name }, tolerations },
+      },
+    },
+  };
+}
+
+/** Replicas and images of every matching override come first, the last winning, and then all their patches. */
+function overridden({ template, overrides }: Recipe, { name, labels }: Pool): Template {
+  const matching = [...overrides.entries()].filter(
+    ([, { pools, selector }]) => pools?.includes(name) || (selector && matchesSelector(selector, labels)),
+  );
+  if (matching.length === 0) return template;
+  const copy = structuredClone({
+    metadata: { labels: {}, annotations: {}, ...template.metadata },
+    spec: template.spec,
+  });
+  const { containers, initContainers = [] } = copy.spec.template.spec;
+  for (const [, { replicas, images = {} }] of matching) {
+    if (replicas !== undefined) copy.spec.replicas = replicas;
+    for (const it of [...containers, ...initContainers]) if (Object.hasOwn(images, it.name)) it.image = images[it.name];
+  }
+  for (const [at, { patches = [] }] of matching) {
+    for (const [step, { op, path, value }] of patches.entries()) {
+      const filled = JSON.parse(
+        JSON.stringify(value ?? null).replaceAll("{{pool}}", () => JSON.stringify(name).slice(1, -1)),
+      );
+      if (!tryPatch(copy, { op, path, value: filled })) {
+        throw new InvalidSpecError(
+          `spec.overrides[${at}].patches[${step}]: cannot ${op} ${path}: there is no such path`,
+        );
+      }
+    }
+  }
+  return readAs(workloadShape, copy, "the patched workload");
+}
+
+function tryPatch(target: object, operation: Operation): boolean {
+  // The library skips these steps of a path, and would patch somewhere else.
+  if (/\/(__proto__|constructor|prototype)(\/|$)/.test(operation.path)) return false;
+  try {
+    return !applyPatch(target, [operation])[0];
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,21 @@
+import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+
+export const USUAL_REMOVAL_DELAY = "10m";
+
+export const poolSettings = section({
+  queue: queueSettings({ workers: 8, maxBackoff: "1m" }, { workers: "concurrent-poolset-syncs" }),
+  yurtAppDaemon: section({
+    enabled: setting(values.boolean, {
+      flag: "serve-yurtappdaemons",
+      default: false,
+      help: "Also serve OpenYurt's YurtAppDaemons. Turn OpenYurt's own controller for them off first.",
+    }),
+    removalDelay: setting(values.duration(), {
+      default: USUAL_REMOVAL_DELAY,
+      help: "How long a YurtAppDaemon's workload outlasts its pool.",
+    }),
+    queue: queueSettings({ workers: 3, maxBackoff: "1m" }, { workers: "concurrent-yurtappdaemon-workers" }),
+  }),
+});
+
+export type PoolSettings = SettingsOf<typeof poolSettings>;

@@ -1,0 +1,72 @@
+/** What a generated workload says of itself. */
+import { Deployment, type Kind, StatefulSet } from "../../index.ts";
+import { hashOf } from "./names.ts";
+import type { Template } from "./resource.ts";
+import type { PoolTaint } from "./taints.ts";
+
+export type WorkloadKind = "Deployment" | "StatefulSet";
+
+/** Either kind, as far as we read it. */
+export type Workload = Pick<Deployment, "apiVersion" | "kind" | "metadata"> & {
+  spec: Template["spec"] & Pick<NonNullable<StatefulSet["spec"]>, "updateStrategy">;
+  status?: Deployment["status"];
+};
+
+export const KINDS = { Deployment, StatefulSet } as unknown as Record<WorkloadKind, Kind<Workload>>;
+
+/** A hash of what was rendered together with what the server made of it. It stops matching if either changes. */
+export const SEAL = "trimtab.dev/seal";
+/** A hash of the rendered pod template. A change to it replaces pods. */
+export const POD_HASH = "trimtab.dev/pod-hash";
+/** The pool's taints, for when it has no node to show them. */
+export const TAINTS = "trimtab.dev/pool-taints";
+export const LEAVING_SINCE = "trimtab.dev/leaving-since";
+const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
+
+/** Leaves out what others may change: the count unless we set it, and the mark of `kubectl rollout restart`. */
+export function sealOf(rendered: Template, { metadata, spec }: Workload): string {
+  const { [RESTARTED_AT]: _, ...annotations } = spec.template.metadata?.annotations ?? {};
+  const template = { ...spec.template, metadata: { ...spec.template.metadata, annotations } };
+  const ours = (["labels", "annotations"] as const).map((map) =>
+    Object.keys(rendered.metadata?.[map] ?? {})
+      .sort()
+      .map((key) => metadata[map]?.[key]),
+  );
+  return hashOf([
+    rendered,
+    ours,
+    { ...spec, template, replicas: rendered.spec.replicas === undefined || spec.replicas },
+  ]);
+}
+
+/** The rendered spec, with what others may change as it is now. */
+export function specOver({ spec }: Template, live: Workload | undefined): Template["spec"] {
+  const restartedAt = live?.spec.template.metadata?.annotations?.[RESTARTED_AT];
+  const { metadata } = spec.template;
+  const annotations = { ...(restartedAt && { [RESTARTED_AT]: restartedAt }), ...metadata?.annotations };
+  return {
+    ...spec,
+    replicas: spec.replicas ?? live?.spec.replicas,
+    template: { ...spec.template, metadata: { ...metadata, annotations } },
+  };
+}
+
+export const formatTaints = (taints: PoolTaint[]): string =>
+  String(taints.map(({ key, effect }) => `${key}:${effect}`).sort());
+
+export function rememberedTaints(workload: Workload | undefined): PoolTaint[] {
+  const pairs = workload?.metadata.annotations?.[TAINTS]?.matchAll(/([^,:]+):(\w+)/g) ?? [];
+  return Array.from(pairs, ([, key = "", effect = ""]) => ({ key, effect }));
+}
+
+/** Every pod that it is meant to replace is replaced, and all are available. None of none counts. */
+export function isComplete({ metadata, spec, status = {} }: Workload): boolean {
+  const { replicas = 1, updateStrategy } = spec;
+  const { observedGeneration = 0, updatedReplicas = 0, availableReplicas = 0, replicas: existing = 0 } = status;
+  return (
+    observedGeneration >= (metadata.generation ?? 0) &&
+    updatedReplicas >= replicas - (updateStrategy?.rollingUpdate?.partition ?? 0) &&
+    availableReplicas >= replicas &&
+    existing <= replicas
+  );
+}

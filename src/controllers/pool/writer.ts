@@ -1,0 +1,130 @@
+import {
+  AlreadyExistsError,
+  type Client,
+  controllerOf,
+  formatTime,
+  type KubeObject,
+  type ObjectContext,
+  TrimtabError,
+  Veto,
+  type View,
+  withController,
+} from "../../index.ts";
+import { workloadName } from "./names.ts";
+import { type Slot, slotFor, type Wish } from "./plan.ts";
+import type { Template } from "./resource.ts";
+import { KINDS, LEAVING_SINCE, SEAL, sealOf, specOver, type Workload } from "./workload.ts";
+
+export interface Owner {
+  kind: View;
+  object: KubeObject;
+  /** Whether the cache still has it as it was. */
+  isCurrent(): boolean;
+}
+
+/** One pass's writes to one owner's workloads. */
+export class Writer {
+  readonly #owner: Owner;
+  readonly #wish: Wish;
+  readonly #context: ObjectContext;
+  readonly #client: Client;
+  #ownerLives: Promise<void> | undefined;
+
+  constructor(owner: Owner, wish: Wish, context: ObjectContext) {
+    const beforeWrite = (): void => {
+      if (!owner.isCurrent()) throw new Veto();
+    };
+    this.#owner = owner;
+    this.#wish = wish;
+    this.#context = context;
+    this.#client = context.client.with({ beforeWrite, strict: wish.isStrict });
+  }
+
+  /** Never rejects: the slot takes the error, and the other pools carry on. */
+  async write(slot: Slot): Promise<void> {
+    try {
+      const kind = KINDS[this.#wish.kind];
+      const written = slot.live ? await this.#update(slot) : await this.#create(slot);
+      // Only now is it known what the server's defaults and webhooks make of it.
+      const seal = sealOf(slot.wanted as Template, written);
+      const isDone = written.metadata.annotations?.[SEAL] === seal || this.#context.client.connection.dryRun;
+      const patch = { merge: { metadata: { annotations: { [SEAL]: seal } } } };
+      slot.live = isDone ? written : await this.#client.patch(kind, written, patch);
+      slot.wanted = undefined;
+    } catch (error) {
+      slot.error = error;
+    }
+  }
+
+  /** Gives when its pool was first missed, in epoch milliseconds. That is kept on it, to outlast a restart. */
+  async markLeaving(workload: Workload): Promise<number> {
+    const known = Date.parse(workload.metadata.annotations?.[LEAVING_SINCE] ?? "");
+    if (!Number.isNaN(known)) return known;
+    const since = formatTime(this.#context.clock.now());
+    const metadata = { ...(await this.#ownersFor(workload)), annotations: { [LEAVING_SINCE]: since } };
+    await this.#client.patch(KINDS[this.#wish.kind], workload, { merge: { metadata } }, { ifUnchanged: true });
+    return Date.parse(since);
+  }
+
+  async delete(workload: Workload, why: string): Promise<void> {
+    if (await this.#client.delete(KINDS[this.#wish.kind], workload))
+      this.#tell("delete", "DeletedWorkload", workload, why);
+  }
+
+  async #create(slot: Slot): Promise<Workload> {
+    const { pool } = slot;
+    const wanted = slot.wanted as Template;
+    const { kind, object } = this.#owner;
+    const view = KINDS[this.#wish.kind];
+    const place = { name: workloadName(object.metadata.name, pool.name), namespace: object.metadata.namespace };
+    try {
+      const metadata = withController({ ...wanted.metadata, ...place }, kind.resource, object.metadata);
+      const created = await this.#client.create(view, { metadata, spec: wanted.spec });
+      this.#tell("create", "CreatedWorkload", created, `pool ${pool.name} had none`);
+      return created;
+    } catch (error) {
+      if (!(error instanceof AlreadyExistsError)) throw error;
+    }
+    // Ours, if someone has taken off the label that the cache goes by.
+    const live = await this.#client.get(view, place);
+    const isOurs =
+      controllerOf(live)?.uid === object.metadata.uid && (this.#wish.poolOf(live) ?? pool.name) === pool.name;
+    if (!isOurs)
+      throw new TrimtabError(`there is already a ${this.#wish.kind} ${place.name}, which is not this pool's`);
+    return this.#update(Object.assign(slot, slotFor(this.#wish, pool, live)));
+  }
+
+  async #update({ pool, live, wanted }: Slot): Promise<Workload> {
+    const before = live as Workload;
+    if (before.metadata.deletionTimestamp) throw new TrimtabError(`${before.metadata.name} is still being deleted`);
+    const { [LEAVING_SINCE]: _, ...annotations } = { ...before.metadata.annotations, ...wanted?.metadata?.annotations };
+    const labels = { ...before.metadata.labels, ...wanted?.metadata?.labels };
+    const metadata = { ...before.metadata, ...(await this.#ownersFor(before)), labels, annotations };
+    const after = await this.#client.update(KINDS[this.#wish.kind], {
+      ...before,
+      metadata,
+      spec: specOver(wanted as Template, before),
+    });
+    if (after.metadata.generation !== before.metadata.generation || !controllerOf(before)) {
+      this.#tell("update", "UpdatedWorkload", after, `it was not as the template has it for pool ${pool.name}`);
+    }
+    return after;
+  }
+
+  /** Adopts an orphan, unless the cache has yet to see that this owner has just let it go. */
+  async #ownersFor(workload: Workload): Promise<Pick<Workload["metadata"], "ownerReferences">> {
+    const { kind, object } = this.#owner;
+    if (controllerOf(workload)) return {};
+    this.#ownerLives ??= this.#client.find(kind.select({}), object).then((live) => {
+      if (live?.metadata.uid !== object.metadata.uid || live.metadata.deletionTimestamp) throw new Veto();
+    });
+    await this.#ownerLives;
+    return { ownerReferences: withController(workload.metadata, kind.resource, object.metadata).ownerReferences };
+  }
+
+  #tell(action: string, reason: string, { metadata }: Workload, why: string): void {
+    const message = `${this.#wish.kind} ${metadata.name}: ${why}`;
+    this.#context.event("Normal", reason, message);
+    this.#context.explain({ action: `${action} ${metadata.name} of`, reason, message });
+  }
+}

@@ -1,0 +1,167 @@
+/** OpenYurt's YurtAppDaemon, served by the same logic as a PoolSet. */
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
+import {
+  defineKind,
+  InvalidSpecError,
+  type Manager,
+  matchesSelector,
+  type ObjectOf,
+  readAs,
+  schemas,
+  withPodCondition,
+} from "../../index.ts";
+import { hashOf } from "./names.ts";
+import type { Wish } from "./plan.ts";
+import { NAME } from "./pool-sets.ts";
+import { OPENYURT, type Pools } from "./pools.ts";
+import { type Template, workloadShape } from "./resource.ts";
+import type { PoolSettings } from "./settings.ts";
+import { type Findings, spread } from "./spread.ts";
+import { listOf } from "./statuses.ts";
+import type { Workload } from "./workload.ts";
+
+const POOL = `${OPENYURT}/pool-name`;
+const REVISION = `${OPENYURT}/controller-revision-hash`;
+/** A hash of the pod template that we would have rendered when we took a workload over. */
+const ADOPTED_AT = "trimtab.dev/adopted-at";
+
+interface Status {
+  observedGeneration?: number | undefined;
+  currentRevision: string;
+  templateType: string;
+  overriderRef?: string;
+  nodepools?: string[];
+  workloadSummary?: object[];
+  conditions?: ReturnType<typeof withPodCondition>;
+}
+
+export const YurtAppDaemon = defineKind<{ spec: { selector?: object; workloadTemplate?: object }; status?: Status }>({
+  apiVersion: `${OPENYURT}/v1alpha1`,
+  kind: "YurtAppDaemon",
+  plural: "yurtappdaemons",
+  optional: { hint: "It comes with OpenYurt" },
+});
+type YurtAppDaemon = ObjectOf<typeof YurtAppDaemon>;
+
+const daemonSpec = z.object({
+  selector: schemas.labelSelector.refine((it) => it.length > 0, "it must not be empty"),
+  nodepoolSelector: schemas.labelSelector,
+  revisionHistoryLimit: z.int().default(10),
+  workloadTemplate: z
+    .object({ deploymentTemplate: workloadShape.optional(), statefulSetTemplate: workloadShape.optional() })
+    .refine(
+      (it) => !it.deploymentTemplate !== !it.statefulSetTemplate,
+      "give either deploymentTemplate or statefulSetTemplate",
+    ),
+});
+
+function wishOf({ spec, status }: YurtAppDaemon, removalDelay: number): Wish {
+  const { selector, nodepoolSelector, revisionHistoryLimit, workloadTemplate } = readAs(
+    daemonSpec,
+    withoutNulls(spec),
+    "spec",
+  );
+  const template = (workloadTemplate.deploymentTemplate ?? workloadTemplate.statefulSetTemplate) as Template;
+  const { matchLabels } = spec.selector as { matchLabels?: Record<string, string> };
+  const labels = { ...template.metadata?.labels, ...matchLabels };
+  if (status?.overriderRef) {
+    throw new InvalidSpecError(
+      `status.overriderRef: YurtAppOverrider ${status.overriderRef} is not applied here, and its changes would be lost`,
+    );
+  }
+  if (![labels, template.spec.template.metadata?.labels].every((it) => matchesSelector(selector, it))) {
+    throw new InvalidSpecError("spec.selector: it must match the labels of the template and of its pods");
+  }
+  return {
+    kind: workloadTemplate.deploymentTemplate ? "Deployment" : "StatefulSet",
+    template: {
+      metadata: { ...template.metadata, labels },
+      spec: { ...template.spec, selector: { ...spec.selector } },
+    },
+    overrides: [],
+    pools: { nodePools: true, selector: nodepoolSelector, tolerateTaints: true, removalDelay },
+    revisionHistoryLimit,
+    revision: { spec: { workloadTemplate: spec.workloadTemplate } },
+    isStrict: false,
+    labelsFor: (pool) => ({ [POOL]: pool }),
+    annotationsFor: (pool) => ({ [`${OPENYURT}/ref-nodepool`]: pool }),
+    poolOf: ({ spec }) =>
+      matchesSelector(selector, spec.template.metadata?.labels) ? spec.selector?.matchLabels?.[POOL] : undefined,
+    adapt,
+  };
+}
+
+/** OpenYurt's webhook stored its empty fields as null. */
+function withoutNulls(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value ?? {}), (_key, it) => it ?? undefined);
+}
+
+/**
+ * OpenYurt labelled pods with its revision, and placed them by other rules. Until the pods must be replaced for some
+ * other reason, a workload that it made keeps all that, so that taking it over restarts nothing.
+ */
+function adapt(rendered: Template, live: Workload): Template {
+  const [ours, theirs] = [rendered.spec.template, live.spec.template];
+  const revision = theirs.metadata?.labels?.[REVISION];
+  const hash = hashOf(ours);
+  if (!revision || (live.metadata.annotations?.[ADOPTED_AT] ?? hash) !== hash) return rendered;
+  const { nodeSelector, affinity, tolerations = [] } = theirs.spec;
+  const hasAll = ours.spec.tolerations?.every((it) => tolerations.some((known) => isDeepStrictEqual(it, known)));
+  return {
+    metadata: { ...rendered.metadata, annotations: { ...rendered.metadata?.annotations, [ADOPTED_AT]: hash } },
+    spec: {
+      ...rendered.spec,
+      template: {
+        metadata: { ...ours.metadata, labels: { ...ours.metadata?.labels, [REVISION]: revision } },
+        spec: { ...ours.spec, nodeSelector, affinity, ...(hasAll && { tolerations }) },
+      },
+    },
+  };
+}
+
+function statusOf({ metadata, status }: YurtAppDaemon, findings: Findings, now: number): Status {
+  const pools = "pools" in findings ? findings.pools.filter(({ state }) => state !== "Leaving") : [];
+  const failed = pools.filter(({ state }) => state === "Failed");
+  const trouble =
+    "refusal" in findings ? findings.refusal.message : failed[0] && `${listOf(failed)} failed: ${failed[0].message}`;
+  const condition = (type: string, isSo: boolean) => ({
+    type,
+    status: isSo ? "True" : "False",
+    ...(trouble && { reason: "Error", message: trouble }),
+  });
+  const conditions = [
+    condition("WorkLoadProvisioned", !trouble),
+    condition("WorkLoadUpdated", !trouble && pools.every(({ isUpdated }) => isUpdated)),
+    condition("WorkLoadFailure", !!trouble),
+  ].reduce((all, it) => withPodCondition(all, it, now), status?.conditions ?? []);
+  const common = { observedGeneration: metadata.generation, conditions };
+  if ("refusal" in findings)
+    return { ...common, currentRevision: status?.currentRevision ?? "", templateType: status?.templateType ?? "" };
+  return {
+    ...common,
+    currentRevision: findings.revision,
+    templateType: findings.wish.kind,
+    nodepools: pools.map(({ name }) => name),
+    workloadSummary: pools.map(({ workload, replicas, readyReplicas, state }) => ({
+      workloadName: workload,
+      replicas,
+      readyReplicas,
+      availableCondition: state === "Ready" ? "True" : "False",
+    })),
+  };
+}
+
+export function serveDaemons(
+  manager: Manager,
+  pools: Pools,
+  { queue, removalDelay }: PoolSettings["yurtAppDaemon"],
+): void {
+  spread(manager, pools, queue, {
+    name: `${NAME}/yurtappdaemons`,
+    kind: YurtAppDaemon,
+    label: POOL,
+    wishOf: (daemon) => wishOf(daemon, removalDelay),
+    report: (daemon, findings, { setStatus, clock }) => setStatus(statusOf(daemon, findings, clock.now())),
+  });
+}

@@ -1,0 +1,27 @@
+/** Rollouts that take turns, such as one for each zone's StatefulSet. */
+import type { Members } from "./members.ts";
+import type { StatefulRollout } from "./resource.ts";
+
+export interface Fellow {
+  rollout: StatefulRollout;
+  members: Members | undefined;
+}
+
+export function unreadyAmong(fellows: Fellow[]): string | undefined {
+  return fellows.flatMap(({ members }) => members?.unavailable() ?? [])[0];
+}
+
+export function drainingAmong(fellows: Fellow[]): string | undefined {
+  return fellows.find(({ rollout }) => rollout.status?.drains?.length)?.rollout.metadata.name;
+}
+
+/** The one that should go first: it has the more urgent pod, or else the earlier name. So each finishes before the next. */
+export function aheadOf({ metadata }: StatefulRollout, score: number, fellows: Fellow[]): string | undefined {
+  // The lowest bit is no reason to move a pod.
+  const urgency = (of: number): number => of >> 1;
+  return fellows.find(({ rollout: { metadata: other, spec, status } }) => {
+    const theirs = urgency(status?.pending?.[0]?.score ?? 0);
+    const isAhead = theirs > urgency(score) || (theirs === urgency(score) && other.name < metadata.name);
+    return theirs > 0 && isAhead && !spec.paused;
+  })?.rollout.metadata.name;
+}

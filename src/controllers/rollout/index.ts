@@ -1,0 +1,23 @@
+import { type Manager, parseSettings } from "../../index.ts";
+import type { BuiltIn } from "../built-in.ts";
+import { NAME, rollOut } from "./controller.ts";
+import type { DrainHook } from "./hooks/hook.ts";
+import { StatefulRollout } from "./resource.ts";
+import { type RolloutSettings, rolloutSettings } from "./settings.ts";
+
+export const rollout: BuiltIn<RolloutSettings> = {
+  name: NAME,
+  aliases: [],
+  key: "rollout",
+  settings: rolloutSettings,
+  kinds: [StatefulRollout],
+  addTo: (manager, settings) => rollOut(manager, settings, {}),
+};
+
+/** Takes the keys of its section of the config file, and `hooks`: those that `spec.drain.custom.name` can name. */
+export function addRollouts(
+  manager: Manager,
+  { hooks = {}, ...given }: { hooks?: Record<string, DrainHook> } & Record<string, unknown> = {},
+): void {
+  rollOut(manager, parseSettings(rolloutSettings, given, rollout.key), hooks);
+}

@@ -1,0 +1,97 @@
+/** A StatefulSet's pods, by ordinal, and how each is doing. */
+import { controllerOf } from "../../index.ts";
+import type { RolledPod, RolledSet } from "./views.ts";
+
+const STUCK = [
+  "CrashLoopBackOff",
+  "ImagePullBackOff",
+  "ErrImagePull",
+  "InvalidImageName",
+  "CreateContainerConfigError",
+  "CreateContainerError",
+];
+
+export const ordinalOf = (podName: string): number => Number(/-(0|[1-9]\d*)$/.exec(podName)?.[1]);
+
+/** It will not get ready by waiting: it has no node, or a container cannot run. */
+export function isStuck({ spec, status }: RolledPod): boolean {
+  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  return !spec?.nodeName || containers.some(({ state }) => STUCK.includes(state?.waiting?.reason ?? ""));
+}
+
+/** Only then can it hold anything to drain. */
+export const isRunning = ({ status }: RolledPod): boolean =>
+  !!status?.containerStatuses?.some(({ state }) => state?.running);
+
+export const restartsOf = ({ status }: RolledPod): number =>
+  (status?.containerStatuses ?? []).reduce((sum, { restartCount }) => sum + restartCount, 0);
+
+export class Members {
+  readonly set: RolledSet;
+  readonly pods: RolledPod[];
+  readonly replicas: number;
+  readonly first: number;
+  readonly #byName: Map<string, RolledPod>;
+  readonly #now: number;
+
+  /** Of `pods`, it keeps those that the set controls. */
+  constructor(set: RolledSet, pods: RolledPod[], now: number) {
+    this.set = set;
+    this.replicas = set.spec?.replicas ?? 1;
+    this.first = set.spec?.ordinals?.start ?? 0;
+    this.pods = pods
+      .filter(
+        (it) =>
+          controllerOf(it)?.uid === set.metadata.uid && it.metadata.name === this.nameAt(ordinalOf(it.metadata.name)),
+      )
+      .sort((a, b) => ordinalOf(a.metadata.name) - ordinalOf(b.metadata.name));
+    this.#byName = new Map(this.pods.map((it) => [it.metadata.name, it]));
+    this.#now = now;
+  }
+
+  /** Whether its status speaks of its present spec. Until then, no pod can be told old or new. */
+  get isObserved(): boolean {
+    const { metadata, status } = this.set;
+    return !!status?.updateRevision && (status.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+  }
+
+  nameAt(ordinal: number): string {
+    return `${this.set.metadata.name}-${ordinal}`;
+  }
+
+  named(name: string): RolledPod | undefined {
+    return this.#byName.get(name);
+  }
+
+  /** Whether a set of this size would have that pod. */
+  keeps(name: string, size = this.replicas): boolean {
+    return ordinalOf(name) >= this.first && ordinalOf(name) < this.first + size;
+  }
+
+  /** The size at which that pod is the last. */
+  sizeUpTo(name: string): number {
+    return ordinalOf(name) - this.first + 1;
+  }
+
+  isOutdated({ metadata }: RolledPod): boolean {
+    const revision = metadata.labels?.["controller-revision-hash"];
+    return this.isObserved && revision !== undefined && revision !== this.set.status?.updateRevision;
+  }
+
+  /** Milliseconds until it has been ready for long enough: 0 if it has, and Infinity if it is not ready. */
+  untilAvailable(pod: RolledPod | undefined): number {
+    const ready = pod?.status?.conditions?.find(({ type, status }) => type === "Ready" && status === "True");
+    const wanted = (this.set.spec?.minReadySeconds ?? 0) * 1000;
+    if (!ready || pod?.metadata.deletionTimestamp) return Infinity;
+    return wanted && Math.max(0, (Date.parse(ready.lastTransitionTime ?? "") || 0) + wanted - this.#now);
+  }
+
+  /** The names of those that are missing, not available, or on their way out. */
+  unavailable(): string[] {
+    // A mistyped size must not cost memory. Past this many missing pods, more change nothing.
+    const length = Math.min(this.replicas, 2 * this.pods.length + 1000);
+    const wanted = Array.from({ length }, (_, at) => this.nameAt(this.first + at));
+    const extra = this.pods.map(({ metadata }) => metadata.name).filter((name) => !this.keeps(name));
+    return [...wanted.filter((name) => this.untilAvailable(this.named(name)) > 0), ...extra];
+  }
+}

@@ -1,0 +1,476 @@
+import fc from "fast-check";
+import { Node, Pod, PodDisruptionBudget, parseSettings, StatefulSet, TooManyRequestsError } from "trimtab";
+import { addRollouts, StatefulRollout } from "trimtab/controllers";
+import { describe, expect, test } from "vitest";
+import { conditionOf, crashAtEveryWrite, sandbox, warningsOf, writesOf } from "../../../test/support/helpers.ts";
+import { addPod, namesOf } from "../../../test/support/objects.ts";
+import { handlesOn, onDelete, recordingHook, witness } from "../../../test/support/rollouts.ts";
+import { rolloutSettings } from "./settings.ts";
+
+const STAND_INS = ["scheduler", "statefulset", "nodes", "disruption", "garbage-collector"];
+const drain = { custom: { name: "test" } };
+const ALONE = { containers: [{ name: "main", image: "i", ports: [{ containerPort: 80, hostPort: 80 }] }] };
+const SLOW = { "trimtab.dev/start-delay": "20s" };
+const pods = (...ordinals) => ordinals.map((it) => `es-${it}`);
+
+/** A StatefulSet `es` with a pod on each node, in turn, and its rollout. */
+async function setUp(replicas, spec = {}, { nodes = replicas, takes, settings, set, pod, seed, options } = {}) {
+  const cluster = await sandbox({ standIns: STAND_INS, nodes, seed });
+  const { client } = cluster;
+  const hook = recordingHook(takes);
+  const es = handlesOn(cluster);
+  await cluster.load(StatefulRollout.definition());
+  await client.create(StatefulSet, onDelete("es", replicas, set, pod));
+  await cluster.advance((set?.minReadySeconds ?? 0) * 1000);
+  const seen = await witness(cluster, ({ metadata }) => hook.drained.has(metadata.uid));
+  const operator = await cluster.run(
+    (manager) => addRollouts(manager, { ...settings, hooks: { test: hook } }),
+    options,
+  );
+  if (spec) await es.add({ drain, ...spec });
+  await cluster.advance(0);
+  const label = (name, labels) => client.patch(Node, { name }, { merge: { metadata: { labels } } });
+  return { ...es, cluster, client, hook, seen, operator, label, pass: (time = "2m") => cluster.advance(time) };
+}
+
+describe("the order", () => {
+  test.each([
+    [5, [16, 8, 6, 2]],
+    [6, [17, 9, 7, 3]],
+  ])(
+    "at %i replicas of 5 is draining, cordoned, off the priority nodes, old, with only the real reasons",
+    async (replicas, scores) => {
+      const scene = await setUp(replicas, null, {
+        nodes: 8,
+        pod: ALONE,
+        settings: { priorityNodeSelector: "lifecycle-status=ready" },
+      });
+      const { client, release, pass, nodeOf, label, cordon, annotate, add, edit, get, seen } = scene;
+      const stray = await nodeOf(1);
+      await release(2).then(() => pass(0));
+      for (const name of pods(2, 3, 4)) await client.delete(Pod, { name }).then(() => pass(0));
+      for (const name of await namesOf(client, Node))
+        if (name !== stray) await label(name, { "lifecycle-status": "ready" });
+      await cordon(await nodeOf(2));
+      await annotate(4, { "trimtab.dev/draining": "" });
+      await add({ drain, replicas: 5, paused: true }).then(() => pass(0));
+      expect((await get()).status.pending).toEqual([
+        { pod: "es-4", score: scores[0], reasons: ["PodDraining"] },
+        { pod: "es-2", score: scores[1], reasons: ["UnschedulableNode"] },
+        { pod: "es-1", score: scores[2], reasons: ["NodeSelector", "PodOldRevision"] },
+        { pod: "es-0", score: scores[3], reasons: ["PodOldRevision"] },
+      ]);
+      await client.patch(
+        Node,
+        { name: stray },
+        { merge: { spec: { taints: [{ key: "full", effect: "NoSchedule" }] } } },
+      );
+      await edit({ paused: false }).then(() => pass());
+      expect(seen.gone.slice(3)).toEqual(pods(4, 2, 1, 0, 5).slice(0, replicas - 1));
+    },
+  );
+
+  test("breaks a tie by the lowest ordinal as a number, one pod at a time, and then writes nothing", async () => {
+    const { cluster, release, pass, seen, isUpToDate, operator } = await setUp(
+      10,
+      {},
+      { nodes: 3, set: { ordinals: { start: 2 } } },
+    );
+    await release(2, SLOW).then(() => pass("5m"));
+    expect([seen.gone, seen.mostDown, seen.undrained, await isUpToDate()]).toEqual([
+      pods(2, 3, 4, 5, 6, 7, 8, 9, 10, 11),
+      1,
+      [],
+      true,
+    ]);
+    const writes = writesOf(cluster, "rollout");
+    operator.crash({ restartAfter: "1s" });
+    await pass("10m");
+    expect(writes).toEqual([]);
+  });
+
+  test("counts an autoscaler's taint as a cordon, and acts on either at once", async () => {
+    const { client, nodeOf, cordon, pass, hook } = await setUp(3, { maxUnavailable: 2 }, { takes: 1000 });
+    await cordon(await nodeOf(2)).then(() => pass(0));
+    await client.patch(
+      Node,
+      { name: await nodeOf(0) },
+      { merge: { spec: { taints: [{ key: "karpenter.sh/disrupted", effect: "NoSchedule" }] } } },
+    );
+    await pass(0);
+    expect(hook.calls).toEqual(["start es-2", "start es-0"]);
+  });
+});
+
+test("a selector's key alone means the empty value", () => {
+  expect(parseSettings(rolloutSettings, { priorityNodeSelector: "a=1, b ,c=" }, "").priorityNodeSelector).toEqual({
+    a: "1",
+    b: "",
+    c: "",
+  });
+});
+
+describe("size", () => {
+  test("a spare pod is added once, stays for the whole rollout, and is drained last", async () => {
+    const { cluster, release, pass, seen, hook } = await setUp(3, { replicas: 3, sparePod: true }, { takes: 5000 });
+    const writes = writesOf(cluster, "rollout");
+    await release(2, SLOW).then(() => pass("19s"));
+    expect(hook.calls).toEqual([]);
+    await pass("5m");
+    expect(hook.calls).toEqual(pods(0, 1, 2, 3).flatMap((it) => [`start ${it}`, `cleanUp ${it}`]));
+    expect([seen.sizes, seen.undrained, writes.filter((it) => it.startsWith("DELETE")).length]).toEqual([
+      [4, 3],
+      [],
+      3,
+    ]);
+  });
+
+  test("it grows in one step, and shrinks by one drained pod at a time, down to none", async () => {
+    const { cluster, edit, pass, seen } = await setUp(2, { replicas: 5 }, { takes: 5000 });
+    const writes = writesOf(cluster, "rollout");
+    await edit({ replicas: 3 }).then(() => pass());
+    expect([seen.sizes, seen.gone]).toEqual([[5, 4, 3], pods(4, 3)]);
+    await edit({ replicas: 0 }).then(() => pass());
+    expect([seen.sizes.slice(3), seen.undrained, writes.filter((it) => it.startsWith("DELETE"))]).toEqual([
+      [2, 1, 0],
+      [],
+      [],
+    ]);
+  });
+
+  test("a scale-down that is called off undoes its drain, and leaves the size alone", async () => {
+    const { edit, pass, seen, hook } = await setUp(3, { replicas: 2 }, { takes: 60_000 });
+    await edit({ replicas: 3 }).then(() => pass());
+    expect([hook.calls, seen.sizes, seen.gone]).toEqual([["start es-2", "undo es-2"], [], []]);
+  });
+
+  test("with a lower pod down, the top one waits, and is then the one that is drained", async () => {
+    const { edit, pass, hook, annotate, seen } = await setUp(3, { replicas: 3 });
+    await annotate(0, { "trimtab.dev/fail": "ready" }).then(() => pass(0));
+    await edit({ replicas: 2 }).then(() => pass());
+    expect(hook.calls).toEqual([]);
+    await annotate(0, { "trimtab.dev/fail": null }).then(() => pass());
+    expect([seen.gone, seen.undrained]).toEqual([pods(2), []]);
+  });
+
+  test("pods that cannot be scheduled go at once, and one that is only starting is waited for and drained", async () => {
+    const { client, edit, pass, seen, release } = await setUp(
+      2,
+      { replicas: 9, paused: true },
+      { nodes: 3, pod: ALONE },
+    );
+    await release(2, SLOW);
+    await client.patch(StatefulSet, { name: "es" }, { merge: { spec: { replicas: 9 } } }).then(() => pass(0));
+    await client.patch(
+      StatefulSet,
+      { name: "es" },
+      { merge: { spec: { template: { metadata: { annotations: null } } } } },
+    );
+    await edit({ replicas: 2, paused: false }).then(() => pass("10s"));
+    expect(seen.gone).not.toContain("es-2");
+    await pass();
+    expect([seen.sizes, seen.undrained.sort()]).toEqual([[9, 3, 2], pods(3, 4, 5, 6, 7, 8)]);
+  });
+});
+
+describe("an unfinished drain", () => {
+  test("keeps its pod past the timeout, with a condition and a Warning, and does not hold up growth", async () => {
+    const { client, release, pass, seen, state, edit, hook } = await setUp(2, { replicas: 2 }, { takes: Infinity });
+    await release(2).then(() => pass("59m"));
+    expect(await state()).toMatchObject({ reason: "Draining", message: "pod es-0 is draining: data is left" });
+    await edit({ replicas: 3 }).then(() => pass());
+    expect([(await state()).reason, await warningsOf(client, "es"), seen.gone, seen.sizes]).toEqual([
+      "DrainTimedOut",
+      [expect.stringMatching(/^DrainTimedOut: pod es-0/)],
+      [],
+      [3],
+    ]);
+    hook.takes = 0;
+    await pass();
+    expect([seen.gone, (await state()).status]).toEqual([pods(0, 1), "True"]);
+  });
+
+  test.each([
+    ["throws", () => Promise.reject(new Error("no route")), "no route"],
+    ["answers something else than true", () => "yes", "draining"],
+    ["hangs", () => new Promise(() => {}), "did not return in 2m"],
+  ])("keeps its pod when the hook %s", async (_what, check, words) => {
+    const { release, pass, seen, hook, state } = await setUp(1);
+    hook.check = check;
+    await release(2).then(() => pass("2m5s"));
+    expect([seen.gone, (await state()).message]).toEqual([[], expect.stringContaining(words)]);
+  });
+
+  test.each([
+    ["a pause", ({ edit }) => edit({ paused: true })],
+    ["the rollout's deletion", ({ client }) => client.delete(StatefulRollout, { name: "es" })],
+    ["another StatefulSet's name", ({ edit }) => edit({ statefulSet: "other" })],
+    [
+      "a change of strategy",
+      ({ client }) =>
+        client.patch(StatefulSet, { name: "es" }, { merge: { spec: { updateStrategy: { type: "RollingUpdate" } } } }),
+    ],
+    [
+      "an uncordon and the removal of its mark",
+      async ({ cordon, annotate }) => cordon("node-1", false).then(() => annotate(0, { "trimtab.dev/draining": null })),
+    ],
+  ])("is undone after %s, even if that fails at first", async (_what, drop) => {
+    const scene = await setUp(2, {}, { takes: Infinity });
+    const { client, cordon, pass, hook, seen } = scene;
+    const { undo } = hook;
+    await cordon("node-1").then(() => pass(0));
+    hook.undo = () => Promise.reject(new Error("not now"));
+    await drop(scene).then(() => pass("15s"));
+    expect(await namesOf(client, PodDisruptionBudget)).toEqual(["es-rollout"]);
+    hook.undo = undo;
+    await pass();
+    expect([hook.calls, seen.gone, (await client.get(Pod, { name: "es-0" })).metadata.annotations ?? {}]).toEqual([
+      ["start es-0", "undo es-0"],
+      [],
+      {},
+    ]);
+  });
+
+  test("is cleaned up if someone else deletes its pod, and does not keep the rollout if the StatefulSet goes", async () => {
+    const { client, release, pass, hook } = await setUp(2, {}, { takes: Infinity });
+    await release(2).then(() => pass(0));
+    await client.delete(Pod, { name: "es-0" }).then(() => pass(0));
+    expect(hook.calls).toEqual(["start es-0", "cleanUp es-0", "start es-1"]);
+    await client.delete(StatefulSet, { name: "es" });
+    await client.delete(StatefulRollout, { name: "es" }).then(() => pass());
+    expect(await namesOf(client, StatefulRollout)).toEqual([]);
+  });
+});
+
+test("a drained pod is not deleted while another has failed, nor on a stale cache", async () => {
+  const { cluster, release, pass, annotate, seen, state } = await setUp(3, {}, { takes: 30_000 });
+  await release(2).then(() => pass("25s"));
+  const stale = cluster.inject("stale-watch", { kind: Pod, delay: "1m" });
+  await annotate(2, { "trimtab.dev/fail": "ready" }).then(() => pass(0));
+  stale.remove();
+  await pass("3m");
+  expect([seen.gone, (await state()).message]).toEqual([[], "pod es-0 is drained: waiting for es-2"]);
+});
+
+test.each([["crash"], ["start"]])("a corrected template replaces a pod stuck by %s, without waiting", async (fail) => {
+  const { release, pass, seen, isUpToDate, state } = await setUp(3);
+  await release(2, { "trimtab.dev/fail": fail }).then(() => pass());
+  expect([seen.gone, (await state()).message]).toEqual([pods(0), "waiting for es-0"]);
+  await release(3).then(() => pass());
+  expect([seen.gone, seen.undrained, await isUpToDate()]).toEqual([pods(0, 0, 1, 2), pods(0), true]);
+});
+
+test("a bad template costs only the spare pod, which goes when the template is taken back", async () => {
+  const { client, release, pass, seen, isUpToDate } = await setUp(2, { replicas: 2, sparePod: true });
+  await release(2, { "trimtab.dev/fail": "crash" }).then(() => pass());
+  await client.patch(
+    StatefulSet,
+    { name: "es" },
+    { merge: { spec: { template: { metadata: { annotations: null } } } } },
+  );
+  await pass("1s");
+  expect([seen.gone, seen.sizes, await isUpToDate()]).toEqual([pods(2), [3, 2], true]);
+});
+
+describe("a move that cannot help", () => {
+  const settings = { priorityNodeSelector: "new=true" };
+
+  test("is held while no priority node is schedulable, and made only once if the pod comes back", async () => {
+    const { label, pass, seen, state } = await setUp(
+      1,
+      {},
+      { nodes: 2, settings, pod: { nodeSelector: { "kubernetes.io/hostname": "node-1" } } },
+    );
+    await pass();
+    expect([seen.gone, (await state()).reason]).toEqual([[], "NoPriorityNode"]);
+    await label("node-2", { new: "true" }).then(() => pass("10m"));
+    expect([seen.gone, (await state()).reason]).toEqual([pods(0), "PodCameBack"]);
+  });
+
+  test("is made only once for a pod that is tied to its cordoned node", async () => {
+    const { cordon, pass, seen, state } = await setUp(1, {}, { pod: { nodeName: "node-1" } });
+    await cordon("node-1").then(() => pass("10m"));
+    expect([seen.gone, (await state()).reason]).toEqual([pods(0), "PodCameBack"]);
+  });
+
+  test("is named as the cause when the pod has nowhere else to go, and is made again at the next cordon", async () => {
+    const { cordon, pass, seen, state } = await setUp(1);
+    await cordon("node-1").then(() => pass());
+    expect(await state()).toMatchObject({
+      reason: "PodUnschedulable",
+      message: expect.stringContaining("moved off node node-1"),
+    });
+    await cordon("node-1", false).then(() => pass());
+    await cordon("node-1").then(() => pass());
+    expect(seen.gone).toEqual(pods(0, 0));
+  });
+
+  test("is not made for a node that is missing", async () => {
+    const { client, label, pass, seen, state } = await setUp(1, {}, { nodes: 2, settings });
+    await client.delete(Node, { name: "node-1" }).then(() => label("node-2", { new: "true" }));
+    await pass();
+    expect([seen.gone, (await state()).reason]).toEqual([[], "NodeUnknown"]);
+  });
+});
+
+test("maxUnavailable bounds the pods that are down, and minReadySeconds counts", async () => {
+  const { release, pass, seen } = await setUp(6, { maxUnavailable: "50%" }, { set: { minReadySeconds: 30 } });
+  await release(2, SLOW).then(() => pass("48s"));
+  expect(seen.gone).toEqual(pods(0, 1, 2));
+  await pass("3s");
+  expect([seen.gone.length, seen.mostDown]).toEqual([6, 3]);
+});
+
+test("with oneZoneAtATime, only one zone's pods are drained together", async () => {
+  const { release, pass, hook } = await setUp(6, { maxUnavailable: 6, oneZoneAtATime: true }, { takes: 1000 });
+  await release(2, SLOW).then(() => pass(0));
+  expect(hook.calls).toEqual(["start es-0", "start es-3"]);
+  await pass("5m");
+  expect(hook.drained.size).toBe(6);
+});
+
+test("the rollouts of a group take turns, each to its end, and all wait for a pod of any", async () => {
+  const { cluster, client, release, pass, seen, annotate, edit } = await setUp(
+    2,
+    { group: "g", maxUnavailable: 2, paused: true },
+    { takes: 1000 },
+  );
+  const others = ["fs", "gs"].map((name) => handlesOn(cluster, name));
+  for (const name of ["fs", "gs"]) await client.create(StatefulSet, onDelete(name, 2));
+  await annotate(0, { "trimtab.dev/fail": "ready" }).then(() => pass(0));
+  for (const other of others) await other.add({ drain, group: "g" });
+  for (const it of [...others, { release }]) await it.release(2, SLOW);
+  await pass();
+  expect([seen.gone, (await others[0].state()).message]).toEqual([[], "pod es-0, of the same group, is not ready"]);
+  await edit({ paused: false }).then(() => pass("5m"));
+  expect([seen.gone, seen.mostDown]).toEqual([["es-0", "es-1", "fs-0", "fs-1", "gs-0", "gs-1"], 2]);
+});
+
+test("its budget refuses evictions, is put back if changed, goes if turned off, and a second one is reported", async () => {
+  const { client, pass, edit, state } = await setUp(2);
+  await client
+    .patch(PodDisruptionBudget, { name: "es-rollout" }, { merge: { spec: { maxUnavailable: 2 } } })
+    .then(() => pass(0));
+  await expect(client.evict(Pod, { name: "es-0" })).rejects.toThrow(TooManyRequestsError);
+  await client
+    .create(PodDisruptionBudget, { metadata: { name: "theirs" }, spec: { minAvailable: 1, selector: {} } })
+    .then(() => pass(0));
+  expect((await state()).reason).toBe("OtherBudget");
+  await edit({ disruptionBudget: false }).then(() => pass(0));
+  expect([await namesOf(client, PodDisruptionBudget), (await state()).status]).toEqual([["theirs"], "True"]);
+});
+
+test("it touches no other StatefulSet, and no pod that only looks like one of its own", async () => {
+  const { cluster, client, cordon, pass, seen } = await setUp(1, {}, { nodes: 2 });
+  await client.create(StatefulSet, onDelete("other", 2));
+  const owner = await client.get(StatefulSet, { name: "other" });
+  const ownerReferences = [
+    {
+      apiVersion: "v1",
+      kind: "Node",
+      name: "node-1",
+      uid: (await client.get(Node, { name: "node-1" })).metadata.uid,
+      controller: true,
+    },
+  ];
+  await addPod(client, "es-7", {
+    node: "node-1",
+    metadata: { ownerReferences, labels: { app: "es", "statefulset.kubernetes.io/pod-name": "es-7" } },
+  });
+  await handlesOn(cluster, owner.metadata.name).release(2);
+  await cordon("node-1").then(() => pass());
+  expect(seen.gone).toEqual(pods(0));
+});
+
+test.each([
+  [{ sparePod: true }, "spec.sparePod: it needs spec.replicas"],
+  [{ maxUnavailable: "0%" }, 'spec.maxUnavailable: got "0%"'],
+  [{ drain: { timeout: "1 hour" } }, 'spec.drain.timeout: got "1 hour"'],
+  [{ drain: { ...drain, elasticsearch: {} } }, "spec.drain: give at most one"],
+  [{ drain: { custom: { name: "tset" } } }, "spec.drain.custom.name: got tset, and this manager has test"],
+  [{ drain: { elasticsearch: { port: 70_000 } } }, "spec.drain.elasticsearch.port: expected a number from 1"],
+  [{ statefulSet: "missing" }, "spec.statefulSet: there is no StatefulSet missing"],
+  [{ statefulSet: "rolling" }, "spec.statefulSet: rolling has updateStrategy RollingUpdate"],
+  [{ statefulSet: "es" }, "spec.statefulSet: rollout es has es"],
+])("%j gets a condition and a Warning, moves nothing, and stops no other", async (spec, words) => {
+  const { cluster, client, release, pass, seen } = await setUp(1);
+  await client.create(StatefulSet, onDelete("bad", 1));
+  await client
+    .create(StatefulSet, onDelete("rolling", 1, { updateStrategy: { type: "RollingUpdate" } }))
+    .then(() => pass("1s"));
+  const bad = handlesOn(cluster, "bad");
+  await bad.add(spec);
+  await Promise.all([bad.release(2), release(2)]).then(() => pass());
+  expect([conditionOf(await bad.get(), "Stalled").message, ...(await warningsOf(client, "bad"))]).toEqual(
+    Array(2).fill(expect.stringContaining(words)),
+  );
+  expect([seen.gone, await namesOf(client, PodDisruptionBudget)]).toEqual([pods(0), ["es-rollout"]]);
+});
+
+test("a dry run lists the order, and calls no hook", async () => {
+  const { release, pass, hook, seen, operator } = await setUp(2, {}, { options: { dryRun: true } });
+  const actions = new Set();
+  operator.manager.onDecision(({ action }) => actions.add(action));
+  await release(2).then(() => pass());
+  expect([[...actions], hook.calls, seen.gone]).toEqual([["replace es-0 of", "replace es-1 of"], [], []]);
+});
+
+test("a manager that is killed at any write of a rollout still converges, and deletes no pod undrained or twice", async () => {
+  const writes = await crashAtEveryWrite(async (inject) => {
+    const { cluster, release, pass, seen, hook, isUpToDate } = await setUp(
+      2,
+      { replicas: 2, sparePod: true, drain: { ...drain, checkPeriod: "1s" } },
+      { takes: 1000 },
+    );
+    inject(cluster);
+    await release(2, { "trimtab.dev/start-delay": "1s" }).then(() => pass("20s"));
+    expect([seen, hook.open(), await isUpToDate()]).toEqual([
+      { gone: pods(0, 1, 2), undrained: [], sizes: [3, 2], mostDown: 1 },
+      0,
+      true,
+    ]);
+  });
+  expect(writes).toBeGreaterThan(25);
+});
+
+test("whatever people and the network do, no pod goes undrained, and it comes to rest with no drain open", async () => {
+  const step = fc.tuple(
+    fc.constantFrom("release", "cordon", "uncordon", "resize", "pause", "resume", "crash"),
+    fc.integer({ min: 1, max: 4 }),
+    fc.nat(15),
+  );
+  const play = async (seed, sparePod, steps) => {
+    const scene = await setUp(
+      3,
+      { replicas: 3, sparePod, drain: { ...drain, checkPeriod: "2s" } },
+      { nodes: 5, takes: 5000, seed },
+    );
+    const { cluster, client, release, cordon, edit, pass, seen, hook, operator, isUpToDate } = scene;
+    const faults = ["lost-reply", "500", "conflict"].map((name) => cluster.inject(name, { chance: 0.05 }));
+    faults.push(cluster.inject("stale-watch", { kind: StatefulSet, chance: 0.3, delay: "3s" }));
+    for (const [action, number, wait] of steps) {
+      await {
+        release: () => release(number, { "trimtab.dev/start-delay": "3s" }),
+        cordon: () => cordon(`node-${number}`),
+        uncordon: () => cordon(`node-${number}`, false),
+        resize: () => edit({ replicas: number }),
+        pause: () => edit({ paused: true }),
+        resume: () => edit({ paused: false }),
+        crash: () => operator.crash({ restartAfter: "1s" }),
+      }[action]();
+      await pass(wait * 1000);
+    }
+    for (const fault of faults) fault.remove();
+    await edit({ paused: false }).then(() => pass("4m"));
+    const { spec } = await scene.get();
+    expect([seen.undrained, hook.open(), await isUpToDate(), (await namesOf(client, Pod)).length]).toEqual([
+      [],
+      0,
+      true,
+      spec.replicas,
+    ]);
+  };
+  await fc.assert(fc.asyncProperty(fc.nat(), fc.boolean(), fc.array(step, { maxLength: 10, size: "max" }), play), {
+    numRuns: 40,
+  });
+});

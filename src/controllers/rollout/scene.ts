@@ -1,0 +1,134 @@
+/** What may be done now. A scene is one look at the cluster, and its answers follow from that alone. */
+import { isRunning, isStuck, type Members } from "./members.ts";
+import { type Candidate, type Geography, type Ranking, rank } from "./ranking.ts";
+import type { DrainRecord, Move, Spec } from "./resource.ts";
+import { DRAINING, type RolledPod } from "./views.ts";
+
+export interface Sight {
+  spec: Spec;
+  members: Members;
+  geography: Geography;
+  drains: DrainRecord[];
+  moves: Move[];
+  /** Whether every pod of the group's other sets is available. */
+  isGroupWell: boolean;
+}
+
+export interface Beginning {
+  pod: RolledPod;
+  purpose: DrainRecord["purpose"];
+  reasons: DrainRecord["reasons"];
+  isStuck: boolean;
+}
+
+export class Scene {
+  readonly members: Members;
+  readonly ranking: Ranking;
+  readonly unavailable: string[];
+  /** The StatefulSet's right size for now, with any spare pod. */
+  readonly size: number;
+  readonly #sight: Sight;
+
+  constructor(sight: Sight) {
+    const { spec, members, geography, moves, drains } = sight;
+    const { replicas = members.replicas, sparePod } = spec;
+    this.#sight = sight;
+    this.members = members;
+    this.ranking = rank(members, geography, moves, spec);
+    this.unavailable = members.unavailable();
+    const isRolling =
+      this.ranking.candidates.some((it) => !it.isStuck) || drains.some((it) => it.purpose === "Replace" && !it.isStuck);
+    this.size = replicas + Number(sparePod && replicas > 0 && isRolling);
+  }
+
+  /** The pod that lowering the size by one would remove, if it is too large. */
+  get top(): string | undefined {
+    const { first, replicas } = this.members;
+    return replicas > this.size ? this.members.nameAt(first + replicas - 1) : undefined;
+  }
+
+  /** The size that leaves out the departing pods at the top that run nothing, and so have nothing to drain. */
+  get sizeWithoutIdle(): number {
+    const { members } = this;
+    const isInUse = (pod: RolledPod): boolean =>
+      isRunning(pod) || this.#sight.drains.some((it) => it.pod === pod.metadata.name);
+    const last = members.pods.findLast((pod) => members.keeps(pod.metadata.name) && isInUse(pod));
+    return Math.max(this.size, last ? members.sizeUpTo(last.metadata.name) : 0);
+  }
+
+  /** Whether none of the pods past that size can be expected to come up, as it is. */
+  isHopelessPast(size: number): boolean {
+    const { members } = this;
+    const past = members.pods.filter(({ metadata: { name } }) => members.keeps(name) && !members.keeps(name, size));
+    const isHopeless = (pod: RolledPod): boolean =>
+      isStuck(pod) && (pod.status?.phase === "Pending" || members.isOutdated(pod));
+    return past.length === members.replicas - size && past.every(isHopeless);
+  }
+
+  /** The pod of a drain, unless it has gone. */
+  podOf({ pod, uid }: DrainRecord): RolledPod | undefined {
+    const found = this.members.named(pod);
+    return found?.metadata.uid === uid ? found : undefined;
+  }
+
+  /** Its pod is on its way out, so there is nothing to do but wait. */
+  isLeaving(drain: DrainRecord): boolean {
+    return !!this.podOf(drain)?.metadata.deletionTimestamp || !this.members.keeps(drain.pod);
+  }
+
+  isWanted(drain: DrainRecord): boolean {
+    if (drain.phase === "Undoing") return false;
+    if (drain.purpose === "Remove") return drain.pod === this.top;
+    // A person calls a drain off by taking the mark away.
+    const isMarked = this.podOf(drain)?.metadata.annotations?.[DRAINING] !== undefined;
+    return isMarked || this.ranking.candidates.some(({ pod }) => pod.metadata.uid === drain.uid);
+  }
+
+  /** The drains that can begin. Growing comes before them all, and replacing before shrinking. */
+  beginnings(): Beginning[] {
+    const { drains, spec } = this.#sight;
+    const { members } = this;
+    if (!members.isObserved || members.replicas < (spec.replicas ?? 0)) return [];
+    const open = new Set(drains.map(({ uid }) => uid));
+    const fresh = this.ranking.candidates.filter(({ pod }) => !open.has(pod.metadata.uid));
+    const begun = fresh.filter((it) => it.isStuck).map(replacing);
+    const busy = new Set([...this.unavailable, ...drains.map(({ pod }) => pod)]);
+    const spare = this.size > (spec.replicas ?? Infinity) ? members.nameAt(members.first + this.size - 1) : undefined;
+    if (!this.#sight.isGroupWell || members.replicas < this.size) return begun;
+
+    for (const candidate of fresh.filter((it) => !it.isStuck)) {
+      const { name } = candidate.pod.metadata;
+      const awaitsSpare = spare !== undefined && spare !== name && this.unavailable.includes(spare);
+      // A pod's last drain is cleaned up before its next begins.
+      if (awaitsSpare || drains.some(({ pod }) => pod === name) || !this.#fits([...busy, name])) continue;
+      busy.add(name);
+      begun.push(replacing(candidate));
+    }
+    const top = this.top && members.named(this.top);
+    if (!top || top.metadata.deletionTimestamp || !isRunning(top) || drains.length + begun.length > 0) return begun;
+    const others = [...busy].filter((name) => name !== this.top);
+    const mayShrink = others.length === 0 || (isStuck(top) && others.every((name) => !members.keeps(name, this.size)));
+    return mayShrink ? [{ pod: top, purpose: "Remove", reasons: [], isStuck: false }] : [];
+  }
+
+  /** Whether a drained pod can go now, beside those just deleted. Others may have failed since its drain began. */
+  mayFinish(drain: DrainRecord, deleted: string[]): boolean {
+    if (!this.podOf(drain) || this.isLeaving(drain) || !this.isWanted(drain) || !this.members.isObserved) return false;
+    if (this.unavailable.includes(drain.pod)) return true;
+    return this.#sight.isGroupWell && this.#fits([...this.unavailable, ...deleted, drain.pod]);
+  }
+
+  #fits(disrupted: string[]): boolean {
+    const { spec, geography } = this.#sight;
+    const names = [...new Set(disrupted)];
+    if (names.length > spec.maxUnavailable(spec.replicas ?? this.members.replicas)) return false;
+    if (!spec.oneZoneAtATime || names.length === 1) return true;
+    const zones = new Set(names.map((name) => geography.placeOf(this.members.named(name)?.spec?.nodeName)?.zone));
+    // A pod with no node could turn out to be in any zone.
+    return zones.size === 1 && !zones.has(undefined);
+  }
+}
+
+function replacing({ pod, reasons, isStuck }: Candidate): Beginning {
+  return { pod, purpose: "Replace", reasons, isStuck };
+}

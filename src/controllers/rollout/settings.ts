@@ -1,0 +1,26 @@
+import * as z from "zod";
+import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+
+/** A key alone means the empty value, as it does to es-operator. */
+const pairs = z
+  .preprocess(
+    (input) => (typeof input === "string" ? input.replace(/(?<=^|,)([^=,]*[^=,\s])\s*(?=,|$)/g, "$1=") : input),
+    values.labels,
+  )
+  .describe(values.labels.description as string);
+
+export const rolloutSettings = section({
+  priorityNodeSelector: setting(pairs, {
+    flag: "priority-node-selector",
+    default: {},
+    help: "The labels of the nodes where pods should stay. A pod on any other is moved.",
+  }),
+  drainTaints: setting(values.list(values.labelKey), {
+    flag: "rollout-drain-taints",
+    default: ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"],
+    help: "A node with one of these taints counts as cordoned.",
+  }),
+  queue: queueSettings({ workers: 32, maxBackoff: "30s" }, { workers: "concurrent-rollout-syncs" }),
+});
+
+export type RolloutSettings = SettingsOf<typeof rolloutSettings>;

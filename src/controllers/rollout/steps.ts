@@ -1,0 +1,118 @@
+import { type Client, keyOf, NotFoundError, type ObjectContext, Veto, type Watched } from "../../index.ts";
+import type { Drainer } from "./drainer.ts";
+import type { Ledger } from "./ledger.ts";
+import type { Members } from "./members.ts";
+import type { DrainRecord, Reason, StatefulRollout } from "./resource.ts";
+import { DRAINING, RolledPod, RolledSet } from "./views.ts";
+
+/** Tells our mark from one that a person has set, which stays when a drain is undone. */
+const OUR_MARK = "started";
+
+interface StepsSetup {
+  rollout: StatefulRollout;
+  rollouts: Watched<StatefulRollout>;
+  ledger: Ledger;
+  drainer: Drainer;
+  context: ObjectContext<StatefulRollout>;
+}
+
+/** A rollout's writes. Each can be repeated, so a manager can die between any two. */
+export class Steps {
+  readonly #setup: StepsSetup;
+  readonly #client: Client;
+
+  constructor(setup: StepsSetup) {
+    const { rollout, rollouts, context } = setup;
+    const beforeWrite = (): void => {
+      const { uid, generation } = rollouts.get(keyOf(rollout))?.metadata ?? {};
+      if (uid !== rollout.metadata.uid || generation !== rollout.metadata.generation) throw new Veto();
+    };
+    this.#setup = setup;
+    this.#client = context.client.with({ beforeWrite });
+  }
+
+  /** Cleans up after each drain whose pod has gone, and undoes those that `isDropped` picks. */
+  async closeDrains(members: Members, isDropped: (record: DrainRecord) => boolean): Promise<void> {
+    const { ledger, drainer, context } = this.#setup;
+    const { client, event } = context;
+    for (const record of ledger.drains) {
+      const { pod: name, uid } = record;
+      const cached = members.named(name);
+      // A cache that has not caught up with the pod would show none too.
+      const pod =
+        cached?.metadata.uid === uid
+          ? cached
+          : await client.find(RolledPod, { name, namespace: members.set.metadata.namespace });
+      if (pod?.metadata.uid !== uid) {
+        if (!(await drainer.close(record, members, "cleanUp"))) continue;
+        if (record.phase === "Drained") event("Normal", "DeletedPod", `Pod ${name} has gone`);
+        else event("Warning", "PodLost", `Pod ${name} was deleted by someone else before it was drained`);
+      } else {
+        if (pod !== cached || pod.metadata.deletionTimestamp || !members.keeps(name)) continue;
+        if (record.phase !== "Undoing" && !isDropped(record)) continue;
+        // From here on it must not count as drained, even if it is wanted again.
+        record.phase = "Undoing";
+        await ledger.save();
+        if (!(await drainer.close(record, members, "undo"))) continue;
+        if (pod.metadata.annotations?.[DRAINING] === OUR_MARK) await this.#annotate(pod, null);
+        event("Normal", "UndidDrain", `The drain of pod ${name} was dropped, and is undone`);
+      }
+      ledger.drains = ledger.drains.filter((it) => it !== record);
+      await ledger.save();
+    }
+  }
+
+  async mark(pod: RolledPod): Promise<void> {
+    if (pod.metadata.annotations?.[DRAINING] === undefined) await this.#annotate(pod, OUR_MARK);
+  }
+
+  announce({ pod, purpose, reasons }: DrainRecord): void {
+    const why = purpose === "Remove" ? "the StatefulSet is shrinking" : reasons.join(", ");
+    this.#setup.context.event("Normal", "DrainingPod", `Draining pod ${pod}: ${why}`);
+  }
+
+  announceDrained({ pod }: DrainRecord): void {
+    this.#setup.context.event("Normal", "DrainedPod", `Pod ${pod} is drained`);
+  }
+
+  /** Removes a drained pod, or deletes it for the StatefulSet to replace. */
+  async finish(record: DrainRecord, members: Members): Promise<void> {
+    const { ledger, context } = this.#setup;
+    const { pod: name, uid, purpose, reasons } = record;
+    ledger.noteMove(record);
+    await ledger.save();
+    if (purpose === "Remove")
+      return this.resize(members, members.replicas - 1, "ChangingReplicas", `pod ${name} is drained`);
+    // A plain delete, since our own budget refuses evictions.
+    if (!(await this.#client.delete(RolledPod, { name, uid, namespace: members.set.metadata.namespace }))) return;
+    context.event("Normal", "DeletingPod", `Deleting pod ${name}: ${reasons.join(", ")}`);
+    this.explainReplacing(name, reasons);
+  }
+
+  explainReplacing(pod: string, reasons: Reason[]): void {
+    this.#setup.context.explain({ action: `replace ${pod} of`, reason: reasons[0] ?? "", message: reasons.join(", ") });
+  }
+
+  /** Only if the set is as it was read, since its size says which pod goes. */
+  async resize({ set, replicas: before }: Members, replicas: number, reason: string, why: string): Promise<void> {
+    const { name, namespace, uid, resourceVersion } = set.metadata;
+    const body = {
+      apiVersion: "autoscaling/v1",
+      kind: "Scale",
+      metadata: { name, namespace, uid, resourceVersion },
+      spec: { replicas },
+    };
+    const message = `StatefulSet ${name} goes from ${before} to ${replicas} replicas: ${why}`;
+    await this.#client.subresource(RolledSet, set, "scale", { method: "PUT", body });
+    this.#setup.context.event("Normal", reason, message);
+    this.#setup.context.explain({ action: `scale ${name} of`, reason, message });
+  }
+
+  async #annotate(pod: RolledPod, value: string | null): Promise<void> {
+    await this.#client
+      .patch(RolledPod, pod, { merge: { metadata: { annotations: { [DRAINING]: value } } } })
+      .catch((error) => {
+        throw error instanceof NotFoundError ? new Veto() : error;
+      });
+  }
+}

@@ -1,0 +1,91 @@
+/** What a rollout's status says of a scene. */
+import { type Condition, formatDuration, formatSelector, parseSelector, withCondition } from "../../index.ts";
+import type { Members } from "./members.ts";
+import type { Hold } from "./ranking.ts";
+import type { DrainRecord, Move, Spec, StatefulRollout } from "./resource.ts";
+import type { Scene } from "./scene.ts";
+
+const MOST_LISTED = 100;
+
+type Status = NonNullable<StatefulRollout["status"]>;
+
+export function countsOf({ members, ranking: { candidates } }: Scene): Status {
+  return {
+    replicas: members.pods.length,
+    readyReplicas: members.pods.filter((it) => members.untilAvailable(it) === 0).length,
+    pendingReplicas: candidates.length,
+    selector: formatSelector(parseSelector(members.set.spec?.selector ?? {})),
+    pending: candidates
+      .slice(0, MOST_LISTED)
+      .map(({ pod, score, reasons }) => ({ pod: pod.metadata.name, score, reasons })),
+  };
+}
+
+/** What it is doing, or undefined if it has nothing to do. */
+export function activityOf(scene: Scene, drains: DrainRecord[], turn: string | undefined): Hold | undefined {
+  const { members, ranking, unavailable, size } = scene;
+  const [drain] = drains;
+  const waiting = unavailable[0] && `waiting for ${unavailable.slice(0, 5).join(", ")}`;
+  if (drain) {
+    const detail = drain.phase === "Drained" && !scene.isLeaving(drain) ? (waiting ?? turn) : drain.message;
+    const state = scene.podOf(drain) ? drain.phase.toLowerCase() : "gone";
+    return { reason: "Draining", message: `pod ${drain.pod} is ${state}${detail ? `: ${detail}` : ""}` };
+  }
+  if (!members.isObserved) return { reason: "WaitingForStatefulSet", message: "its status does not show its spec yet" };
+  if (waiting) return { reason: "WaitingForPods", message: waiting };
+  if (ranking.candidates.length === 0 && size === members.replicas) return undefined;
+  return turn
+    ? { reason: "WaitingForGroup", message: turn }
+    : { reason: "Progressing", message: "it is about to move a pod" };
+}
+
+/** Ready is true only when there is nothing to do. Stalled is true when that takes a person. */
+export function conditionsOf(
+  { metadata, status }: StatefulRollout,
+  activity: Hold | undefined,
+  stall: Hold | undefined,
+  now: number,
+): Condition[] {
+  const state = stall ?? activity;
+  const conditions: Condition[] = [
+    {
+      type: "Ready",
+      status: state ? "False" : "True",
+      ...(state ?? { reason: "UpToDate", message: "no pod needs to be moved" }),
+    },
+    { type: "Stalled", status: stall ? "True" : "False", ...(stall ?? { reason: "NotStalled" }) },
+  ];
+  const before: readonly Condition[] = (status?.conditions as Condition[] | undefined) ?? [];
+  return [
+    ...conditions.reduce(
+      (all, it) => withCondition(all, { ...it, observedGeneration: metadata.generation }, now),
+      before,
+    ),
+  ];
+}
+
+export function overdue(drains: DrainRecord[], { drain: { timeout } }: Spec, now: number): Hold[] {
+  return drains
+    .filter(
+      ({ startedAt, phase }) =>
+        (phase === "Starting" || phase === "Draining") && now - Date.parse(startedAt) >= timeout,
+    )
+    .map(({ pod }) => ({
+      reason: "DrainTimedOut",
+      message: `pod ${pod} is not drained after ${formatDuration(timeout)}, which is spec.drain.timeout. It is kept, and its drain goes on`,
+    }));
+}
+
+export function unschedulable(members: Members, moves: Move[]): Hold[] {
+  return members.pods.flatMap(({ metadata: { name }, status }) => {
+    const refusal = status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+    const move = moves.find(({ pod, reasons }) => pod === name && reasons.includes("UnschedulableNode"));
+    const hint = move ? ` It was moved off node ${move.from.at(-1)}: if it can run only there, uncordon that.` : "";
+    return refusal
+      ? {
+          reason: "PodUnschedulable",
+          message: `pod ${name} cannot be scheduled.${hint} The scheduler says: ${refusal.message}`,
+        }
+      : [];
+  });
+}

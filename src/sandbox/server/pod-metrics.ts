@@ -1,0 +1,24 @@
+import type { Pod } from "../../api/kinds.ts";
+import { InvalidInputError, usedBy } from "../../virtual-node/index.ts";
+
+export const POD_METRICS = { apiVersion: "metrics.k8s.io/v1beta1", plural: "pods" };
+
+/** What metrics-server would list: each running pod uses what it would on a simulated node. */
+export function podMetrics(pods: Pod[], timestamp: string): object {
+  const items = pods.flatMap((pod) => {
+    const { name, namespace, labels } = pod.metadata;
+    try {
+      const containers = usedBy(pod).map(({ name, cores, bytes }) => ({
+        name,
+        usage: { cpu: `${Math.round(cores * 1e9)}n`, memory: `${Math.round(bytes)}` },
+      }));
+      const metrics = { metadata: { name, namespace, labels }, timestamp, window: "15s", containers };
+      return pod.status?.phase === "Running" ? metrics : [];
+    } catch (error) {
+      // Its status says which annotation is at fault.
+      if (error instanceof InvalidInputError) return [];
+      throw error;
+    }
+  });
+  return { apiVersion: POD_METRICS.apiVersion, kind: "PodMetricsList", metadata: {}, items };
+}

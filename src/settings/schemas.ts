@@ -1,0 +1,67 @@
+/** The parts that custom resources have in common, as zod schemas. */
+import * as z from "zod";
+import { messageOf } from "../api/errors.ts";
+import { parseSelector, type Requirement } from "../api/selectors.ts";
+import type { ValueType } from "./values.ts";
+
+/** A field that is stored as `stored`, and read as a setting of that type is. */
+export function storedAs<T, Input>(stored: z.ZodType<Input, Input>, type: ValueType<T>): z.ZodType<T, Input> {
+  return stored.transform((input, context) => {
+    const { data, error } = type.safeParse(input);
+    if (error) context.addIssue(`got ${JSON.stringify(input)}, expected ${error.issues[0]?.message}`);
+    return data as T;
+  });
+}
+
+const selectorShape = z.object({
+  matchLabels: z.record(z.string(), z.string()).optional(),
+  matchExpressions: z
+    .array(
+      z.object({
+        key: z.string(),
+        operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+        values: z.array(z.string()).optional(),
+      }),
+    )
+    .optional(),
+});
+
+export const labelSelector: z.ZodType<Requirement[], z.input<typeof selectorShape>> = selectorShape.transform(
+  (selector, context) => {
+    try {
+      return parseSelector(selector);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+      return z.NEVER;
+    }
+  },
+);
+
+/** A number of things, or a share of them. It is read as a function of their total, which rounds down, to at least 1. */
+export const countOrPercent: z.ZodType<(total: number) => number, number | string> = z
+  .union([z.int(), z.string()])
+  .transform((input, context) => {
+    const [, digits, percent] = /^([1-9]\d{0,8})(%?)$/.exec(String(input).trim()) ?? [];
+    if (!digits || (percent && Number(digits) > 100)) {
+      context.addIssue(`got ${JSON.stringify(input)}, expected a whole number from 1, or "1%" to "100%"`);
+    }
+    return (total) => (percent ? Math.max(1, Math.floor((Number(digits) * total) / 100)) : Number(digits));
+  });
+
+export const conditions = z
+  .array(
+    z.object({
+      type: z.string(),
+      status: z.enum(["True", "False", "Unknown"]),
+      reason: z.string(),
+      message: z.string().optional(),
+      observedGeneration: z.int().optional(),
+      lastTransitionTime: z.string().meta({ format: "date-time" }).optional(),
+    }),
+  )
+  .meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] });
+
+/** A printer column's path to a part of a condition. */
+export function conditionPath(type: string, part: "status" | "reason" | "message"): string {
+  return `.status.conditions[?(@.type=="${type}")].${part}`;
+}

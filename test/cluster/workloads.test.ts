@@ -1,0 +1,241 @@
+import { readFileSync } from "node:fs";
+import { Deployment, Node, Pod, StatefulSet } from "trimtab";
+import { addPools, addRollouts, PoolSet, StatefulRollout } from "trimtab/controllers";
+import { startCluster } from "trimtab/testing";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { kubectlFor, ROOT, startNode, trimtab } from "../support/cli.ts";
+import { conditionOf, folderWith, writesOf } from "../support/helpers.ts";
+import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
+import { namesOf, workloadSpec } from "../support/objects.ts";
+import { daemon, definitionOf, inheritedDeployment, NODE_POOL, NodePool, YurtAppDaemon } from "../support/openyurt.ts";
+import { runAsDocumented } from "../support/plane.ts";
+import { handlesOn, onDelete, recordingHook, witness } from "../support/rollouts.ts";
+
+let cluster;
+let client;
+let kubectl;
+
+beforeAll(async () => {
+  cluster = await startCluster({
+    real: true,
+    nodes: 3,
+    apiServerFlags: ["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"],
+  });
+  client = cluster.client;
+  const kubeconfig = await cluster.kubeconfig();
+  kubectl = kubectlFor(kubeconfig, `${kubeconfig}-home`);
+});
+afterAll(() => cluster?.stop());
+
+const podsOf = async (app) => (await client.list(Pod.where({ labels: { app } }))).items;
+const uidsOf = async (app) => (await podsOf(app)).map(({ metadata }) => metadata.uid);
+const goneOf = (seen, set) => seen.gone.filter((name) => name.startsWith(`${set}-`));
+const QUIET = /"level":"(warn|error)"/;
+
+async function runHere(setup) {
+  const operator = await cluster.run(setup);
+  onTestFinished(() => operator.stop());
+  return operator;
+}
+
+test("the definitions install with kubectl, and the docs show the examples as they are", async () => {
+  const { stdout } = await trimtab(["generate", "crds"]).ended;
+  expect((await kubectl("apply -f -", stdout)).match(/created/g)).toHaveLength(3);
+  await kubectl("wait --for=condition=Established crd --all");
+  for (const [page, example] of Object.entries({
+    pools: "poolset.yaml",
+    autoscaler: "autoscaler.yaml",
+    rollouts: "drain-hook.ts",
+  })) {
+    expect(readFileSync(`${ROOT}/docs/${page}.md`, "utf8")).toContain(
+      readFileSync(`${ROOT}/examples/${example}`, "utf8"),
+    );
+  }
+});
+
+describe("rollouts", () => {
+  test("kubectl drain waits while a StatefulSet's pods are moved, one at a time and those of its node first", async () => {
+    const set = handlesOn(cluster, "es");
+    const seen = await witness(cluster, () => true);
+    await client.create(StatefulSet, onDelete("es", 5));
+    await set.add({ paused: true });
+    const running = await runAsDocumented(
+      cluster,
+      "rollouts",
+      "--controllers=rollout-controller",
+      "--concurrent-rollout-syncs=2",
+    );
+    await cluster.until(async () => (await set.get()).status.readyReplicas === 5);
+    const homes = await Promise.all([0, 1, 2, 3, 4].map(set.nodeOf));
+    const node = homes.findLast((it, at) => homes.indexOf(it) < at);
+    await set.release(2, { "trimtab.dev/start-delay": "500ms" });
+    const draining = kubectl(`drain ${node}`);
+    await cluster.until(async () => (await set.get()).status.pending[0]?.score === 10);
+    await set.edit({ paused: false });
+    expect(await draining).toMatch(/disruption budget.*drained/s);
+    await cluster.until(set.isUpToDate);
+    const order = [0, 1, 2, 3, 4].sort((a, b) => (homes[b] === node) - (homes[a] === node));
+    expect([goneOf(seen, "es"), seen.mostDown]).toEqual([order.map((it) => `es-${it}`), 1]);
+    expect((await podsOf("es")).map(({ spec }) => spec.nodeName)).not.toContain(node);
+    expect(await kubectl("get sro es")).toMatch(/es +es +5 +5 +0 +UpToDate/);
+    await kubectl(`uncordon ${node}`);
+    await kubectl("delete sro es");
+    expect(running.stderr).not.toMatch(QUIET);
+  });
+
+  test("the examples roll with a spare pod and a hook in code, and kubectl scale drains", async () => {
+    const set = handlesOn(cluster, "db");
+    const seen = await witness(cluster, () => true);
+    startNode(["--import=tsx", "examples/drain-hook.ts"], { KUBECONFIG: await cluster.kubeconfig() });
+    await kubectl(
+      "apply -f -",
+      readFileSync(`${ROOT}/examples/rollout.yaml`, "utf8").replace("start-delay: 2s", "start-delay: 0s"),
+    );
+    await set.edit({ drain: { checkPeriod: "1s", custom: { name: "grace", parameters: { seconds: "0.5" } } } });
+    await cluster.until(set.isUpToDate);
+    await kubectl("set image statefulset/db db=example.com/db:2");
+    await cluster.until(async () => goneOf(seen, "db").length === 4 && set.isUpToDate());
+    await kubectl("scale sro/db --replicas=2");
+    await cluster.until(async () => goneOf(seen, "db").length === 5 && set.isUpToDate());
+    expect([goneOf(seen, "db"), seen.sizes]).toEqual([[0, 1, 2, 3, 2].map((it) => `db-${it}`), [3, 4, 3, 2]]);
+    await kubectl("delete sro db");
+  });
+
+  test("a manager that is killed after each and every write still converges, and deletes no pod undrained", async () => {
+    const [set, hook] = [handlesOn(cluster, "kv"), recordingHook()];
+    await client.create(StatefulSet, onDelete("kv", 2));
+    await set.add({ replicas: 2, sparePod: true, drain: { custom: { name: "test" } } });
+    const operator = await runHere((manager) => addRollouts(manager, { hooks: { test: hook } }));
+    await cluster.until(set.isUpToDate);
+    const seen = await witness(cluster, ({ metadata }) => hook.drained.has(metadata.uid));
+    const faults = [StatefulRollout, StatefulSet, Pod].map((kind) =>
+      cluster.inject("crash", { kind, moment: "after", delay: 0 }),
+    );
+    await set.release(2);
+    await cluster.until(async () => seen.gone.length === 3 && set.isUpToDate());
+    for (const fault of faults) fault.remove();
+    expect([seen, hook.open()]).toEqual([
+      { gone: ["kv-0", "kv-1", "kv-2"], undrained: [], sizes: [3, 2], mostDown: 1 },
+      0,
+    ]);
+    expect(operator.restarts).toBeGreaterThan(15);
+  });
+});
+
+describe("pools", () => {
+  const isReady = async (name) => {
+    const set = await client.get(PoolSet, { name });
+    return set.status.observedGeneration === set.metadata.generation && conditionOf(set, "Ready").status === "True";
+  };
+
+  test("the example gives each zone its Deployment, and an autoscaler's count on one of another set is left alone", async () => {
+    const api = metricsApi();
+    onTestFinished(await serveOnPlane(client, api));
+    const running = await runAsDocumented(
+      cluster,
+      "pools",
+      "--controllers=pool-controller",
+      "--concurrent-poolset-syncs=2",
+    );
+    await runAsDocumented(cluster, "autoscaler", "--controllers=horizontalpodautoscaling");
+    await kubectl(`apply -f ${ROOT}/examples/poolset.yaml`);
+    await cluster.until(() => isReady("cache"));
+    expect((await podsOf("cache")).map(({ spec }) => `${spec.nodeName} ${spec.containers[0].args}`)).toEqual([
+      ...Array(3).fill("node-1 --zone=zone-a"),
+      "node-2 --zone=zone-b",
+      "node-3 --zone=zone-c",
+    ]);
+    expect(await kubectl("get poolsets")).toMatch(/cache +3 +3 +3 +AllPoolsReady/);
+
+    const pools = { nodeLabel: "topology.kubernetes.io/zone", names: ["zone-a"] };
+    await client.create(PoolSet, {
+      metadata: { name: "queue" },
+      spec: { pools, workload: { kind: "StatefulSet", spec: workloadSpec("queue") } },
+    });
+    api.values.depth = ["30"];
+    await cluster.until(() => isReady("queue"));
+    const metrics = [
+      { type: "External", external: { metric: { name: "depth" }, target: { type: "AverageValue", averageValue: 10 } } },
+    ];
+    const spec = {
+      scaleTargetRef: { apiVersion: "apps/v1", kind: "StatefulSet", name: "queue-zone-a" },
+      maxReplicas: 5,
+      metrics,
+    };
+    await kubectl(
+      "apply -f -",
+      JSON.stringify({ apiVersion: "trimtab.dev/v1alpha1", kind: "Autoscaler", metadata: { name: "queue" }, spec }),
+    );
+    await cluster.until(async () => (await client.get(PoolSet, { name: "queue" })).status.pools[0].readyReplicas === 3);
+    expect(await kubectl("get autoscalers")).toMatch(/queue +queue-zone-a +1 +5 +\d +3 +ValidMetricFound/);
+    expect(running.stderr).not.toMatch(QUIET);
+  });
+
+  test("a settled cluster gets no writes, and a manager that is killed after each write of a change makes no duplicate", async () => {
+    const writes = writesOf(cluster, "pool");
+    const operator = await runHere((manager) => addPools(manager));
+    await cluster.settle();
+    expect(writes).toEqual([]);
+    const faults = [PoolSet, Deployment].map((kind) => cluster.inject("crash", { kind, moment: "after", delay: 0 }));
+    await client.patch(
+      Node,
+      { name: "node-3" },
+      { merge: { metadata: { labels: { "topology.kubernetes.io/zone": "Zone_D" } } } },
+    );
+    const json = [
+      { op: "add", path: "/spec/pools/removalDelay", value: "0s" },
+      { op: "add", path: "/spec/workload/spec/template/spec/containers/0/image", value: "cache:2" },
+    ];
+    await client.patch(PoolSet, { name: "cache" }, { json });
+    await cluster.until(async () => (await isReady("cache")) && (await namesOf(client, Deployment)).length === 3);
+    for (const fault of faults) fault.remove();
+    expect(
+      (await client.list(Deployment)).items.map(
+        ({ metadata, spec }) => `${metadata.name} ${spec.template.spec.containers[0].image}`,
+      ),
+    ).toEqual(["cache-zone-a cache:2", "cache-zone-b cache:2", expect.stringMatching(/^cache-zone-d-\w{10} cache:2$/)]);
+    expect(operator.restarts).toBeGreaterThan(7);
+  });
+
+  test("a YurtAppDaemon's Deployment is taken over with no restart, and a new pool gets one", async () => {
+    // OpenYurt's own definitions can be tried in place of ours.
+    await cluster.load(
+      ...(process.env.OPENYURT_CRDS ? [process.env.OPENYURT_CRDS] : [NodePool, YurtAppDaemon].map(definitionOf)),
+    );
+    const taints = [{ key: "site", value: "hz", effect: "NoSchedule" }];
+    for (const [name, pool] of Object.entries({ "node-1": "hz", "node-2": "sh" })) {
+      await client.patch(Node, { name }, { merge: { metadata: { labels: { [NODE_POOL]: pool } } } });
+    }
+    await client.create(NodePool, { metadata: { name: "hz" }, spec: { taints } });
+    const owner = await client.create(YurtAppDaemon, daemon("edge", { nodeSelector: { "kubernetes.io/os": "linux" } }));
+    await client.create(Deployment, inheritedDeployment(owner, "hz", { taints }));
+    const [before] = await cluster.until(async () => (await uidsOf("edge")).length === 1 && uidsOf("edge"));
+    const config = folderWith({ config: "pool: { yurtAppDaemon: { enabled: yes } }" })("config");
+    const running = await runAsDocumented(
+      cluster,
+      "pools",
+      "--controllers=pool-controller",
+      `--config=${config}`,
+      "--concurrent-yurtappdaemon-workers=5",
+    );
+    await client.create(NodePool, { metadata: { name: "sh" }, spec: {} });
+    await cluster.until(
+      async () =>
+        (await client.get(YurtAppDaemon, owner)).status.workloadSummary.filter((it) => it.availableCondition === "True")
+          .length === 2,
+    );
+    await cluster.settle();
+    expect([
+      await uidsOf("edge"),
+      (await client.get(YurtAppDaemon, owner)).status.workloadSummary.map((it) => it.workloadName),
+    ]).toEqual([
+      [before, expect.any(String)],
+      ["edge-hz-x7k2p", "edge-sh"],
+    ]);
+    const [, url] = /"status":"(http[^"]+)"/.exec(running.stderr);
+    expect(await (await fetch(`${url}/metrics`)).text()).toMatch(
+      /max_concurrent_reconciles\{controller="pool-controller\/yurtappdaemons"\} 5/,
+    );
+    expect(running.stderr).not.toMatch(QUIET);
+  });
+});

@@ -1,0 +1,99 @@
+import { Node, Pod, StatefulSet } from "trimtab";
+import { StatefulRollout } from "trimtab/controllers";
+import { conditionOf } from "./helpers.ts";
+import { workloadSpec } from "./objects.ts";
+
+export const onDelete = (name, replicas, more = {}, pod = {}) => ({
+  metadata: { name },
+  spec: workloadSpec(
+    name,
+    { replicas, serviceName: name, podManagementPolicy: "Parallel", updateStrategy: { type: "OnDelete" }, ...more },
+    pod,
+  ),
+});
+
+/** A hook whose drains take `takes` ms. What it knows outlasts the manager, as a real application's state does. */
+export function recordingHook(takes = 0) {
+  const startedAt = new Map();
+  const hook = {
+    takes,
+    calls: [],
+    /** UIDs. */
+    drained: new Set(),
+    open: () => startedAt.size,
+    start({ name, uid, clock }) {
+      if (startedAt.has(uid)) return;
+      startedAt.set(uid, clock.now());
+      hook.calls.push(`start ${name}`);
+    },
+    check({ uid, clock }) {
+      if (!(clock.now() - startedAt.get(uid) >= hook.takes)) return { waiting: "data is left" };
+      return !!hook.drained.add(uid);
+    },
+    undo({ name, uid }) {
+      hook.drained.delete(uid);
+      if (startedAt.delete(uid)) hook.calls.push(`undo ${name}`);
+    },
+    cleanUp({ name, uid }) {
+      if (startedAt.delete(uid)) hook.calls.push(`cleanUp ${name}`);
+    },
+  };
+  return hook;
+}
+
+/** Notes each pod as it begins to go, with whether `isDrained` then, and the most that were ever down together. */
+export async function witness(cluster, isDrained) {
+  const seen = { gone: [], undrained: [], sizes: [], mostDown: 0 };
+  const known = new Set();
+  const down = new Set();
+  const listen = (manager) => {
+    manager.watch(Pod).onChange(({ type, object: pod }) => {
+      const { name, uid, deletionTimestamp } = pod.metadata;
+      const isGoing = type === "deleted" || deletionTimestamp;
+      if (!isGoing && conditionOf(pod, "Ready")?.status === "True") down.delete(name);
+      if (!isGoing || known.size === known.add(uid).size) return;
+      seen.gone.push(name);
+      seen.mostDown = Math.max(seen.mostDown, down.add(name).size);
+      if (!isDrained(pod)) seen.undrained.push(name);
+    });
+    manager.watch(StatefulSet).onChange(({ object, previous }) => {
+      if (previous && previous.spec.replicas !== object.spec.replicas) seen.sizes.push(object.spec.replicas);
+    });
+  };
+  await cluster.run(listen, { name: "witness", checkRights: false });
+  return seen;
+}
+
+/** Handles for one StatefulSet and its rollout. */
+export function handlesOn({ client }, name = "es") {
+  const get = () => client.get(StatefulRollout, { name });
+  return {
+    get,
+    add: (spec) => client.create(StatefulRollout, { metadata: { name }, spec: { statefulSet: name, ...spec } }),
+    edit: (spec) => client.patch(StatefulRollout, { name }, { merge: { spec } }),
+    state: async () => conditionOf(await get(), "Ready"),
+    isUpToDate: async () => {
+      const { metadata, status } = await get();
+      return status?.observedGeneration === metadata.generation && status.conditions[0].status === "True";
+    },
+    /** A new template. Annotations script its simulated pods. */
+    release: (version, annotations) =>
+      client.patch(
+        StatefulSet,
+        { name },
+        {
+          json: [
+            {
+              op: "add",
+              path: "/spec/template/metadata/annotations",
+              value: { version: `${version}`, ...annotations },
+            },
+          ],
+        },
+      ),
+    nodeOf: async (ordinal) => (await client.get(Pod, { name: `${name}-${ordinal}` })).spec.nodeName,
+    cordon: (node, unschedulable = true) => client.patch(Node, { name: node }, { merge: { spec: { unschedulable } } }),
+    annotate: (ordinal, annotations) =>
+      client.patch(Pod, { name: `${name}-${ordinal}` }, { merge: { metadata: { annotations } } }),
+  };
+}
