@@ -1,8 +1,11 @@
 import { availableParallelism, cpus } from "node:os";
 import installControlPlane from "../test/support/install-control-plane.ts";
+import { autoscalers } from "./autoscalers.ts";
 import { reconnects } from "./client.ts";
 import { cidrs, startAll, zoneLoss } from "./nodes.ts";
 import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
+import { pools } from "./pools.ts";
+import { cordon } from "./rollouts.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
 import { virtualFleet, virtualPods } from "./virtual-nodes.ts";
 
@@ -19,6 +22,9 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   reconnects,
   "virtual-pods": virtualPods,
   "virtual-fleet": virtualFleet,
+  autoscalers,
+  cordon,
+  pools,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -210,6 +210,7 @@ const FULL = {
       hostIPC: true,
       resources: { requests: { cpu: "64" }, limits: { cpu: "64" } },
       runtimeClassName: "heavy",
+      readinessGates: [{ conditionType: "example.com/gate" }],
       hostname: "h",
       subdomain: "s",
       priorityClassName: "system-node-critical",

@@ -64,7 +64,7 @@ function startOpenSearch(folder, ip, leaderIp, [port, transportPort]) {
 test("on a real OpenSearch with one copy of each shard, a pod is replaced and no document or setting is lost", {
   timeout: 300_000,
 }, async () => {
-  if (!existsSync(HOME)) installFromCondaForge(["opensearch=2.19.1"], PREFIX);
+  if (!existsSync(HOME)) installFromCondaForge(["opensearch=2.19.1", "openjdk=21"], PREFIX);
   mkdirSync(`${HOME}/plugins`, { recursive: true });
   const [path, ports] = [openFolder(), await freePorts(2)];
   const cluster = await startCluster({ real: true, standIns: ["scheduler", "statefulset", "disruption"] });

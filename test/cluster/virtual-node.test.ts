@@ -332,7 +332,7 @@ describe("a process node", () => {
         "Failed NamespaceNotAllowed",
         "Failed Unsupported",
       ]);
-      const { items } = await client.list(Event.where({ fields: "involvedObject.name=needy" }));
+      const { items } = await client.list(Event.where({ fields: "involvedObject.name=needy,type=Warning" }));
       expect(items).toMatchObject([
         {
           type: "Warning",

@@ -9,7 +9,7 @@ import {
 } from "../../index.ts";
 import type { Hold } from "./ranking.ts";
 import type { StatefulRollout } from "./resource.ts";
-import type { RolledSet } from "./views.ts";
+import { EVICTABLE, type RolledSet } from "./views.ts";
 
 export const Budget = PodDisruptionBudget.select({ metadata: { ownerReferences: true }, spec: true });
 export type Budget = ObjectOf<typeof Budget>;
@@ -37,7 +37,8 @@ export async function keepBudget(
       { reason: "OtherBudget", message: `PodDisruptionBudget ${name} is not this rollout's: delete or rename it` },
     ];
   }
-  const spec = { maxUnavailable: 0, selector };
+  const matchExpressions = [...(selector.matchExpressions ?? []), { key: EVICTABLE, operator: "DoesNotExist" }];
+  const spec = { maxUnavailable: 0, selector: { ...selector, matchExpressions } };
 
   if (!ours) {
     await apply(Budget, { metadata: { name }, spec });

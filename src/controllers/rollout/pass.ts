@@ -190,13 +190,26 @@ export class Pass {
       drained.push(record);
       if (!wasDrained) steps.announceDrained(record);
     }
-    if (!drained.some((it) => before.mayFinish(it, []))) return;
-    await this.#lookAgain();
-    const [now, deleted] = [this.scene, [] as string[]];
-    for (const record of drained) {
-      if (!now.mayFinish(record, deleted) || !(record.isStuck || this.#takeTurn())) continue;
-      deleted.push(record.pod);
-      await steps.finish(record, this.#members);
+    if (drained.some((it) => before.mayFinish(it, []))) await this.#lookAgain();
+    await this.#finish(drained);
+  }
+
+  async #finish(drained: DrainRecord[]): Promise<void> {
+    const { spec, world, ledger, steps } = this.#setup;
+    const { scene } = this;
+    const going: string[] = [];
+    for (const record of ledger.drains) {
+      const pod = scene.podOf(record);
+      if (!pod || scene.isLeaving(record)) continue;
+      if (!drained.includes(record) || !scene.mayFinish(record, going) || !(record.isStuck || this.#takeTurn())) {
+        await steps.shield(record, pod);
+        continue;
+      }
+      going.push(record.pod);
+      const isAwaited = spec.disruptionBudget && world.geography.placeOf(pod.spec?.nodeName)?.isUnschedulable;
+      const wait = isAwaited && record.purpose === "Replace" ? await steps.offer(record, pod) : 0;
+      if (wait > 0) this.dueIn = Math.min(this.dueIn, wait);
+      else await steps.finish(record, this.#members);
     }
   }
 }

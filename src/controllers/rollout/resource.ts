@@ -94,6 +94,8 @@ const drainRecord = z.object({
   reasons,
   phase: z.enum(["Starting", "Draining", "Drained", "Undoing"]),
   startedAt: z.string(),
+  /** Since when it has been open to eviction. */
+  evictableSince: z.string().optional(),
   /** It could not run before its hook had started. */
   isStuck: z.boolean().optional(),
   /** Of its containers, when the hook had started: a later restart may wipe its work out. Unset until then. */

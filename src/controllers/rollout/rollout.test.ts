@@ -360,6 +360,20 @@ test("its budget refuses evictions, is put back if changed, goes if turned off, 
   expect([await namesOf(client, PodDisruptionBudget), (await state()).status]).toEqual([["theirs"], "True"]);
 });
 
+test("a drained pod of a cordoned node can be evicted for 7 s, unless another fails, and its successor cannot", async () => {
+  const { client, cordon, pass, annotate, seen } = await setUp(2, {}, { nodes: 3, takes: 10_000 });
+  const isEvicted = () => client.evict(Pod, { name: "es-0" }).catch(() => false);
+  await cordon("node-1").then(() => pass("9s"));
+  expect(await isEvicted()).toBe(false);
+  await pass("3s");
+  await annotate(1, { "trimtab.dev/fail": "ready" }).then(() => pass(0));
+  expect(await isEvicted()).toBe(false);
+  await annotate(1, { "trimtab.dev/fail": null }).then(() => pass("6s"));
+  expect([seen.gone.length, await isEvicted()]).toEqual([0, true]);
+  await pass(0);
+  expect([await isEvicted(), seen.gone, seen.undrained]).toEqual([false, pods(0), []]);
+});
+
 test("it touches no other StatefulSet, and no pod that only looks like one of its own", async () => {
   const { cluster, client, cordon, pass, seen } = await setUp(1, {}, { nodes: 2 });
   await client.create(StatefulSet, onDelete("other", 2));

@@ -1,12 +1,25 @@
-import { type Client, keyOf, NotFoundError, type ObjectContext, Veto, type Watched } from "../../index.ts";
+import {
+  type Client,
+  formatMicroTime,
+  keyOf,
+  NotFoundError,
+  type ObjectContext,
+  Veto,
+  type Watched,
+} from "../../index.ts";
 import type { Drainer } from "./drainer.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Members } from "./members.ts";
 import type { DrainRecord, Reason, StatefulRollout } from "./resource.ts";
-import { DRAINING, RolledPod, RolledSet } from "./views.ts";
+import { DRAINING, EVICTABLE, RolledPod, RolledSet } from "./views.ts";
 
 /** Tells our mark from one that a person has set, which stays when a drain is undone. */
 const OUR_MARK = "started";
+
+/** `kubectl drain` tries every 5 s. */
+const TIME_TO_EVICT = 7000;
+
+const isEvictable = ({ metadata }: RolledPod): boolean => metadata.labels?.[EVICTABLE] !== undefined;
 
 interface StepsSetup {
   rollout: StatefulRollout;
@@ -52,9 +65,11 @@ export class Steps {
         if (record.phase !== "Undoing" && !isDropped(record)) continue;
         // From here on it must not count as drained, even if it is wanted again.
         record.phase = "Undoing";
+        await this.shield(record, pod);
         await ledger.save();
         if (!(await drainer.close(record, members, "undo"))) continue;
-        if (pod.metadata.annotations?.[DRAINING] === OUR_MARK) await this.#annotate(pod, null);
+        if (pod.metadata.annotations?.[DRAINING] === OUR_MARK)
+          await this.#patch(pod, { annotations: { [DRAINING]: null } });
         event("Normal", "UndidDrain", `The drain of pod ${name} was dropped, and is undone`);
       }
       ledger.drains = ledger.drains.filter((it) => it !== record);
@@ -63,7 +78,8 @@ export class Steps {
   }
 
   async mark(pod: RolledPod): Promise<void> {
-    if (pod.metadata.annotations?.[DRAINING] === undefined) await this.#annotate(pod, OUR_MARK);
+    if (pod.metadata.annotations?.[DRAINING] === undefined)
+      await this.#patch(pod, { annotations: { [DRAINING]: OUR_MARK } });
   }
 
   announce({ pod, purpose, reasons }: DrainRecord): void {
@@ -73,6 +89,25 @@ export class Steps {
 
   announceDrained({ pod }: DrainRecord): void {
     this.#setup.context.event("Normal", "DrainedPod", `Pod ${pod} is drained`);
+  }
+
+  /**
+   * Lets a drained pod be evicted, and gives the milliseconds left before we should delete it ourselves.
+   * `kubectl drain` evicts by name. If the pod were replaced between two of its tries, it would try for ever.
+   */
+  async offer(record: DrainRecord, pod: RolledPod): Promise<number> {
+    const { ledger, context } = this.#setup;
+    record.evictableSince ??= formatMicroTime(context.clock.now());
+    ledger.noteMove(record);
+    await ledger.save();
+    if (!isEvictable(pod)) await this.#patch(pod, { labels: { [EVICTABLE]: "" } });
+    return Date.parse(record.evictableSince) + TIME_TO_EVICT - context.clock.now();
+  }
+
+  /** Takes an offer back. */
+  async shield(record: DrainRecord, pod: RolledPod): Promise<void> {
+    if (isEvictable(pod)) await this.#patch(pod, { labels: { [EVICTABLE]: null } });
+    record.evictableSince = undefined;
   }
 
   /** Removes a drained pod, or deletes it for the StatefulSet to replace. */
@@ -108,11 +143,9 @@ export class Steps {
     this.#setup.context.explain({ action: `scale ${name} of`, reason, message });
   }
 
-  async #annotate(pod: RolledPod, value: string | null): Promise<void> {
-    await this.#client
-      .patch(RolledPod, pod, { merge: { metadata: { annotations: { [DRAINING]: value } } } })
-      .catch((error) => {
-        throw error instanceof NotFoundError ? new Veto() : error;
-      });
+  async #patch(pod: RolledPod, metadata: Record<string, Record<string, string | null>>): Promise<void> {
+    await this.#client.patch(RolledPod, pod, { merge: { metadata } }).catch((error) => {
+      throw error instanceof NotFoundError ? new Veto() : error;
+    });
   }
 }

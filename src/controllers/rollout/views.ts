@@ -3,6 +3,9 @@ import { Node, type ObjectOf, Pod, StatefulSet } from "../../index.ts";
 /** On a pod: it is being drained, or someone has asked for that. */
 export const DRAINING = "trimtab.dev/draining";
 
+/** A label on a drained pod, which takes it out of our budget. */
+export const EVICTABLE = "trimtab.dev/evictable";
+
 export const RolledSet = StatefulSet.select({
   spec: {
     replicas: true,
