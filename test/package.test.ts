@@ -42,6 +42,7 @@ test("the packed package works by import, by require and as a command, and its t
     "common.cjs": `const { NotFoundError, Pod } = require("trimtab"), { addPodGC } = require("trimtab/controllers"), { startCluster } = require("trimtab/testing"), { simulatedProvider } = require("trimtab/virtual-node"); (async () => { ${USES} })();`,
     "types.ts": TYPES,
     "website.ts": readFileSync(join(ROOT, "examples/website.ts")),
+    "drain-hook.ts": readFileSync(join(ROOT, "examples/drain-hook.ts")),
     "egg-timer.ts": readFileSync(join(ROOT, "examples/egg-timer.ts")),
     "tsconfig.json": {
       compilerOptions: {

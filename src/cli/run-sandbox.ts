@@ -60,6 +60,7 @@ In another terminal:
   kubectl drain node-2 --force
   kubectl set image -n demo deployment/web web=example.com/web:2
   kubectl rollout status -n demo deployment/web
+  kubectl apply -f examples/poolset.yaml            # a Deployment in each zone. There are more examples there
   curl ${statusUrl}/metrics
 
 Ctrl-C stops it.

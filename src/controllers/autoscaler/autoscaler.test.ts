@@ -294,6 +294,20 @@ test("without the Autoscaler's definition it is ready and serves HPAs, says so o
   expect(await sizeOf("b")).toBe(6);
 });
 
+test("on the sandbox's own metrics, it grows a Deployment until the load is shared out", async () => {
+  const cluster = await sandbox({ standIns: ["scheduler", "deployment", "replicaset", "nodes"] });
+  const { client } = cluster;
+  await cluster.load(Autoscaler.definition(), { apiVersion: "v1", kind: "Namespace", metadata: { name: "demo" } }, "examples/autoscaler.yaml");
+  const containers = [{ name: "web", image: "i", resources: { requests: { cpu: "500m" } } }];
+  const web = await client.create(Deployment, { metadata: { name: "web", namespace: "demo" }, spec: workloadSpec("web", { replicas: 2 }, { containers }) });
+  await cluster.run((manager) => addAutoscaler(manager));
+  await cluster.advance("1m");
+  const [pod] = (await client.list(Pod)).items;
+  await client.patch(Pod, pod, { merge: { metadata: { annotations: { "trimtab.dev/cpu-usage": "750m" } } } });
+  await cluster.advance("3s");
+  expect((await client.get(Deployment, web)).spec.replicas).toBe(4);
+});
+
 test("a pod-level request stands for the pod, and with only the other resource there the init peak counts", () => {
   const asking = (cpu, more) => ({ resources: { requests: { cpu } }, ...more });
   const spec = {
