@@ -7,6 +7,7 @@ import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
 import { pools } from "./pools.ts";
 import { cordon } from "./rollouts.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
+import { commands, retune } from "./tuning.ts";
 import { virtualFleet, virtualPods } from "./virtual-nodes.ts";
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
@@ -25,6 +26,8 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   autoscalers,
   cordon,
   pools,
+  commands,
+  retune,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

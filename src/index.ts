@@ -49,10 +49,19 @@ export { createManager, type Manager } from "./runtime/manager.ts";
 export type { ObjectContext } from "./runtime/object-context.ts";
 export type { ManagerOptions } from "./runtime/options.ts";
 export { changed, generationChanged, type Predicate } from "./runtime/predicates.ts";
+export { followSettings } from "./runtime/reload.ts";
 export type { Decision } from "./runtime/reporter.ts";
 export type { Runnable } from "./runtime/runnables.ts";
+export type { ManagerStatus } from "./runtime/snapshot.ts";
 export { type Conflict, type SettingsOf, section, setting } from "./settings/declare.ts";
-export { flagHelp, loadSettings, parseSettings, SettingsError } from "./settings/load.ts";
+export {
+  flagHelp,
+  type LoadedSettings,
+  loadSettings,
+  openSettings,
+  parseSettings,
+  SettingsError,
+} from "./settings/load.ts";
 export * as schemas from "./settings/schemas.ts";
 export type { ValueType } from "./settings/values.ts";
 export * as values from "./settings/values.ts";

@@ -4,7 +4,13 @@ import * as z from "zod";
 import { sandbox } from "../../test/support/helpers.ts";
 
 const backupWith = (spec) =>
-  defineResource({ apiVersion: "example.com/v1", kind: "Backup", plural: "backups", spec: z.object(spec), status: z.object({}) });
+  defineResource({
+    apiVersion: "example.com/v1",
+    kind: "Backup",
+    plural: "backups",
+    spec: z.object(spec),
+    status: z.object({}),
+  });
 
 test("the server defaults, prunes and checks by a resource's schema, and readSpec does the rest", async () => {
   const Backup = backupWith({
@@ -25,7 +31,9 @@ test("the server defaults, prunes and checks by a resource's schema, and readSpe
   await expect(create({ copies: 0 })).rejects.toThrow("spec.copies");
   const bad = await create({ every: "daily", atOnce: "101%" });
   expect(() => Backup.readSpec(bad)).toThrow(InvalidSpecError);
-  expect(() => Backup.readSpec(bad)).toThrow(/^spec.every: got "daily", expected a duration.*; spec.atOnce: got "101%"/);
+  expect(() => Backup.readSpec(bad)).toThrow(
+    /^spec.every: got "daily", expected a duration.*; spec.atOnce: got "101%"/,
+  );
 });
 
 test("a union that Kubernetes cannot describe is refused, by its path", () => {

@@ -59,3 +59,22 @@ export function hasReached(seen: string, wanted: string): boolean {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
+
+export function valueAt(root: unknown, path: readonly string[]): unknown {
+  return path.reduce((at, step) => (isRecord(at) ? at[step] : undefined), root);
+}
+
+/** A map with each value at its path. */
+export function nestedFrom(
+  entries: Iterable<readonly [path: readonly string[], value: unknown]>,
+  root: Record<string, unknown> = {},
+): Record<string, unknown> {
+  for (const [path, value] of entries) {
+    const parent = path.slice(0, -1).reduce((at, step) => {
+      at[step] ??= {};
+      return at[step] as Record<string, unknown>;
+    }, root);
+    parent[path.at(-1) as string] = value;
+  }
+  return root;
+}

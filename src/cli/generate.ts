@@ -1,13 +1,14 @@
 import { stringify } from "yaml";
 import { InputError } from "../api/errors.ts";
 import { BUILT_IN } from "../controllers/index.ts";
+import { asksForHelp } from "./command.ts";
 
 const USAGE = `Usage: trimtab generate crds
 
 Prints the definitions of Trimtab's custom resources, for kubectl apply -f -`;
 
 export async function main(args: string[]): Promise<void> {
-  if (args.includes("--help") || args.includes("-h")) return console.log(USAGE);
+  if (asksForHelp(args)) return console.log(USAGE);
   if (String(args) !== "crds") throw new InputError(`got ${JSON.stringify(args.join(" "))}, expected crds\n\n${USAGE}`);
   const definitions = BUILT_IN.flatMap(({ kinds = [] }) => kinds.map((kind) => kind.definition()));
   // As kubectl reads it, so that words such as "on" are quoted.

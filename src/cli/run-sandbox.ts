@@ -2,7 +2,7 @@ import { CustomResourceDefinition } from "../api/kinds.ts";
 import type { Transport } from "../client/transport.ts";
 import { BUILT_IN } from "../controllers/index.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
-import { STOP_SIGNALS } from "../runtime/own-process.ts";
+import { STOP_SIGNALS, stopOnHangUp } from "../runtime/own-process.ts";
 import { addDemo } from "../sandbox/demo.ts";
 import { serveOverHttps } from "../sandbox/front.ts";
 import { type KubeconfigFile, writeKubeconfigFile } from "../sandbox/kubeconfig-file.ts";
@@ -27,6 +27,7 @@ export async function runSandbox(
   const manager = await managerOn(transport);
   // Every signal, not only the first: npm passes on a Ctrl-C that the terminal has already sent.
   for (const signal of STOP_SIGNALS) process.on(signal, () => void manager.stop());
+  stopOnHangUp(() => void manager.stop());
   const front = await serveOverHttps(transport);
   let kubeconfig: KubeconfigFile | undefined;
   try {
@@ -61,7 +62,7 @@ In another terminal:
   kubectl set image -n demo deployment/web web=example.com/web:2
   kubectl rollout status -n demo deployment/web
   kubectl apply -f examples/poolset.yaml            # a Deployment in each zone. There are more examples there
-  curl ${statusUrl}/metrics
+  node dist/cli/main.js status --status-address=${statusUrl}
 
 Ctrl-C stops it.
 `;

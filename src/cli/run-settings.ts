@@ -16,8 +16,7 @@ import {
   text,
   type ValueType,
 } from "../settings/values.ts";
-
-export const USUAL_STATUS_ADDRESS = { host: "127.0.0.1", port: 10290 };
+import { USUAL_STATUS_ADDRESS } from "./command.ts";
 
 const NAMES = BUILT_IN.map(({ name }) => name);
 const controllerName = oneOf(
@@ -35,7 +34,7 @@ const controllerChoice: ValueType<string> = z
     for (const { message } of result.error?.issues ?? []) context.addIssue({ code: "custom", message, input });
     return `${minus}${result.data}`;
   })
-  .describe(controllerName.description as string);
+  .meta({ description: controllerName.description, shape: { type: "string", examples: NAMES } });
 
 export function chosenControllers({
   controllers,
@@ -103,7 +102,7 @@ const shape = {
     custom(address.description as string, (input) => (address.safeParse(input).success ? String(input) : undefined)),
     {
       flag: "status-address",
-      help: `Where /healthz, /readyz and /metrics are served. Without it: ${USUAL_STATUS_ADDRESS.host}:${USUAL_STATUS_ADDRESS.port}, or a free port if that is taken.`,
+      help: `Where /healthz, /readyz, /status and /metrics are served. Without it: ${USUAL_STATUS_ADDRESS.host}:${USUAL_STATUS_ADDRESS.port}, or a free port if that is taken.`,
     },
   ),
   logLevel: setting(oneOf(LOG_LEVELS), {
@@ -127,22 +126,27 @@ const shape = {
   }),
 };
 
-export const runSettings = section(
-  { ...shape, ...Object.fromEntries(BUILT_IN.map(({ key, settings }) => [key, settings])) } as typeof shape,
-  (settings): Conflict[] => {
-    const { controllers, sandbox } = settings;
-    if (sandbox && (settings.client.kubeconfig ?? settings.client.context) !== undefined) {
-      return [{ key: "sandbox", message: "the sandbox is its own cluster, so it takes no kubeconfig or context" }];
-    }
-    if (!sandbox && settings.writeKubeconfig !== undefined) {
-      return [{ key: "writeKubeconfig", message: "it needs --sandbox" }];
-    }
-    // An upgrade must not start a new controller beside kube-controller-manager's own.
-    const isUnnamed = chosenControllers(settings).length === 0 || (!sandbox && controllers?.includes("*"));
-    return isUnnamed
-      ? [{ key: "controllers", message: `name each controller to run, out of: ${NAMES.join(", ")}` }]
-      : [];
-  },
-);
+const whole = { ...shape, ...Object.fromEntries(BUILT_IN.map(({ key, settings }) => [key, settings])) } as typeof shape;
+
+function conflictsIn(
+  settings: { [Key in keyof typeof shape]: SettingsOf<(typeof shape)[Key]> },
+  needsControllers: boolean,
+): Conflict[] {
+  const { controllers, sandbox } = settings;
+  if (sandbox && (settings.client.kubeconfig ?? settings.client.context) !== undefined) {
+    return [{ key: "sandbox", message: "the sandbox is its own cluster, so it takes no kubeconfig or context" }];
+  }
+  if (!sandbox && settings.writeKubeconfig !== undefined)
+    return [{ key: "writeKubeconfig", message: "it needs --sandbox" }];
+  if (!controllers && !needsControllers) return [];
+  // An upgrade must not start a new controller beside kube-controller-manager's own.
+  const isUnnamed = chosenControllers(settings).length === 0 || (!sandbox && controllers?.includes("*"));
+  return isUnnamed ? [{ key: "controllers", message: `name each controller to run, out of: ${NAMES.join(", ")}` }] : [];
+}
+
+export const runSettings = section(whole, (settings) => conflictsIn(settings, true));
+
+/** A file alone may leave the controllers to a flag. */
+export const fileSettings = section(whole, (settings) => conflictsIn(settings, false));
 
 export type RunSettings = SettingsOf<typeof runSettings> & Record<string, unknown>;

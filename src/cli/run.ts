@@ -1,23 +1,31 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
+import type { BuiltIn } from "../controllers/built-in.ts";
 import { BUILT_IN } from "../controllers/index.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
-import { flagHelp, loadSettings } from "../settings/load.ts";
+import { followSettings } from "../runtime/reload.ts";
+import { flagHelp, type LoadedSettings, openSettings } from "../settings/load.ts";
+import { asksForHelp, USUAL_STATUS_ADDRESS } from "./command.ts";
 import { printDecisions } from "./dry-run.ts";
-import { chosenControllers, type RunSettings, runSettings, USUAL_STATUS_ADDRESS } from "./run-settings.ts";
+import { chosenControllers, type RunSettings, runSettings } from "./run-settings.ts";
 
 export async function main(args: string[]): Promise<void> {
-  if (args.includes("--help") || args.includes("-h")) {
+  if (asksForHelp(args)) {
     return console.log(`Usage: trimtab run --controllers=NAME[,NAME...] [FLAGS]\n\n${flagHelp(runSettings)}`);
   }
-  const settings: RunSettings = await loadSettings(runSettings, args);
-  if (!settings.sandbox) return (await managerFor(settings)).run();
+  const loaded: LoadedSettings<RunSettings> = await openSettings(runSettings, args);
+  const { sandbox, writeKubeconfig } = loaded.values;
+  if (!sandbox) return (await managerFor(loaded)).run();
   const { runSandbox } = await import("./run-sandbox.ts");
-  await runSandbox(settings.writeKubeconfig, (transport) => managerFor(settings, { transport }));
+  await runSandbox(writeKubeconfig, (transport) => managerFor(loaded, { transport }));
 }
 
-async function managerFor(settings: RunSettings, overrides: Partial<ManagerOptions> = {}): Promise<Manager> {
+async function managerFor(
+  loaded: LoadedSettings<RunSettings>,
+  overrides: Partial<ManagerOptions> = {},
+): Promise<Manager> {
+  const settings = loaded.values;
   const { client, dryRun, logLevel, syncTimeout, shutdownTimeout, output } = settings;
   const names = chosenControllers(settings);
   const chosen = BUILT_IN.filter(({ name }) => names.includes(name));
@@ -36,9 +44,16 @@ async function managerFor(settings: RunSettings, overrides: Partial<ManagerOptio
     shutdownTimeout,
     ...overrides,
   });
-  for (const { key, forDemo, addTo } of chosen) {
-    addTo(manager, settings.sandbox && forDemo ? forDemo(settings[key]) : settings[key]);
-  }
+  const sectionOf = ({ key, forDemo }: BuiltIn, all: RunSettings): unknown =>
+    all.sandbox && forDemo ? forDemo(all[key]) : all[key];
+  const running = chosen.map((it) => ({ builtIn: it, configure: it.addTo(manager, sectionOf(it, settings)) }));
+  let current = settings;
+  followSettings(manager, loaded, (next) => {
+    manager.configure({ qps: next.client.qps, burst: next.client.burst });
+    for (const { builtIn, configure } of running)
+      if (next[builtIn.key] !== current[builtIn.key]) configure(sectionOf(builtIn, next));
+    current = next;
+  });
   if (dryRun) printDecisions(manager, output);
   return manager;
 }

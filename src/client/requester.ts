@@ -1,9 +1,9 @@
 import { apiError, ConnectionError, TimeoutError } from "../api/errors.ts";
-import { TokenBucket } from "../queue/token-bucket.ts";
 import type { Clock } from "../time/clock.ts";
 import { formatDuration } from "../time/duration.ts";
 import { Scope, type Signal } from "../time/scope.ts";
 import { sleep } from "../time/wait.ts";
+import { Flows } from "./flows.ts";
 import { type Feedback, Pacer } from "./pacer.ts";
 import { type Method, readBody, type Transport, type WireRequest, type WireResponse } from "./transport.ts";
 import { decodeRefusal } from "./wire/decode.ts";
@@ -58,12 +58,13 @@ export interface RequesterOptions {
 /** Sends calls at the right pace, and again where that is safe. */
 export class Requester {
   readonly pacer = new Pacer();
+  readonly flows: Flows;
   observer: RequestObserver | undefined;
   readonly #options: RequesterOptions;
-  readonly #caps = new Map<string, TokenBucket>();
 
   constructor(options: RequesterOptions) {
     this.#options = options;
+    this.flows = new Flows(options.clock, { qps: options.qps, burst: options.burst });
   }
 
   /** `read` takes a successful reply. It runs again, from the start, if a GET's connection is lost. */
@@ -72,7 +73,11 @@ export class Requester {
       const outcome = await this.#try(call, caller, read, retries > 0);
       if ("value" in outcome) return outcome.value;
       if (outcome.retryAfter === undefined || retries === MOST_RETRIES) throw outcome.error;
-      await sleep(this.#options.clock, outcome.retryAfter, caller.signal);
+      await this.flows.during(
+        caller.flow,
+        "heldByServer",
+        sleep(this.#options.clock, outcome.retryAfter, caller.signal),
+      );
     }
   }
 
@@ -131,14 +136,14 @@ export class Requester {
 
   /** The cap comes last, so that requests leave at the times that it grants and never in a bunch. */
   async #takeTurn({ flow, signal, unpaced }: Caller): Promise<(feedback: Feedback) => void> {
-    const { clock, qps, burst } = this.#options;
-    const release = unpaced ? () => {} : await this.pacer.acquire(flow, signal);
-    if (qps === 0) return release;
-    const cap = this.#caps.get(flow) ?? new TokenBucket(clock, qps, burst);
-    this.#caps.set(flow, cap);
+    const { flows, pacer } = this;
+    const acquiring = unpaced ? undefined : pacer.acquire(flow, signal);
+    const release = acquiring
+      ? await (pacer.isFull ? flows.during(flow, "heldByServer", acquiring) : acquiring)
+      : () => {};
+    if (flows.cap.qps === 0) return release;
     try {
-      const wait = cap.reserve();
-      if (wait > 0) await sleep(clock, wait, signal);
+      await flows.pass(flow, signal);
       return release;
     } catch (error) {
       release(undefined);

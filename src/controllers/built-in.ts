@@ -20,7 +20,8 @@ export interface BuiltIn<Settings = unknown> {
   forDemo?(settings: Settings): Settings;
   /** The default for its Lease when it runs with no other controller: a name, or false for no election. */
   electionAlone?(settings: Settings): string | false;
-  addTo(manager: Manager, settings: Settings): void;
+  /** Gives a function that takes new values of the settings declared live. */
+  addTo(manager: Manager, settings: Settings): (settings: Settings) => void;
 }
 
 /** A function that adds the controller to a manager of your own. It takes the keys of its section of the config file. */
@@ -29,5 +30,5 @@ export function adderOf<Settings>({
   settings,
   addTo,
 }: BuiltIn<Settings>): (manager: Manager, given?: Record<string, unknown>) => void {
-  return (manager, given = {}) => addTo(manager, parseSettings(settings, given, key));
+  return (manager, given = {}) => void addTo(manager, parseSettings(settings, given, key));
 }

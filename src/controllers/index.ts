@@ -14,7 +14,7 @@ export type { Drain, DrainHook, Waiting } from "./rollout/hooks/hook.ts";
 export { addRollouts } from "./rollout/index.ts";
 export { StatefulRollout } from "./rollout/resource.ts";
 
-export const BUILT_IN: readonly BuiltIn[] = [
+export const BUILT_IN = [
   podGC,
   nodeLifecycle,
   taintEviction,
@@ -23,7 +23,7 @@ export const BUILT_IN: readonly BuiltIn[] = [
   rollout,
   pool,
   virtualNode,
-];
+] as readonly BuiltIn[];
 
 export const addPodGC = adderOf(podGC);
 export const addNodeLifecycle = adderOf(nodeLifecycle);

@@ -39,6 +39,11 @@ export class Retries {
     this.#budget = new TokenBucket(clock, settings.retryRate, settings.retryBurst);
   }
 
+  /** Retries are waiting for the rate, and not only for their backoff. */
+  get isLimited(): boolean {
+    return this.#budget.wait() > 0;
+  }
+
   configure(settings: QueueSettings): void {
     this.#settings = settings;
     this.#budget.configure(settings.retryRate, settings.retryBurst);

@@ -29,7 +29,7 @@ export function queueSettings(
   flags: Partial<Record<keyof QueueSettings, string>> = {},
 ): ValueType<QueueSettings> {
   const knob = (key: keyof QueueSettings, type: ValueType<number>, usual: Duration, help: string): ValueType<number> =>
-    setting(type, { default: defaults[key] ?? usual, flag: flags[key], help });
+    setting(type, { default: defaults[key] ?? usual, flag: flags[key], help, live: true });
   const rate = number({ min: 0, max: 1_000_000 });
   const burst = integer({ min: 1, max: 1_000_000 });
   return section(

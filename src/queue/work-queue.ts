@@ -37,6 +37,18 @@ export interface WorkQueueOptions extends QueueTuning, RetryOptions {
   observer?: QueueObserver | undefined;
 }
 
+export interface QueueState {
+  depth: number;
+  running: number;
+  /** Keys that are to be retried. */
+  failing: number;
+  /** Milliseconds, of any key that is waiting now. */
+  longestWait: number;
+  isPaused: boolean;
+  isRateLimited: boolean;
+  isRetryLimited: boolean;
+}
+
 interface Entry {
   readonly key: string;
   /** The highest priority asked for since the last run began. */
@@ -95,6 +107,25 @@ export class WorkQueue {
   /** Keys that wait only for a worker. */
   get depth(): number {
     return this.#line.size;
+  }
+
+  /** It takes time in proportion to the keys. */
+  state(): QueueState {
+    const now = this.#clock.elapsed();
+    let [failing, oldest] = [0, now];
+    for (const { failures, place, dueSince = now } of this.#entries.values()) {
+      if (failures > 0) failing++;
+      if (place) oldest = Math.min(oldest, dueSince);
+    }
+    return {
+      depth: this.depth,
+      running: this.#running.size,
+      failing,
+      longestWait: now - oldest,
+      isPaused: this.#state === "paused",
+      isRateLimited: this.#tokenTimer !== undefined,
+      isRetryLimited: this.#retries.isLimited,
+    };
   }
 
   depthByPriority(): Map<number, number> {

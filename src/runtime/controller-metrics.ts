@@ -1,10 +1,12 @@
 import type { QueueObserver, WorkQueue } from "../queue/work-queue.ts";
 import { LATENCY_BUCKETS, type Metrics, QUEUE_BUCKETS } from "./metrics.ts";
+import type { ControllerStatus } from "./snapshot.ts";
 
 export type ReconcileResult = "success" | "error" | "requeue_after";
 
 export interface ControllerMetrics {
   observer: QueueObserver;
+  totals: ControllerStatus["totals"];
   reconciled(result: ReconcileResult): void;
   terminalError(): void;
   crash(): void;
@@ -60,19 +62,29 @@ export function measureController(metrics: Metrics, controller: string, queue: (
   for (const result of ["success", "error", "requeue", "requeue_after"]) results.inc({ controller, result }, 0);
   const error = counter("reconcile_errors_total", "Reconciles that failed.");
 
+  const totals = { started: 0, waited: 0, finished: 0, errors: 0 };
+
   return {
+    totals,
     observer: {
       added: () => adds.inc(),
       delayed: () => retries.inc(),
-      started: (waited) => waits.observe(waited / 1000),
+      started(waited) {
+        totals.started++;
+        totals.waited += waited;
+        waits.observe(waited / 1000);
+      },
       finished(took) {
+        totals.finished++;
         work.observe(took / 1000);
         times.observe(took / 1000);
       },
     },
     reconciled(result) {
       results.inc({ controller, result });
-      if (result === "error") error();
+      if (result !== "error") return;
+      totals.errors++;
+      error();
     },
     terminalError: counter("terminal_reconcile_errors_total", "Failures that are not retried."),
     crash: counter("reconcile_panics_total", "Failures from a programming error, such as a TypeError."),

@@ -18,6 +18,7 @@ import type { Metrics } from "./metrics.ts";
 import type { Predicate } from "./predicates.ts";
 import { type Audience, type Reporter, reporterFor } from "./reporter.ts";
 import { isMissingRight } from "./rights.ts";
+import { type ControllerStatus, limitOf } from "./snapshot.ts";
 
 /** Objects that were there from the start wait behind those that have just changed. */
 export const REPLAY_PRIORITY = -100;
@@ -30,6 +31,8 @@ export interface ControllerOptions extends QueueTuning, RetryOptions {
   timeout?: Duration | undefined;
   /** Reconciles everything again this often, give or take a tenth. 0 is never. Default: 10 h. */
   resync?: Duration | undefined;
+  /** The key of its `queueSettings` in your config file, for `trimtab status` to name. */
+  tunedBy?: string | undefined;
   /** Called when a failed key will not be retried: after `attempts`, a TerminalError, or a policy's "give-up". */
   onGiveUp?: ((failure: Failure) => void) | undefined;
 }
@@ -71,6 +74,8 @@ export interface Controller {
   enqueue(target: Target | string, options?: AddOptions): void;
   /** Changes queue settings while it runs. */
   configure(tuning: QueueTuning): void;
+  /** Looks at every object again, as after a change to a setting that its decisions depend on. */
+  resync(): void;
   /** `event` and `explain` for an object other than the one being reconciled. */
   about(view: View, object: KubeObject): Reporter;
 }
@@ -91,12 +96,14 @@ export class ControllerLoop implements Controller {
   readonly #stuck = new Set<string>();
   /** The keys whose last run lacked a right, with the server's words. */
   readonly #denied = new Map<string, string>();
-  #detach: (() => void)[] = [];
+  /** Set while it runs. */
+  #detach: (() => void)[] | undefined;
+  #lastError: string | undefined;
   #resyncTimer: Timer | undefined;
 
   constructor(blueprint: Blueprint, surroundings: Surroundings) {
     const { name, primary } = blueprint;
-    const { timeout = 0, resync = "10h", onGiveUp: _, ...tuning } = blueprint.options;
+    const { timeout = 0, resync = "10h", onGiveUp: _, tunedBy: _key, ...tuning } = blueprint.options;
     this.name = name;
     this.#blueprint = blueprint;
     this.#surroundings = surroundings;
@@ -121,6 +128,31 @@ export class ControllerLoop implements Controller {
 
   configure(tuning: QueueTuning): void {
     this.#queue.configure(tuning);
+  }
+
+  resync(): void {
+    if (this.#detach) this.#attach();
+  }
+
+  status(): ControllerStatus {
+    const state = this.#queue.state();
+    const { settings } = this.#queue;
+    const heldBy = limitOf(
+      state,
+      settings.workers,
+      this.#client.connection.requester.flows.activityOf(this.name),
+      !!this.#detach,
+    );
+    const { tunedBy } = this.#blueprint.options;
+    return {
+      name: this.name,
+      tunedBy,
+      settings,
+      ...state,
+      totals: { ...this.#metrics.totals },
+      lastError: this.#lastError,
+      heldBy,
+    };
   }
 
   about(view: View, object: KubeObject): Reporter {
@@ -157,13 +189,15 @@ export class ControllerLoop implements Controller {
   /** Resolves when the reconciles under way have ended. */
   stop(): Promise<void> {
     this.#resyncTimer?.cancel();
-    for (const detach of this.#detach) detach();
+    for (const detach of this.#detach ?? []) detach();
+    this.#detach = undefined;
     return this.#queue.stop();
   }
 
   /** A new subscription replays every object, which is also all that a resync is. */
   #attach(): void {
-    for (const detach of this.#detach) detach();
+    this.#resyncTimer?.cancel();
+    for (const detach of this.#detach ?? []) detach();
     this.#detach = this.#blueprint.sources.map((source) =>
       source.watched.onChange((change) => this.#hear(source, change)),
     );
@@ -224,6 +258,7 @@ export class ControllerLoop implements Controller {
     const { key, error, attempts } = failure;
     if (this.#surroundings.signal.aborted) return;
     this.#metrics.reconciled("error");
+    this.#lastError = `${key}: ${messageOf(error)}`;
     if (error instanceof TerminalError) this.#metrics.terminalError();
     if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) {
       this.#metrics.crash();

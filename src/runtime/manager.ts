@@ -6,7 +6,9 @@ import type { View } from "../api/view.ts";
 import { Cache } from "../cache/cache.ts";
 import type { Watched } from "../cache/watched.ts";
 import type { Client } from "../client/client.ts";
-import { connect } from "../client/connect.ts";
+import { connect, rateSettings } from "../client/connect.ts";
+import type { Cap } from "../client/flows.ts";
+import { section } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";
 import { address, objectName } from "../settings/values.ts";
 import type { Clock } from "../time/clock.ts";
@@ -25,6 +27,7 @@ import { ownProcess } from "./own-process.ts";
 import type { Audience, Decision } from "./reporter.ts";
 import { checkRights, type Right } from "./rights.ts";
 import { type Runnable, Runnables } from "./runnables.ts";
+import { type ConfigStatus, type ManagerStatus, watchStatusOf } from "./snapshot.ts";
 import { type StatusServer, serveStatus } from "./status-server.ts";
 
 const EVENT_FLUSH_TIMEOUT = 2000;
@@ -42,6 +45,8 @@ export class Manager {
   readonly log: Logger;
   readonly metrics = new Metrics();
   readonly dryRun: boolean;
+  /** @internal Set by `followSettings`. */
+  config: ConfigStatus | undefined;
   readonly #options: ManagerOptions;
   readonly #cache: Cache;
   readonly #elector: LeaderElector | undefined;
@@ -164,6 +169,27 @@ export class Manager {
     this.#listeners.push(listener);
   }
 
+  /** Changes the cap on requests while it runs. */
+  configure(cap: Cap): void {
+    this.client.connection.requester.flows.configure(parseSettings(section(rateSettings), cap, this.#options.name));
+  }
+
+  /** What `/status` serves: each controller's queue, and what holds it back at this moment. */
+  status(): ManagerStatus {
+    const { flows, pacer } = this.client.connection.requester;
+    const at = this.clock.elapsed();
+    return {
+      name: this.#options.name,
+      at,
+      isLeading: this.isLeading,
+      problems: this.problems(),
+      client: { ...flows.cap, inFlight: pacer.inFlight, inFlightLimit: pacer.limit },
+      controllers: this.#controllers.map((it) => it.status()),
+      watches: this.#cache.informers.map((it) => watchStatusOf(it, at)),
+      config: this.config,
+    };
+  }
+
   /** Why the manager is not ready. A standby with live caches is ready. */
   problems(): string[] {
     const phase = this.#phase === "running" ? [] : [`the manager is ${this.#phase}`];
@@ -234,11 +260,7 @@ export class Manager {
     }
     const { statusAddress, syncTimeout = "2m" } = this.#options;
     if (statusAddress !== undefined) {
-      this.#status = await serveStatus(
-        parseSettings(address, statusAddress, "statusAddress"),
-        () => this.problems(),
-        this.metrics,
-      );
+      this.#status = await serveStatus(parseSettings(address, statusAddress, "statusAddress"), this);
     }
     const limit = toMilliseconds(syncTimeout);
     const late = (): Error =>

@@ -10,17 +10,18 @@ export interface StatusServer {
   close(): void;
 }
 
-/** Serves `/healthz`, `/readyz` and `/metrics`. No route changes anything. */
+/** Serves `/healthz`, `/readyz`, `/status` and `/metrics`. No route changes anything. */
 export async function serveStatus(
   { host, port }: Address,
-  problems: () => string[],
-  metrics: Metrics,
+  manager: { metrics: Metrics; problems(): string[]; status(): object },
 ): Promise<StatusServer> {
+  const { metrics } = manager;
   const answer = async (path: string | undefined): Promise<[status: number, body: string, type?: string]> => {
     if (path === "/healthz") return [200, "ok\n"];
     if (path === "/metrics") return [200, await metrics.registry.metrics(), metrics.registry.contentType];
-    if (path !== "/readyz") return [404, "try /healthz, /readyz or /metrics\n"];
-    const found = problems();
+    if (path === "/status") return [200, JSON.stringify(manager.status()), "application/json"];
+    if (path !== "/readyz") return [404, "try /healthz, /readyz, /status or /metrics\n"];
+    const found = manager.problems();
     return found.length === 0 ? [200, "ok\n"] : [503, `${found.join("\n")}\n`];
   };
   const server = createServer(async ({ method, url }, response) => {

@@ -11,6 +11,8 @@ export interface SettingOptions {
   alias?: string;
   /** A one-letter flag. */
   short?: string;
+  /** It can change while the program runs: see `followSettings`. */
+  live?: boolean;
 }
 
 export interface SettingInfo extends SettingOptions {
@@ -110,6 +112,9 @@ function unknownKey(typed: string, keys: string[]): string {
   const guess = nearest(typed.replace(/[-_]/g, ""), keys);
   return guess ? `unknown key. Did you mean ${guess}?` : `unknown key. The keys here are ${keys.join(", ")}`;
 }
+
+/** Such as `podGC.queue.workers`. */
+export const keyOfSetting = ({ path }: SettingInfo): string => path.join(".");
 
 /** Every setting of a declaration, with its path. */
 export function settingsIn(declaration: ValueType<unknown>): SettingInfo[] {

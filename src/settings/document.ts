@@ -28,7 +28,7 @@ export interface SourceDocument {
 }
 
 /** Every scalar but null is text, as in a flag, so that quoting changes nothing. */
-const SETTINGS_YAML = { schema: "failsafe", customTags: ["null"] } satisfies SchemaOptions;
+export const SETTINGS_YAML = { schema: "failsafe", customTags: ["null"] } satisfies SchemaOptions;
 
 /** As kubectl reads it: YAML 1.1, where `yes` is true and `0644` is octal, but a date or `1:30` is text. */
 export const MANIFEST_YAML = {
@@ -41,14 +41,15 @@ export const MANIFEST_YAML = {
 } satisfies DocumentOptions & SchemaOptions;
 
 /** Reads a file of settings, in YAML or JSON. Errors call it `what`, and never quote it: it may hold secrets. */
-export async function readDocument(file: string, what: string): Promise<SourceDocument> {
-  const [document, extra] = parseDocuments(await readText(file, what), file, what, SETTINGS_YAML);
+export async function readDocument(file: string, what: string): Promise<SourceDocument & { text: string }> {
+  const text = await readText(file, what);
+  const [document, extra] = parseDocuments(text, file, what, SETTINGS_YAML);
   if (extra) {
     throw new InputError(`cannot read ${what} ${extra.locate([])}: it holds a second document: join them into one`);
   }
   return document
-    ? { ...document, locate: (path) => (path.length > 0 ? document.locate(path) : file) }
-    : { value: undefined, locate: () => file };
+    ? { ...document, text, locate: (path) => (path.length > 0 ? document.locate(path) : file) }
+    : { value: undefined, text, locate: () => file };
 }
 
 /** The documents that are not empty. */
@@ -89,9 +90,10 @@ export function parseDocuments(
   });
 }
 
-export async function readText(file: string, what: string): Promise<string> {
+/** With `fd`, `file` only names it. */
+export async function readText(file: string, what: string, fd?: number): Promise<string> {
   try {
-    const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));
+    const bytes = await buffer(createReadStream(file, { fd, end: MAX_BYTES }));
     if (bytes.length > MAX_BYTES) throw new Error("it is larger than 4 MiB");
     if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("it is not UTF-8 text: save it as UTF-8");
     return new TextDecoder().decode(bytes);

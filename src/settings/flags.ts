@@ -1,8 +1,8 @@
 import { isRecord } from "../api/objects.ts";
 import { formatDuration } from "../time/duration.ts";
-import type { SettingInfo } from "./declare.ts";
+import { type SettingInfo, settingsIn } from "./declare.ts";
 import { nearest } from "./suggest.ts";
-import { boolean } from "./values.ts";
+import { boolean, type ValueType } from "./values.ts";
 
 export interface ParsedFlags {
   given: Map<SettingInfo, string>;
@@ -84,8 +84,8 @@ export function formatDefault({ type, default: value }: SettingInfo): string | u
   return value === undefined || String(value) === "" ? undefined : String(value);
 }
 
-export function describeFlags(settings: readonly SettingInfo[]): string {
-  return oneForEachFlag(settings)
+export function describeFlags(declaration: ValueType<unknown>, ...more: SettingInfo[]): string {
+  return oneForEachFlag([...more, ...settingsIn(declaration)])
     .map((info) => {
       const shown = formatDefault(info);
       const usage = `${info.short ? `-${info.short}, ` : ""}--${info.flag}${shown ? `=${shown}` : ""}${info.alias ? `, --${info.alias}` : ""}`;

@@ -1,9 +1,9 @@
 import type * as z from "zod";
 import { InputError } from "../api/errors.ts";
-import { isRecord } from "../api/objects.ts";
+import { isRecord, valueAt } from "../api/objects.ts";
 import { type SettingInfo, settingsIn } from "./declare.ts";
 import { formatPath, type Path, readDocument, type SourceDocument } from "./document.ts";
-import { describeFlags, parseFlags } from "./flags.ts";
+import { describeFlags, type ParsedFlags, parseFlags } from "./flags.ts";
 import { text, type ValueType } from "./values.ts";
 
 const MOST_FAULTS_SHOWN = 100;
@@ -28,21 +28,69 @@ export class SettingsError extends InputError {
   }
 }
 
+/** One setting's value, and where it was given. */
+export interface Entry {
+  info: SettingInfo;
+  value: unknown;
+  /** As it was typed. Undefined if it is left at its default. */
+  given: unknown;
+  /** The flag that gave it, which wins over the file. */
+  flag: string | undefined;
+  /** What the file has for it, and its `file:line`. */
+  inFile: unknown;
+  place: string | undefined;
+}
+
+export interface LoadedSettings<T> {
+  values: T;
+  entries: Entry[];
+  file: string | undefined;
+  source: { text: string; value: unknown };
+  /** With the same flags, and the file as it is now. */
+  reload(): Promise<LoadedSettings<T>>;
+}
+
 /** Reads a command line, and the file that its `--config` names. A flag wins over the file, and the file over defaults. */
 export async function loadSettings<T>(declaration: ValueType<T>, args: readonly string[]): Promise<T> {
-  const settings = settingsIn(declaration);
-  const { given, spellings, faults } = parseFlags([CONFIG_FLAG, ...settings], args);
-  const file = given.get(CONFIG_FLAG);
-  given.delete(CONFIG_FLAG);
+  return (await openSettings(declaration, args)).values;
+}
 
-  let document: SourceDocument | undefined;
+/** As `loadSettings`, with where each value came from, for `followSettings`. */
+export async function openSettings<T>(declaration: ValueType<T>, args: readonly string[]): Promise<LoadedSettings<T>> {
+  const flags = parseFlags([CONFIG_FLAG, ...settingsIn(declaration)], args);
+  const file = flags.given.get(CONFIG_FLAG);
+  flags.given.delete(CONFIG_FLAG);
+  let document: Awaited<ReturnType<typeof readDocument>> | undefined;
   try {
     if (file !== undefined) document = await readDocument(file, "the config file");
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    faults.push(error.message);
+    flags.faults.push(error.message);
   }
-  const isFileMissing = file !== undefined && !document;
+  const values = resolve(declaration, flags, document, file !== undefined && !document);
+  const entries = settingsIn(declaration).map((info): Entry => {
+    const inFile = info.path.reduce((map, step) => valueAt(map, [keyIn(map, step)]), document?.value);
+    const place = inFile === undefined ? undefined : document?.locate(info.path);
+    const given = flags.given.get(info) ?? inFile;
+    return { info, value: valueAt(values, info.path), given, flag: flags.spellings.get(info), inFile, place };
+  });
+  const source = { text: document?.text ?? "", value: document?.value };
+  return { values, entries, file, source, reload: () => openSettings(declaration, args) };
+}
+
+/** For a command that has flags and no config file. */
+export function readFlags<T>(declaration: ValueType<T>, args: readonly string[]): T {
+  return resolve(declaration, parseFlags(settingsIn(declaration), args), undefined, false);
+}
+
+function resolve<T>(
+  declaration: ValueType<T>,
+  flags: ParsedFlags,
+  document: SourceDocument | undefined,
+  isFileMissing: boolean,
+): T {
+  const settings = settingsIn(declaration);
+  const { given, spellings, faults } = flags;
   const inFile = (path: Path): string => `${document?.locate(path)}${path.length > 0 ? `: ${formatPath(path)}` : ""}`;
   const flagAt = (path: Path, among: Iterable<SettingInfo>): string | undefined => {
     const info = [...among].find((it) => it.path.every((step, index) => step === path[index]));
@@ -51,14 +99,14 @@ export async function loadSettings<T>(declaration: ValueType<T>, args: readonly 
 
   // A flag hides the file's value, but a fault there is still a fault.
   for (const issue of document && given.size > 0 ? issuesOf(declaration, document.value) : []) {
-    if (flagAt(issue.path, given.keys()) && !isConflict(issue)) faults.push(describe(inFile(issue.path), issue));
+    if (flagAt(issue.path, given.keys()) && !isConflict(issue)) faults.push(describeIssue(inFile(issue.path), issue));
   }
   const input = [...given].reduce((merged, [{ path }, value]) => overlay(merged, path, value), document?.value);
   const result = declaration.safeParse(input, { reportInput: true });
   for (const issue of result.error?.issues ?? []) {
     if (isFileMissing && isConflict(issue)) continue;
     const flag = flagAt(issue.path, document ? given.keys() : settings);
-    faults.push(describe(flag ? flag : document ? inFile(issue.path) : formatPath(issue.path), issue));
+    faults.push(describeIssue(flag ? flag : document ? inFile(issue.path) : formatPath(issue.path), issue));
   }
   if (!result.success || faults.length > 0) throw new SettingsError([...new Set(faults)]);
   return result.data;
@@ -68,12 +116,14 @@ export async function loadSettings<T>(declaration: ValueType<T>, args: readonly 
 export function parseSettings<T>(declaration: ValueType<T>, values: unknown, owner: string): T {
   const result = declaration.safeParse(values, { reportInput: true });
   if (result.success) return result.data;
-  throw new SettingsError(result.error.issues.map((issue) => describe(`${owner}: ${formatPath(issue.path)}`, issue)));
+  throw new SettingsError(
+    result.error.issues.map((issue) => describeIssue(`${owner}: ${formatPath(issue.path)}`, issue)),
+  );
 }
 
 /** The flags of a declaration, for `--help`. */
 export function flagHelp(declaration: ValueType<unknown>): string {
-  return describeFlags([CONFIG_FLAG, ...settingsIn(declaration)]);
+  return describeFlags(declaration, CONFIG_FLAG);
 }
 
 function issuesOf(declaration: ValueType<unknown>, input: unknown): z.core.$ZodIssue[] {
@@ -84,10 +134,15 @@ function isConflict(issue: z.core.$ZodIssue): boolean {
   return issue.code === "custom" && issue.params?.conflict;
 }
 
-function describe(place: string, issue: z.core.$ZodIssue): string {
+export function describeIssue(place: string, issue: z.core.$ZodIssue): string {
   if (issue.code === "custom" && issue.params?.complete) return `${place}: ${issue.message}`;
   const value = issue.input === null || issue.input === undefined ? "no value" : JSON.stringify(issue.input);
   return `${place}: got ${value.length > 80 ? `${value.slice(0, 80)}...` : value}, expected ${issue.message}`;
+}
+
+/** In the letter case that the map has it in. */
+function keyIn(map: unknown, key: string): string {
+  return Object.keys(isRecord(map) ? map : {}).find((typed) => typed.toLowerCase() === key.toLowerCase()) ?? key;
 }
 
 function overlay(base: unknown, [step, ...rest]: readonly string[], value: string): unknown {
@@ -95,6 +150,6 @@ function overlay(base: unknown, [step, ...rest]: readonly string[], value: strin
   const map = base ?? {};
   // Left as it is, to be reported.
   if (!isRecord(map)) return base;
-  const key = Object.keys(map).find((typed) => typed.toLowerCase() === step.toLowerCase()) ?? step;
+  const key = keyIn(map, step);
   return { ...map, [key]: overlay(map[key], rest, value) };
 }

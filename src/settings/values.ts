@@ -12,8 +12,21 @@ import { nearest } from "./suggest.ts";
 
 export type ValueType<T> = z.ZodType<T, unknown>;
 
+/** A type's JSON Schema, with types in place of the schemas of its parts. */
+export interface Shape {
+  items?: ValueType<unknown>;
+  additionalProperties?: ValueType<unknown>;
+  [keyword: string]: unknown;
+}
+
+const SCALAR = { type: ["string", "number", "boolean"] };
+
 /** A type whose `read` gives undefined for a bad value. */
-export function custom<T>(allowed: string, read: (input: unknown) => T | undefined): ValueType<T> {
+export function custom<T>(
+  allowed: string,
+  read: (input: unknown) => T | undefined,
+  shape: Shape = SCALAR,
+): ValueType<T> {
   return z
     .unknown()
     .transform((input, context) => {
@@ -21,7 +34,7 @@ export function custom<T>(allowed: string, read: (input: unknown) => T | undefin
       if (value === undefined) context.addIssue({ code: "custom", message: allowed, input });
       return value as T;
     })
-    .describe(allowed);
+    .meta({ description: allowed, shape });
 }
 
 interface Range {
@@ -41,14 +54,22 @@ function toNumber(input: unknown): unknown {
 }
 
 export function number(range: Range): ValueType<number> {
-  return custom(`a number from ${range.min} to ${range.max}`, (input) => within(toNumber(input), range));
+  return custom(`a number from ${range.min} to ${range.max}`, (input) => within(toNumber(input), range), {
+    type: "number",
+    minimum: range.min,
+    maximum: range.max,
+  });
 }
 
 export function integer(range: Range): ValueType<number> {
-  return custom(`a whole number from ${range.min} to ${range.max}`, (input) => {
-    const value = within(toNumber(input), range);
-    return Number.isInteger(value) ? value : undefined;
-  });
+  return custom(
+    `a whole number from ${range.min} to ${range.max}`,
+    (input) => {
+      const value = within(toNumber(input), range);
+      return Number.isInteger(value) ? value : undefined;
+    },
+    { type: "integer", minimum: range.min, maximum: range.max },
+  );
 }
 
 const TEN_YEARS = 3650 * 86_400_000;
@@ -56,19 +77,27 @@ const TEN_YEARS = 3650 * 86_400_000;
 /** Gives milliseconds. */
 export function duration({ min = 0, max = TEN_YEARS }: Partial<Range> = {}): ValueType<number> {
   const bounds = `from ${formatDuration(min)} to ${formatDuration(max)}`;
-  return custom(`a duration ${bounds}, with a lower-case unit (ms, s, m, h, d)`, (input) =>
-    within(typeof input === "string" ? parseDuration(input) : input, { min, max }),
+  return custom(
+    `a duration ${bounds}, with a lower-case unit (ms, s, m, h, d)`,
+    (input) => within(typeof input === "string" ? parseDuration(input) : input, { min, max }),
+    { type: "string", pattern: "^(0|([0-9.]+(ns|us|ms|s|m|h|d))+)$" },
   );
 }
 
-export const boolean: ValueType<boolean> = custom("true or false", (input) => {
-  if (typeof input === "object") return undefined;
-  if (/^(true|t|yes|on|1)$/i.test(String(input))) return true;
-  return /^(false|f|no|off|0)$/i.test(String(input)) ? false : undefined;
-});
+export const boolean: ValueType<boolean> = custom(
+  "true or false",
+  (input) => {
+    if (typeof input === "object") return undefined;
+    if (/^(true|t|yes|on|1)$/i.test(String(input))) return true;
+    return /^(false|f|no|off|0)$/i.test(String(input)) ? false : undefined;
+  },
+  { type: "boolean" },
+);
 
 export function text(allowed = "text", pattern = /./): ValueType<string> {
-  return custom(allowed, (input) => (typeof input === "string" && pattern.test(input) ? input : undefined));
+  return custom(allowed, (input) => (typeof input === "string" && pattern.test(input) ? input : undefined), {
+    type: "string",
+  });
 }
 
 export const namespaceName: ValueType<string> = text(
@@ -117,7 +146,7 @@ export function oneOf<const Word extends string>(
       context.addIssue({ code: "custom", message: guess ? `${allowed}. Did you mean ${guess}?` : allowed, input });
       return z.NEVER;
     })
-    .describe(allowed);
+    .meta({ description: allowed, shape: { enum: [...words, ...Object.keys(aliases)] } });
 }
 
 /** A list, or text with commas between the items. */
@@ -127,7 +156,10 @@ export function list<T>(item: ValueType<T>, { min = 0, max = 10_000 }: Partial<R
     typeof input === "string" ? input.split(",").filter((part) => part.trim() !== "") : input;
   return z
     .preprocess(split, z.array(z.unknown(), { error }).min(min, { error }).max(max, { error }).pipe(z.array(item)))
-    .describe(item.description ? `a list, each ${item.description}` : "a list");
+    .meta({
+      description: item.description ? `a list, each ${item.description}` : "a list",
+      shape: { type: ["array", "string"], items: item },
+    });
 }
 
 /** A map, or text such as "a=1,b=2". Its keys are the user's own, so their letter case counts. */
@@ -147,7 +179,7 @@ export function mapOf<T>(key: ValueType<string>, value: ValueType<T>): ValueType
       };
       return Object.fromEntries((pairs || []).map(([name, it]) => [read(key, name, name), read(value, name, it)]));
     })
-    .describe(allowed);
+    .meta({ description: allowed, shape: { type: ["object", "string"], additionalProperties: value } });
 }
 
 export const labelKey: ValueType<string> = text('a name such as "tier" or "example.com/tier"', LABEL_KEY);
@@ -172,4 +204,7 @@ export const labelSelector: ValueType<Requirement[]> = z
       return z.NEVER;
     }
   })
-  .describe("a label selector, as text or with matchLabels and matchExpressions");
+  .meta({
+    description: "a label selector, as text or with matchLabels and matchExpressions",
+    shape: { type: ["object", "string"] },
+  });

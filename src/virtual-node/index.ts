@@ -6,4 +6,4 @@ export type { ContainerReport, Exit, NodeCondition, NodeReport, PodReport } from
 export { checkNodeSettings, nodeSettings, USUAL_NODE_NAME, type VirtualNodeOptions } from "./settings.ts";
 export { SIMULATED_LABEL, type SimulatedOptions, simulatedProvider, simulatedSettings } from "./simulated/provider.ts";
 export { usedBy } from "./simulated/script.ts";
-export { addVirtualNodes } from "./virtual-nodes.ts";
+export { addVirtualNodes, type VirtualNodes } from "./virtual-nodes.ts";

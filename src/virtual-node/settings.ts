@@ -121,9 +121,14 @@ export const nodeSettings = {
     help: "Register nodes with no taint, so that any pod may be scheduled there.",
   }),
   resolveEnv: setting(boolean, { default: true, help: "Give the provider env as plain names and values." }),
-  events: setting(oneOf(["all", "warnings"]), { default: "all", help: "The Events that are recorded for pods." }),
+  events: setting(oneOf(["all", "warnings"]), {
+    default: "all",
+    live: true,
+    help: "The Events that are recorded for pods.",
+  }),
   pollPeriod: setting(duration({ min: 10 }), {
     default: "5s",
+    live: true,
     help: "How often a provider that does not push statuses is asked for them.",
   }),
   callTimeout: setting(duration({ min: 10 }), { default: "1m", help: "How long a call of the provider may take." }),
@@ -133,6 +138,7 @@ export const nodeSettings = {
   }),
   statusPeriod: setting(duration({ min: 1000 }), {
     default: "1m",
+    live: true,
     help: "How often a node's status is written when nothing has changed.",
   }),
   kubelet,

@@ -6,6 +6,7 @@ import { Pods } from "./pods/pods.ts";
 import type { Provider } from "./provider.ts";
 import {
   listenHostOf,
+  QUEUES,
   type Settings,
   USUAL_NODE_NAME,
   type VirtualNodeOptions,
@@ -18,12 +19,17 @@ const LONGEST_START = 300_000;
 
 const withNodes = new WeakSet<Manager>();
 
+export interface VirtualNodes {
+  /** Changes these options while it runs. A new period counts from the next time that it ends. */
+  configure(changes: Pick<VirtualNodeOptions, "events" | "pollPeriod" | "statusPeriod" | "queues">): void;
+}
+
 /** Registers nodes, and runs the pods that are scheduled to them on the provider. */
 export function addVirtualNodes<Seen extends KubeObject>(
   manager: Manager,
   given: Provider<Seen>,
   options: VirtualNodeOptions = {},
-): void {
+): VirtualNodes {
   const provider = checked(given as unknown as Provider<KubeObject>);
   const { settings, retries } = read(options, provider);
   // The controllers of a second provider need names of their own.
@@ -44,7 +50,7 @@ export function addVirtualNodes<Seen extends KubeObject>(
   });
   if (manager.dryRun) {
     manager.add({ name: prefix + NAME, start: () => nodes.start() });
-    return;
+    return { configure() {} };
   }
   const pods = new Pods({ manager, prefix, provider, calls, settings, retries, nodes, hostIP });
   const log = manager.log.child({ provider: provider.name });
@@ -75,6 +81,17 @@ export function addVirtualNodes<Seen extends KubeObject>(
     },
     problems: () => nodes.problems(),
   });
+
+  return {
+    configure(changes) {
+      const queues = QUEUES.map((name) => [name, { ...settings.queues[name], ...changes.queues?.[name] }]);
+      const merged = { ...settings, ...changes, queues: Object.fromEntries(queues) };
+      // In place, since every part reads these when it uses them.
+      const { events, pollPeriod, statusPeriod, queues: tunings } = read(merged, provider).settings;
+      Object.assign(settings, { events, pollPeriod, statusPeriod, queues: tunings });
+      pods.configure(tunings);
+    },
+  };
 }
 
 function checked(provider: Provider<KubeObject>): Provider<KubeObject> {

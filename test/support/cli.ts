@@ -8,8 +8,9 @@ import { requireBinary } from "../../src/testing/binaries.ts";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 /** Starts Node with no HOME, KUBECONFIG or proxy, so that only what the test names can be reached. */
-export function startNode(args, env = {}) {
-  const child = spawn(process.execPath, args, { cwd: ROOT, env, stdio: ["ignore", "pipe", "pipe"] });
+export function startNode(args, env = {}, input = undefined) {
+  const child = spawn(process.execPath, args, { cwd: ROOT, env, stdio: "pipe" });
+  child.stdin.on("error", () => {}).end(input);
   const running = {
     child,
     stdout: "",
@@ -28,7 +29,7 @@ export function startNode(args, env = {}) {
   return running;
 }
 
-export const trimtab = (args, env) => startNode(["dist/cli/main.js", ...args], env);
+export const trimtab = (args, env, input) => startNode(["dist/cli/main.js", ...args], env, input);
 
 /** Gives what kubectl printed, and throws if it failed. */
 export function kubectlFor(kubeconfig, home) {

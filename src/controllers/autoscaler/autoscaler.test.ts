@@ -297,9 +297,16 @@ test("without the Autoscaler's definition it is ready and serves HPAs, says so o
 test("on the sandbox's own metrics, it grows a Deployment until the load is shared out", async () => {
   const cluster = await sandbox({ standIns: ["scheduler", "deployment", "replicaset", "nodes"] });
   const { client } = cluster;
-  await cluster.load(Autoscaler.definition(), { apiVersion: "v1", kind: "Namespace", metadata: { name: "demo" } }, "examples/autoscaler.yaml");
+  await cluster.load(
+    Autoscaler.definition(),
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: "demo" } },
+    "examples/autoscaler.yaml",
+  );
   const containers = [{ name: "web", image: "i", resources: { requests: { cpu: "500m" } } }];
-  const web = await client.create(Deployment, { metadata: { name: "web", namespace: "demo" }, spec: workloadSpec("web", { replicas: 2 }, { containers }) });
+  const web = await client.create(Deployment, {
+    metadata: { name: "web", namespace: "demo" },
+    spec: workloadSpec("web", { replicas: 2 }, { containers }),
+  });
   await cluster.run((manager) => addAutoscaler(manager));
   await cluster.advance("1m");
   const [pod] = (await client.list(Pod)).items;

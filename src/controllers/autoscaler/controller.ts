@@ -1,5 +1,6 @@
 import {
   ConflictError,
+  type Controller,
   changed,
   ForbiddenError,
   HorizontalPodAutoscaler,
@@ -31,7 +32,10 @@ const OwnKind = Autoscaler as unknown as Kind<Scaler>;
 const edited = changed(({ metadata, spec }: Scaler) => [metadata.annotations, spec]);
 
 /** Syncs each autoscaler of the chosen kinds at once, and then once in each period, whatever became of the last sync. */
-export function autoscale(manager: Manager, settings: AutoscalerSettings): void {
+export function autoscale(manager: Manager, given: AutoscalerSettings): (next: AutoscalerSettings) => void {
+  // Changed in place, so each part must read a value when it uses it.
+  const settings = { ...given };
+  const controllers: Controller[] = [];
   const { clock } = manager;
   const hpas = manager.watch(HorizontalPodAutoscaler);
   const hpasByTarget = hpas.index(targetKeyOf);
@@ -115,6 +119,7 @@ export function autoscale(manager: Manager, settings: AutoscalerSettings): void 
     return manager
       .controller(kind, {
         name,
+        tunedBy: "horizontalPodAutoscaler.queue",
         ...settings.queue,
         when: edited,
         resync: 0,
@@ -132,7 +137,7 @@ export function autoscale(manager: Manager, settings: AutoscalerSettings): void 
     });
 
   if (settings.kinds.includes("HorizontalPodAutoscaler")) {
-    serve(HorizontalPodAutoscaler, NAME).reconcile(tidily(HorizontalPodAutoscaler));
+    controllers.push(serve(HorizontalPodAutoscaler, NAME).reconcile(tidily(HorizontalPodAutoscaler)));
   }
   if (settings.kinds.includes("Autoscaler")) {
     const own = manager.watch(OwnKind);
@@ -140,8 +145,19 @@ export function autoscale(manager: Manager, settings: AutoscalerSettings): void 
     const sharing = (hpa: Scaler): Scaler[] => (own.isLive ? byTarget.get(targetKeyOf(hpa)) : []);
     // At once, so that the HPA's first sync meets no rival claim.
     hpas.onChange(({ type, object }) => type !== "deleted" && sharing(object).forEach(forget));
-    serve(OwnKind, `${NAME}/autoscalers`)
-      .watches(HorizontalPodAutoscaler, sharing, { when: changed(targetKeyOf) })
-      .reconcile(tidily(OwnKind));
+    controllers.push(
+      serve(OwnKind, `${NAME}/autoscalers`)
+        .watches(HorizontalPodAutoscaler, sharing, { when: changed(targetKeyOf) })
+        .reconcile(tidily(OwnKind)),
+    );
   }
+
+  return (next) => {
+    const isSooner = next.syncPeriod < settings.syncPeriod;
+    Object.assign(settings, next);
+    for (const controller of controllers) {
+      controller.configure(next.queue);
+      if (isSooner) controller.resync();
+    }
+  };
 }

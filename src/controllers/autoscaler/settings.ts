@@ -17,30 +17,36 @@ export const autoscalerSettings = section({
   syncPeriod: setting(SYNC_PERIOD, {
     flag: "horizontal-pod-autoscaler-sync-period",
     default: "15s",
+    live: true,
     help: "How often each autoscaler reads its metrics.",
   }),
   tolerance: setting(TOLERANCE, {
     flag: "horizontal-pod-autoscaler-tolerance",
     default: 0.1,
+    live: true,
     help: "How far a metric may be from its target, as a share of it, before anything is scaled.",
   }),
   downscaleStabilization: setting(duration(), {
     flag: "horizontal-pod-autoscaler-downscale-stabilization",
     default: "5m",
+    live: true,
     help: "A workload is not scaled below any size that was recommended within this long.",
   }),
   cpuInitializationPeriod: setting(duration(), {
     flag: "horizontal-pod-autoscaler-cpu-initialization-period",
     default: "5m",
+    live: true,
     help: "For this long after a pod starts, its CPU counts only if sampled while it was ready.",
   }),
   initialReadinessDelay: setting(duration(), {
     flag: "horizontal-pod-autoscaler-initial-readiness-delay",
     default: "30s",
+    live: true,
     help: "A pod that is unready since this soon after its start has never been ready.",
   }),
   metricsTimeout: setting(duration({ min: 100 }), {
     default: "10s",
+    live: true,
     help: "How long a metrics API gets to answer.",
   }),
   queue: queueSettings({ workers: 128 }, { workers: "concurrent-horizontal-pod-autoscaler-syncs" }),

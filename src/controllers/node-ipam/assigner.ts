@@ -1,5 +1,6 @@
 import {
   type Client,
+  type Controller,
   type Manager,
   Node,
   NotFoundError,
@@ -19,7 +20,7 @@ const AddressedNode = Node.select({ spec: { podCIDRs: true } });
 type AddressedNode = ObjectOf<typeof AddressedNode>;
 
 /** Gives each node that has none a block of each of the cluster's ranges. */
-export function assignCidrs(manager: Manager, settings: NodeIpamSettings): void {
+export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Controller {
   const { clusterCIDR, serviceClusterIPRange, queue } = settings;
   const allocator = new Allocator(
     clusterCIDR.map((range) => new Blocks(range, maskFor(range, settings))),
@@ -115,13 +116,15 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): void 
     });
   }
 
-  const controller = manager
+  const controller: Controller = manager
     .controller(AddressedNode, {
       name: NAME,
+      tunedBy: "nodeIPAM.queue",
       ...queue,
       when: (node, previous) =>
         !previous?.spec?.podCIDRs && (!node.spec?.podCIDRs || allocator.straysOf(node.metadata.uid).length > 0),
     })
     .needs(AddressedNode, ["patch"])
     .reconcile(reconcile);
+  return controller;
 }

@@ -13,7 +13,8 @@ export const nodeIpam: BuiltIn<NodeIpamSettings> = {
       ? settings
       : parseSettings(nodeIpamSettings, { allocateNodeCIDRs: true, clusterCIDR: "10.128.0.0/9" }, "the demo"),
   addTo(manager, settings) {
-    if (settings.allocateNodeCIDRs) assignCidrs(manager, settings);
-    else manager.log.warn({ controller: NAME }, "it does nothing without --allocate-node-cidrs");
+    const controller = settings.allocateNodeCIDRs ? assignCidrs(manager, settings) : undefined;
+    if (!controller) manager.log.warn({ controller: NAME }, "it does nothing without --allocate-node-cidrs");
+    return ({ queue }) => controller?.configure(queue);
   },
 };

@@ -10,7 +10,11 @@ export const nodeLifecycle: BuiltIn<NodeLifecycleSettings> = {
   key: "nodeLifecycle",
   settings: nodeLifecycleSettings,
   addTo(manager, settings) {
-    monitorNodes(manager, settings);
-    markPodsNotReady(manager, settings);
+    const configureNodes = monitorNodes(manager, settings);
+    const pods = markPodsNotReady(manager, settings);
+    return (next) => {
+      configureNodes(next);
+      pods.configure(next.podQueue);
+    };
   },
 };

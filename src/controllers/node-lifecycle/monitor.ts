@@ -5,7 +5,9 @@ import type { NodeLifecycleSettings } from "./settings.ts";
 import { Zones } from "./zones.ts";
 
 /** Marks each node Unknown at the moment its grace ends, and keeps its taints and labels in step with its conditions. */
-export function monitorNodes(manager: Manager, settings: NodeLifecycleSettings): void {
+export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): (next: NodeLifecycleSettings) => void {
+  // Changed in place, so each part must read a value when it uses it.
+  const settings = { ...given };
   const { clock, metrics } = manager;
   const nodes = manager.watch(MonitoredNode);
   const heartbeats = new Heartbeats(clock, settings, nodes, manager.watch(NodeLease));
@@ -56,7 +58,7 @@ export function monitorNodes(manager: Manager, settings: NodeLifecycleSettings):
   }
 
   const controller = manager
-    .controller(MonitoredNode, { name: NAME, ...settings.nodeQueue })
+    .controller(MonitoredNode, { name: NAME, tunedBy: "nodeLifecycle.nodeQueue", ...settings.nodeQueue })
     .reads(NodeLease)
     .needs(NodeLease, ["get"])
     .needs(MonitoredNode, ["get", "patch"])
@@ -68,4 +70,11 @@ export function monitorNodes(manager: Manager, settings: NodeLifecycleSettings):
     const [reason, verb] = type === "added" ? ["RegisteredNode", "Registered"] : ["RemovingNode", "Removing"];
     controller.about(MonitoredNode, object).event("Normal", reason, `${verb} Node ${object.metadata.name}`);
   });
+
+  return (next) => {
+    Object.assign(settings, next);
+    controller.configure(next.nodeQueue);
+    controller.resync();
+    zones.judgeNow();
+  };
 }

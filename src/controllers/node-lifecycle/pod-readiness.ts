@@ -1,5 +1,6 @@
 import {
   type Client,
+  type Controller,
   changed,
   formatTime,
   type Manager,
@@ -18,7 +19,7 @@ type ReadyPod = ObjectOf<typeof ReadyPod>;
  * Takes the pods of a failed node out of their Services. It acts on changes and not on state: a kubelet that comes
  * back may report its pods before its node, and those must stay ready.
  */
-export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSettings): void {
+export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSettings): Controller {
   const nodes = manager.watch(MonitoredNode);
   const podsOn = manager.watch(ReadyPod).index(({ spec }) => spec?.nodeName);
   const isStranded = ({ spec, status }: ReadyPod): boolean =>
@@ -38,9 +39,10 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
   };
   const hasArrived = changed(({ spec }: ReadyPod) => spec?.nodeName);
 
-  manager
+  return manager
     .controller(ReadyPod, {
       name: `${NAME}/pods`,
+      tunedBy: "nodeLifecycle.podQueue",
       ...podQueue,
       resync: 0,
       when: (pod, previous) => hasArrived(pod, previous) && isStranded(pod),

@@ -18,6 +18,7 @@ export class Zone {
   /** Names in order of failure, each with the time from which it may go. */
   #line = new Map<string, number>();
   #bucket: TokenBucket;
+  #burst = 0;
   #judgedAt = 0;
   #isOnHold = false;
 
@@ -38,7 +39,7 @@ export class Zone {
     const { nodeMonitorPeriod: period, nodeMonitorGracePeriod: grace } = this.#settings;
     const now = this.#clock.elapsed();
     const rate = cluster.isLost ? 0 : rateOf(census, this.#settings);
-    if (rate !== this.rate) {
+    if (rate !== this.rate || this.#burst !== this.#settings.nodeEvictionBurst) {
       const wasSpent = this.rate === 0 || this.#bucket.wait() > 0;
       this.rate = rate;
       this.#bucket = this.#bucketWith(wasSpent ? 0 : 1);
@@ -79,7 +80,7 @@ export class Zone {
   }
 
   #bucketWith(tokens: number): TokenBucket {
-    const burst = this.#settings.nodeEvictionBurst;
-    return new TokenBucket(this.#clock, this.rate, burst, Math.min(tokens, burst));
+    this.#burst = this.#settings.nodeEvictionBurst;
+    return new TokenBucket(this.#clock, this.rate, this.#burst, Math.min(tokens, this.#burst));
   }
 }

@@ -72,6 +72,12 @@ export class Zones {
     this.#controller.enqueue("all");
   }
 
+  judgeNow(): void {
+    this.#nextCensus = -Infinity;
+    this.#controller.configure({ maxBackoff: this.#settings.nodeMonitorPeriod });
+    this.#controller.enqueue("all");
+  }
+
   #judge(): void {
     const { clock, log } = this.#manager;
     const censuses = takeCensus(this.#nodes.list(), (node) => this.#heartbeats.isInDoubt(node));

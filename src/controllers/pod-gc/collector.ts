@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   ConflictError,
+  type Controller,
   changed,
   type Index,
   including,
@@ -21,11 +23,17 @@ import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
 
 export const NAME = "pod-garbage-collector-controller";
 
+const RetainedPod = including(GCPod, RETENTION_FIELDS);
+
+const viewFor = ({ retention }: PodGCSettings): typeof GCPod => (retention.rules.length > 0 ? RetainedPod : GCPod);
+
 /** Carries out the verdicts of the sweeps and the ledger, one pod at a time. */
 export class Collector {
   readonly #manager: Manager;
-  readonly #settings: PodGCSettings;
-  readonly #ledger: Ledger;
+  readonly #controller: Controller;
+  #settings: PodGCSettings;
+  #ledger!: Ledger;
+  #closeLedger = (): void => {};
   readonly #quarantine: Quarantine;
   readonly #held: HeldPods;
   readonly #count: (outcome: "attempts" | "errors", pod: GCPod, verdict: Verdict) => void;
@@ -36,7 +44,7 @@ export class Collector {
   readonly #nodes: Watched<GCNode> | undefined;
 
   constructor(manager: Manager, settings: PodGCSettings) {
-    const { sweeps, retention, queue } = settings;
+    const { sweeps, queue } = settings;
     const counter = (name: string, help: string) =>
       manager.metrics.counter(`pod_gc_collector_force_delete_${name}_total`, help, ["namespace", "reason"]);
     const counters = {
@@ -48,14 +56,16 @@ export class Collector {
     this.#count = (outcome, { metadata: { namespace } }, { reason }) => counters[outcome].inc({ namespace, reason });
     this.#quarantine = new Quarantine(manager.clock);
     this.#held = new HeldPods(manager);
-    this.#ledger = new Ledger(settings, manager.clock, (key) => controller.enqueue(key));
-
-    const view = retention.rules.length > 0 ? including(GCPod, RETENTION_FIELDS) : GCPod;
-    const pods = manager.watch(view);
+    const pods = this.#openLedger();
+    const view = viewFor(settings);
     this.#pods = pods;
-    const builder = manager.controller(view, { name: NAME, ...queue, when: (pod) => this.#isOfInterest(pod) });
+    const builder = manager.controller(view, {
+      name: NAME,
+      tunedBy: "podGC.queue",
+      ...queue,
+      when: (pod) => this.#isOfInterest(pod),
+    });
     pods.onChange((change) => {
-      this.#ledger.hear(change);
       if (change.type !== "deleted") return;
       this.#held.forget(change.object);
       this.#listed.delete(change.object.metadata.uid);
@@ -73,7 +83,33 @@ export class Collector {
     if (sweeps.includes("orphaned")) builder.needs(GCNode, ["get"]);
     if (!manager.dryRun) builder.needs(GCPod, ["delete"]);
     if (!manager.dryRun && sweeps.some((name) => name !== "terminated")) builder.needs(GCPod, ["patch"], "status");
-    const controller = builder.reconcile((pod, context) => this.#reconcile(pod, context));
+    this.#controller = builder.reconcile((pod, context) => this.#reconcile(pod, context));
+  }
+
+  /** A delete that is waiting for its turn is judged again by the new limits before it leaves. */
+  configure(next: PodGCSettings): void {
+    const hasNewLimits = !isDeepStrictEqual({ ...next, queue: undefined }, { ...this.#settings, queue: undefined });
+    this.#settings = next;
+    this.#controller.configure(next.queue);
+    if (!hasNewLimits) return;
+    const pods = this.#openLedger();
+    // The first rule needs more of each pod's fields, which takes a new list. Until then the ledger condemns no pod.
+    const stop = pods.observe(() => resyncIfLive());
+    const resyncIfLive = (): void => {
+      if (!pods.isLive) return;
+      stop();
+      this.#controller.resync();
+    };
+    resyncIfLive();
+  }
+
+  #openLedger(): Watched<GCPod> {
+    const pods = this.#manager.watch(viewFor(this.#settings));
+    const ledger = new Ledger(this.#settings, this.#manager.clock, (key) => this.#controller.enqueue(key));
+    this.#closeLedger();
+    this.#ledger = ledger;
+    this.#closeLedger = pods.onChange((change) => ledger.hear(change));
+    return pods;
   }
 
   /** A name starts afresh once its node is back, or no pod is left on it. */

@@ -1,4 +1,4 @@
-import { type Manager, parseSettings } from "../../index.ts";
+import { parseSettings } from "../../index.ts";
 import type { BuiltIn } from "../built-in.ts";
 import { Collector, NAME } from "./collector.ts";
 import { type PodGCSettings, podGCSettings } from "./settings.ts";
@@ -13,5 +13,8 @@ export const podGC: BuiltIn<PodGCSettings> = {
     const { retention } = parseSettings(podGCSettings, { retention: { minAge: 0, rules } }, "the demo");
     return settings.retention.rules.length > 0 ? settings : { ...settings, retention };
   },
-  addTo: (manager: Manager, settings: PodGCSettings) => void new Collector(manager, settings),
+  addTo(manager, settings) {
+    const collector = new Collector(manager, settings);
+    return (next) => collector.configure(next);
+  },
 };

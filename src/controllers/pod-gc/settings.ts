@@ -57,11 +57,13 @@ export const podGCSettings = section({
   terminatedPodGCThreshold: setting(integer({ min: -(2 ** 31), max: 2 ** 31 - 1 }), {
     flag: "terminated-pod-gc-threshold",
     default: 12_500,
+    live: true,
     help: "Finished pods that the cluster may hold. 0 or less turns the terminated sweep off.",
   }),
   deleteFirstReasons: setting(list(word), {
     flag: "pod-gc-delete-first-reasons",
     default: ["Evicted"],
+    live: true,
     help: "Over the threshold, failed pods with one of these as status.reason go first.",
   }),
   sweeps: setting(list(oneOf(SWEEPS)), {
@@ -71,9 +73,14 @@ export const podGCSettings = section({
   }),
   retention: section(
     {
-      minAge: setting(duration(), { default: "1m", help: "No rule deletes a pod sooner than this after it finished." }),
+      minAge: setting(duration(), {
+        default: "1m",
+        live: true,
+        help: "No rule deletes a pod sooner than this after it finished.",
+      }),
       rules: setting(list(rule, { max: 1000 }), {
         default: [],
+        live: true,
         help: "A finished pod follows the first rule that matches it.",
       }),
     },

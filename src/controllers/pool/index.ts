@@ -13,7 +13,11 @@ export const pool: BuiltIn<PoolSettings> = {
   kinds: [PoolSet],
   addTo(manager, { queue, yurtAppDaemon }) {
     const pools = new Pools(manager);
-    servePoolSets(manager, pools, queue);
-    if (yurtAppDaemon.enabled) serveDaemons(manager, pools, yurtAppDaemon);
+    const sets = servePoolSets(manager, pools, queue);
+    const configureDaemons = yurtAppDaemon.enabled ? serveDaemons(manager, pools, yurtAppDaemon) : undefined;
+    return (next) => {
+      sets.configure(next.queue);
+      configureDaemons?.(next.yurtAppDaemon);
+    };
   },
 };

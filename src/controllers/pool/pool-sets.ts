@@ -1,4 +1,11 @@
-import { type Condition, type Manager, type ObjectOf, type QueueTuning, withCondition } from "../../index.ts";
+import {
+  type Condition,
+  type Controller,
+  type Manager,
+  type ObjectOf,
+  type QueueTuning,
+  withCondition,
+} from "../../index.ts";
 import { ownerLabel } from "./names.ts";
 import type { Wish } from "./plan.ts";
 import type { Pools } from "./pools.ts";
@@ -41,9 +48,10 @@ function readinessOf(findings: Findings): Condition {
   return { type: "Ready", status: "True", reason: "AllPoolsReady", message: "every pool is up to date and available" };
 }
 
-export function servePoolSets(manager: Manager, pools: Pools, queue: QueueTuning): void {
-  spread(manager, pools, queue, {
+export function servePoolSets(manager: Manager, pools: Pools, queue: QueueTuning): Controller {
+  return spread(manager, pools, queue, {
     name: NAME,
+    tunedBy: "pool.queue",
     kind: PoolSet,
     label: OWNER,
     wishOf,

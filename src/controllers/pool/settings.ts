@@ -12,6 +12,7 @@ export const poolSettings = section({
     }),
     removalDelay: setting(values.duration(), {
       default: USUAL_REMOVAL_DELAY,
+      live: true,
       help: "How long a YurtAppDaemon's workload outlasts its pool.",
     }),
     queue: queueSettings({ workers: 3, maxBackoff: "1m" }, { workers: "concurrent-yurtappdaemon-workers" }),

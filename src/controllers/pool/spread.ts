@@ -2,6 +2,7 @@
 import {
   ApiError,
   ConflictError,
+  type Controller,
   controllerOf,
   generationChanged,
   InvalidSpecError,
@@ -35,6 +36,7 @@ export type Findings =
 
 export interface Dialect<Owner extends KubeObject> {
   name: string;
+  tunedBy: string;
   kind: Kind<Owner>;
   /** A label that all its workloads have. */
   label: string;
@@ -48,7 +50,7 @@ export function spread<Owner extends KubeObject>(
   pools: Pools,
   queue: QueueTuning,
   dialect: Dialect<Owner>,
-): void {
+): Controller {
   const { clock } = manager;
   const owners = manager.watch(dialect.kind);
   const ownersIn = owners.index(({ metadata }) => metadata.namespace);
@@ -133,7 +135,7 @@ export function spread<Owner extends KubeObject>(
   }
 
   const builder = manager
-    .controller(dialect.kind, { name: dialect.name, ...queue, when: generationChanged })
+    .controller(dialect.kind, { name: dialect.name, tunedBy: dialect.tunedBy, ...queue, when: generationChanged })
     .reads(PooledNode)
     .reads(Revision)
     .needs(Revision, ["create", "patch", "delete"])
@@ -164,6 +166,7 @@ export function spread<Owner extends KubeObject>(
       }
     });
   }
+  return controller;
 }
 
 const isRefusal = (error: unknown): boolean =>

@@ -152,16 +152,21 @@ function statusOf({ metadata, status }: YurtAppDaemon, findings: Findings, now: 
   };
 }
 
-export function serveDaemons(
-  manager: Manager,
-  pools: Pools,
-  { queue, removalDelay }: PoolSettings["yurtAppDaemon"],
-): void {
-  spread(manager, pools, queue, {
+type DaemonSettings = PoolSettings["yurtAppDaemon"];
+
+export function serveDaemons(manager: Manager, pools: Pools, settings: DaemonSettings): (next: DaemonSettings) => void {
+  let { removalDelay } = settings;
+  const controller = spread(manager, pools, settings.queue, {
     name: `${NAME}/yurtappdaemons`,
+    tunedBy: "pool.yurtAppDaemon.queue",
     kind: YurtAppDaemon,
     label: POOL,
     wishOf: (daemon) => wishOf(daemon, removalDelay),
     report: (daemon, findings, { setStatus, clock }) => setStatus(statusOf(daemon, findings, clock.now())),
   });
+  return (next) => {
+    removalDelay = next.removalDelay;
+    controller.configure(next.queue);
+    controller.resync();
+  };
 }

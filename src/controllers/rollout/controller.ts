@@ -1,4 +1,5 @@
 import {
+  type Controller,
   changed,
   controllerOf,
   generationChanged,
@@ -25,7 +26,7 @@ const hasNewRole = changed(({ spec, status }: StatefulRollout) => [
   status?.pending?.[0]?.score,
 ]);
 
-export function rollOut(manager: Manager, settings: RolloutSettings, hooks: CustomHooks): void {
+export function rollOut(manager: Manager, settings: RolloutSettings, hooks: CustomHooks): Controller {
   const world = new World(manager, settings);
   const locks = new Locks(world.rollouts);
   const idleness: Idleness = new Map();
@@ -51,8 +52,8 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
     return hadRoom !== before;
   };
 
-  const controller = manager
-    .controller(StatefulRollout, { name: NAME, ...settings.queue, when: generationChanged })
+  const controller: Controller = manager
+    .controller(StatefulRollout, { name: NAME, tunedBy: "rollout.queue", ...settings.queue, when: generationChanged })
     .watches(RolledSet, (set) => world.concernedBy(set, set.metadata.name))
     .watches(RolledPod, (pod) => world.concernedBy(pod, controllerOf(pod)?.name))
     .watches(HostNode, (node) => world.concernedByNode(node), { when: changed(world.geography.factsOf) })
@@ -66,4 +67,5 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
     .needs(Budget, ["create", "patch", "delete"])
     .finalizer("trimtab.dev/undo-drains", reconcile)
     .reconcile(reconcile);
+  return controller;
 }

@@ -11,7 +11,10 @@ export const rollout: BuiltIn<RolloutSettings> = {
   key: "rollout",
   settings: rolloutSettings,
   kinds: [StatefulRollout],
-  addTo: (manager, settings) => rollOut(manager, settings, {}),
+  addTo(manager, settings) {
+    const controller = rollOut(manager, settings, {});
+    return ({ queue }) => controller.configure(queue);
+  },
 };
 
 /** Takes the keys of its section of the config file, and `hooks`: those that `spec.drain.custom.name` can name. */

@@ -7,7 +7,7 @@ const pairs = z
     (input) => (typeof input === "string" ? input.replace(/(?<=^|,)([^=,]*[^=,\s])\s*(?=,|$)/g, "$1=") : input),
     values.labels,
   )
-  .describe(values.labels.description as string);
+  .meta({ ...values.labels.meta() });
 
 export const rolloutSettings = section({
   priorityNodeSelector: setting(pairs, {

@@ -19,7 +19,8 @@ export const NAME = "taint-eviction-controller";
 const REASON = "DeletionByTaintManager";
 
 /** Deletes each pod when its tolerance of its node's NoExecute taints runs out. */
-export function evictPods(manager: Manager, { podEvictionTimeout, queue }: TaintEvictionSettings): void {
+export function evictPods(manager: Manager, settings: TaintEvictionSettings): (next: TaintEvictionSettings) => void {
+  let { podEvictionTimeout } = settings;
   const { clock, metrics } = manager;
   const [nodes, pods] = [manager.watch(TaintedNode), manager.watch(TolerantPod)];
   const podsOn = pods.index(({ spec }) => spec?.nodeName);
@@ -93,8 +94,13 @@ export function evictPods(manager: Manager, { podEvictionTimeout, queue }: Taint
   dateTaints(manager, `${NAME}/dates`);
   pods.onChange(({ type, object }) => type === "deleted" && counting.delete(object.metadata.uid));
   const hasNewTaints = changed(evictingTaints);
-  manager
-    .controller(TolerantPod, { name: NAME, ...queue, when: (pod) => taints.on(pod).length > 0 })
+  const controller = manager
+    .controller(TolerantPod, {
+      name: NAME,
+      tunedBy: "taintEviction.queue",
+      ...settings.queue,
+      when: (pod) => taints.on(pod).length > 0,
+    })
     .watches(TaintedNode, ({ metadata }) => podsOn.get(metadata.name), {
       when: (node, previous) => (previous ? hasNewTaints(node, previous) : evictingTaints(node).length > 0),
     })
@@ -103,4 +109,10 @@ export function evictPods(manager: Manager, { podEvictionTimeout, queue }: Taint
     .needs(TolerantPod, ["delete"])
     .needs(TolerantPod, ["patch"], "status")
     .reconcile(reconcile);
+
+  return (next) => {
+    podEvictionTimeout = next.podEvictionTimeout;
+    controller.configure(next.queue);
+    controller.resync();
+  };
 }

@@ -3,6 +3,7 @@ import { queueSettings, type SettingsOf, section, setting, values } from "../../
 export const taintEvictionSettings = section({
   podEvictionTimeout: setting(values.duration(), {
     flag: "pod-eviction-timeout",
+    live: true,
     help: "How long a pod stays on a failed node if it has no toleration for that, or only admission's 300 s one.",
   }),
   queue: queueSettings({ workers: 64, maxBackoff: "1m" }),

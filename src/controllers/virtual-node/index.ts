@@ -58,11 +58,14 @@ export const virtualNode: BuiltIn<SettingsOf<typeof settings>> = {
   // A host has no standby, and losing a Lease in an outage of the API server would end all its pods.
   electionAlone: ({ provider, nodeName = USUAL_NODE_NAME }) => provider !== "process" && `trimtab-${nodeName}`,
   addTo(manager, { provider, simulated: { adopt, ...timing }, process, ...nodes }) {
-    if (provider === "process") addVirtualNodes(manager, processProvider(process), nodes);
-    else
-      addVirtualNodes(manager, simulatedProvider(timing), {
-        ...nodes,
-        adopt: adopt ? { [SIMULATED_LABEL]: "true" } : undefined,
-      });
+    const running =
+      provider === "process"
+        ? addVirtualNodes(manager, processProvider(process), nodes)
+        : addVirtualNodes(manager, simulatedProvider(timing), {
+            ...nodes,
+            adopt: adopt ? { [SIMULATED_LABEL]: "true" } : undefined,
+          });
+    return ({ queues, events, pollPeriod, statusPeriod }) =>
+      running.configure({ queues, events, pollPeriod, statusPeriod });
   },
 };

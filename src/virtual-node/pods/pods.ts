@@ -64,7 +64,13 @@ export class Pods {
     const view = viewFor(provider, nodes.only);
     const queue = (name: QueueName, onGiveUp?: (failure: Failure) => void) =>
       manager
-        .controller(prefix + name, { ...settings.queues[name], ...retries[name], resync: 0, onGiveUp })
+        .controller(prefix + name, {
+          tunedBy: `virtualNode.queues.${name}`,
+          ...settings.queues[name],
+          ...retries[name],
+          resync: 0,
+          onGiveUp,
+        })
         .reads(view);
     const sync = ({ key }: Workload): void => this.#syncs.enqueue(key);
     this.#surroundings = surroundings;
@@ -113,6 +119,12 @@ export class Pods {
       .reads(view)
       .needs(view, ["get"])
       .reconcile((_key, { client, sleep }) => this.#sweep(client, sleep).then(() => ({ requeueAfter: SWEEP_PERIOD })));
+  }
+
+  configure(queues: Settings["queues"]): void {
+    this.#syncs.configure(queues.syncPodsFromKubernetes);
+    this.#statuses.configure(queues.syncPodStatusFromProvider);
+    this.#deletions.configure(queues.deletePodsFromKubernetes);
   }
 
   /** Dangling pods are found first, so that a new pod of the same name waits for its predecessor. */

@@ -1,0 +1,21 @@
+import { InputError } from "../../api/errors.ts";
+import { asksForHelp } from "../command.ts";
+import { printResult } from "../output.ts";
+import { openGiven, outputOf } from "./input.ts";
+
+const USAGE = `Usage: trimtab config check FILE [-o json] [FLAGS]
+
+Lists every fault, with its line, and exits with 2 if there is any. FLAGS are those of trimtab run, and are checked with it.`;
+
+export async function main(args: string[]): Promise<void> {
+  if (asksForHelp(args)) return console.log(USAGE);
+  const loaded = await openGiven(args);
+  const { file, entries } = loaded;
+  if (file === undefined) throw new InputError(`give the file to check\n\n${USAGE}`);
+  const settings = entries.filter(({ place }) => place).length;
+  printResult(
+    outputOf(loaded),
+    { file, settings },
+    `${file} has ${settings} setting${settings === 1 ? "" : "s"}, and no fault.`,
+  );
+}

@@ -1,0 +1,43 @@
+import { InputError } from "../../api/errors.ts";
+import { section } from "../../settings/declare.ts";
+import { readFlags } from "../../settings/load.ts";
+import { nearest } from "../../settings/suggest.ts";
+import { asksForHelp } from "../command.ts";
+import { outputSetting, printResult, table } from "../output.ts";
+import { type Reference, references } from "./reference.ts";
+
+const USAGE = `Usage: trimtab config explain KEY [-o json]
+
+KEY is a setting such as podGC.queue.workers, a section such as podGC, or a flag such as --node-eviction-rate.`;
+
+export async function main([wanted, ...rest]: string[]): Promise<void> {
+  if (wanted === undefined) throw new InputError(`give a key\n\n${USAGE}`);
+  if (asksForHelp([wanted, ...rest])) return console.log(USAGE);
+  const { output } = readFlags(section({ output: outputSetting }), rest);
+  const all = references();
+  const word = wanted.toLowerCase().replace(/^-+|=.*/g, "");
+  const exact = all.filter(
+    ({ key, flags }) => `${key}.`.toLowerCase().startsWith(`${word}.`) || flags.includes(`--${word}`),
+  );
+  const found = exact.length > 0 ? exact : all.filter(({ key }) => key.toLowerCase().endsWith(`.${word}`));
+  if (found.length === 0) {
+    const guess = nearest(
+      wanted,
+      all.flatMap(({ key, flags }) => [key, ...flags]),
+    );
+    throw new InputError(
+      `there is no setting ${wanted}. ${guess ? `Did you mean ${guess}?` : "trimtab config show lists them all"}`,
+    );
+  }
+  printResult(output, found, found.map(describe).join("\n\n"));
+}
+
+function describe({ key, flags, help, allowed, default: usual, live, inKcm }: Reference): string {
+  const facts = table([
+    ["Allowed", allowed],
+    ["Default", usual ?? "none"],
+    ...(flags.length > 0 ? [["Flag", `${flags.join(", ")}${inKcm ? ", as in kube-controller-manager" : ""}`]] : []),
+    ["A change", live ? "takes effect while it runs" : "needs a restart"],
+  ]);
+  return `${key}\n${`${help}\n${facts}`.replace(/^/gm, "  ")}`;
+}

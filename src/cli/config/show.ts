@@ -1,0 +1,28 @@
+import { keyOfSetting } from "../../settings/declare.ts";
+import { asksForHelp } from "../command.ts";
+import { printResult, table } from "../output.ts";
+import { openGiven, outputOf, plainValueOf, textOf } from "./input.ts";
+
+const USAGE = `Usage: trimtab config show [FILE] [-o json] [FLAGS]
+
+Prints each value that trimtab run would use with this file and these FLAGS, and where it comes from.`;
+
+export async function main(args: string[]): Promise<void> {
+  if (asksForHelp(args)) return console.log(USAGE);
+  const loaded = await openGiven(args);
+  const rows = loaded.entries.map((entry) => ({
+    entry,
+    key: keyOfSetting(entry.info),
+    source: entry.flag ?? entry.place ?? "default",
+  }));
+  const result = rows.map(({ entry, key, source }) => [
+    key,
+    { value: plainValueOf(entry) ?? null, source, live: !!entry.info.live },
+  ]);
+  const lines = rows.map(({ entry, key, source }) => [
+    key,
+    entry.flag && entry.place ? `${source}, over ${entry.place}` : source,
+    textOf(entry) || "-",
+  ]);
+  printResult(outputOf(loaded), Object.fromEntries(result), table([["KEY", "FROM", "VALUE"], ...lines]));
+}

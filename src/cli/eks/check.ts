@@ -1,0 +1,62 @@
+import { check, type Ground } from "../../eks/check.ts";
+import { type ClusterConfig, readClusterConfig } from "../../eks/cluster-config.ts";
+import { tiersOf } from "../../eks/limits.ts";
+import { entriesOf, formatValue, PARAMETERS } from "../../eks/parameters.ts";
+import type { Eks, EksError } from "../../eks/service.ts";
+import { section, setting } from "../../settings/declare.ts";
+import { describeFlags } from "../../settings/flags.ts";
+import { readFlags } from "../../settings/load.ts";
+import { boolean, oneOf } from "../../settings/values.ts";
+import { asksForHelp } from "../command.ts";
+import { outputSetting, printResult, table } from "../output.ts";
+import { awsFlags, fileFlag, required, withEks } from "./flags.ts";
+
+const flags = section(
+  {
+    ...fileFlag,
+    live: setting(boolean, {
+      flag: "live",
+      default: false,
+      help: "Ask EKS for its limits, and for the cluster's version and tier.",
+    }),
+    tier: setting(oneOf([...tiersOf().keys()]), {
+      flag: "tier",
+      help: "The cluster's tier, for a file that names none. Without it: standard.",
+    }),
+    ...awsFlags,
+    output: outputSetting,
+  },
+  ({ live, tier }) => (live && tier ? [{ key: "tier", message: "with --live, the tier is the cluster's own" }] : []),
+);
+
+/** A cluster that is still to be created has its file's version. */
+async function askEks(eks: Eks, config: ClusterConfig): Promise<Ground> {
+  const { version, values } = await eks.cluster().catch((error: EksError) => {
+    if (error.status !== 404) throw error;
+    console.error(`There is no cluster ${eks.name} yet, so this is checked as for its creation.`);
+    return { version: config.version, values: {} };
+  });
+  return { tiers: await eks.tiers(version), existing: values, version };
+}
+
+export async function main(args: string[]): Promise<void> {
+  if (asksForHelp(args)) return console.log(`Usage: trimtab eks check -f FILE [FLAGS]\n\n${describeFlags(flags)}`);
+  const given = readFlags(flags, args);
+  const config = await readClusterConfig(required(given.file));
+  const ground = given.live
+    ? await withEks(config, given, (eks) => askEks(eks, config))
+    : { tiers: tiersOf(), existing: given.tier ? { tier: given.tier } : {}, version: config.version };
+  const { values, tier } = check(config, ground);
+  const settings = entriesOf(values).map(([name, value]) => [PARAMETERS[name].key, value] as const);
+  const limits = given.live ? "live" : "documented";
+  const verdict =
+    settings.length > 0
+      ? `These are within the ${limits} limits of tier ${tier}.`
+      : "It has no control plane settings.";
+  const rows = table(settings.map(([key, value]) => [key, formatValue(value)]));
+  printResult(
+    given.output,
+    { cluster: config.name, tier, limits, settings: Object.fromEntries(settings) },
+    `${rows}\n${verdict}`.trim(),
+  );
+}

@@ -1,0 +1,43 @@
+import { stringify } from "yaml";
+import { check } from "../../eks/check.ts";
+import { readClusterConfig } from "../../eks/cluster-config.ts";
+import { tiersOf } from "../../eks/limits.ts";
+import { propertiesOf, Template } from "../../eks/template.ts";
+import { section, setting } from "../../settings/declare.ts";
+import { describeFlags } from "../../settings/flags.ts";
+import { readFlags } from "../../settings/load.ts";
+import { oneOf, text } from "../../settings/values.ts";
+import { asksForHelp } from "../command.ts";
+import { fileFlag, required } from "./flags.ts";
+
+const flags = section(
+  {
+    ...fileFlag,
+    into: setting(text("a file's path"), {
+      flag: "into",
+      help: "Print this template with the properties merged in. The file is not changed.",
+    }),
+    resource: setting(text("a logical id"), { flag: "resource", help: "The cluster, in a template that has several." }),
+    output: setting(oneOf(["json", "yaml"]), {
+      flag: "output",
+      short: "o",
+      help: "json, the default, or yaml. A merged template keeps its own format.",
+    }),
+  },
+  ({ into, resource, output }) => [
+    ...(resource && !into ? [{ key: "resource", message: "it needs --into" }] : []),
+    ...(output && into ? [{ key: "output", message: "a merged template keeps its own format" }] : []),
+  ],
+);
+
+export async function main(args: string[]): Promise<void> {
+  if (asksForHelp(args)) return console.log(`Usage: trimtab eks template -f FILE [FLAGS]\n\n${describeFlags(flags)}`);
+  const { file, into, resource, output } = readFlags(flags, args);
+  const config = await readClusterConfig(required(file));
+  const template = into === undefined ? undefined : await Template.read(into, resource);
+  const checked = check(config, { tiers: tiersOf(), existing: template?.values ?? {}, version: config.version });
+  const properties = propertiesOf(checked);
+  process.stdout.write(
+    template?.with(checked) ?? (output === "yaml" ? stringify(properties) : `${JSON.stringify(properties, null, 2)}\n`),
+  );
+}

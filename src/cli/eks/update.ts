@@ -1,0 +1,115 @@
+import { createInterface } from "node:readline";
+import { TrimtabError } from "../../api/errors.ts";
+import { apply } from "../../eks/apply.ts";
+import { check } from "../../eks/check.ts";
+import { type ClusterConfig, readClusterConfig } from "../../eks/cluster-config.ts";
+import { entriesOf, formatValue, isSame, nested, PARAMETERS, type Values } from "../../eks/parameters.ts";
+import { type Plan, plan } from "../../eks/plan.ts";
+import type { Eks } from "../../eks/service.ts";
+import { section, setting } from "../../settings/declare.ts";
+import { describeFlags } from "../../settings/flags.ts";
+import { readFlags } from "../../settings/load.ts";
+import { boolean, duration } from "../../settings/values.ts";
+import { systemClock } from "../../time/clock.ts";
+import { systemRandom } from "../../time/random.ts";
+import { asksForHelp } from "../command.ts";
+import { outputSetting, printResult, table } from "../output.ts";
+import { awsFlags, fileFlag, required, withEks } from "./flags.ts";
+
+const common = {
+  ...fileFlag,
+  reset: setting(boolean, {
+    flag: "reset",
+    default: false,
+    help: "Put back the default of each setting that the file does not have, the tier aside.",
+  }),
+  ...awsFlags,
+  output: outputSetting,
+};
+const planFlags = section(common);
+const applyFlags = section({
+  ...common,
+  yes: setting(boolean, { flag: "yes", short: "y", default: false, help: "Do not ask first." }),
+  timeout: setting(duration({ min: 1000 }), {
+    flag: "timeout",
+    default: "40m",
+    help: "How long to wait for each update.",
+  }),
+});
+
+async function makePlan(eks: Eks, config: ClusterConfig, reset: boolean) {
+  const { version, values: live } = await eks.cluster();
+  const checked = check(config, {
+    tiers: await eks.tiers(version),
+    existing: reset ? { tier: live.tier ?? "standard" } : live,
+    version,
+  });
+  const found = plan(checked, live, reset);
+  const now = { ...checked.limits.defaults, ...live };
+  return {
+    ...found,
+    ...present(eks.name, found, now),
+    callsFrom: (values: Values) => plan(checked, values, reset).calls,
+  };
+}
+
+function present(cluster: string, { calls, unmanaged }: Plan, now: Required<Values>): { result: object; text: string } {
+  const changesIn = (call: Values) =>
+    entriesOf(call)
+      .filter(([name, wanted]) => !isSame(wanted, now[name]))
+      .map(([name, wanted]) => ({ key: PARAMETERS[name].key, live: now[name], wanted }));
+  const others = entriesOf(unmanaged).map(([name, value]) => [PARAMETERS[name].key, value] as const);
+  const indented = (rows: string[][]): string => table(rows).replace(/^/gm, "  ");
+  const parts = calls.map((call, at) => {
+    const rows = changesIn(call).map(({ key, live, wanted }) => [key, formatValue(live), "->", formatValue(wanted)]);
+    const cost = call.tier && call.tier !== "standard" ? ", to a tier that AWS bills by the hour" : "";
+    return `Update ${at + 1} of cluster ${cluster}${cost}:\n${indented(rows)}`;
+  });
+  if (calls.length === 0) parts.push(`Cluster ${cluster} is already as the file has it.`);
+  if (others.length > 0) {
+    parts.push(
+      `Off their defaults, and left so, since the file does not have them. --reset puts them back:\n${indented(others.map(([key, value]) => [key, formatValue(value)]))}`,
+    );
+  }
+  const updates = calls.map((call) => ({ changes: changesIn(call), request: nested(call, ({ wire }) => wire) }));
+  return { result: { cluster, updates, unmanaged: Object.fromEntries(others) }, text: parts.join("\n\n") };
+}
+
+export async function showPlan(args: string[]): Promise<void> {
+  if (asksForHelp(args)) return console.log(`Usage: trimtab eks plan -f FILE [FLAGS]\n\n${describeFlags(planFlags)}`);
+  const given = readFlags(planFlags, args);
+  const config = await readClusterConfig(required(given.file));
+  const { result, text } = await withEks(config, given, (eks) => makePlan(eks, config, given.reset));
+  printResult(given.output, result, text);
+}
+
+export async function applyPlan(args: string[]): Promise<void> {
+  if (asksForHelp(args)) return console.log(`Usage: trimtab eks apply -f FILE [FLAGS]\n\n${describeFlags(applyFlags)}`);
+  const given = readFlags(applyFlags, args);
+  const config = await readClusterConfig(required(given.file));
+  await withEks(config, given, async (eks) => {
+    const { calls, callsFrom, result, text } = await makePlan(eks, config, given.reset);
+    if (calls.length === 0) return printResult(given.output, { ...result, updateIds: [] }, text);
+    console.error(`${text}\n`);
+    if (!given.yes && !(await isConfirmed())) throw new TrimtabError("nothing was changed: answer yes, or give --yes");
+    const { timeout } = given;
+    const updateIds = await apply(calls, {
+      eks,
+      callsFrom,
+      timeout,
+      progress: console.error,
+      clock: systemClock,
+      random: systemRandom,
+    });
+    printResult(given.output, { ...result, updateIds }, `Cluster ${eks.name} is now as the file has it.`);
+  });
+}
+
+async function isConfirmed(): Promise<boolean> {
+  process.stderr.write("An update cannot be cancelled. Go on? [y/N] ");
+  const lines = createInterface({ input: process.stdin });
+  const { value = "" } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  process.stdin.destroy();
+  return /^y(es)?$/i.test(value.trim());
+}

@@ -1,0 +1,29 @@
+import { setting } from "../settings/declare.ts";
+import { oneOf } from "../settings/values.ts";
+
+export const outputSetting = setting(oneOf(["text", "json"]), {
+  flag: "output",
+  short: "o",
+  default: "text",
+  help: "text or json.",
+});
+
+export function printResult(output: "text" | "json", result: object, text: string): void {
+  console.log(output === "json" ? JSON.stringify(result, null, 2) : text);
+}
+
+/** Columns that line up. Text from a server cannot steer the terminal. */
+export function table(rows: string[][]): string {
+  const cells = rows.map((row) => row.map((cell) => cell.replace(/\p{Cc}/gu, " ")));
+  const widthAt = (at: number): number =>
+    cells.reduce((most, row) => Math.max(most, at < row.length - 1 ? (row[at]?.length ?? 0) : 0), 0);
+  const widths = Array.from(cells[0] ?? [], (_, at) => widthAt(at));
+  return cells
+    .map((row) =>
+      row
+        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, TrimtabError } from "../api/errors.ts";
+import type { ManagerStatus } from "../runtime/snapshot.ts";
+import { section, setting } from "../settings/declare.ts";
+import { describeFlags } from "../settings/flags.ts";
+import { readFlags } from "../settings/load.ts";
+import { address, custom, duration } from "../settings/values.ts";
+import { formatDuration } from "../time/duration.ts";
+import { asksForHelp, USUAL_STATUS_ADDRESS } from "./command.ts";
+import { type Diagnosis, diagnose } from "./diagnosis.ts";
+import { outputSetting, printResult, table } from "./output.ts";
+
+const SAMPLES = 9;
+
+const origin = custom('host:port, such as "127.0.0.1:10290"', (input) => {
+  const { host = "127.0.0.1", port } = address.safeParse(String(input).replace(/^http:\/\/|\/$/g, "")).data ?? {};
+  return port ? `http://${host.includes(":") ? `[${host}]` : host}:${port}` : undefined;
+});
+
+const flags = section({
+  origin: setting(origin, {
+    flag: "status-address",
+    default: `${USUAL_STATUS_ADDRESS.host}:${USUAL_STATUS_ADDRESS.port}`,
+    help: "The manager's. For one in a pod, use kubectl port-forward.",
+  }),
+  window: setting(duration({ min: 100, max: 600_000 }), {
+    flag: "window",
+    default: "1s",
+    help: "How long to watch it for.",
+  }),
+  output: outputSetting,
+});
+
+export async function main(args: string[]): Promise<void> {
+  if (asksForHelp(args)) return console.log(`Usage: trimtab status [FLAGS]\n\n${describeFlags(flags)}`);
+  const { origin, window, output } = readFlags(flags, args);
+  const samples = [await sample(origin)];
+  while (samples.length < SAMPLES) samples.push(await sleep(window / (SAMPLES - 1)).then(() => sample(origin)));
+  const diagnosis = diagnose(samples);
+  printResult(output, diagnosis, describe(diagnosis));
+}
+
+async function sample(origin: string): Promise<ManagerStatus> {
+  try {
+    const response = await fetch(`${origin}/status`, { redirect: "error", signal: AbortSignal.timeout(10_000) });
+    const status = (await response.json().catch(() => undefined)) as ManagerStatus | undefined;
+    if (!Array.isArray(status?.controllers))
+      throw new Error(`what answers there is no Trimtab manager (HTTP ${response.status})`);
+    return status;
+  } catch (error) {
+    const why = messageOf((error as Error).cause ?? error);
+    throw new TrimtabError(
+      `cannot read the status at ${origin}: ${why}. Give --status-address: a manager logs its own as it starts`,
+    );
+  }
+}
+
+function describe({ name, isLeading, problems, client, controllers, watches, config }: Diagnosis): string {
+  const rate = (perSecond: number): string => perSecond.toFixed(perSecond > 0 && perSecond < 10 ? 1 : 0);
+  const queues = controllers.map((it) => [
+    it.name,
+    `${it.depth}`,
+    formatDuration(it.wait),
+    `${it.running}/${it.workers}`,
+    rate(it.runsPerSecond),
+    rate(it.errorsPerSecond),
+    it.heldBy ?? "-",
+  ]);
+  const caches = watches.map((it) => [
+    it.name,
+    `${it.objects}`,
+    formatDuration(Math.floor(it.silentFor / 1000) * 1000),
+    `${it.failures}`,
+    it.state,
+  ]);
+  const notes = [
+    ...controllers.flatMap(({ name, advice }) => (advice ? `${name}: ${advice}` : [])),
+    ...problems.map((problem) => `Not ready: ${problem}`),
+    ...(config?.fault ? [`The config file is refused, and the last good one stays: ${config.fault}`] : []),
+    ...(config?.needRestart.length ? [`Changed, and waiting for a restart: ${config.needRestart.join(", ")}`] : []),
+  ];
+  const cap = client.qps > 0 ? `capped at ${client.qps} a second for each controller` : "with no cap";
+  return [
+    `${name} ${isLeading ? "is leading" : "is a standby"}. Requests in flight: ${client.inFlight} of ${client.inFlightLimit}, ${cap}.`,
+    table([["CONTROLLER", "WAITING", "WAIT", "WORKERS", "RUNS/S", "ERRORS/S", "HELD BY"], ...queues]),
+    table([["CACHE", "OBJECTS", "QUIET FOR", "BREAKS", "STATE"], ...caches]),
+    table(notes.map((note) => [note])) || "Nothing is held back.",
+  ].join("\n\n");
+}

@@ -1,0 +1,119 @@
+import {
+  DescribeClusterCommand,
+  DescribeClusterVersionsCommand,
+  DescribeUpdateCommand,
+  EKSClient,
+  type Update,
+  UpdateClusterConfigCommand,
+} from "@aws-sdk/client-eks";
+import { messageOf, TrimtabError } from "../api/errors.ts";
+import { valueAt } from "../api/objects.ts";
+import { exponential } from "../queue/limiters.ts";
+import type { Clock } from "../time/clock.ts";
+import { sleep } from "../time/wait.ts";
+import { type Tiers, tiersOf } from "./limits.ts";
+import { NAMES, nested, PARAMETERS, type Values } from "./parameters.ts";
+
+const MOST_TRIES = 6;
+const backoff = exponential("250ms", "30s");
+
+export interface Cluster {
+  version: string | undefined;
+  values: Values;
+}
+
+/** EKS said no, or could not be reached. */
+export class EksError extends TrimtabError {
+  /** Undefined with no answer. */
+  readonly status: number | undefined;
+  /** The same request may well work later. */
+  readonly isPassing: boolean;
+
+  constructor(attempt: string, cause: unknown) {
+    const { name, code, $metadata } = cause as {
+      name?: string;
+      code?: string;
+      $metadata?: { httpStatusCode?: number };
+    };
+    const status = $metadata?.httpStatusCode;
+    super(`cannot ${attempt}: ${messageOf(cause)}${status ? ` (${name}, HTTP ${status})` : ""}`, { cause });
+    this.status = status;
+    this.isPassing = status
+      ? status === 429 || status >= 500
+      : name === "TimeoutError" || /^(ECONN|EPIPE|ETIMEDOUT|EAI_AGAIN)/.test(code ?? "");
+  }
+}
+
+/** One cluster's part of the EKS API. Credentials and the endpoint are found as by any AWS SDK. */
+export class Eks {
+  readonly name: string;
+  readonly #client: EKSClient;
+  readonly #clock: Clock;
+
+  constructor(name: string, access: { region: string | undefined; profile: string | undefined }, clock: Clock) {
+    // The build pins the SDK, so what its later releases will need is no concern of our users.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
+    const requestHandler = { connectionTimeout: 10_000, requestTimeout: 30_000, throwOnRequestTimeout: true };
+    this.name = name;
+    this.#client = new EKSClient({ ...JSON.parse(JSON.stringify(access)), requestHandler, maxAttempts: 1 });
+    this.#clock = clock;
+  }
+
+  async cluster(): Promise<Cluster> {
+    const { name } = this;
+    const { cluster } = await this.#call(`describe cluster ${name}`, () =>
+      this.#client.send(new DescribeClusterCommand({ name })),
+    );
+    if (!cluster) throw new TrimtabError(`cannot describe cluster ${name}: the reply has no cluster`);
+    const found = NAMES.map((it) => [it, valueAt(cluster, PARAMETERS[it].wire)]).filter(
+      ([, value]) => String(value ?? "") !== "",
+    );
+    return { version: cluster.version, values: Object.fromEntries(found) };
+  }
+
+  /** For a version, or without one for EKS's default version. */
+  async tiers(version: string | undefined): Promise<Tiers> {
+    const filter = version ? { clusterVersions: [version] } : { defaultOnly: true };
+    let nextToken: string | undefined;
+    do {
+      const command = new DescribeClusterVersionsCommand({ ...filter, nextToken });
+      const page = await this.#call("read the limits of EKS", () => this.#client.send(command));
+      const entry = page.clusterVersions?.find((it) => (version ? it.clusterVersion === version : it.defaultVersion));
+      if (entry) return tiersOf(entry);
+      nextToken = page.nextToken;
+    } while (nextToken);
+    throw new TrimtabError(`EKS lists no ${version ? `version ${version}` : "default version"} in this region`);
+  }
+
+  /** Gives the update's id. Every try has the one token, so a lost reply cannot start a second update. */
+  async begin(values: Values, clientRequestToken: string): Promise<string> {
+    const input = { name: this.name, clientRequestToken, ...nested(values, ({ wire }) => wire) };
+    const { update } = await this.#call(`update cluster ${this.name}`, () =>
+      this.#client.send(new UpdateClusterConfigCommand(input)),
+    );
+    if (!update?.id)
+      throw new TrimtabError(`the update of cluster ${this.name} may have begun, but the reply has no id`);
+    return update.id;
+  }
+
+  async update(updateId: string): Promise<Update> {
+    const command = new DescribeUpdateCommand({ name: this.name, updateId });
+    return (await this.#call(`describe update ${updateId}`, () => this.#client.send(command))).update ?? {};
+  }
+
+  close(): void {
+    this.#client.destroy();
+  }
+
+  async #call<T>(attempt: string, send: () => Promise<T>): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await send();
+      } catch (cause) {
+        const error = new EksError(attempt, cause);
+        if (!error.isPassing || tries === MOST_TRIES) throw error;
+        await sleep(this.#clock, backoff(tries, attempt));
+      }
+    }
+  }
+}

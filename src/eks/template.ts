@@ -1,0 +1,120 @@
+/** The properties of CloudFormation's AWS::EKS::Cluster. */
+import { type Document, isMap, isScalar, parseDocument, type YAMLMap } from "yaml";
+import { InputError } from "../api/errors.ts";
+import { nestedFrom } from "../api/objects.ts";
+import { parseDocuments, readText, SETTINGS_YAML } from "../settings/document.ts";
+import type { Checked } from "./check.ts";
+import { PROVISIONED_ONLY, STANDARD } from "./limits.ts";
+import { entriesOf, NAMES, nested, PARAMETERS, type Values } from "./parameters.ts";
+
+const WHAT = "the template";
+const CLUSTER = "AWS::EKS::Cluster";
+
+const capitalised = (path: string[]): string[] => path.map((step) => step[0]?.toUpperCase() + step.slice(1));
+
+/** The standard tier may refuse even the default of what it fixes. */
+function toSend({ values, tier }: Checked): Values {
+  const fixed: readonly string[] = tier === STANDARD ? PROVISIONED_ONLY : [];
+  const sent = entriesOf(values).filter(([name]) => !fixed.includes(name));
+  const spelt = sent.map(([name, it]) => [
+    name,
+    Array.isArray(it) ? it.map(({ name, weight }) => ({ Name: name, Weight: weight })) : it,
+  ]);
+  return Object.fromEntries(spelt);
+}
+
+const asText = (value: unknown): unknown =>
+  JSON.parse(JSON.stringify(value), (_key, it) => (typeof it === "number" ? String(it) : it));
+
+export function propertiesOf(checked: Checked): Record<string, unknown> {
+  return nested(toSend(checked), ({ wire }) => capitalised(wire));
+}
+
+/** A template of the user's own. Whatever we do not set stays as it is, comments and functions too. */
+export class Template {
+  readonly #file: string;
+  readonly #text: string;
+  readonly #document: Document;
+  readonly #properties: string[];
+
+  private constructor(file: string, text: string, resource: string | undefined) {
+    this.#file = file;
+    this.#text = text;
+    // With every scalar as text, each is written back as it was typed: 1.30 does not become 1.3.
+    this.#document = parseDocument(text, { schema: "failsafe", logLevel: "error", uniqueKeys: false });
+    const all = this.#document.get("Resources");
+    const ids = (isMap(all) ? all.items : []).flatMap(({ key, value }) =>
+      isMap(value) && value.get("Type") === CLUSTER ? String(key) : [],
+    );
+    const [id, other] = ids.filter((it) => it === (resource ?? it));
+    if (id === undefined || other !== undefined) {
+      const wanted = resource === undefined ? "exactly one resource" : `a resource ${resource}`;
+      throw new InputError(
+        `${WHAT} ${file} must have ${wanted} of type ${CLUSTER}, and has ${ids.join(", ") || "none"}. --resource chooses one`,
+      );
+    }
+    this.#properties = ["Resources", id, "Properties"];
+  }
+
+  static async read(file: string, resource: string | undefined): Promise<Template> {
+    const text = await readText(file, WHAT);
+    const [, second] = parseDocuments(text, file, WHAT, SETTINGS_YAML);
+    if (second) throw new InputError(`cannot read ${WHAT} ${second.locate([])}: it holds a second document`);
+    return new Template(file, text, resource);
+  }
+
+  /** The plain values that it has. */
+  get values(): Values {
+    const found = NAMES.flatMap((name) => {
+      const node = this.#document.getIn([...this.#properties, ...capitalised(PARAMETERS[name].wire)], true);
+      const value = isScalar(node) && !node.tag ? PARAMETERS[name].type.safeParse(String(node.value)).data : undefined;
+      return value === undefined ? [] : [[name, value]];
+    });
+    return Object.fromEntries(found);
+  }
+
+  /** Its text, in its own format, with these values set. */
+  with(checked: Checked): string {
+    const changes = entriesOf(toSend(checked)).map(([name, value]) => ({
+      path: [...this.#properties, ...capitalised(PARAMETERS[name].wire)],
+      value,
+    }));
+    const { tier, values, limits } = checked;
+    const conflict = PROVISIONED_ONLY.find(
+      (name) =>
+        tier === STANDARD &&
+        values.tier &&
+        this.values[name] !== undefined &&
+        this.values[name] !== limits.defaults[name],
+    );
+    if (conflict)
+      throw new InputError(
+        `${WHAT} ${this.#file} sets ${capitalised(PARAMETERS[conflict].wire).join(".")}, which the standard tier fixes: remove it`,
+      );
+    if (changes.length === 0) return this.#text;
+    for (const { path } of changes) this.#checkWay(path);
+    if (!/^\s*\{\s*"/.test(this.#text)) {
+      const document = this.#document.clone();
+      for (const { path, value } of changes) document.setIn(path, document.createNode(asText(value)));
+      return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+    }
+    const json = nestedFrom(
+      changes.map(({ path, value }) => [path, value]),
+      JSON.parse(this.#text),
+    );
+    return `${JSON.stringify(json, null, 2)}\n`;
+  }
+
+  /** A block that a function or an alias stands for cannot take a key. */
+  #checkWay(path: string[]): void {
+    const isPlain = (map: YAMLMap): boolean =>
+      !map.tag && !map.anchor && !map.items.some(({ key }) => /^(Ref$|Fn::|<<$)/.test(String(key)));
+    for (let length = this.#properties.length; length < path.length; length++) {
+      const node = this.#document.getIn(path.slice(0, length), true);
+      if (node === undefined || (isMap(node) && isPlain(node))) continue;
+      throw new InputError(
+        `cannot merge into ${WHAT} ${this.#file}: ${path.slice(0, length).join(".")} is not a plain map`,
+      );
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { setTimeout as waitForDisk } from "node:timers/promises";
+import { followSettings, openSettings, section, setting, values } from "trimtab";
+import { expect, test } from "vitest";
+import { folderWith, metric, recordingLog, sandbox } from "../../test/support/helpers.ts";
+
+const count = values.integer({ min: 0, max: 99_999 });
+const declaration = section({
+  fixed: setting(count, { default: 0, help: "" }),
+  flagged: setting(count, { flag: "flagged", default: 0, live: true, help: "" }),
+  a: setting(count, { default: 0, live: true, help: "" }),
+  b: setting(count, { default: 0, live: true, help: "" }),
+});
+
+async function following(text, prepare = (path) => writeFileSync(path("c.yaml"), text)) {
+  const [path, log, applied] = [folderWith(), recordingLog(), []];
+  const cluster = await sandbox();
+  prepare(path);
+  const loaded = await openSettings(declaration, [`--config=${path("c.yaml")}`, "--flagged=7"]);
+  const { manager } = await cluster.run(
+    (manager) => followSettings(manager, loaded, (it) => applied.push(`${it.fixed} ${it.flagged} ${it.a} ${it.b}`)),
+    { log },
+  );
+  /** The disk works in real time, so each poll is waited for: it has ended when the next is set. */
+  async function polls(count = 3, step = 250) {
+    for (let done = 0; done <= count; done++) {
+      while (cluster.clock.untilNextTimer === undefined || cluster.clock.untilNextTimer > 250) await waitForDisk(1);
+      if (done < count) await cluster.advance(step);
+    }
+  }
+  await polls();
+  const write = (content) => polls(3, writeFileSync(path("c.yaml"), content));
+  const said = (level) => log.lines.filter((it) => it.level === level);
+  return {
+    path,
+    manager,
+    applied,
+    polls,
+    write,
+    said,
+    isWell: () => metric(manager, "trimtab_config_last_reload_successful"),
+  };
+}
+
+test("a change is applied once, and one that needs a restart or loses to a flag is named", async () => {
+  const { write, applied, said, manager } = await following("a: 1\n");
+  await write("a: 2\nfixed: 3\nflagged: 4\n");
+  await write("# The same\na: 2\nfixed: 3\nflagged: 4\n");
+  expect([applied, manager.status().config.needRestart]).toEqual([["0 7 2 0"], ["fixed"]]);
+  expect(said("warn").slice(0, 2)).toMatchObject([{ settings: ["fixed"] }, { setting: "flagged", flag: "--flagged" }]);
+  await write("a: 2\nflagged: 4\n");
+  expect(await metric(manager, "trimtab_config_awaiting_restart")).toBe(0);
+});
+
+test("a mounted ConfigMap's swap of its symlink is followed, and trusted at once", async () => {
+  const mount = (path, version, text) => {
+    mkdirSync(path(version));
+    writeFileSync(path(`${version}/c.yaml`), text);
+    symlinkSync(version, path("..new"));
+    renameSync(path("..new"), path("..data"));
+  };
+  const { path, polls, applied } = await following("", (path) => [
+    mount(path, "v1", "a: 1\nb: 2\n"),
+    symlinkSync("..data/c.yaml", path("c.yaml")),
+  ]);
+  mount(path, "v2", "a: 1");
+  await polls();
+  expect(applied).toEqual(["0 7 1 0"]);
+});
+
+test.each([
+  ["has a bad value", "a: 5\nb: many\n", 'c.yaml:2: b: got "many"'],
+  ["is not YAML", '{"a": 5, "b', "not valid YAML"],
+  ["is empty", "", "is empty"],
+  ["has only a comment", "# Settings\n", "is empty"],
+  ["ends in the middle of a number", "a: 5\nb: 12", "may be half written"],
+  ["ends after a line", "a: 5\n", "may be half written"],
+  ["is gone", undefined, "ENOENT"],
+])(
+  "a file that %s keeps the last good settings, says so once, and is taken when it is mended",
+  async (_what, text, words) => {
+    const { path, write, polls, applied, said, isWell } = await following("a: 1\nb: 12500\n");
+    await (text === undefined ? polls(3, rmSync(path("c.yaml"))) : write(text));
+    await polls(40);
+    expect([applied, await isWell(), said("error")]).toMatchObject([
+      [],
+      0,
+      [{ error: expect.stringContaining(words) }],
+    ]);
+    await write("a: 5\nb: 12500\n");
+    expect([applied, await isWell()]).toEqual([["0 7 5 12500"], 1]);
+  },
+);
+
+test("a file that is still growing is left until it has stopped", async () => {
+  const { path, polls, applied, said } = await following("a: 1\n");
+  for (const part of ["b: ", "1", "2", "\n"]) await polls(1, appendFileSync(path("c.yaml"), part));
+  await polls();
+  expect([applied, said("error")]).toEqual([["0 7 1 12"], []]);
+});
+
+test("the removal of the last setting counts after 30 s", async () => {
+  const { write, polls, applied } = await following("a: 1\nb: 2\n");
+  await write("a: 1\n");
+  await polls(120);
+  expect(applied).toEqual(["0 7 1 0"]);
+});
