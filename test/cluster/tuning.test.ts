@@ -63,12 +63,16 @@ test("import and then export keeps every shared setting, and the real programs t
     ]);
     await eventually(() => expect(kcm.log()).toMatch(/Starting GC controller/));
     await kcm.stop();
-    writeFileSync(path("kubeadm"), await output("config", "export", path("config"), "--to=kubeadm"));
-    const migrated = execFileSync(requireBinary("kubeadm"), ["config", "validate", `--config=${path("kubeadm")}`], {
+    // With no version, kubeadm would ask the internet for the latest.
+    writeFileSync(
+      path("kubeadm"),
+      `${await output("config", "export", path("config"), "--to=kubeadm")}kubernetesVersion: v1.34.3\n`,
+    );
+    const verdict = execFileSync(requireBinary("kubeadm"), ["config", "validate", `--config=${path("kubeadm")}`], {
       encoding: "utf8",
       env: {},
     });
-    expect(migrated).toMatch(/ok/);
+    expect(verdict).toMatch(/ok/);
   }
   expect(covered).toEqual(new Set(SHARED_FLAGS));
 });
