@@ -20,14 +20,12 @@ export async function runLoopbackPods(cluster, nodes, serve) {
       const { uid, annotations } = pod.metadata;
       if (held.has(uid)) return;
       const podIP = `${subnet}.${++count}`;
-      const isBroken = annotations?.broken;
-      const containers = isBroken && {
-        main: { state: "waiting", reason: "CrashLoopBackOff" },
-        sidecar: { state: "running" },
-      };
+      // The container that this annotation names is in a crash loop.
+      const { broken } = annotations ?? {};
+      const containers = broken && { [broken]: { state: "waiting", reason: "CrashLoopBackOff" } };
       const entry = { pod, status: { phase: "Pending", podIP } };
       held.set(uid, entry);
-      entry.stop = isBroken ? undefined : await serve(pod, podIP);
+      entry.stop = broken === "main" ? undefined : await serve(pod, podIP);
       entry.status = { phase: "Running", podIP, containers };
       report(uid, entry.status);
     },

@@ -104,6 +104,51 @@ describe.each([
   });
 });
 
+test("a policy as long as the period allows a step at each sync, though a write takes time", async () => {
+  const { cluster, add, following, sizesAfter } = await setUp();
+  cluster.inject("latency", { kind: Deployment, verbs: ["update"], delay: 5 });
+  await add(HPA, "a", following(1, "99", { behavior: {} }));
+  expect(await sizesAfter("1s", "15s", "15s", "15s")).toEqual([5, 10, 20, 40]);
+});
+
+test("a Value above its target never scales down for want of ready pods, nor one below it up for a surge", async () => {
+  const { cluster, add, sizeOf } = await setUp({ downscaleStabilization: 0 });
+  const pods = { high: [...times(3, {}), ...times(7, { ready: false })], low: times(13, {}) };
+  for (const [name, value] of [
+    ["high", "150"],
+    ["low", "85"],
+  ]) {
+    await add(HPA, name, {
+      pods: pods[name],
+      replicas: 10,
+      metrics: [external(name, { value: "100" })],
+      values: [value],
+    });
+  }
+  await cluster.advance("1m");
+  expect([await sizeOf("high"), await sizeOf("low")]).toEqual([10, 10]);
+});
+
+test("a metric that the server accepts and we cannot read fails alone", async () => {
+  const { add, sizeOf } = await setUp();
+  const odd = external("x", { value: "1" });
+  odd.external.metric.selector = { matchLabels: { queue: "a/b" } };
+  const gpu = {
+    type: "Resource",
+    resource: { name: "example.com/gpu", target: { type: "Utilization", averageUtilization: 1 } },
+  };
+  await add(HPA, "a", { ...CASES.above, metrics: [odd, gpu, METRICS.cpuAt(50)] });
+  expect(await sizeOf()).toBe(6);
+});
+
+test("a slow sync does not rescale for an autoscaler that has gone meanwhile", async () => {
+  const { client, add, api, sizesAfter } = await setUp();
+  api.latency = 5000;
+  await add(Autoscaler, "a", CASES.above);
+  await client.delete(Autoscaler, { name: "a" });
+  expect(await sizesAfter("1m")).toEqual([4]);
+});
+
 test("a policy lets it take another step when its period is over", async () => {
   const { add, following, sizesAfter } = await setUp();
   const policies = [
@@ -154,7 +199,7 @@ test("a metrics API that hangs costs only its own autoscalers, and each keeps it
   const { cluster, add, api, stateOf } = await setUp();
   api.latencyOf = (path) => (path.includes("external") ? 3_600_000 : 100);
   for (let at = 0; at < 40; at++) await add(HPA, `slow${at}`, { pods: [{}], metrics: [external("x", { value: "1" })] });
-  await add(HPA, "a", CASES.above);
+  await add(HPA, "a", CASES["just-within"]);
   await cluster.advance("50s");
   const askedAt = api.asked.filter(({ url }) => url.endsWith("app%3Da")).map(({ at }) => (at - api.asked[0].at) / 1000);
   expect(askedAt).toEqual([0, 15, 30, 45]);

@@ -48,6 +48,10 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     catalog: new Catalog(manager.client.with({ flow: NAME })),
     measures: measuresOn(manager),
     hpaOver: (scaler) => hpasByTarget.get(targetKeyOf(scaler))[0]?.metadata.name,
+    isCurrent(scaler) {
+      const now = manager.watch(isHpa(scaler) ? HorizontalPodAutoscaler : OwnKind).get(scaler);
+      return now?.metadata.uid === scaler.metadata.uid && !now.metadata.deletionTimestamp && !edited(now, scaler);
+    },
     historyOf({ metadata: { uid } }, target) {
       const known = histories.get(uid);
       const history = known?.targetUid === target.uid ? known.history : new History(target.current, clock.elapsed());
@@ -102,7 +106,8 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     shared.measures.reconciled(result, took);
     // The runtime shows a missing right in the log and in readiness.
     if (ending instanceof Stop && ending.cause instanceof ForbiddenError) throw ending.cause;
-    return { requeueAfter: Math.max(0, periodOf(scaler) - took) };
+    // A rescale must be a whole period old by the next sync, or a policy of that length would lose every other one.
+    return { requeueAfter: Math.max(0, periodOf(scaler) - (result.action === "none" ? took : 0)) };
   }
 
   function periodOf(scaler: Scaler | undefined): number {

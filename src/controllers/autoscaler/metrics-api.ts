@@ -1,4 +1,4 @@
-import { type Client, formatSelector, parseDuration, type Requirement } from "../../index.ts";
+import { type Client, formatSelector, type LabelSelector, parseDuration, parseSelector } from "../../index.ts";
 import { parseThousandths, sum } from "./arithmetic.ts";
 import type { Catalog } from "./catalog.ts";
 import { MetricError, type Sample } from "./pods.ts";
@@ -6,7 +6,7 @@ import type { Reference } from "./resource.ts";
 
 interface Identifier {
   name: string;
-  selector?: Requirement[] | undefined;
+  selector?: LabelSelector | undefined;
 }
 
 interface PodUsage {
@@ -22,7 +22,8 @@ interface Series {
 }
 
 const segments = (...parts: string[]): string => parts.map(encodeURIComponent).join("/");
-const textOf = (selector: Requirement[] = []): string | undefined => formatSelector(selector) || undefined;
+const textOf = (selector: LabelSelector = {}): string | undefined =>
+  formatSelector(parseSelector(selector)) || undefined;
 
 /** One sync's reads of the three metrics APIs, for the pods of one selector. Values are in thousandths. */
 export class MetricsApi {

@@ -84,7 +84,8 @@ export function proposeFromValue({ current, pods, tolerance }: Workload, value: 
   if (isWithin(ratio, tolerance)) return { replicas: current, seen };
   if (pods.length === 0) throw new MetricError("the target has no pods");
   const ready = pods.filter(({ status }) => status?.phase === "Running" && isConditionTrue(status.conditions, "Ready"));
-  return { replicas: scaled(ratio, ready.length), seen };
+  const count = scaled(ratio, ready.length);
+  return { replicas: Math.sign(count - current) === directionOf(ratio) ? count : current, seen };
 }
 
 /** For one value, of which each pod is to take the target. */

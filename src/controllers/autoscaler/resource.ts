@@ -31,8 +31,15 @@ const targetWith = (...fields: ("value" | "averageValue" | "averageUtilization")
     })
     .refine((target) => fields.some((field) => target[field] !== undefined), `it needs ${fields.join(" or ")}`);
 
-const identifier = z.object({ name, selector: schemas.labelSelector.optional() });
-const usage = { name, target: targetWith("averageUtilization", "averageValue") };
+/** The API server does not check an HPA's, so a bad one fails only its own metric, when that is read. */
+const selector = z.object({
+  matchLabels: z.record(z.string(), z.string()).optional(),
+  matchExpressions: z
+    .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() }))
+    .optional(),
+});
+const identifier = z.object({ name, selector: selector.optional() });
+const usage = { name: z.string().min(1), target: targetWith("averageUtilization", "averageValue") };
 
 const SOURCES = {
   Resource: "resource",

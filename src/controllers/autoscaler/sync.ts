@@ -19,6 +19,8 @@ export interface Shared {
   selection: Selection;
   measures: Measures;
   historyOf(scaler: Scaler, target: Target): History;
+  /** Whether it is still there, and still as it was. */
+  isCurrent(scaler: Scaler): boolean;
   /** The name of an HPA that an Autoscaler must leave its target to. */
   hpaOver(scaler: Scaler): string | undefined;
 }
@@ -186,7 +188,8 @@ export class Sync {
   async #rescale(target: Target, { replicas, why }: Wish): Promise<void> {
     const { client, explain } = this.#context;
     const beforeWrite = (): void => {
-      if (!isHpa(this.#scaler) && this.#shared.hpaOver(this.#scaler)) throw new Veto();
+      const { isCurrent, hpaOver } = this.#shared;
+      if (!isCurrent(this.#scaler) || (!isHpa(this.#scaler) && hpaOver(this.#scaler))) throw new Veto();
     };
     try {
       await target.resize(replicas, client.with({ beforeWrite }));

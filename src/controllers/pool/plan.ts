@@ -8,8 +8,9 @@ import type { PoolTaint } from "./taints.ts";
 import {
   formatTaints,
   isComplete,
-  LEAVING_SINCE,
+  LABELS,
   POD_HASH,
+  rememberedLabels,
   rememberedTaints,
   SEAL,
   sealOf,
@@ -26,10 +27,10 @@ export interface Wish extends Recipe {
   revisionHistoryLimit: number;
   /** What its revisions record. */
   revision: unknown;
-  /** The pool that a workload is for, if it looks like one of this owner's. */
+  /** The pool that a workload is for, if it is this owner's or looks like one of those. */
   poolOf(workload: Workload): string | undefined;
   /** Changes what was rendered, for a workload that another controller made. */
-  adapt?(rendered: Template, live: Workload): Template;
+  adapt?(rendered: Template, live: Workload, pool: Pool): Template;
   /** Whether an unknown field in the template is an error. */
   isStrict: boolean;
 }
@@ -69,16 +70,23 @@ function keptLast(a: Workload, b: Workload): number {
 export function slotFor(wish: Wish, pool: Pool, live: Workload | undefined): Slot {
   try {
     const taints: PoolTaint[] = wish.pools.tolerateTaints ? (pool.taints ?? rememberedTaints(live)) : [];
-    const usual = render(wish, pool, taints);
-    const { metadata, spec } = (live && wish.adapt?.(usual, live)) ?? usual;
+    const labels = pool.taints ? pool.labels : { ...rememberedLabels(live), ...pool.labels };
+    const usual = render(wish, { ...pool, labels }, taints);
+    const { metadata, spec } = (live && wish.adapt?.(usual, live, pool)) ?? usual;
     const podHash = hashOf(spec.template);
-    const own = {
-      [POD_HASH]: podHash,
-      ...((taints.length > 0 || live?.metadata.annotations?.[TAINTS]) && { [TAINTS]: formatTaints(taints) }),
-    };
+    const selectedBy = new Set(wish.overrides.flatMap(({ selector = [] }) => selector.map(({ key }) => key)));
+    const selected = new URLSearchParams(
+      Object.entries(labels)
+        .filter(([key]) => selectedBy.has(key))
+        .sort(),
+    );
+    const notes = Object.entries({ [POD_HASH]: podHash, [TAINTS]: formatTaints(taints), [LABELS]: String(selected) });
+    const own = Object.fromEntries(
+      notes.filter(([key, note]) => note || live?.metadata.annotations?.[key] !== undefined),
+    );
     const wanted = { metadata: { ...metadata, annotations: { ...metadata?.annotations, ...own } }, spec };
     const has = live?.metadata.annotations ?? {};
-    const isAsWanted = live && controllerOf(live) && has[SEAL] === sealOf(wanted, live) && !has[LEAVING_SINCE];
+    const isAsWanted = live && controllerOf(live) && has[SEAL] === sealOf(wanted, live);
     return isAsWanted ? { pool, live } : { pool, live, wanted, restarts: !!has[POD_HASH] && has[POD_HASH] !== podHash };
   } catch (error) {
     if (!(error instanceof InvalidSpecError)) throw error;

@@ -188,6 +188,26 @@ describe("a pool that vanishes", () => {
     expect(await namesOf(client, Deployment)).toEqual(["web-b", "web-c"]);
   });
 
+  test("gets the whole delay again if it came back while it was failing", async () => {
+    const { cluster, client, add, edit, addNode, flush } = await setUp({ a: {} });
+    await add();
+    await edit({ overrides: [{ pools: ["a"], patches: [{ op: "remove", path: "/spec/no/such" }] }] });
+    await client.delete(Node, { name: "a1" }).then(flush);
+    await addNode("a2", "a").then(() => cluster.advance("20m"));
+    await client.delete(Node, { name: "a2" }).then(() => cluster.advance("9m"));
+    expect(await namesOf(client, Deployment)).toEqual(["web-a"]);
+  });
+
+  test("keeps the overrides that its labels chose, if it is named", async () => {
+    const { client, add, each, flush } = await setUp({ a: { labels: { gpu: "yes" } } });
+    await add({
+      pools: { nodeLabel: "pool", names: ["a"] },
+      overrides: [{ selector: { matchLabels: { gpu: "yes" } }, images: { main: "gpu" } }],
+    });
+    await client.delete(Node, { name: "a1" }).then(flush);
+    expect(await each(imageOf)).toEqual({ "web-a": "gpu" });
+  });
+
   test("is not believed gone on a stale watch, or a failed read", async () => {
     const { cluster, client, add, addNode } = await setUp({ a: {}, b: {} });
     await add({ pools: { nodeLabel: "pool", removalDelay: "1m" } });
@@ -224,6 +244,41 @@ test("maxUpdating stops a bad template at one pool, lets the fix through, and pa
   expect(Object.values(await each(imageOf))).toEqual(["app:3", "app:3", "app:3", "example.com/app:1"]);
   await cluster.advance("20s");
   expect(await states()).toEqual({ a: "Progressing", b: "Ready", c: "Ready", d: "Ready" });
+});
+
+test("a pool that waits for its turn is still scaled", async () => {
+  const { add, edit, each, states } = await setUp({ a: {}, b: {} });
+  await add({ maxUpdating: 1 });
+  await edit({ workload: { spec: withImage("bad", { "trimtab.dev/fail": "start" }) } });
+  await edit({ overrides: [{ pools: ["b"], replicas: 5 }] });
+  expect([(await states()).b, (await each((it) => [it.spec.replicas, imageOf(it)]))["web-b"]]).toEqual([
+    "Waiting",
+    [5, "example.com/app:1"],
+  ]);
+});
+
+test("what was pasted from a live Deployment starts no fight, and undoes no restart", async () => {
+  const { client, add, edit, flush, podIds } = await setUp({ a: {} });
+  const restarted = (at) => ({ template: { metadata: { annotations: { "kubectl.kubernetes.io/restartedAt": at } } } });
+  await add({
+    workload: { metadata: { annotations: { "deployment.kubernetes.io/revision": "7" } }, spec: workloadSpec("web") },
+  });
+  await edit({ workload: { spec: restarted("then") } });
+  await client.patch(Deployment, { name: "web-a" }, { merge: { spec: restarted("now") } }).then(flush);
+  const before = await podIds();
+  await edit({ workload: { metadata: { labels: { team: "x" } } } });
+  const { metadata } = await client.get(Deployment, { name: "web-a" });
+  expect([await podIds(), metadata.annotations["deployment.kubernetes.io/revision"]]).toEqual([before, "3"]);
+});
+
+test("a revision that cannot be written gets a Warning, and holds no workload up", async () => {
+  const { cluster, client, add, states } = await setUp({ a: {} });
+  cluster.inject("500", { kind: ControllerRevision, verbs: ["patch"] });
+  await add();
+  expect([await states(), await warningsOf(client, "web")]).toEqual([
+    { a: "Ready" },
+    [expect.stringMatching(/^FailedRevisionProvision/)],
+  ]);
 });
 
 test("of ten pools, those that fail say why, and the others are made", async () => {
@@ -410,6 +465,16 @@ describe("with OpenYurt's kinds", () => {
       spec.tolerations.length,
       spec.containers[0].image,
     ]).toEqual([2, "ssd", 1, "app:2"]);
+  });
+
+  test("a YurtAppDaemon whose selector is changed keeps its workloads", async () => {
+    const { cluster, client, flush, podIds } = await setUp({ hz: {} }, yurt);
+    await addPool(client, "hz");
+    await client.create(YurtAppDaemon, daemon("web")).then(flush);
+    const before = await podIds();
+    await client.patch(YurtAppDaemon, { name: "web" }, { merge: { spec: daemon("other").spec } });
+    await cluster.advance("20m");
+    expect([before.length, await podIds()]).toEqual([1, before]);
   });
 
   test("a YurtAppDaemon is left alone unless that is turned on, or if it has an overrider", async () => {

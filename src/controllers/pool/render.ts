@@ -3,6 +3,7 @@ import { InvalidSpecError, matchesSelector, readAs } from "../../index.ts";
 import type { Pool } from "./pools.ts";
 import { type Override, type Template, workloadShape } from "./resource.ts";
 import { type PoolTaint, withTolerations } from "./taints.ts";
+import { isBookkeeping } from "./workload.ts";
 
 export interface Recipe {
   template: Template;
@@ -17,11 +18,12 @@ export function render(recipe: Recipe, pool: Pool, taints: PoolTaint[]): Templat
   const { metadata, spec } = overridden(recipe, pool);
   const labels = recipe.labelsFor(pool.name);
   const pod = spec.template;
+  const own = Object.entries(metadata?.annotations ?? {}).filter(([key]) => !isBookkeeping(key));
   const tolerations = withTolerations(pod.spec.tolerations, taints) as Record<string, unknown>[];
   return {
     metadata: {
       labels: { ...metadata?.labels, ...labels },
-      annotations: { ...metadata?.annotations, ...recipe.annotationsFor?.(pool.name) },
+      annotations: { ...Object.fromEntries(own), ...recipe.annotationsFor?.(pool.name) },
     },
     spec: {
       ...spec,

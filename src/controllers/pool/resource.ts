@@ -29,7 +29,8 @@ export const workloadShape = z.object({
 });
 export type Template = z.output<typeof workloadShape>;
 
-const poolNames = z.array(z.string().min(1).max(63)).max(MOST_POOLS);
+/** An empty list could mean every pool or none, and a wrong guess deletes workloads. */
+const poolNames = z.array(z.string().min(1).max(63)).min(1).max(MOST_POOLS);
 
 const patch = z
   .object({

@@ -7,7 +7,7 @@ import {
   type ObjectContext,
   type ObjectOf,
 } from "../../index.ts";
-import { revisionName } from "./names.ts";
+import type { Wish } from "./plan.ts";
 
 const LABEL = "trimtab.dev/pool-revision";
 
@@ -23,14 +23,12 @@ export class Revisions {
     this.#byOwner = manager.watch(Revision).index((it) => controllerOf(it)?.uid);
   }
 
-  /** Gives the current one's name. */
   async record(
     { metadata }: KubeObject,
-    content: unknown,
-    limit: number,
+    name: string,
+    { revision: content, revisionHistoryLimit: limit }: Wish,
     { apply, client }: ObjectContext,
-  ): Promise<string> {
-    const name = revisionName(metadata.name, [metadata.uid, content]);
+  ): Promise<undefined> {
     const all = this.#byOwner.get(metadata.uid).sort((a, b) => b.revision - a.revision);
     if (all[0]?.metadata.name !== name) {
       const revision = (all[0]?.revision ?? 0) + 1;
@@ -40,6 +38,5 @@ export class Revisions {
     }
     const others = all.filter((it) => it.metadata.name !== name);
     for (const old of others.slice(Math.max(0, limit - 1))) await client.delete(Revision, old);
-    return name;
   }
 }

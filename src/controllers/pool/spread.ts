@@ -10,12 +10,14 @@ import {
   type KubeObject,
   keyOf,
   type Manager,
+  messageOf,
   type ObjectContext,
   type Outcome,
   type QueueTuning,
   Veto,
 } from "../../index.ts";
 import { removeLeavers } from "./leavers.ts";
+import { revisionName } from "./names.ts";
 import { nextToRestart, plan, type Slot, type Wish } from "./plan.ts";
 import { NoNodePoolsError, PooledNode, type Pools } from "./pools.ts";
 import { MOST_POOLS } from "./resource.ts";
@@ -70,8 +72,9 @@ export function spread<Owner extends KubeObject>(
       );
     }
     const orphans = indexes.flatMap((index) => index.get(orphansKey(owner)));
-    const adoptable = orphans.filter((it) => !it.metadata.deletionTimestamp && wish.poolOf(it) !== undefined);
-    return [...own, ...adoptable].filter(({ kind }) => kind === wish.kind);
+    const adoptable = orphans.filter((it) => !it.metadata.deletionTimestamp);
+    // One whose pool cannot be told is never deleted.
+    return [...own, ...adoptable].filter((it) => it.kind === wish.kind && wish.poolOf(it) !== undefined);
   }
 
   async function converge(owner: Owner, context: ObjectContext<Owner>): Promise<Outcome> {
@@ -81,7 +84,14 @@ export function spread<Owner extends KubeObject>(
       throw new InvalidSpecError(`it chooses ${chosen.length} pools, and may have ${MOST_POOLS}`);
     const { slots, leaving } = plan(wish, chosen, workloadsOf(owner, wish));
     sizes.set(keyOf(owner), slots.length + leaving.length);
-    const revision = await revisions.record(owner, wish.revision, wish.revisionHistoryLimit, context as ObjectContext);
+    const revision = revisionName(owner.metadata.name, [owner.metadata.uid, wish.revision]);
+    // Only a record, which must not hold the workloads up.
+    const recording = await revisions
+      .record(owner, revision, wish, context as ObjectContext)
+      .catch((error: unknown) => {
+        context.event("Warning", "FailedRevisionProvision", messageOf(error));
+        return { error };
+      });
     const isCurrent = (): boolean => {
       const { uid, generation } = owners.get(owner)?.metadata ?? {};
       return uid === owner.metadata.uid && generation === owner.metadata.generation;
@@ -89,7 +99,8 @@ export function spread<Owner extends KubeObject>(
     const writer = new Writer({ kind: dialect.kind, object: owner, isCurrent }, wish, context as ObjectContext);
     const writeAll = (some: Slot[]): Promise<unknown> => Promise.all(some.map((slot) => writer.write(slot)));
 
-    await writeAll(slots.filter(({ wanted, restarts }) => wanted && !restarts));
+    await Promise.all(slots.map((slot) => writer.tend(slot)));
+    await writeAll(slots.filter(({ wanted, restarts, error }) => wanted && !restarts && !error));
     const limit = wish.maxUpdating?.(slots.length) ?? Infinity;
     for (let next = nextToRestart(slots, limit); next.length > 0; next = nextToRestart(slots, limit)) {
       await writeAll(next);
@@ -104,7 +115,7 @@ export function spread<Owner extends KubeObject>(
       confirm: () => pools.live(wish.pools, context),
     });
 
-    const errors = [...slots, ...leavers].flatMap(({ error }) => error ?? []);
+    const errors = [...slots, ...leavers, recording].flatMap((it) => it?.error ?? []);
     if (errors.some((error) => error instanceof Veto)) throw new Veto();
     const statuses = statusesOf(owner.metadata.name, slots, leavers);
     for (const { name, message } of statuses.filter(({ state }) => state === "Failed").slice(0, 5)) {

@@ -20,8 +20,15 @@ export const SEAL = "trimtab.dev/seal";
 export const POD_HASH = "trimtab.dev/pod-hash";
 /** The pool's taints, for when it has no node to show them. */
 export const TAINTS = "trimtab.dev/pool-taints";
+/** Likewise, those of its labels that an override selects by. */
+export const LABELS = "trimtab.dev/pool-labels";
 export const LEAVING_SINCE = "trimtab.dev/leaving-since";
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
+
+/** A template that was copied from a live workload has these, and we would fight their writers for ever. */
+export const isBookkeeping = (annotation: string): boolean =>
+  [SEAL, POD_HASH, TAINTS, LABELS, LEAVING_SINCE].includes(annotation) ||
+  annotation.startsWith("deployment.kubernetes.io/");
 
 /** Leaves out what others may change: the count unless we set it, and the mark of `kubectl rollout restart`. */
 export function sealOf(rendered: Template, { metadata, spec }: Workload): string {
@@ -40,19 +47,26 @@ export function sealOf(rendered: Template, { metadata, spec }: Workload): string
 }
 
 /** The rendered spec, with what others may change as it is now. */
-export function specOver({ spec }: Template, live: Workload | undefined): Template["spec"] {
-  const restartedAt = live?.spec.template.metadata?.annotations?.[RESTARTED_AT];
+export function specOver({ metadata: own, spec }: Template, live: Workload): Template["spec"] {
+  const restartedAt = live.spec.template.metadata?.annotations?.[RESTARTED_AT];
   const { metadata } = spec.template;
-  const annotations = { ...(restartedAt && { [RESTARTED_AT]: restartedAt }), ...metadata?.annotations };
+  // A mark of the template's own is put back only when the pods are replaced anyway.
+  const keepsPods = own?.annotations?.[POD_HASH] === live.metadata.annotations?.[POD_HASH];
+  const isKept = restartedAt && (keepsPods || !metadata?.annotations?.[RESTARTED_AT]);
+  const annotations = { ...metadata?.annotations, ...(isKept && { [RESTARTED_AT]: restartedAt }) };
   return {
     ...spec,
-    replicas: spec.replicas ?? live?.spec.replicas,
+    replicas: spec.replicas ?? live.spec.replicas,
     template: { ...spec.template, metadata: { ...metadata, annotations } },
   };
 }
 
 export const formatTaints = (taints: PoolTaint[]): string =>
   String(taints.map(({ key, effect }) => `${key}:${effect}`).sort());
+
+export function rememberedLabels(workload: Workload | undefined): Record<string, string> {
+  return Object.fromEntries(new URLSearchParams(workload?.metadata.annotations?.[LABELS]));
+}
 
 export function rememberedTaints(workload: Workload | undefined): PoolTaint[] {
   const pairs = workload?.metadata.annotations?.[TAINTS]?.matchAll(/([^,:]+):(\w+)/g) ?? [];

@@ -56,6 +56,23 @@ export class Writer {
     }
   }
 
+  /** What a pool gets at once, even while it waits or fails: an end to its countdown, and its count. Never rejects. */
+  async tend(slot: Slot): Promise<void> {
+    const { live, wanted, restarts, error } = slot;
+    const isBack = live?.metadata.annotations?.[LEAVING_SINCE] !== undefined;
+    const replicas = (restarts && !error ? wanted?.spec.replicas : undefined) ?? live?.spec.replicas;
+    if (!live || (!isBack && replicas === live.spec.replicas)) return;
+    const merge = {
+      metadata: { annotations: { [LEAVING_SINCE]: null } },
+      ...(replicas !== live.spec.replicas && { spec: { replicas } }),
+    };
+    try {
+      slot.live = await this.#client.patch(KINDS[this.#wish.kind], live, { merge });
+    } catch (error) {
+      slot.error = error;
+    }
+  }
+
   /** Gives when its pool was first missed, in epoch milliseconds. That is kept on it, to outlast a restart. */
   async markLeaving(workload: Workload): Promise<number> {
     const known = Date.parse(workload.metadata.annotations?.[LEAVING_SINCE] ?? "");
@@ -97,7 +114,7 @@ export class Writer {
   async #update({ pool, live, wanted }: Slot): Promise<Workload> {
     const before = live as Workload;
     if (before.metadata.deletionTimestamp) throw new TrimtabError(`${before.metadata.name} is still being deleted`);
-    const { [LEAVING_SINCE]: _, ...annotations } = { ...before.metadata.annotations, ...wanted?.metadata?.annotations };
+    const annotations = { ...before.metadata.annotations, ...wanted?.metadata?.annotations };
     const labels = { ...before.metadata.labels, ...wanted?.metadata?.labels };
     const metadata = { ...before.metadata, ...(await this.#ownersFor(before)), labels, annotations };
     const after = await this.#client.update(KINDS[this.#wish.kind], {

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import {
+  controllerOf,
   defineKind,
   InvalidSpecError,
   type Manager,
@@ -14,7 +15,7 @@ import {
 import { hashOf } from "./names.ts";
 import type { Wish } from "./plan.ts";
 import { NAME } from "./pool-sets.ts";
-import { OPENYURT, type Pools } from "./pools.ts";
+import { OPENYURT, type Pool, type Pools } from "./pools.ts";
 import { type Template, workloadShape } from "./resource.ts";
 import type { PoolSettings } from "./settings.ts";
 import { type Findings, spread } from "./spread.ts";
@@ -86,8 +87,10 @@ function wishOf({ spec, status }: YurtAppDaemon, removalDelay: number): Wish {
     isStrict: false,
     labelsFor: (pool) => ({ [POOL]: pool }),
     annotationsFor: (pool) => ({ [`${OPENYURT}/ref-nodepool`]: pool }),
-    poolOf: ({ spec }) =>
-      matchesSelector(selector, spec.template.metadata?.labels) ? spec.selector?.matchLabels?.[POOL] : undefined,
+    poolOf(workload) {
+      const isOurs = controllerOf(workload) || matchesSelector(selector, workload.spec.template.metadata?.labels);
+      return isOurs ? workload.spec.selector?.matchLabels?.[POOL] : undefined;
+    },
     adapt,
   };
 }
@@ -101,12 +104,13 @@ function withoutNulls(value: unknown): unknown {
  * OpenYurt labelled pods with its revision, and placed them by other rules. Until the pods must be replaced for some
  * other reason, a workload that it made keeps all that, so that taking it over restarts nothing.
  */
-function adapt(rendered: Template, live: Workload): Template {
+function adapt(rendered: Template, live: Workload, pool: Pool): Template {
   const [ours, theirs] = [rendered.spec.template, live.spec.template];
   const revision = theirs.metadata?.labels?.[REVISION];
   const hash = hashOf(ours);
   if (!revision || (live.metadata.annotations?.[ADOPTED_AT] ?? hash) !== hash) return rendered;
-  const { nodeSelector, affinity, tolerations = [] } = theirs.spec;
+  const { affinity, tolerations = [] } = theirs.spec;
+  const nodeSelector = { ...theirs.spec.nodeSelector, [pool.key]: pool.name };
   const hasAll = ours.spec.tolerations?.every((it) => tolerations.some((known) => isDeepStrictEqual(it, known)));
   return {
     metadata: { ...rendered.metadata, annotations: { ...rendered.metadata?.annotations, [ADOPTED_AT]: hash } },

@@ -10,7 +10,7 @@ import {
 import { Budget } from "./budget.ts";
 import type { CustomHooks } from "./hooks/index.ts";
 import { Locks } from "./locks.ts";
-import { GROUP_LOCK, type Idleness } from "./pass.ts";
+import { type Idleness, MENDING, ROLLING } from "./pass.ts";
 import { Reconciler } from "./reconciler.ts";
 import { StatefulRollout } from "./resource.ts";
 import type { RolloutSettings } from "./settings.ts";
@@ -23,6 +23,7 @@ export const NAME = "rollout-controller";
 const hasNewRole = changed(({ spec, status }: StatefulRollout) => [
   spec,
   status?.drains?.length,
+  status?.pendingReplicas,
   status?.pending?.[0]?.score,
 ]);
 
@@ -36,7 +37,8 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
     const reconciler = new Reconciler(rollout, context, { manager, world, locks, idleness, hooks });
     const outcome = await reconciler.run();
     const { drains } = reconciler.ledger;
-    const isDone = (id: string): boolean => !drains.some(({ uid }) => id === uid || id === GROUP_LOCK);
+    const isDone = (id: string): boolean =>
+      !drains.some(({ uid, wasDown }) => id === uid || id === (wasDown ? MENDING : ROLLING));
     if (locks.release(rollout, isDone)) for (const fellow of world.fellowsOf(rollout)) controller.enqueue(fellow);
     return outcome;
   }

@@ -11,6 +11,16 @@ export function unreadyAmong(fellows: Fellow[]): string | undefined {
   return fellows.flatMap(({ members }) => members?.unavailable() ?? [])[0];
 }
 
+/** Whether a pod of another set is being replaced. One that is down and still waits for that does not count. */
+export function isAnyRecovering(fellows: Fellow[]): boolean {
+  return fellows.some(({ rollout, members }) => {
+    const isWaiting = (name: string): boolean => !!rollout.status?.pending?.some(({ pod }) => pod === name);
+    return (
+      rollout.status?.drains?.some(({ wasDown }) => wasDown) || members?.unavailable().some((name) => !isWaiting(name))
+    );
+  });
+}
+
 export function drainingAmong(fellows: Fellow[]): string | undefined {
   return fellows.find(({ rollout }) => rollout.status?.drains?.length)?.rollout.metadata.name;
 }

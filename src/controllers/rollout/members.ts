@@ -23,6 +23,12 @@ export function isStuck({ spec, status }: RolledPod): boolean {
 export const isRunning = ({ status }: RolledPod): boolean =>
   !!status?.containerStatuses?.some(({ state }) => state?.running);
 
+/** The scheduler's words, if it has found no node for the pod. */
+export function refusalOf({ status }: RolledPod): string | undefined {
+  const refusal = status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+  return refusal && (refusal.message ?? "");
+}
+
 export const restartsOf = ({ status }: RolledPod): number =>
   (status?.containerStatuses ?? []).reduce((sum, { restartCount }) => sum + restartCount, 0);
 

@@ -1,18 +1,20 @@
 import { formatTime, keyOf, type ObjectContext, Veto } from "../../index.ts";
 import { type Drainer, isUntouched } from "./drainer.ts";
-import { aheadOf, drainingAmong, type Fellow, unreadyAmong } from "./group.ts";
+import { aheadOf, drainingAmong, type Fellow, isAnyRecovering, unreadyAmong } from "./group.ts";
 import { hookKindOf } from "./hooks/index.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Locks } from "./locks.ts";
-import { isStuck, type Members } from "./members.ts";
+import { isRunning, isStuck, type Members, restartsOf } from "./members.ts";
 import type { DrainRecord, Spec, StatefulRollout } from "./resource.ts";
 import { type Beginning, Scene } from "./scene.ts";
 import type { Steps } from "./steps.ts";
+import type { RolledPod } from "./views.ts";
 import type { World } from "./world.ts";
 
 /** A departing pod that is missing or still starting gets this long to come up and be drained. */
 const TIME_TO_START = 120_000;
-export const GROUP_LOCK = "group";
+/** A group's two locks. A pod that is down has its own, since the holder of the other may be waiting for it. */
+export const [ROLLING, MENDING] = ["rolling", "mending"];
 
 /** Since when a rollout's departing pods have run nothing, by its UID. A restart only makes the wait longer. */
 export type Idleness = Map<string, { sizes: string; since: number }>;
@@ -58,6 +60,7 @@ export class Pass {
       drains,
       moves,
       isGroupWell: !unreadyAmong(this.#fellows),
+      isGroupRecovering: isAnyRecovering(this.#fellows),
     });
   }
 
@@ -67,7 +70,7 @@ export class Pass {
     // While the set's status lags, every pod looks current, and no drain wanted.
     await steps.closeDrains(
       this.#members,
-      (it) => drainer.isSuperseded(it) || (scene.members.isObserved && !scene.isWanted(it)),
+      (it) => drainer.isSuperseded(it) || scene.isInTheWay(it) || (scene.members.isObserved && !scene.isWanted(it)),
     );
     ledger.moves = scene.ranking.moves;
     if (this.#resizing() !== undefined || this.#beginnings().length > 0) {
@@ -137,25 +140,25 @@ export class Pass {
   }
 
   /** Two passes of one group can run at once, and each find the other at rest. */
-  #takeTurn(): boolean {
+  #takeTurn(id: string): boolean {
     const { rollout, spec, locks } = this.#setup;
     const group = spec.group && keyOf({ namespace: rollout.metadata.namespace, name: spec.group });
-    const holder = group && locks.take(`${GROUP_LOCK} ${group}`, { rollout, id: GROUP_LOCK });
+    const holder = group && locks.take(`${id} ${group}`, { rollout, id });
     if (holder) this.turn = `rollout ${holder} goes first`;
     return !holder;
   }
 
   #beginnings(): Beginning[] {
     const isWaiting = this.#turnTaker();
-    return this.scene.beginnings().filter((it) => it.isStuck || !isWaiting);
+    return this.scene.beginnings().filter((it) => it.wasDown || !isWaiting);
   }
 
   async #begin(beginnings: Beginning[]): Promise<void> {
     const { rollout, spec, ledger, steps, context } = this.#setup;
     const records = beginnings
-      .filter((it) => it.isStuck || this.#takeTurn())
+      .filter((it) => it.isIdle || this.#takeTurn(it.wasDown ? MENDING : ROLLING))
       .map(
-        ({ pod, purpose, reasons, isStuck }): DrainRecord => ({
+        ({ pod, purpose, reasons, isStuck, wasDown }): DrainRecord => ({
           pod: pod.metadata.name,
           uid: pod.metadata.uid,
           ip: pod.status?.podIP,
@@ -165,6 +168,7 @@ export class Pass {
           phase: "Starting",
           startedAt: formatTime(context.clock.now()),
           isStuck: isStuck || undefined,
+          wasDown: wasDown || undefined,
           hook: hookKindOf(spec.drain) ? rollout.spec.drain : undefined,
         }),
       );
@@ -184,14 +188,18 @@ export class Pass {
       // A crash-looping pod runs now and then, so its drain may have begun before it was seen to be stuck.
       const isLate = context.clock.now() - Date.parse(record.startedAt) >= TIME_TO_START;
       const mayGoStuck = this.#members.isOutdated(pod) || (record.purpose === "Remove" && isLate);
-      if (mayGoStuck && isStuck(pod) && isUntouched(record)) record.isStuck = true;
+      if (mayGoStuck && isStuck(pod) && isUntouched(record)) Object.assign(record, { isStuck: true, wasDown: true });
+      if (this.#members.untilAvailable(pod) < Infinity) record.isStuck = undefined;
       const wasDrained = record.phase === "Drained";
       if (!(await drainer.advance(record, this.#members))) continue;
       drained.push(record);
       if (!wasDrained) steps.announceDrained(record);
     }
     if (drained.some((it) => before.mayFinish(it, []))) await this.#lookAgain();
-    await this.#finish(drained);
+    // A container that has started since its check may have taken up work again.
+    const { scene } = this;
+    const livesOf = (pod: RolledPod | undefined): string => String(pod && [restartsOf(pod), isRunning(pod)]);
+    await this.#finish(drained.filter((it) => !it.hook || livesOf(scene.podOf(it)) === livesOf(before.podOf(it))));
   }
 
   async #finish(drained: DrainRecord[]): Promise<void> {
@@ -201,7 +209,11 @@ export class Pass {
     for (const record of ledger.drains) {
       const pod = scene.podOf(record);
       if (!pod || scene.isLeaving(record)) continue;
-      if (!drained.includes(record) || !scene.mayFinish(record, going) || !(record.isStuck || this.#takeTurn())) {
+      if (
+        !drained.includes(record) ||
+        !scene.mayFinish(record, going) ||
+        !(record.wasDown || this.#takeTurn(ROLLING))
+      ) {
         await steps.shield(record, pod);
         continue;
       }

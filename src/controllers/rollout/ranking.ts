@@ -61,7 +61,11 @@ export function rank(
     const move = moveOf.get(name)?.uid === uid ? undefined : moveOf.get(name);
     const placement = placementOf(pod, geography, move);
     holds.push(...placement.holds);
-    if (move && pod.spec?.nodeName && placement.reasons.length + placement.holds.length === 0) moveOf.delete(name);
+    const place = geography.placeOf(pod.spec?.nodeName);
+    if (move && place) {
+      const open = move.reasons.filter((it) => (it === "NodeSelector" ? !place.isPriority : place.isUnschedulable));
+      moveOf.set(name, { ...move, reasons: open, from: place.isUnschedulable ? move.from : [] });
+    }
     const reasons: Reason[] = [
       ...(annotations?.[DRAINING] === undefined ? [] : (["PodDraining"] as const)),
       ...placement.reasons,
@@ -74,7 +78,9 @@ export function rank(
   // One that is to go anyway is replaced only if it is in the way: of the others, or of its node's drain.
   const stays = ({ pod }: Candidate): boolean => members.keeps(pod.metadata.name, replicas);
   const candidates = all.some(stays)
-    ? all.filter((it) => stays(it) || it.isStuck || it.score >= WEIGHTS.UnschedulableNode)
+    ? all.filter(
+        (it) => stays(it) || members.untilAvailable(it.pod) === Infinity || it.score >= WEIGHTS.UnschedulableNode,
+      )
     : [];
   const zoneOf = ({ pod }: Candidate): string => (oneZoneAtATime && geography.placeOf(pod.spec?.nodeName)?.zone) || "";
   candidates.sort(
@@ -84,7 +90,7 @@ export function rank(
       zoneOf(a).localeCompare(zoneOf(b), "en") ||
       ordinalOf(a.pod.metadata.name) - ordinalOf(b.pod.metadata.name),
   );
-  return { candidates, holds, moves: [...moveOf.values()] };
+  return { candidates, holds, moves: [...moveOf.values()].filter(({ reasons }) => reasons.length > 0) };
 }
 
 /** The scheduler knows nothing of our wishes, so a move that would not help, or did not, is held. */

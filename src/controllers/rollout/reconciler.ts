@@ -9,7 +9,7 @@ import { type Idleness, Pass } from "./pass.ts";
 import type { Hold } from "./ranking.ts";
 import { type Spec, StatefulRollout } from "./resource.ts";
 import { Steps } from "./steps.ts";
-import { activityOf, conditionsOf, countsOf, overdue, unschedulable } from "./summary.ts";
+import { activityOf, conditionsOf, countsOf, longUnready, overdue, unschedulable } from "./summary.ts";
 import { RolledSet } from "./views.ts";
 import type { World } from "./world.ts";
 
@@ -80,7 +80,6 @@ export class Reconciler {
     const { statefulSet } = this.ledger;
     const members = this.#shared.world.cached(this.#rollout, statefulSet);
     const isMovingOn = statefulSet !== given.statefulSet;
-    if (this.#fault && !metadata.deletionTimestamp) return { holds: [this.#fault] };
     const objection = this.#objectionTo(members);
     if (this.#spec && members && !objection && !isMovingOn && !metadata.deletionTimestamp)
       return this.#work(this.#spec, members);
@@ -88,10 +87,11 @@ export class Reconciler {
     await this.#dropDrains(members);
     const isDone = this.ledger.drains.length === 0;
     // With no one to move the pods, a budget would block a node's drain for ever.
-    if (isDone) await this.#keepBudget(undefined);
+    const fault = metadata.deletionTimestamp ? undefined : this.#fault;
+    if (isDone && (!fault || objection)) await this.#keepBudget(undefined);
     return {
       activity: { reason: "Undoing", message: "its open drains are being undone" },
-      holds: [...this.#drainer.failures, ...(objection ? [objection] : [])],
+      holds: [fault, ...this.#drainer.failures, objection].filter((it) => it !== undefined),
       dueIn: isDone && isMovingOn ? 0 : Infinity,
     };
   }
@@ -123,6 +123,7 @@ export class Reconciler {
       for (const { pod, reasons } of pass.scene.ranking.candidates) steps.explainReplacing(pod.metadata.name, reasons);
 
     const { scene } = pass;
+    const lingering = longUnready(scene, spec, context.clock.now());
     const waits = scene.members.pods.map((it) => scene.members.untilAvailable(it) || Infinity);
     return {
       activity: spec.paused
@@ -133,10 +134,11 @@ export class Reconciler {
         ...drainer.failures,
         ...unschedulable(scene.members, ledger.moves),
         ...scene.ranking.holds,
+        ...lingering.holds,
         ...budgetHolds,
       ],
       counts: countsOf(scene),
-      dueIn: waits.reduce((a, b) => Math.min(a, b), pass.dueIn),
+      dueIn: waits.reduce((a, b) => Math.min(a, b), Math.min(pass.dueIn, lingering.dueIn)),
     };
   }
 

@@ -96,6 +96,8 @@ const drainRecord = z.object({
   startedAt: z.string(),
   /** Since when it has been open to eviction. */
   evictableSince: z.string().optional(),
+  /** It was unavailable when this began, so deleting it takes nothing away. */
+  wasDown: z.boolean().optional(),
   /** It could not run before its hook had started. */
   isStuck: z.boolean().optional(),
   /** Of its containers, when the hook had started: a later restart may wipe its work out. Unset until then. */

@@ -203,6 +203,7 @@ describe("an unfinished drain", () => {
 
   test.each([
     ["a pause", ({ edit }) => edit({ paused: true })],
+    ["a mistake in the spec", ({ edit }) => edit({ maxUnavailable: "0%" })],
     ["the rollout's deletion", ({ client }) => client.delete(StatefulRollout, { name: "es" })],
     ["another StatefulSet's name", ({ edit }) => edit({ statefulSet: "other" })],
     [
@@ -243,8 +244,8 @@ describe("an unfinished drain", () => {
 });
 
 test("a drained pod is not deleted while another has failed, nor on a stale cache", async () => {
-  const { cluster, release, pass, annotate, seen, state } = await setUp(3, {}, { takes: 30_000 });
-  await release(2).then(() => pass("25s"));
+  const { cluster, pass, annotate, seen, state } = await setUp(3, {}, { takes: 30_000 });
+  await annotate(0, { "trimtab.dev/draining": "" }).then(() => pass("25s"));
   const stale = cluster.inject("stale-watch", { kind: Pod, delay: "1m" });
   await annotate(2, { "trimtab.dev/fail": "ready" }).then(() => pass(0));
   stale.remove();
@@ -272,6 +273,58 @@ test("a bad template costs only the spare pod, which goes when the template is t
   expect([seen.gone, seen.sizes, await isUpToDate()]).toEqual([pods(2), [3, 2], true]);
 });
 
+describe("pods that run and are not ready", () => {
+  const UNREADY = { "trimtab.dev/fail": "ready" };
+
+  test.each([
+    ["the spare pod", { replicas: 3, sparePod: true }, {}, ({ release }) => release(2, UNREADY), [3, 0, 1, 2, 3]],
+    [
+      "one below the spare's place, in order",
+      { replicas: 3, sparePod: true },
+      { podManagementPolicy: "OrderedReady" },
+      ({ annotate }) => annotate(1, UNREADY),
+      [1, 0, 2, 3],
+    ],
+    ["two at once", {}, {}, ({ annotate }) => Promise.all([annotate(1, UNREADY), annotate(2, UNREADY)]), [1, 2, 0]],
+  ])("do not block a corrected template: %s", async (_what, spec, set, spoil, order) => {
+    const scene = await setUp(3, spec, { set });
+    await spoil(scene).then(() => scene.pass());
+    await scene.release(3, SLOW).then(() => scene.pass("5m"));
+    expect([scene.seen, await scene.isUpToDate()]).toMatchObject([
+      { gone: pods(...order), undrained: [], mostDown: 1 },
+      true,
+    ]);
+  });
+
+  test("go before a drained pod that has to wait for them, and take its lock", async () => {
+    const { release, annotate, pass, seen, hook } = await setUp(3, {}, { takes: 30_000 });
+    const { start } = hook;
+    hook.start = async (drain) => (await drain.lock("cluster")) ?? start(drain);
+    await release(2).then(() => pass("5s"));
+    await annotate(2, UNREADY).then(() => pass("5m"));
+    expect([seen, hook.open()]).toMatchObject([{ gone: pods(2, 0, 1), undrained: [] }, 0]);
+  });
+
+  test("are replaced one at a time across a group", async () => {
+    const { cluster, client, release, annotate, pass, seen } = await setUp(1, { group: "g" });
+    const other = handlesOn(cluster, "fs");
+    await client.create(StatefulSet, onDelete("fs", 1));
+    await other.add({ drain, group: "g" }).then(() => pass(0));
+    await Promise.all([annotate(0, UNREADY), other.annotate(0, UNREADY)]).then(() => pass(0));
+    await Promise.all([release(2, SLOW), other.release(2, SLOW)]).then(() => pass());
+    expect([seen.gone.length, seen.mostDown]).toEqual([2, 1]);
+  });
+
+  test("stall the rollout, and say so, if nothing would mend them", async () => {
+    const { release, pass, state } = await setUp(2, { drain: { ...drain, timeout: "10m" } });
+    await release(2, UNREADY).then(() => pass("11m"));
+    expect(await state()).toMatchObject({
+      reason: "PodNotReady",
+      message: expect.stringContaining("pod es-0 has not been ready for 10m"),
+    });
+  });
+});
+
 describe("a move that cannot help", () => {
   const settings = { priorityNodeSelector: "new=true" };
 
@@ -294,7 +347,7 @@ describe("a move that cannot help", () => {
   });
 
   test("is named as the cause when the pod has nowhere else to go, and is made again at the next cordon", async () => {
-    const { cordon, pass, seen, state } = await setUp(1);
+    const { cordon, pass, seen, state } = await setUp(1, {}, { settings });
     await cordon("node-1").then(() => pass());
     expect(await state()).toMatchObject({
       reason: "PodUnschedulable",

@@ -1,5 +1,5 @@
 /** What may be done now. A scene is one look at the cluster, and its answers follow from that alone. */
-import { isRunning, isStuck, type Members } from "./members.ts";
+import { isRunning, isStuck, type Members, ordinalOf, refusalOf } from "./members.ts";
 import { type Candidate, type Geography, type Ranking, rank } from "./ranking.ts";
 import type { DrainRecord, Move, Spec } from "./resource.ts";
 import { DRAINING, type RolledPod } from "./views.ts";
@@ -12,13 +12,17 @@ export interface Sight {
   moves: Move[];
   /** Whether every pod of the group's other sets is available. */
   isGroupWell: boolean;
+  isGroupRecovering: boolean;
 }
 
 export interface Beginning {
   pod: RolledPod;
   purpose: DrainRecord["purpose"];
   reasons: DrainRecord["reasons"];
-  isStuck: boolean;
+  isStuck?: boolean;
+  wasDown?: boolean;
+  /** It is stuck, and runs nothing. */
+  isIdle?: boolean;
 }
 
 export class Scene {
@@ -61,7 +65,9 @@ export class Scene {
     const { members } = this;
     const past = members.pods.filter(({ metadata: { name } }) => members.keeps(name) && !members.keeps(name, size));
     const isHopeless = (pod: RolledPod): boolean =>
-      isStuck(pod) && (pod.status?.phase === "Pending" || members.isOutdated(pod));
+      pod.spec?.nodeName
+        ? isStuck(pod) && (pod.status?.phase === "Pending" || members.isOutdated(pod))
+        : refusalOf(pod) !== undefined;
     return past.length === members.replicas - size && past.every(isHopeless);
   }
 
@@ -84,6 +90,12 @@ export class Scene {
     return isMarked || this.ranking.candidates.some(({ pod }) => pod.metadata.uid === drain.uid);
   }
 
+  /** It is drained and cannot go while another pod is down, whose own drain needs its lock. */
+  isInTheWay(drain: DrainRecord): boolean {
+    const isAwaited = this.#sight.drains.some((it) => it.wasDown && it.phase === "Starting" && this.podOf(it));
+    return drain.phase === "Drained" && !!drain.lock && isAwaited && !this.mayFinish(drain, []);
+  }
+
   /** The drains that can begin. Growing comes before them all, and replacing before shrinking. */
   beginnings(): Beginning[] {
     const { drains, spec } = this.#sight;
@@ -91,30 +103,55 @@ export class Scene {
     if (!members.isObserved || members.replicas < (spec.replicas ?? 0)) return [];
     const open = new Set(drains.map(({ uid }) => uid));
     const fresh = this.ranking.candidates.filter(({ pod }) => !open.has(pod.metadata.uid));
-    const begun = fresh.filter((it) => it.isStuck).map(replacing);
+    const isDown = ({ pod }: Candidate): boolean => members.untilAvailable(pod) === Infinity;
+    const begun = this.#mendings(fresh.filter(isDown));
     const busy = new Set([...this.unavailable, ...drains.map(({ pod }) => pod)]);
     const spare = this.size > (spec.replicas ?? Infinity) ? members.nameAt(members.first + this.size - 1) : undefined;
     if (!this.#sight.isGroupWell || members.replicas < this.size) return begun;
 
-    for (const candidate of fresh.filter((it) => !it.isStuck)) {
-      const { name } = candidate.pod.metadata;
+    for (const { pod, reasons } of fresh.filter((it) => !isDown(it))) {
+      const { name } = pod.metadata;
       const awaitsSpare = spare !== undefined && spare !== name && this.unavailable.includes(spare);
       // A pod's last drain is cleaned up before its next begins.
       if (awaitsSpare || drains.some(({ pod }) => pod === name) || !this.#fits([...busy, name])) continue;
       busy.add(name);
-      begun.push(replacing(candidate));
+      begun.push({ pod, purpose: "Replace", reasons });
     }
     const top = this.top && members.named(this.top);
     if (!top || top.metadata.deletionTimestamp || !isRunning(top) || drains.length + begun.length > 0) return begun;
     const others = [...busy].filter((name) => name !== this.top);
     const mayShrink = others.length === 0 || (isStuck(top) && others.every((name) => !members.keeps(name, this.size)));
-    return mayShrink ? [{ pod: top, purpose: "Remove", reasons: [], isStuck: false }] : [];
+    return mayShrink
+      ? [{ pod: top, purpose: "Remove", reasons: [], wasDown: this.unavailable.includes(top.metadata.name) }]
+      : [];
+  }
+
+  /**
+   * Pods that are down must not wait for each other. But one that is not ready may still be part of a quorum, so they
+   * do wait for the pods that are being replaced. Only one that runs nothing waits for no one.
+   */
+  #mendings(down: Candidate[]): Beginning[] {
+    const { members } = this;
+    const { drains, isGroupRecovering } = this.#sight;
+    const standing = drains.filter((it) => !it.wasDown && this.podOf(it) && !this.isLeaving(it)).map(({ pod }) => pod);
+    const waiting = new Set([...down.map(({ pod }) => pod.metadata.name), ...standing]);
+    const recovering = this.unavailable.filter((name) => !waiting.has(name));
+    const isOrdered = members.set.spec?.podManagementPolicy !== "Parallel";
+    return down.flatMap(({ pod, reasons, isStuck }): Beginning | [] => {
+      const { name } = pod.metadata;
+      const isIdle = isStuck && !isRunning(pod);
+      // In order, the missing pods above it are waiting for it.
+      const others = recovering.filter((it) => !isOrdered || members.named(it) || ordinalOf(it) < ordinalOf(name));
+      if (!isIdle && (isGroupRecovering || !this.#fits([...others, name]))) return [];
+      recovering.push(name);
+      return { pod, purpose: "Replace", reasons, isStuck, wasDown: true, isIdle };
+    });
   }
 
   /** Whether a drained pod can go now, beside those just deleted. Others may have failed since its drain began. */
   mayFinish(drain: DrainRecord, deleted: string[]): boolean {
     if (!this.podOf(drain) || this.isLeaving(drain) || !this.isWanted(drain) || !this.members.isObserved) return false;
-    if (this.unavailable.includes(drain.pod)) return true;
+    if (drain.wasDown && this.unavailable.includes(drain.pod)) return true;
     return this.#sight.isGroupWell && this.#fits([...this.unavailable, ...deleted, drain.pod]);
   }
 
@@ -127,8 +164,4 @@ export class Scene {
     // A pod with no node could turn out to be in any zone.
     return zones.size === 1 && !zones.has(undefined);
   }
-}
-
-function replacing({ pod, reasons, isStuck }: Candidate): Beginning {
-  return { pod, purpose: "Replace", reasons, isStuck };
 }

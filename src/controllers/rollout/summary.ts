@@ -1,6 +1,6 @@
 /** What a rollout's status says of a scene. */
 import { type Condition, formatDuration, formatSelector, parseSelector, withCondition } from "../../index.ts";
-import type { Members } from "./members.ts";
+import { type Members, refusalOf } from "./members.ts";
 import type { Hold } from "./ranking.ts";
 import type { DrainRecord, Move, Spec, StatefulRollout } from "./resource.ts";
 import type { Scene } from "./scene.ts";
@@ -77,15 +77,35 @@ export function overdue(drains: DrainRecord[], { drain: { timeout } }: Spec, now
 }
 
 export function unschedulable(members: Members, moves: Move[]): Hold[] {
-  return members.pods.flatMap(({ metadata: { name }, status }) => {
-    const refusal = status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+  return members.pods.flatMap((pod) => {
+    const { name } = pod.metadata;
+    const refusal = refusalOf(pod);
     const move = moves.find(({ pod, reasons }) => pod === name && reasons.includes("UnschedulableNode"));
     const hint = move ? ` It was moved off node ${move.from.at(-1)}: if it can run only there, uncordon that.` : "";
-    return refusal
-      ? {
-          reason: "PodUnschedulable",
-          message: `pod ${name} cannot be scheduled.${hint} The scheduler says: ${refusal.message}`,
-        }
-      : [];
+    const message = `pod ${name} cannot be scheduled.${hint} The scheduler says: ${refusal}`;
+    return refusal === undefined ? [] : { reason: "PodUnschedulable", message };
   });
+}
+
+/** The pods that have kept others waiting for longer than a drain may take, and when the next will have. */
+export function longUnready(
+  { members, ranking, top }: Scene,
+  { drain: { timeout } }: Spec,
+  now: number,
+): { holds: Hold[]; dueIn: number } {
+  const unready = (ranking.candidates.length > 0 || top ? members.pods : []).flatMap(
+    ({ metadata: { name }, status }) => {
+      const since = status?.conditions?.find(
+        ({ type, status }) => type === "Ready" && status !== "True",
+      )?.lastTransitionTime;
+      return since ? { name, left: Date.parse(since) + timeout - now } : [];
+    },
+  );
+  const message = `has not been ready for ${formatDuration(timeout)}, and others wait for it`;
+  return {
+    holds: unready
+      .filter(({ left }) => left <= 0)
+      .map(({ name }) => ({ reason: "PodNotReady", message: `pod ${name} ${message}` })),
+    dueIn: unready.reduce((soonest, { left }) => (left > 0 ? Math.min(soonest, left) : soonest), Infinity),
+  };
 }

@@ -13,6 +13,7 @@ export const RolledSet = StatefulSet.select({
     selector: true,
     serviceName: true,
     minReadySeconds: true,
+    podManagementPolicy: true,
     updateStrategy: { type: true },
     template: { metadata: { labels: true } },
   },
@@ -21,6 +22,7 @@ export const RolledSet = StatefulSet.select({
 export type RolledSet = ObjectOf<typeof RolledSet>;
 
 const containerStatus = {
+  name: true,
   restartCount: true,
   state: { waiting: { reason: true }, running: { startedAt: true } },
 } as const;

@@ -1,5 +1,5 @@
 import { TrimtabError } from "../../../index.ts";
-import { RefusedError } from "./endpoint.ts";
+import { isServerDown } from "./endpoint.ts";
 import type { Drain, DrainHook, Waiting } from "./hook.ts";
 import { SearchCluster, type SearchOptions } from "./search-cluster.ts";
 
@@ -11,11 +11,8 @@ const HEALTHY = { green: ["green"], yellow: ["green", "yellow"] };
  */
 export function elasticsearchHook(options: SearchOptions): DrainHook {
   /** Its address as the cluster knows it. A pod that is no member shows no shards, and yet may hold the only copies. */
-  async function addressIn(cluster: SearchCluster, { pod, isStuck }: Drain): Promise<string | undefined> {
-    const members = await cluster.members().catch((error) => {
-      if (error instanceof RefusedError && isStuck) return [];
-      throw error;
-    });
+  async function addressIn(cluster: SearchCluster, { pod }: Drain): Promise<string | undefined> {
+    const members = await cluster.members();
     const own = [pod?.status?.podIP, ...(pod?.status?.podIPs ?? []).map(({ ip }) => ip)];
     return members.find((it) => it && own.includes(it)) ?? undefined;
   }
@@ -53,11 +50,11 @@ export function elasticsearchHook(options: SearchOptions): DrainHook {
     if (purpose === "Remove" && statefulSet.spec?.replicas === 1 && !options.service) {
       throw new TrimtabError("removing the last pod needs spec.drain.elasticsearch.service, to clean up through");
     }
+    if (isServerDown(drain, options.port)) return undefined;
     const address = await addressIn(cluster, drain);
-    if (!address)
-      return isStuck && isNew
-        ? undefined
-        : { waiting: `no node of the cluster has its address, ${pod?.status?.podIP}` };
+    // Unless it is red, the cluster has a copy of every shard without this pod.
+    if (!address && isStuck && isNew && HEALTHY.yellow.includes(await cluster.health())) return undefined;
+    if (!address) return { waiting: `no node of the cluster has its address, ${pod?.status?.podIP}` };
     const obstacle =
       (isNew && (await untilHealthy(cluster))) || (await drain.lock(`elasticsearch ${await cluster.id()}`));
     if (!obstacle) await exclude(cluster, address, drain);

@@ -30,8 +30,17 @@ export interface Reply {
   text: string;
 }
 
-/** Nothing listens there. */
-export class RefusedError extends TrimtabError {}
+/**
+ * Whether there is nothing to drain: the pod was stuck from the start, the hook has noted nothing, and the container
+ * that declares the port is not running. A refused connection would not show that: the port may be mistyped.
+ */
+export function isServerDown({ pod, isStuck, memo }: Drain, port: number | string): boolean {
+  const server = pod?.spec?.containers.find(({ ports }) =>
+    ports?.some((it) => it.name === port || it.containerPort === Number(port)),
+  );
+  const isRunning = pod?.status?.containerStatuses?.some(({ name, state }) => name === server?.name && state?.running);
+  return isStuck && Object.keys(memo).length === 0 && !!server && !isRunning;
+}
 
 export class Endpoint {
   readonly #options: Options;
@@ -100,8 +109,7 @@ export class Endpoint {
       return { status: response.statusCode ?? 0, text: await textOf(response) };
     } catch (error) {
       const why = isLate ? `no answer in ${formatDuration(requestTimeout)}` : messageOf(error);
-      const Failure = (error as NodeJS.ErrnoException).code === "ECONNREFUSED" ? RefusedError : TrimtabError;
-      throw new Failure(`${method} ${path} failed: ${why}`);
+      throw new TrimtabError(`${method} ${path} failed: ${why}`);
     } finally {
       expiry?.cancel();
     }

@@ -91,9 +91,20 @@ describe.runIf(IS_LINUX)("the HTTP hook", () => {
   });
 
   test("lets an outdated pod go whose server has crashed, though its sidecar runs", async () => {
-    const { release, pass, seen } = await setUp(1, { http }, app(), { annotations: { broken: "yes" } });
+    const { release, pass, seen } = await setUp(1, { http }, app(), { annotations: { broken: "main" } });
     await release(2).then(() => pass());
     expect(seen.gone).toEqual(["es-0"]);
+  });
+
+  test("drains pods whose sidecar has crashed, one at a time, and keeps one whose server then goes quiet", async () => {
+    let isUp = true;
+    const server = app((method) => (method === "GET" ? 202 : 200));
+    const handle = (request, ...rest) => (isUp ? server.handle(request, ...rest) : request.destroy());
+    const { release, pass, seen } = await setUp(2, { http }, { handle }, { annotations: { broken: "sidecar" } });
+    await release(2).then(() => pass("15s"));
+    isUp = false;
+    await pass("30s");
+    expect([seen.gone, new Set(server.calls.map((it) => it.split(" ")[0]))]).toEqual([[], new Set(["es-0"])]);
   });
 
   test("checks the server's certificate, and takes credentials from its own namespace alone", async () => {
@@ -196,6 +207,15 @@ describe.runIf(IS_LINUX)("the Elasticsearch hook", () => {
     spoil(search, `${subnet}.9`);
     await release(2).then(() => pass("1m"));
     expect([seen.gone, (await state()).message]).toEqual([[], expect.stringContaining(words)]);
+  });
+
+  test("keeps a pod whose sidecar has crashed while the cluster cannot be reached", async () => {
+    const search = searchStandIn();
+    const { release, pass, seen, state } = await setUp(2, { elasticsearch: { port: 1 } }, search, {
+      annotations: { broken: "sidecar" },
+    });
+    await release(2).then(() => pass("30s"));
+    expect([seen.gone, (await state()).reason]).toEqual([[], "HookFailed"]);
   });
 
   test("will not remove the last pod with nothing to clean up through", async () => {

@@ -1,7 +1,7 @@
 import { TrimtabError } from "../../../index.ts";
 import type { DrainSpec } from "../resource.ts";
 import type { RolledPod } from "../views.ts";
-import { Endpoint, RefusedError } from "./endpoint.ts";
+import { Endpoint, isServerDown } from "./endpoint.ts";
 import type { Drain, DrainHook, Waiting } from "./hook.ts";
 
 type Options = NonNullable<DrainSpec["http"]>;
@@ -14,15 +14,13 @@ const ACCEPTED = 202;
 /** Asks the pod itself. A reply's body is never shown, since whoever reads the status may have no right to it. */
 export function httpHook(options: Options): DrainHook {
   async function ask({ method, path }: Call, drain: Drain, pod = drain.pod): Promise<number> {
+    if (pod === drain.pod && isServerDown(drain, options.port)) return 204;
     const endpoint = new Endpoint(options, drain);
     const body = method === "GET" ? undefined : { pod: drain.name, ip: drain.ip, purpose: drain.purpose };
-    try {
-      return (await endpoint.send(endpoint.addressOf(pod as RolledPod), method, path, body)).status;
-    } catch (error) {
-      // It was broken before we began, and what would be drained is not running.
-      if (error instanceof RefusedError && drain.isStuck && pod === drain.pod) return 204;
-      throw error;
-    }
+    const { status } = await endpoint.send(endpoint.addressOf(pod as RolledPod), method, path, body);
+    // From now on it has work to finish, even if its server goes down.
+    if (drain.isStuck && pod === drain.pod) await drain.remember({ answered: "yes" });
+    return status;
   }
 
   function judge({ method, path }: Call, status: number, isEnough: boolean): Waiting | undefined {
