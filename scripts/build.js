@@ -22,6 +22,10 @@ const { metafile } = await build({
   platform: "node",
   target: "node20",
   metafile: true,
+  // Less to parse at each start. Names and short lines keep stack traces readable.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
   // The CommonJS libraries call require() for Node's own modules.
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',

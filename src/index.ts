@@ -37,9 +37,9 @@ export { type ConnectOptions, connect } from "./client/connect.ts";
 export type { Patch } from "./client/patches.ts";
 export type { Transport, WireRequest, WireResponse } from "./client/transport.ts";
 export { retryOnConflict } from "./client/writes.ts";
+export * from "./declaring.ts";
 export * as limiters from "./queue/limiters.ts";
 export { type Failure, type RetryOptions, type RetryPolicy, TerminalError } from "./queue/retry.ts";
-export { type QueueTuning, queueSettings } from "./queue/settings.ts";
 export { TokenBucket } from "./queue/token-bucket.ts";
 export { type Outcome, WorkQueue } from "./queue/work-queue.ts";
 export { type Context, Veto } from "./runtime/context.ts";
@@ -53,7 +53,6 @@ export { followSettings } from "./runtime/reload.ts";
 export type { Decision } from "./runtime/reporter.ts";
 export type { Runnable } from "./runtime/runnables.ts";
 export type { ManagerStatus } from "./runtime/snapshot.ts";
-export { type Conflict, type SettingsOf, section, setting } from "./settings/declare.ts";
 export {
   flagHelp,
   type LoadedSettings,
@@ -63,8 +62,5 @@ export {
   SettingsError,
 } from "./settings/load.ts";
 export * as schemas from "./settings/schemas.ts";
-export type { ValueType } from "./settings/values.ts";
-export * as values from "./settings/values.ts";
 export type { Clock, Timer } from "./time/clock.ts";
-export { type Duration, formatDuration, parseDuration } from "./time/duration.ts";
 export { formatMicroTime, formatTime } from "./time/timestamps.ts";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { InputError } from "./errors.ts";
 import type { CustomResourceDefinition } from "./kinds.ts";
 import type { Draft, Stored } from "./objects.ts";
@@ -68,7 +69,7 @@ export function readAs<Schema extends z.ZodType>(schema: Schema, value: unknown,
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const faults = result.error.issues.map(
-    (issue) => `${z.core.toDotPath([...path.split("."), ...issue.path])}: ${issue.message}`,
+    (issue) => `${toDotPath([...path.split("."), ...issue.path])}: ${issue.message}`,
   );
   throw new InvalidSpecError(faults.slice(0, 10).join("; "));
 }

@@ -16,3 +16,9 @@ export function errorFields(error: unknown): { error: string; stack?: string | u
   const isSurprise = error instanceof Error && !(error instanceof TrimtabError);
   return isSurprise ? { error: error.message, stack: error.stack } : { error: messageOf(error) };
 }
+
+export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+export const LOG_FORMATS = ["text", "json"] as const;
+export type LogFormat = (typeof LOG_FORMATS)[number];

@@ -1,6 +1,6 @@
 import { CustomResourceDefinition } from "../api/kinds.ts";
 import type { Transport } from "../client/transport.ts";
-import { BUILT_IN } from "../controllers/index.ts";
+import { loadAll } from "../controllers/catalog.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
 import { STOP_SIGNALS, stopOnHangUp } from "../runtime/own-process.ts";
 import { addDemo } from "../sandbox/demo.ts";
@@ -32,7 +32,7 @@ export async function runSandbox(
   let kubeconfig: KubeconfigFile | undefined;
   try {
     await addStandIns(standIns, STAND_IN_NAMES);
-    for (const kind of BUILT_IN.flatMap(({ kinds = [] }) => kinds)) {
+    for (const kind of (await loadAll()).flatMap(({ kinds = [] }) => kinds)) {
       await standIns.client.create(CustomResourceDefinition, kind.definition());
     }
     await addDemo(standIns);

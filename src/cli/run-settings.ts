@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { rateSettings } from "../client/connect.ts";
-import { BUILT_IN } from "../controllers/index.ts";
+import { LOG_FORMATS, LOG_LEVELS } from "../api/log.ts";
+import { rateSettings } from "../client/rate-settings.ts";
+import { BUILT_IN } from "../controllers/catalog.ts";
 import { checkElectionTiming, electionTimingSettings } from "../runtime/leader-election.ts";
-import { LOG_FORMATS, LOG_LEVELS } from "../runtime/logger.ts";
 import { type Conflict, type SettingsOf, section, setting } from "../settings/declare.ts";
 import {
   address,

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import type { BuiltIn } from "../controllers/built-in.ts";
-import { BUILT_IN } from "../controllers/index.ts";
+import type { BuiltIn, Declaration } from "../controllers/built-in.ts";
+import { BUILT_IN, loadAll } from "../controllers/catalog.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
 import { followSettings } from "../runtime/reload.ts";
@@ -28,7 +28,7 @@ async function managerFor(
   const settings = loaded.values;
   const { client, dryRun, logLevel, syncTimeout, shutdownTimeout, output } = settings;
   const names = chosenControllers(settings);
-  const chosen = BUILT_IN.filter(({ name }) => names.includes(name));
+  const chosen = await loadAll(BUILT_IN.filter(({ name }) => names.includes(name)));
   const [only] = chosen.length === 1 ? chosen : [];
   const usualLease = only?.electionAlone?.(settings[only.key]) ?? "trimtab";
   const { enabled = usualLease !== false, name = usualLease || "trimtab", ...election } = settings.leaderElection;
@@ -44,7 +44,7 @@ async function managerFor(
     shutdownTimeout,
     ...overrides,
   });
-  const sectionOf = ({ key, forDemo }: BuiltIn, all: RunSettings): unknown =>
+  const sectionOf = ({ key, forDemo }: Declaration & BuiltIn, all: RunSettings): unknown =>
     all.sandbox && forDemo ? forDemo(all[key]) : all[key];
   const running = chosen.map((it) => ({ builtIn: it, configure: it.addTo(manager, sectionOf(it, settings)) }));
   let current = settings;

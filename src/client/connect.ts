@@ -1,29 +1,14 @@
-import { section, setting } from "../settings/declare.ts";
+import { section } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";
-import { integer, number } from "../settings/values.ts";
 import { type Clock, type Random, systemClock } from "../time/clock.ts";
 import { systemRandom } from "../time/random.ts";
 import { type ClusterChoice, findCluster } from "./auth/find-cluster.ts";
 import { Client } from "./client.ts";
 import { Discovery } from "./discovery.ts";
 import { HttpTransport } from "./http/http-transport.ts";
+import { rateSettings } from "./rate-settings.ts";
 import { Requester } from "./requester.ts";
 import type { Transport } from "./transport.ts";
-
-export const rateSettings = {
-  qps: setting(number({ min: 0, max: 1_000_000 }), {
-    flag: "kube-api-qps",
-    default: 0,
-    live: true,
-    help: "A hard cap on each controller's requests a second. With 0, the server's latency alone sets the pace.",
-  }),
-  burst: setting(integer({ min: 1, max: 1_000_000 }), {
-    flag: "kube-api-burst",
-    default: 30,
-    live: true,
-    help: "Requests that each controller may send at once under that cap.",
-  }),
-};
 
 export interface ConnectOptions extends ClusterChoice {
   /** The user agent and field manager. Default: `trimtab`. */

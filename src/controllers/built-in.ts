@@ -7,13 +7,17 @@ export const OUR_API = {
 };
 
 /** A controller that `trimtab run` can start by name. */
-export interface BuiltIn<Settings = unknown> {
+export interface Declaration<Settings = unknown> {
   name: string;
   /** kube-controller-manager's older, short names for it. */
   aliases: string[];
   /** Its section of the config file. */
   key: string;
   settings: ValueType<Settings>;
+}
+
+/** What it does. */
+export interface BuiltIn<Settings = unknown> {
   /** Its custom resources. */
   kinds?: Pick<CustomKind, "definition">[];
   /** Changes settings left at their defaults, so that it has something to show on the demo cluster. */
@@ -25,10 +29,9 @@ export interface BuiltIn<Settings = unknown> {
 }
 
 /** A function that adds the controller to a manager of your own. It takes the keys of its section of the config file. */
-export function adderOf<Settings>({
-  key,
-  settings,
-  addTo,
-}: BuiltIn<Settings>): (manager: Manager, given?: Record<string, unknown>) => void {
+export function adderOf<Settings>(
+  { key, settings }: Declaration<Settings>,
+  { addTo }: BuiltIn<Settings>,
+): (manager: Manager, given?: Record<string, unknown>) => void {
   return (manager, given = {}) => void addTo(manager, parseSettings(settings, given, key));
 }

@@ -1,5 +1,4 @@
 import { ConfigMap, Node, Pod, parseSettings, UNREACHABLE_TAINT } from "trimtab";
-import { BUILT_IN } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
 import { METRICS, stage } from "../../test/support/autoscaling.ts";
 import { sandbox, writesOf } from "../../test/support/helpers.ts";
@@ -8,6 +7,9 @@ import { addNode, addPod, namesOf } from "../../test/support/objects.ts";
 import { nestedFrom } from "../api/objects.ts";
 import { diagnose } from "../cli/diagnosis.ts";
 import { settingsIn } from "../settings/declare.ts";
+import { loadAll } from "./catalog.ts";
+
+const BUILT_IN = await loadAll();
 
 /** Runs a built-in controller, and gives a function that changes its settings. */
 async function running(cluster, key, given = {}, options = {}) {

@@ -1,12 +1,6 @@
 import { destination, pino } from "pino";
-import type { Logger } from "../api/log.ts";
+import type { LogFormat, Logger, LogLevel } from "../api/log.ts";
 import type { Clock } from "../time/clock.ts";
-
-export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
-export type LogLevel = (typeof LOG_LEVELS)[number];
-
-export const LOG_FORMATS = ["text", "json"] as const;
-export type LogFormat = (typeof LOG_FORMATS)[number];
 
 let stderr: ReturnType<typeof destination> | undefined;
 

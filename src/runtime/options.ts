@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import type { Logger } from "../api/log.ts";
+import type { LogFormat, Logger, LogLevel } from "../api/log.ts";
 import type { Client } from "../client/client.ts";
 import type { ConnectOptions } from "../client/connect.ts";
 import { section } from "../settings/declare.ts";
@@ -7,7 +7,6 @@ import { parseSettings } from "../settings/load.ts";
 import type { Duration } from "../time/duration.ts";
 import { randomUuid } from "../time/random.ts";
 import { checkElectionTiming, type Election, type ElectionTiming, electionTimingSettings } from "./leader-election.ts";
-import type { LogFormat, LogLevel } from "./logger.ts";
 
 export interface LeaderElectionOptions extends Partial<ElectionTiming<Duration>> {
   /** The Lease's name. Default: the manager's. */

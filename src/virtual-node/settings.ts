@@ -4,12 +4,12 @@ import {
   type Duration,
   type QueueTuning,
   queueSettings,
-  type RetryOptions,
   type SettingsOf,
   section,
   setting,
   values,
-} from "../index.ts";
+} from "../declaring.ts";
+import type { RetryOptions } from "../index.ts";
 
 const { address, boolean, custom, duration, integer, labels, mapOf, objectName, oneOf, quantity, list, text } = values;
 

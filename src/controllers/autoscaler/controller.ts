@@ -20,10 +20,9 @@ import { Report } from "./report.ts";
 import { Autoscaler, isHpa, readSpec, type Scaler } from "./resource.ts";
 import { Selection } from "./selection.ts";
 import type { AutoscalerSettings } from "./settings.ts";
+import { NAME } from "./settings.ts";
 import { type Shared, Stop, Sync } from "./sync.ts";
 import { targetKeyOf } from "./target.ts";
-
-export const NAME = "horizontal-pod-autoscaler-controller";
 
 /** An Autoscaler has all that an HPA has. */
 const OwnKind = Autoscaler as unknown as Kind<Scaler>;

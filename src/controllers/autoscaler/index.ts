@@ -1,13 +1,11 @@
-import type { BuiltIn } from "../built-in.ts";
-import { autoscale, NAME } from "./controller.ts";
+import { adderOf, type BuiltIn } from "../built-in.ts";
+import { autoscale } from "./controller.ts";
 import { Autoscaler } from "./resource.ts";
-import { type AutoscalerSettings, autoscalerSettings } from "./settings.ts";
+import { type AutoscalerSettings, declaration } from "./settings.ts";
 
-export const autoscaler: BuiltIn<AutoscalerSettings> = {
-  name: NAME,
-  aliases: ["horizontalpodautoscaling"],
-  key: "horizontalPodAutoscaler",
-  settings: autoscalerSettings,
+export const builtIn: BuiltIn<AutoscalerSettings> = {
   kinds: [Autoscaler],
   addTo: autoscale,
 };
+
+export const addAutoscaler = adderOf(declaration, builtIn);

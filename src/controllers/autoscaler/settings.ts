@@ -1,4 +1,7 @@
-import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import type { Declaration } from "../built-in.ts";
+
+export const NAME = "horizontal-pod-autoscaler-controller";
 
 const { duration, list, number, oneOf } = values;
 
@@ -53,3 +56,10 @@ export const autoscalerSettings = section({
 });
 
 export type AutoscalerSettings = SettingsOf<typeof autoscalerSettings>;
+
+export const declaration: Declaration<AutoscalerSettings> = {
+  name: NAME,
+  aliases: ["horizontalpodautoscaling"],
+  key: "horizontalPodAutoscaler",
+  settings: autoscalerSettings,
+};

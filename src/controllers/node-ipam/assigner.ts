@@ -12,9 +12,7 @@ import {
 import { Allocator } from "./allocator.ts";
 import { Blocks } from "./blocks.ts";
 import { formatCidr } from "./cidr.ts";
-import { maskFor, type NodeIpamSettings } from "./settings.ts";
-
-export const NAME = "node-ipam-controller";
+import { maskFor, NAME, type NodeIpamSettings } from "./settings.ts";
 
 const AddressedNode = Node.select({ spec: { podCIDRs: true } });
 type AddressedNode = ObjectOf<typeof AddressedNode>;

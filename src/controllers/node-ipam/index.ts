@@ -1,13 +1,9 @@
 import { parseSettings } from "../../index.ts";
-import type { BuiltIn } from "../built-in.ts";
-import { assignCidrs, NAME } from "./assigner.ts";
-import { type NodeIpamSettings, nodeIpamSettings } from "./settings.ts";
+import { adderOf, type BuiltIn } from "../built-in.ts";
+import { assignCidrs } from "./assigner.ts";
+import { declaration, NAME, type NodeIpamSettings, nodeIpamSettings } from "./settings.ts";
 
-export const nodeIpam: BuiltIn<NodeIpamSettings> = {
-  name: NAME,
-  aliases: ["nodeipam"],
-  key: "nodeIPAM",
-  settings: nodeIpamSettings,
+export const builtIn: BuiltIn<NodeIpamSettings> = {
   forDemo: (settings) =>
     settings.clusterCIDR.length > 0
       ? settings
@@ -18,3 +14,5 @@ export const nodeIpam: BuiltIn<NodeIpamSettings> = {
     return ({ queue }) => controller?.configure(queue);
   },
 };
+
+export const addNodeIpam = adderOf(declaration, builtIn);

@@ -1,5 +1,8 @@
-import { type Conflict, queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+import { type Conflict, queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import type { Declaration } from "../built-in.ts";
 import { type Cidr, formatCidr, parseCidr } from "./cidr.ts";
+
+export const NAME = "node-ipam-controller";
 
 const { boolean, custom, integer, list, oneOf } = values;
 
@@ -97,3 +100,10 @@ export const nodeIpamSettings = section(
 );
 
 export type NodeIpamSettings = SettingsOf<typeof nodeIpamSettings>;
+
+export const declaration: Declaration<NodeIpamSettings> = {
+  name: NAME,
+  aliases: ["nodeipam"],
+  key: "nodeIPAM",
+  settings: nodeIpamSettings,
+};

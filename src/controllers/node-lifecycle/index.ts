@@ -1,14 +1,9 @@
-import type { BuiltIn } from "../built-in.ts";
+import { adderOf, type BuiltIn } from "../built-in.ts";
 import { monitorNodes } from "./monitor.ts";
-import { NAME } from "./nodes.ts";
 import { markPodsNotReady } from "./pod-readiness.ts";
-import { type NodeLifecycleSettings, nodeLifecycleSettings } from "./settings.ts";
+import { declaration, type NodeLifecycleSettings } from "./settings.ts";
 
-export const nodeLifecycle: BuiltIn<NodeLifecycleSettings> = {
-  name: NAME,
-  aliases: ["nodelifecycle"],
-  key: "nodeLifecycle",
-  settings: nodeLifecycleSettings,
+export const builtIn: BuiltIn<NodeLifecycleSettings> = {
   addTo(manager, settings) {
     const configureNodes = monitorNodes(manager, settings);
     const pods = markPodsNotReady(manager, settings);
@@ -18,3 +13,5 @@ export const nodeLifecycle: BuiltIn<NodeLifecycleSettings> = {
     };
   },
 };
+
+export const addNodeLifecycle = adderOf(declaration, builtIn);

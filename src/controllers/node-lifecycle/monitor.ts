@@ -1,7 +1,8 @@
 import { formatDuration, type Manager, type ObjectContext, type Outcome, Veto } from "../../index.ts";
 import { Heartbeats, NodeLease } from "./heartbeats.ts";
-import { correctedLabels, correctedTaints, MonitoredNode, NAME, readyCondition, unknownConditions } from "./nodes.ts";
+import { correctedLabels, correctedTaints, MonitoredNode, readyCondition, unknownConditions } from "./nodes.ts";
 import type { NodeLifecycleSettings } from "./settings.ts";
+import { NAME } from "./settings.ts";
 import { Zones } from "./zones.ts";
 
 /** Marks each node Unknown at the moment its grace ends, and keeps its taints and labels in step with its conditions. */

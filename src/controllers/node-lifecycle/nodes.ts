@@ -1,7 +1,5 @@
 import { formatTime, NOT_READY_TAINT, Node, type ObjectOf, type Taint, UNREACHABLE_TAINT } from "../../index.ts";
 
-export const NAME = "node-lifecycle-controller";
-
 export const MonitoredNode = Node.select({
   metadata: { labels: true, creationTimestamp: true },
   spec: { taints: true, unschedulable: true },

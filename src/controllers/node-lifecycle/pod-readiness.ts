@@ -9,8 +9,9 @@ import {
   Pod,
   Veto,
 } from "../../index.ts";
-import { failureKey, MonitoredNode, NAME, readyCondition } from "./nodes.ts";
+import { failureKey, MonitoredNode, readyCondition } from "./nodes.ts";
 import type { NodeLifecycleSettings } from "./settings.ts";
+import { NAME } from "./settings.ts";
 
 const ReadyPod = Pod.select({ spec: { nodeName: true }, status: { conditions: { type: true, status: true } } });
 type ReadyPod = ObjectOf<typeof ReadyPod>;

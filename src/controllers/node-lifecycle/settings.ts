@@ -1,4 +1,7 @@
-import { formatDuration, queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+import { formatDuration, queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import type { Declaration } from "../built-in.ts";
+
+export const NAME = "node-lifecycle-controller";
 
 const { duration, integer, number } = values;
 const rate = number({ min: 0, max: 10_000 });
@@ -64,3 +67,10 @@ export const nodeLifecycleSettings = section(
 );
 
 export type NodeLifecycleSettings = SettingsOf<typeof nodeLifecycleSettings>;
+
+export const declaration: Declaration<NodeLifecycleSettings> = {
+  name: NAME,
+  aliases: ["nodelifecycle"],
+  key: "nodeLifecycle",
+  settings: nodeLifecycleSettings,
+};

@@ -2,8 +2,9 @@ import { type Client, ConflictError, type Controller, formatTime, type Manager, 
 import { type Census, isTotalLoss, takeCensus } from "./census.ts";
 import type { Heartbeats } from "./heartbeats.ts";
 import { NodeLease } from "./heartbeats.ts";
-import { failureKey, isEvictionTaint, MonitoredNode, NAME } from "./nodes.ts";
+import { failureKey, isEvictionTaint, MonitoredNode } from "./nodes.ts";
 import type { NodeLifecycleSettings } from "./settings.ts";
+import { NAME } from "./settings.ts";
 import { awaitsTaint, Zone } from "./zone.ts";
 
 const DURATION_BUCKETS = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096];

@@ -19,9 +19,8 @@ import { Ledger } from "./ledger.ts";
 import { GCNode, GCPod, isFinished, RETENTION_FIELDS } from "./pods.ts";
 import { QUARANTINE, Quarantine } from "./quarantine.ts";
 import type { PodGCSettings } from "./settings.ts";
+import { NAME } from "./settings.ts";
 import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
-
-export const NAME = "pod-garbage-collector-controller";
 
 const RetainedPod = including(GCPod, RETENTION_FIELDS);
 

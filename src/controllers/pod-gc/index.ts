@@ -1,13 +1,9 @@
 import { parseSettings } from "../../index.ts";
-import type { BuiltIn } from "../built-in.ts";
-import { Collector, NAME } from "./collector.ts";
-import { type PodGCSettings, podGCSettings } from "./settings.ts";
+import { adderOf, type BuiltIn } from "../built-in.ts";
+import { Collector } from "./collector.ts";
+import { declaration, type PodGCSettings, podGCSettings } from "./settings.ts";
 
-export const podGC: BuiltIn<PodGCSettings> = {
-  name: NAME,
-  aliases: ["podgc"],
-  key: "podGC",
-  settings: podGCSettings,
+export const builtIn: BuiltIn<PodGCSettings> = {
   forDemo(settings) {
     const rules = [{ name: "demo", namespaces: "demo", maxPerNamespace: 3 }];
     const { retention } = parseSettings(podGCSettings, { retention: { minAge: 0, rules } }, "the demo");
@@ -18,3 +14,5 @@ export const podGC: BuiltIn<PodGCSettings> = {
     return (next) => collector.configure(next);
   },
 };
+
+export const addPodGC = adderOf(declaration, builtIn);

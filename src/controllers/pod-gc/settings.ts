@@ -1,4 +1,7 @@
-import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import type { Declaration } from "../built-in.ts";
+
+export const NAME = "pod-garbage-collector-controller";
 
 const { boolean, duration, integer, labelSelector, list, namespaceName, oneOf, text } = values;
 
@@ -94,3 +97,10 @@ export const podGCSettings = section({
 
 export type PodGCSettings = SettingsOf<typeof podGCSettings>;
 export type RetentionRule = SettingsOf<typeof rule>;
+
+export const declaration: Declaration<PodGCSettings> = {
+  name: NAME,
+  aliases: ["podgc"],
+  key: "podGC",
+  settings: podGCSettings,
+};

@@ -1,15 +1,11 @@
-import type { BuiltIn } from "../built-in.ts";
-import { NAME, servePoolSets } from "./pool-sets.ts";
+import { adderOf, type BuiltIn } from "../built-in.ts";
+import { servePoolSets } from "./pool-sets.ts";
 import { Pools } from "./pools.ts";
 import { PoolSet } from "./resource.ts";
-import { type PoolSettings, poolSettings } from "./settings.ts";
+import { declaration, type PoolSettings } from "./settings.ts";
 import { serveDaemons } from "./yurt-app-daemons.ts";
 
-export const pool: BuiltIn<PoolSettings> = {
-  name: NAME,
-  aliases: [],
-  key: "pool",
-  settings: poolSettings,
+export const builtIn: BuiltIn<PoolSettings> = {
   kinds: [PoolSet],
   addTo(manager, { queue, yurtAppDaemon }) {
     const pools = new Pools(manager);
@@ -21,3 +17,5 @@ export const pool: BuiltIn<PoolSettings> = {
     };
   },
 };
+
+export const addPools = adderOf(declaration, builtIn);

@@ -10,10 +10,9 @@ import { ownerLabel } from "./names.ts";
 import type { Wish } from "./plan.ts";
 import type { Pools } from "./pools.ts";
 import { PoolSet } from "./resource.ts";
+import { NAME } from "./settings.ts";
 import { type Findings, spread } from "./spread.ts";
 import { listOf, type PoolReport } from "./statuses.ts";
-
-export const NAME = "pool-controller";
 
 const OWNER = "trimtab.dev/pool-set";
 const POOL = "trimtab.dev/pool";

@@ -1,4 +1,7 @@
-import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import type { Declaration } from "../built-in.ts";
+
+export const NAME = "pool-controller";
 
 export const USUAL_REMOVAL_DELAY = "10m";
 
@@ -20,3 +23,5 @@ export const poolSettings = section({
 });
 
 export type PoolSettings = SettingsOf<typeof poolSettings>;
+
+export const declaration: Declaration<PoolSettings> = { name: NAME, aliases: [], key: "pool", settings: poolSettings };

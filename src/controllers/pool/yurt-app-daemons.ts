@@ -14,10 +14,10 @@ import {
 } from "../../index.ts";
 import { hashOf } from "./names.ts";
 import type { Wish } from "./plan.ts";
-import { NAME } from "./pool-sets.ts";
 import { OPENYURT, type Pool, type Pools } from "./pools.ts";
 import { type Template, workloadShape } from "./resource.ts";
 import type { PoolSettings } from "./settings.ts";
+import { NAME } from "./settings.ts";
 import { type Findings, spread } from "./spread.ts";
 import { listOf } from "./statuses.ts";
 import type { Workload } from "./workload.ts";

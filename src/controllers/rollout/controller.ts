@@ -14,10 +14,9 @@ import { type Idleness, MENDING, ROLLING } from "./pass.ts";
 import { Reconciler } from "./reconciler.ts";
 import { StatefulRollout } from "./resource.ts";
 import type { RolloutSettings } from "./settings.ts";
+import { NAME } from "./settings.ts";
 import { HostNode, RolledPod, RolledSet } from "./views.ts";
 import { World } from "./world.ts";
-
-export const NAME = "rollout-controller";
 
 /** What the others of its group, or of its StatefulSet, go by. */
 const hasNewRole = changed(({ spec, status }: StatefulRollout) => [

@@ -1,15 +1,11 @@
 import { type Manager, parseSettings } from "../../index.ts";
 import type { BuiltIn } from "../built-in.ts";
-import { NAME, rollOut } from "./controller.ts";
+import { rollOut } from "./controller.ts";
 import type { DrainHook } from "./hooks/hook.ts";
 import { StatefulRollout } from "./resource.ts";
-import { type RolloutSettings, rolloutSettings } from "./settings.ts";
+import { declaration, type RolloutSettings, rolloutSettings } from "./settings.ts";
 
-export const rollout: BuiltIn<RolloutSettings> = {
-  name: NAME,
-  aliases: [],
-  key: "rollout",
-  settings: rolloutSettings,
+export const builtIn: BuiltIn<RolloutSettings> = {
   kinds: [StatefulRollout],
   addTo(manager, settings) {
     const controller = rollOut(manager, settings, {});
@@ -22,5 +18,5 @@ export function addRollouts(
   manager: Manager,
   { hooks = {}, ...given }: { hooks?: Record<string, DrainHook> } & Record<string, unknown> = {},
 ): void {
-  rollOut(manager, parseSettings(rolloutSettings, given, rollout.key), hooks);
+  rollOut(manager, parseSettings(rolloutSettings, given, declaration.key), hooks);
 }

@@ -1,5 +1,8 @@
 import * as z from "zod";
-import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import type { Declaration } from "../built-in.ts";
+
+export const NAME = "rollout-controller";
 
 /** A key alone means the empty value, as it does to es-operator. */
 const pairs = z
@@ -24,3 +27,10 @@ export const rolloutSettings = section({
 });
 
 export type RolloutSettings = SettingsOf<typeof rolloutSettings>;
+
+export const declaration: Declaration<RolloutSettings> = {
+  name: NAME,
+  aliases: [],
+  key: "rollout",
+  settings: rolloutSettings,
+};

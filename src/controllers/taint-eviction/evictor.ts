@@ -13,8 +13,7 @@ import { blindSpells, NodeLease } from "./blind-spell.ts";
 import { type Deadline, deadlineOf, evictingTaints, TaintedNode, TolerantPod } from "./deadline.ts";
 import { dateTaints, NodeTaints } from "./node-taints.ts";
 import type { TaintEvictionSettings } from "./settings.ts";
-
-export const NAME = "taint-eviction-controller";
+import { NAME } from "./settings.ts";
 
 const REASON = "DeletionByTaintManager";
 

@@ -1,11 +1,9 @@
-import type { BuiltIn } from "../built-in.ts";
-import { evictPods, NAME } from "./evictor.ts";
-import { type TaintEvictionSettings, taintEvictionSettings } from "./settings.ts";
+import { adderOf, type BuiltIn } from "../built-in.ts";
+import { evictPods } from "./evictor.ts";
+import { declaration, type TaintEvictionSettings } from "./settings.ts";
 
-export const taintEviction: BuiltIn<TaintEvictionSettings> = {
-  name: NAME,
-  aliases: [],
-  key: "taintEviction",
-  settings: taintEvictionSettings,
+export const builtIn: BuiltIn<TaintEvictionSettings> = {
   addTo: evictPods,
 };
+
+export const addTaintEviction = adderOf(declaration, builtIn);

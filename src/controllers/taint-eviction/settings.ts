@@ -1,4 +1,7 @@
-import { queueSettings, type SettingsOf, section, setting, values } from "../../index.ts";
+import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import type { Declaration } from "../built-in.ts";
+
+export const NAME = "taint-eviction-controller";
 
 export const taintEvictionSettings = section({
   podEvictionTimeout: setting(values.duration(), {
@@ -10,3 +13,10 @@ export const taintEvictionSettings = section({
 });
 
 export type TaintEvictionSettings = SettingsOf<typeof taintEvictionSettings>;
+
+export const declaration: Declaration<TaintEvictionSettings> = {
+  name: NAME,
+  aliases: [],
+  key: "taintEviction",
+  settings: taintEvictionSettings,
+};

@@ -1,4 +1,4 @@
-import { type SettingsOf, section, setting, values } from "../../index.ts";
+import { type SettingsOf, section, setting, values } from "../../declaring.ts";
 
 const { custom, integer, list, namespaceName, text } = values;
 

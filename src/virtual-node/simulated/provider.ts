@@ -1,13 +1,4 @@
-import {
-  type Clock,
-  type Duration,
-  parseSettings,
-  section,
-  setting,
-  type Timer,
-  TrimtabError,
-  values,
-} from "../../index.ts";
+import { type Clock, type Duration, parseSettings, section, type Timer, TrimtabError, values } from "../../index.ts";
 import { formatLogs } from "../logs.ts";
 import {
   type Container,
@@ -31,29 +22,9 @@ import {
   type Timing,
   usedBy,
 } from "./script.ts";
-
-/** With the value "true", it asks for an existing node to be simulated. */
-export const SIMULATED_LABEL = "trimtab.dev/simulated";
+import { simulatedSettings } from "./settings.ts";
 
 export type SimulatedOptions = Partial<Record<keyof Timing, Duration>>;
-
-export const simulatedSettings = {
-  startDelay: setting(values.duration(), {
-    flag: "simulated-start-delay",
-    default: "0s",
-    help: "How long a simulated pod takes to start.",
-  }),
-  stopDelay: setting(values.duration(), {
-    flag: "simulated-stop-delay",
-    default: "0s",
-    help: "How long it takes to stop, within its grace period.",
-  }),
-  jobDuration: setting(values.duration(), {
-    flag: "simulated-job-duration",
-    default: "5s",
-    help: "How long a simulated pod of a Job runs. 0 is for ever.",
-  }),
-};
 
 const NODE_FAULTS = {
   "not-ready": { type: "Ready", status: "False" },

@@ -1,0 +1,29 @@
+import { declaration as autoscaler } from "./autoscaler/settings.ts";
+import type { BuiltIn, Declaration } from "./built-in.ts";
+import { declaration as nodeIpam } from "./node-ipam/settings.ts";
+import { declaration as nodeLifecycle } from "./node-lifecycle/settings.ts";
+import { declaration as podGC } from "./pod-gc/settings.ts";
+import { declaration as pool } from "./pool/settings.ts";
+import { declaration as rollout } from "./rollout/settings.ts";
+import { declaration as taintEviction } from "./taint-eviction/settings.ts";
+import { declaration as virtualNode } from "./virtual-node/settings.ts";
+
+export interface Listed extends Declaration {
+  /** Its code is loaded only to run it, so that checking a file or running one controller starts sooner. */
+  load(): Promise<{ builtIn: BuiltIn }>;
+}
+
+export const BUILT_IN = [
+  { ...podGC, load: () => import("./pod-gc/index.ts") },
+  { ...nodeLifecycle, load: () => import("./node-lifecycle/index.ts") },
+  { ...taintEviction, load: () => import("./taint-eviction/index.ts") },
+  { ...nodeIpam, load: () => import("./node-ipam/index.ts") },
+  { ...autoscaler, load: () => import("./autoscaler/index.ts") },
+  { ...rollout, load: () => import("./rollout/index.ts") },
+  { ...pool, load: () => import("./pool/index.ts") },
+  { ...virtualNode, load: () => import("./virtual-node/index.ts") },
+] as readonly Listed[];
+
+export function loadAll(listed: readonly Listed[] = BUILT_IN): Promise<(Declaration & BuiltIn)[]> {
+  return Promise.all(listed.map(async (it) => ({ ...it, ...(await it.load()).builtIn })));
+}

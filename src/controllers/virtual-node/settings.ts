@@ -1,0 +1,56 @@
+import { type SettingsOf, section, setting, values } from "../../declaring.ts";
+import {
+  checkNodeSettings,
+  nodeSettings,
+  processSettings,
+  SIMULATED_LABEL,
+  simulatedSettings,
+} from "../../virtual-node/declaring.ts";
+import type { Declaration } from "../built-in.ts";
+
+export const NAME = "virtual-node-controller";
+
+export const virtualNodeSettings = section(
+  {
+    provider: setting(values.oneOf(["simulated", "process"]), {
+      flag: "provider",
+      default: "simulated",
+      help: "What runs a virtual node's pods: simulated, or process.",
+    }),
+    ...nodeSettings,
+    simulated: section({
+      ...simulatedSettings,
+      adopt: setting(values.boolean, {
+        flag: "simulated-adopt",
+        default: false,
+        help: `Also simulate each existing node that has the label ${SIMULATED_LABEL}=true.`,
+      }),
+    }),
+    process: section(processSettings),
+  },
+  (given) => {
+    const isProcess = given.provider === "process";
+    const hasNamespaces = given.process.namespaces.length > 0;
+    if (isProcess && !hasNamespaces) {
+      return [
+        { key: "provider", message: "process needs --process-namespaces: those whose pods may run on this host" },
+      ];
+    }
+    if (!isProcess && hasNamespaces) {
+      return [
+        { key: "provider", message: "--process-namespaces is for --provider=process, and this one would run nothing" },
+      ];
+    }
+    if (isProcess && given.nodes !== 1) return [{ key: "nodes", message: "a host is one process node" }];
+    return checkNodeSettings(given);
+  },
+);
+
+export type VirtualNodeSettings = SettingsOf<typeof virtualNodeSettings>;
+
+export const declaration: Declaration<VirtualNodeSettings> = {
+  name: NAME,
+  aliases: [],
+  key: "virtualNode",
+  settings: virtualNodeSettings,
+};

@@ -1,0 +1,22 @@
+import { setting, values } from "../../declaring.ts";
+
+/** With the value "true", it asks for an existing node to be simulated. */
+export const SIMULATED_LABEL = "trimtab.dev/simulated";
+
+export const simulatedSettings = {
+  startDelay: setting(values.duration(), {
+    flag: "simulated-start-delay",
+    default: "0s",
+    help: "How long a simulated pod takes to start.",
+  }),
+  stopDelay: setting(values.duration(), {
+    flag: "simulated-stop-delay",
+    default: "0s",
+    help: "How long it takes to stop, within its grace period.",
+  }),
+  jobDuration: setting(values.duration(), {
+    flag: "simulated-job-duration",
+    default: "5s",
+    help: "How long a simulated pod of a Job runs. 0 is for ever.",
+  }),
+};
