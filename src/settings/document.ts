@@ -73,7 +73,8 @@ export function parseDocuments(
     logLevel: "error",
     uniqueKeys: false,
   } as const;
-  return parseAllDocuments(text, { ...parsing, ...options }).flatMap((document) => {
+  // YAML ends a line at a lone CR too, and the library does not.
+  return parseAllDocuments(text.replace(/\r(?!\n)/g, "\n"), { ...parsing, ...options }).flatMap((document) => {
     const {
       contents,
       errors: [error],
