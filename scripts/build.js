@@ -12,6 +12,7 @@ const { metafile } = await build({
     "src/controllers/index.ts",
     "src/virtual-node/index.ts",
     "src/testing/index.ts",
+    "src/rehearsal/index.ts",
     "src/cli/main.ts",
   ],
   outdir: "dist",

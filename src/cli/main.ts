@@ -5,6 +5,10 @@ import { type Command, dispatch } from "./command.ts";
 
 const COMMANDS: Record<string, Command> = {
   run: { summary: "Run controllers on a cluster.", load: () => import("./run.ts") },
+  rehearse: {
+    summary: "See what a failure or a setting will do, in virtual time.",
+    load: () => import("./rehearse/index.ts"),
+  },
   status: { summary: "Show what holds a running manager's controllers back.", load: () => import("./status.ts") },
   config: { summary: "Check, show, explain, import and export settings.", load: () => import("./config/index.ts") },
   eks: { summary: "Check and apply an eksctl file's control plane settings.", load: () => import("./eks/index.ts") },

@@ -1,5 +1,6 @@
 import { setting } from "../settings/declare.ts";
-import { oneOf } from "../settings/values.ts";
+import { jsonSchemaOf } from "../settings/json-schema.ts";
+import { oneOf, type ValueType } from "../settings/values.ts";
 
 export const outputSetting = setting(oneOf(["text", "json"]), {
   flag: "output",
@@ -10,6 +11,16 @@ export const outputSetting = setting(oneOf(["text", "json"]), {
 
 export function printResult(output: "text" | "json", result: object, text: string): void {
   console.log(output === "json" ? JSON.stringify(result, null, 2) : text);
+}
+
+export function printSchema(title: string, declaration: ValueType<unknown>): void {
+  console.log(
+    JSON.stringify(
+      { $schema: "http://json-schema.org/draft-07/schema#", title, ...jsonSchemaOf(declaration) },
+      null,
+      2,
+    ),
+  );
 }
 
 /** Columns that line up. Text from a server cannot steer the terminal. */

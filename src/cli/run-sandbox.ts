@@ -52,6 +52,7 @@ function welcome(kubeconfig: string, statusUrl: string | undefined): string {
   const quoted = /^[\w./-]+$/.test(kubeconfig) ? kubeconfig : `'${kubeconfig.replaceAll("'", "'\\''")}'`;
   return `
 The sandbox is up: 6 nodes in 3 zones and a virtual node, with a Deployment and some batch pods in namespace demo.
+Its charts and decisions are at ${statusUrl}/
 In another terminal:
 
   export KUBECONFIG=${quoted}

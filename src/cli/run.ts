@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { serveCharts } from "../charts/live.ts";
 import type { BuiltIn, Declaration } from "../controllers/built-in.ts";
 import { BUILT_IN, loadAll } from "../controllers/catalog.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
@@ -54,6 +55,7 @@ async function managerFor(
       if (next[builtIn.key] !== current[builtIn.key]) configure(sectionOf(builtIn, next));
     current = next;
   });
+  serveCharts(manager);
   if (dryRun) printDecisions(manager, output);
   return manager;
 }

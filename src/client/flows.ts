@@ -21,6 +21,7 @@ export class Flows {
   readonly #clock: Clock;
   readonly #activities = new Map<string, FlowActivity>();
   readonly #buckets = new Map<string, TokenBucket>();
+  readonly #shared = new Map<string, TokenBucket>();
   readonly #sleepers = new Set<() => void>();
   #cap: Cap;
 
@@ -31,6 +32,16 @@ export class Flows {
 
   get cap(): Readonly<Cap> {
     return this.#cap;
+  }
+
+  isCapped(flow: string): boolean {
+    return this.#cap.qps > 0 || this.#shared.has(flow);
+  }
+
+  /** Holds these flows to one cap between them, in place of the usual one. */
+  share(flows: readonly string[], { qps, burst }: Cap): void {
+    const bucket = new TokenBucket(this.#clock, qps, burst);
+    for (const flow of flows) this.#shared.set(flow, bucket);
   }
 
   activityOf(flow: string): FlowActivity {
@@ -65,6 +76,8 @@ export class Flows {
   }
 
   #reserve(flow: string): number {
+    const shared = this.#shared.get(flow);
+    if (shared) return shared.reserve();
     const bucket = this.#buckets.get(flow) ?? new TokenBucket(this.#clock, this.#cap.qps, this.#cap.burst);
     this.#buckets.set(flow, bucket);
     return bucket.reserve();

@@ -60,6 +60,8 @@ export class Requester {
   readonly pacer = new Pacer();
   readonly flows: Flows;
   observer: RequestObserver | undefined;
+  /** Requests since the start. */
+  sent = 0;
   readonly #options: RequesterOptions;
 
   constructor(options: RequesterOptions) {
@@ -141,7 +143,7 @@ export class Requester {
     const release = acquiring
       ? await (pacer.isFull ? flows.during(flow, "heldByServer", acquiring) : acquiring)
       : () => {};
-    if (flows.cap.qps === 0) return release;
+    if (!flows.isCapped(flow)) return release;
     try {
       await flows.pass(flow, signal);
       return release;
@@ -162,6 +164,7 @@ export class Requester {
     const search = new URLSearchParams();
     for (const [name, value] of Object.entries(query ?? {})) if (value !== undefined) search.set(name, String(value));
     if (dryRun && method !== "GET") search.set("dryRun", "All");
+    this.sent++;
     return transport.send({
       method,
       path: search.size > 0 ? `${path}${path.includes("?") ? "&" : "?"}${search}` : path,

@@ -16,7 +16,7 @@ import { type Context, createContext, Veto } from "./context.ts";
 import { type ControllerMetrics, measureController } from "./controller-metrics.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Predicate } from "./predicates.ts";
-import { type Audience, type Reporter, reporterFor } from "./reporter.ts";
+import { type Audience, type Decision, type Reporter, reporterFor } from "./reporter.ts";
 import { isMissingRight } from "./rights.ts";
 import { type ControllerStatus, limitOf } from "./snapshot.ts";
 
@@ -78,6 +78,8 @@ export interface Controller {
   resync(): void;
   /** `event` and `explain` for an object other than the one being reconciled. */
   about(view: View, object: KubeObject): Reporter;
+  /** Explains a decision about something that is no object, such as a zone. */
+  explain(decision: Omit<Decision, "controller">): void;
 }
 
 /** Joins sources, a queue and a reconcile function. */
@@ -98,6 +100,7 @@ export class ControllerLoop implements Controller {
   readonly #denied = new Map<string, string>();
   /** Set while it runs. */
   #detach: (() => void)[] | undefined;
+  #conflicts = 0;
   #lastError: string | undefined;
   #resyncTimer: Timer | undefined;
 
@@ -134,6 +137,10 @@ export class ControllerLoop implements Controller {
     if (this.#detach) this.#attach();
   }
 
+  get backlog(): number {
+    return this.#queue.depth + this.#runs.size;
+  }
+
   status(): ControllerStatus {
     const state = this.#queue.state();
     const { settings } = this.#queue;
@@ -149,7 +156,7 @@ export class ControllerLoop implements Controller {
       tunedBy,
       settings,
       ...state,
-      totals: { ...this.#metrics.totals },
+      totals: { ...this.#metrics.totals, conflicts: this.#conflicts },
       lastError: this.#lastError,
       heldBy,
     };
@@ -157,6 +164,10 @@ export class ControllerLoop implements Controller {
 
   about(view: View, object: KubeObject): Reporter {
     return reporterFor(this.name, view, object, this.#surroundings.audience);
+  }
+
+  explain(decision: Omit<Decision, "controller">): void {
+    this.#surroundings.audience.announce({ controller: this.name, ...decision });
   }
 
   /** Why this controller is not ready. */
@@ -259,6 +270,7 @@ export class ControllerLoop implements Controller {
     if (this.#surroundings.signal.aborted) return;
     this.#metrics.reconciled("error");
     this.#lastError = `${key}: ${messageOf(error)}`;
+    if (error instanceof ConflictError) this.#conflicts++;
     if (error instanceof TerminalError) this.#metrics.terminalError();
     if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) {
       this.#metrics.crash();

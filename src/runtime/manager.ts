@@ -48,6 +48,8 @@ export class Manager {
   readonly dryRun: boolean;
   /** @internal Set by `followSettings`. */
   config: ConfigStatus | undefined;
+  /** @internal Set by `serveCharts`. */
+  page: (() => Promise<string>) | undefined;
   readonly #options: ManagerOptions;
   readonly #cache: Cache;
   readonly #elector: LeaderElector | undefined;
@@ -112,6 +114,12 @@ export class Manager {
   /** Milliseconds since the controllers started. 0 on a standby. */
   get ledFor(): number {
     return this.clock.elapsed() - (this.#leadingSince ?? this.clock.elapsed());
+  }
+
+  /** @internal The keys that are due or running, over all controllers. */
+  get backlog(): number {
+    if (this.#phase !== "running") return 0;
+    return this.#controllers.reduce((total, { backlog }) => total + backlog, 0);
   }
 
   /** Set once the status server listens. */

@@ -14,6 +14,8 @@ export interface Decision {
   reason: string;
   /** Why, in words that name the setting behind it. */
   message: string;
+  /** What to change for another outcome: a key of the config file, or a field of the object. */
+  setting?: string | undefined;
 }
 
 /** Says things about one object. */
@@ -21,7 +23,7 @@ export interface Reporter {
   /** Records an Event, in the background. Its source is the controller, unless you name another. */
   event(type: EventReport["type"], reason: string, message: string, options?: { source?: string }): void;
   /** Tells the log and the manager's listeners what was decided, and why. */
-  explain(decision: Pick<Decision, "action" | "reason" | "message">): void;
+  explain(decision: Pick<Decision, "action" | "reason" | "message" | "setting">): void;
 }
 
 export interface Audience {

@@ -12,8 +12,8 @@ export interface ControllerStatus extends QueueState {
   /** Where its queue's settings are in the config file. */
   tunedBy: string | undefined;
   settings: QueueSettings;
-  /** Since the start. */
-  totals: { started: number; waited: number; finished: number; errors: number };
+  /** Since the start. Conflicts count among the errors. */
+  totals: { started: number; waited: number; finished: number; errors: number; conflicts: number };
   lastError: string | undefined;
   /** Undefined while it keeps up. */
   heldBy: Limit | undefined;

@@ -10,13 +10,14 @@ export interface StatusServer {
   close(): void;
 }
 
-/** Serves `/healthz`, `/readyz`, `/status` and `/metrics`. No route changes anything. */
+/** Serves `/healthz`, `/readyz`, `/status`, `/metrics` and the page of charts. No route changes anything. */
 export async function serveStatus(
   { host, port }: Address,
-  manager: { metrics: Metrics; problems(): string[]; status(): object },
+  manager: { metrics: Metrics; problems(): string[]; status(): object; page: (() => Promise<string>) | undefined },
 ): Promise<StatusServer> {
   const { metrics } = manager;
   const answer = async (path: string | undefined): Promise<[status: number, body: string, type?: string]> => {
+    if (path === "/" && manager.page) return [200, await manager.page(), "text/html; charset=utf-8"];
     if (path === "/healthz") return [200, "ok\n"];
     if (path === "/metrics") return [200, await metrics.registry.metrics(), metrics.registry.contentType];
     if (path === "/status") return [200, JSON.stringify(manager.status()), "application/json"];

@@ -39,6 +39,13 @@ export function setting<T>(type: ValueType<T>, options: SettingOptions & { defau
   return schema;
 }
 
+/** A setting that has no default, and must be given. */
+export function required<T>(type: ValueType<T>, help: string): ValueType<T> {
+  const schema = z.unknown().pipe(type);
+  declared.set(schema, [{ default: undefined, help, type, path: [] }]);
+  return schema;
+}
+
 /** A fault that involves several settings of a section. It is reported at `key`. */
 export interface Conflict {
   key: string;

@@ -15,7 +15,6 @@ import {
 } from "yaml";
 import { InputError, messageOf } from "../api/errors.ts";
 
-const MAX_BYTES = 4 * 1024 * 1024;
 const MAX_DEPTH = 100;
 
 export type Path = readonly PropertyKey[];
@@ -92,10 +91,14 @@ export function parseDocuments(
 }
 
 /** With `fd`, `file` only names it. */
-export async function readText(file: string, what: string, fd?: number): Promise<string> {
+export async function readText(
+  file: string,
+  what: string,
+  { fd, mebibytes = 4 }: { fd?: number | undefined; mebibytes?: number } = {},
+): Promise<string> {
   try {
-    const bytes = await buffer(createReadStream(file, { fd, end: MAX_BYTES }));
-    if (bytes.length > MAX_BYTES) throw new Error("it is larger than 4 MiB");
+    const bytes = await buffer(createReadStream(file, { fd, end: mebibytes * 2 ** 20 }));
+    if (bytes.length > mebibytes * 2 ** 20) throw new Error(`it is larger than ${mebibytes} MiB`);
     if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("it is not UTF-8 text: save it as UTF-8");
     return new TextDecoder().decode(bytes);
   } catch (error) {

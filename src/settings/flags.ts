@@ -8,6 +8,8 @@ export interface ParsedFlags {
   given: Map<SettingInfo, string>;
   /** The flag that was typed for each. */
   spellings: Map<SettingInfo, string>;
+  /** Every value that each was given, in order. */
+  repeats: Map<SettingInfo, string[]>;
   faults: string[];
 }
 
@@ -22,7 +24,12 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
     if (info.alias) byFlag.set(`--${info.alias}`, info);
     if (info.short) byFlag.set(`-${info.short}`, info);
   }
-  const { given, spellings, faults }: ParsedFlags = { given: new Map(), spellings: new Map(), faults: [] };
+  const { given, spellings, repeats, faults }: ParsedFlags = {
+    given: new Map(),
+    spellings: new Map(),
+    repeats: new Map(),
+    faults: [],
+  };
   const rest = [...args];
   for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
     const [, typed, inline] = /^(--?[^=]*)(?:=(.*))?$/s.exec(arg) ?? [];
@@ -48,6 +55,7 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
       faults.push(`${flag}=${value} and ${spellings.get(info)}=${given.get(info)} are one setting: give one value`);
     } else {
       spellings.set(info, flag);
+      repeats.set(info, [...(repeats.get(info) ?? []), value]);
       given.set(info, isList(info) && given.has(info) ? `${given.get(info)},${value}` : value);
     }
   }
@@ -57,7 +65,7 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
     given.set(info, given.get(first) as string);
     spellings.set(info, spellings.get(first) as string);
   }
-  return { given, spellings, faults };
+  return { given, spellings, repeats, faults };
 }
 
 function oneForEachFlag(settings: readonly SettingInfo[]): SettingInfo[] {

@@ -69,7 +69,7 @@ export async function openSettings<T>(declaration: ValueType<T>, args: readonly 
   }
   const values = resolve(declaration, flags, document, file !== undefined && !document);
   const entries = settingsIn(declaration).map((info): Entry => {
-    const inFile = info.path.reduce((map, step) => valueAt(map, [keyIn(map, step)]), document?.value);
+    const inFile = givenIn(document?.value, info);
     const place = inFile === undefined ? undefined : document?.locate(info.path);
     const given = flags.given.get(info) ?? inFile;
     return { info, value: valueAt(values, info.path), given, flag: flags.spellings.get(info), inFile, place };
@@ -101,7 +101,7 @@ function resolve<T>(
   for (const issue of document && given.size > 0 ? issuesOf(declaration, document.value) : []) {
     if (flagAt(issue.path, given.keys()) && !isConflict(issue)) faults.push(describeIssue(inFile(issue.path), issue));
   }
-  const input = [...given].reduce((merged, [{ path }, value]) => overlay(merged, path, value), document?.value);
+  const input = nested(given, document?.value);
   const result = declaration.safeParse(input, { reportInput: true });
   for (const issue of result.error?.issues ?? []) {
     if (isFileMissing && isConflict(issue)) continue;
@@ -116,9 +116,37 @@ function resolve<T>(
 export function parseSettings<T>(declaration: ValueType<T>, values: unknown, owner: string): T {
   const result = declaration.safeParse(values, { reportInput: true });
   if (result.success) return result.data;
-  throw new SettingsError(
-    result.error.issues.map((issue) => describeIssue(`${owner}: ${formatPath(issue.path)}`, issue)),
-  );
+  throw faultsOf(result.error.issues, owner);
+}
+
+function faultsOf(issues: z.core.$ZodIssue[], owner: string): SettingsError {
+  return new SettingsError(issues.map((issue) => describeIssue(`${owner}: ${formatPath(issue.path)}`, issue)));
+}
+
+/** Checks a document, and gives each fault with its line. */
+export function parseDocument<T>(declaration: ValueType<T>, document: SourceDocument): T {
+  return resolve(declaration, parseFlags([], []), document, false);
+}
+
+/** As `parseSettings`, for several sets of values, of which later ones win. It also gives each value that any set. */
+export function parseLayers<T>(
+  declaration: ValueType<T>,
+  layers: readonly unknown[],
+  owner: string,
+): { values: T; given: Map<SettingInfo, unknown> } {
+  const issues = layers.flatMap((layer) => issuesOf(declaration, layer)).filter((issue) => !isConflict(issue));
+  if (issues.length > 0) throw faultsOf(issues, owner);
+  const given = new Map<SettingInfo, unknown>();
+  for (const info of settingsIn(declaration)) {
+    const value = layers.map((layer) => givenIn(layer, info)).findLast((it) => it !== undefined);
+    if (value !== undefined) given.set(info, value);
+  }
+  return { values: parseSettings(declaration, nested(given), owner), given };
+}
+
+/** Settings as a file would have them, on top of `base`. */
+export function nested(given: Iterable<[SettingInfo, unknown]>, base?: unknown): unknown {
+  return [...given].reduce((merged, [{ path }, value]) => overlay(merged, path, value), base);
 }
 
 /** The flags of a declaration, for `--help`. */
@@ -140,12 +168,16 @@ export function describeIssue(place: string, issue: z.core.$ZodIssue): string {
   return `${place}: got ${value.length > 80 ? `${value.slice(0, 80)}...` : value}, expected ${issue.message}`;
 }
 
+function givenIn(whole: unknown, { path }: SettingInfo): unknown {
+  return path.reduce((map, step) => valueAt(map, [keyIn(map, step)]), whole);
+}
+
 /** In the letter case that the map has it in. */
 function keyIn(map: unknown, key: string): string {
   return Object.keys(isRecord(map) ? map : {}).find((typed) => typed.toLowerCase() === key.toLowerCase()) ?? key;
 }
 
-function overlay(base: unknown, [step, ...rest]: readonly string[], value: string): unknown {
+function overlay(base: unknown, [step, ...rest]: readonly string[], value: unknown): unknown {
   if (step === undefined) return value;
   const map = base ?? {};
   // Left as it is, to be reported.

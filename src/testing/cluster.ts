@@ -1,4 +1,3 @@
-import { setTimeout as waitForReal } from "node:timers/promises";
 import { messageOf, TrimtabError } from "../api/errors.ts";
 import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
@@ -16,6 +15,7 @@ import { type Backend, realBackend, sandboxBackend } from "./backend.ts";
 import { type FaultName, type FaultOptions, Faults, type InjectedFault } from "./faults.ts";
 import { applyManifests, type ManifestSource, readManifests } from "./manifests.ts";
 import { Operator, type Setup } from "./operator.ts";
+import { OUTSIDE_PATIENCE, waitForOutsideWork } from "./outside-work.ts";
 import { TappedTransport } from "./tapped-transport.ts";
 import { Traffic } from "./traffic.ts";
 
@@ -42,9 +42,6 @@ const OPTIONS = section({
   ignoreCelRules: setting(boolean, { help: "" }),
   apiServerFlags: setting(list(text()), { default: [], help: "" }),
 });
-
-/** How long, in real milliseconds, time stands still for a reconcile that waits on something outside the cluster. */
-const OUTSIDE_PATIENCE = 2000;
 
 /** A test did not come to rest, or what it waited for never came. */
 export class NotSettledError extends TrimtabError {}
@@ -79,7 +76,6 @@ export class TestCluster {
   readonly #random: Random;
   readonly #faults: Faults;
   readonly #traffic: Traffic;
-  readonly #outsideSince = new WeakMap<object, number>();
   readonly #operators: Operator[] = [];
 
   constructor(backend: Backend, client: Client, random: Random) {
@@ -223,17 +219,9 @@ export class TestCluster {
     return found;
   }
 
-  /** Virtual time must not race ahead of a reconcile that reads a file or calls a mock. Gives whether it waited. */
-  async #waitForOutsideWork(): Promise<boolean> {
-    const waits = this.#operators.flatMap((operator) => operator.outsideWaits());
-    const now = performance.now();
-    for (const wait of waits) if (!this.#outsideSince.has(wait)) this.#outsideSince.set(wait, now);
-    return waits.some((wait) => now - (this.#outsideSince.get(wait) ?? 0) < OUTSIDE_PATIENCE) && waitForReal(1, true);
-  }
-
   async #step(limit: number): Promise<void> {
     await this.#backend.step(limit);
-    while (this.clock !== systemClock && (await this.#waitForOutsideWork())) await this.#backend.step(0);
+    while (this.clock !== systemClock && (await waitForOutsideWork(this.#operators))) await this.#backend.step(0);
   }
 
   async #passTime(isDone: () => boolean | Promise<boolean>, timeout: Duration, complaint: () => string): Promise<void> {

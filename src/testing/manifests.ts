@@ -7,13 +7,13 @@ import { isRecord, type KubeObject, type ObjectMeta } from "../api/objects.ts";
 import { defineKind, type View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { DiscoveredResource } from "../client/discovery.ts";
-import { MANIFEST_YAML, parseDocuments, readText } from "../settings/document.ts";
+import { MANIFEST_YAML, parseDocuments, readText, type SourceDocument } from "../settings/document.ts";
 import { nearest } from "../settings/suggest.ts";
 
 /** The path of a file or folder, YAML or JSON text, or an object. */
 export type ManifestSource = string | URL | object;
 
-interface Manifest {
+export interface Manifest {
   /** For errors. */
   place: string;
   apiVersion: string;
@@ -36,7 +36,7 @@ const FIRST = [
 const BOOKKEEPING = ["uid", "resourceVersion", "managedFields", "creationTimestamp", "ownerReferences"];
 
 /** Reads everything, and checks its shape, before anything is written. */
-export async function readManifests(sources: readonly ManifestSource[]): Promise<Manifest[]> {
+export async function readManifests(sources: readonly ManifestSource[], readFile = documentsIn): Promise<Manifest[]> {
   const manifests: Manifest[] = [];
   const add = (value: unknown, place: string): void => {
     const { apiVersion, kind, metadata, items } = isRecord(value) ? value : ({} as Record<string, unknown>);
@@ -53,19 +53,24 @@ export async function readManifests(sources: readonly ManifestSource[]): Promise
     }
     manifests.push({ ...(value as Manifest), place });
   };
-  const addText = (text: string, file: string): void => {
-    for (const { value, locate } of parseDocuments(text, file, WHAT, MANIFEST_YAML)) add(value, locate([]));
+  const addAll = (documents: SourceDocument[]): void => {
+    for (const { value, locate } of documents) add(value, locate([]));
   };
   for (const source of sources) {
-    if (typeof source === "string" && /\n|^\s*\{/.test(source)) addText(source, "(text)");
+    if (typeof source === "string" && /\n|^\s*\{/.test(source))
+      addAll(parseDocuments(source, "(text)", WHAT, MANIFEST_YAML));
     else if (typeof source !== "string" && !(source instanceof URL)) add(source, "(object)");
     else
       for (const file of await filesIn(source instanceof URL ? fileURLToPath(source) : source)) {
-        addText(await readText(file, WHAT), file);
+        addAll(await readFile(file));
       }
   }
   const rank = ({ kind }: Manifest): number => (FIRST.includes(kind) ? FIRST.indexOf(kind) : FIRST.length);
   return manifests.sort((a, b) => rank(a) - rank(b));
+}
+
+async function documentsIn(file: string): Promise<SourceDocument[]> {
+  return parseDocuments(await readText(file, WHAT), file, WHAT, MANIFEST_YAML);
 }
 
 async function filesIn(path: string): Promise<string[]> {
@@ -151,7 +156,7 @@ async function applyOne(
   }
 }
 
-function kindsDefinedBy(manifest: Manifest): { apiVersion: string; kind: string }[] {
+export function kindsDefinedBy(manifest: Manifest): { apiVersion: string; kind: string }[] {
   const { kind, spec } = manifest as unknown as Partial<CustomResourceDefinition>;
   if (kind !== "CustomResourceDefinition" || !Array.isArray(spec?.versions)) return [];
   return spec.versions

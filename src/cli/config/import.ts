@@ -24,7 +24,7 @@ export async function main(args: string[]): Promise<void> {
   if (!isInline && (!first || others.length > 0)) throw new InputError(`give one file, or a command line\n\n${USAGE}`);
   const words = isInline
     ? [first, ...others]
-    : flagsIn(await readText(first, "the input", first === "-" ? 0 : undefined), first);
+    : flagsIn(await readText(first, "the input", { fd: first === "-" ? 0 : undefined }), first);
 
   const { taken, left } = sort(words);
   const { entries } = await openSettings(fileSettings, taken);

@@ -206,6 +206,7 @@ export class Sync {
       action: "rescale",
       reason: replicas > target.current ? "ScaleUp" : "ScaleDown",
       message: `from ${target.current} to ${replicas}: ${why}`,
+      setting: replicas > target.current ? "spec.metrics" : "horizontalPodAutoscaler.downscaleStabilization",
     });
   }
 

@@ -111,6 +111,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
       action: "assign",
       reason: "podCIDRs",
       message: `it had none, and ${cidrs.join(" and ")} was next in clusterCIDR`,
+      setting: "nodeIPAM.clusterCIDR",
     });
   }
 

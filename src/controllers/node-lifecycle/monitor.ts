@@ -39,6 +39,7 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): (n
       action: "mark",
       reason: "Unknown",
       message: `it has been silent for the ${formatDuration(settings[grace])} of ${grace}`,
+      setting: `nodeLifecycle.${grace}`,
     });
     if (ready === "True") event("Normal", "NodeNotReady", `Node ${node.metadata.name} status is now: NodeNotReady`);
     return marked;

@@ -73,6 +73,11 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
         throw error;
       }
       event("Warning", "NodeNotReady", "Node is not ready");
-      explain({ action: "mark", reason: "NotReady", message: `its node, ${pod.spec?.nodeName}, is not ready` });
+      explain({
+        action: "mark",
+        reason: "NotReady",
+        message: `its node, ${pod.spec?.nodeName}, is not ready`,
+        setting: "nodeLifecycle.nodeMonitorGracePeriod",
+      });
     });
 }

@@ -35,6 +35,13 @@ export class Zone {
     this.#bucket = this.#bucketWith(times.length > 0 ? (Math.max(-1000, sinceLast) * this.rate) / 1000 : Infinity);
   }
 
+  /** The one that gives it its rate. */
+  get setting(): string {
+    if (this.state !== "PartialDisruption") return "nodeLifecycle.nodeEvictionRate";
+    const isLarge = this.census.counted > this.#settings.largeClusterSizeThreshold;
+    return `nodeLifecycle.${isLarge ? "secondaryNodeEvictionRate" : "largeClusterSizeThreshold"}`;
+  }
+
   judge(census: Census, cluster: { isLost: boolean; mayBeLost: boolean }): void {
     const { nodeMonitorPeriod: period, nodeMonitorGracePeriod: grace } = this.#settings;
     const now = this.#clock.elapsed();

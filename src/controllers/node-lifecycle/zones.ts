@@ -87,10 +87,11 @@ export class Zones {
       mayBeLost: isTotalLoss(censuses.values(), { withDoubts: true }),
     };
     if (cluster.isLost !== this.isLost) {
-      log.warn(
-        {},
-        cluster.isLost ? "every zone is down: evictions are off" : "a node is Ready: evictions are on again",
-      );
+      const [action, reason, message] = cluster.isLost
+        ? ["stop evictions in", "TotalLoss", "every zone is down, so the fault is more likely the control plane's"]
+        : ["resume evictions in", "Recovery", "a node is Ready again"];
+      if (cluster.isLost) log.warn({}, "every zone is down: evictions are off");
+      this.#controller.explain({ action, kind: "Zone", name: "*", reason, message });
     }
     if (this.isLost && !cluster.isLost) this.#heartbeats.grantFreshGrace();
     this.isLost = cluster.isLost;
@@ -103,7 +104,18 @@ export class Zones {
       const before = zone.state;
       this.#zones.set(name, zone);
       zone.judge(census, cluster);
-      if (zone.state !== before) log.info({ zone: name, state: zone.state, rate: zone.rate }, "a zone's state changed");
+      if (zone.state !== before) {
+        const { state: reason, rate, setting } = zone;
+        const message = `${census.down} of its ${census.counted} nodes are down, so ${rate} a second may be tainted`;
+        this.#controller.explain({
+          action: "pace",
+          kind: "Zone",
+          name: name.replace(/^\//, ""),
+          reason,
+          message,
+          setting,
+        });
+      }
       for (const node of cluster.isLost ? census.nodes : []) {
         if (node.spec?.taints?.some(isEvictionTaint)) this.#onTaintWaived(node);
       }
@@ -111,7 +123,7 @@ export class Zones {
   }
 
   /** If this fails its token stays spent, since the write may have landed. The next census puts the node back in line. */
-  async #taint(cached: MonitoredNode, { state, rate }: Zone, client: Client): Promise<boolean> {
+  async #taint(cached: MonitoredNode, { state, rate, setting }: Zone, client: Client): Promise<boolean> {
     const patient = client.with({ timeout: 10_000 });
     let node: MonitoredNode | undefined = cached;
     for (let tries = 1; awaitsTaint(node) && node.metadata.uid === cached.metadata.uid; tries++) {
@@ -123,7 +135,7 @@ export class Zones {
       try {
         await patient.patch(MonitoredNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
         const message = `it is ${key.replace(/.*\//, "")}, and its zone's state, ${state}, allows ${rate} nodes a second`;
-        this.#controller.about(MonitoredNode, node).explain({ action: "taint", reason: "NoExecute", message });
+        this.#controller.about(MonitoredNode, node).explain({ action: "taint", reason: "NoExecute", message, setting });
         return true;
       } catch (error) {
         if (!(error instanceof ConflictError) || tries === 3) throw error;

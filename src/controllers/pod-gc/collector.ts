@@ -22,6 +22,15 @@ import type { PodGCSettings } from "./settings.ts";
 import { NAME } from "./settings.ts";
 import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
 
+const SETTING_BEHIND: Record<Verdict["reason"], string | undefined> = {
+  terminated: "podGC.terminatedPodGCThreshold",
+  retention: "podGC.retention.rules",
+  orphaned: "podGC.sweeps",
+  "out-of-service": "podGC.sweeps",
+  unscheduled: "podGC.sweeps",
+  interrupted: undefined,
+};
+
 const RetainedPod = including(GCPod, RETENTION_FIELDS);
 
 const viewFor = ({ retention }: PodGCSettings): typeof GCPod => (retention.rules.length > 0 ? RetainedPod : GCPod);
@@ -163,7 +172,12 @@ export class Collector {
   }
 
   async #collect(pod: GCPod, verdict: Verdict, { client, clock, explain }: ObjectContext): Promise<Outcome> {
-    const decision = { action: "delete", reason: verdict.reason, message: verdict.message };
+    const decision = {
+      action: "delete",
+      reason: verdict.reason,
+      message: verdict.message,
+      setting: SETTING_BEHIND[verdict.reason],
+    };
     if (this.#manager.dryRun) {
       this.#listed.add(pod.metadata.uid);
       return explain(decision);

@@ -27,6 +27,7 @@ export interface Deadline {
   at: number;
   taint: Taint;
   why: string;
+  setting: string;
 }
 
 /** What the API server's admission gives a pod that has no toleration of its own. */
@@ -89,7 +90,8 @@ export function deadlineOf(
     }
     if (at >= (earliest?.at ?? Infinity)) continue;
     const why = limit ? `and the ${formatDuration(tolerated)} of ${limit} have passed` : "which it does not tolerate";
-    earliest = { at, taint, why: `its node, ${pod.spec?.nodeName}, has the taint ${taint.key}, ${why}` };
+    const setting = limit === "podEvictionTimeout" ? `taintEviction.${limit}` : "spec.tolerations";
+    earliest = { at, taint, setting, why: `its node, ${pod.spec?.nodeName}, has the taint ${taint.key}, ${why}` };
   }
   return earliest;
 }

@@ -40,7 +40,7 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
 
   async function evict(
     pod: TolerantPod,
-    { why }: Deadline,
+    { why, setting }: Deadline,
     { client, event, explain }: ObjectContext,
   ): Promise<Outcome> {
     const began = clock.elapsed();
@@ -67,7 +67,7 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
     deletions.inc();
     lateness.observe((clock.elapsed() - began) / 1000);
     event("Normal", "TaintManagerEviction", `Marking for deletion Pod ${keyOf(pod)}`);
-    explain({ action: "evict", reason: "NoExecute", message: why });
+    explain({ action: "evict", reason: "NoExecute", message: why, setting });
   }
 
   async function reconcile(pod: TolerantPod, context: ObjectContext): Promise<Outcome> {

@@ -7,9 +7,10 @@ import type { DefinitionOptions } from "../kinds/custom.ts";
 import { badRequest, Refusal } from "../refusal.ts";
 import { ACCESS_REVIEW, describeServer } from "./discovery.ts";
 import { list } from "./list.ts";
-import { POD_METRICS, podMetrics } from "./pod-metrics.ts";
+import { type CoresOf, POD_METRICS, podMetrics } from "./pod-metrics.ts";
 import { Registry } from "./registry.ts";
 import { Call, LARGEST_BODY, parseResourcePath, type Reply, type ServerRequest } from "./request.ts";
+import { Storage } from "./storage.ts";
 import { noSuchPath, perform } from "./verbs.ts";
 
 const FIRST_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -18,15 +19,21 @@ const SYSTEM_PRIORITIES = { "system-cluster-critical": 2_000_000_000, "system-no
 export interface ApiServerOptions extends DefinitionOptions {
   clock: Clock;
   random: Random;
+  /** The cores that a pod uses, where that is not what its annotations or requests say. */
+  coresOf?: CoresOf | undefined;
 }
 
 /** A Kubernetes API server in memory. Everyone who reaches it is an administrator. */
 export class ApiServer implements Transport {
   readonly host = "sandbox";
+  readonly storage: Storage;
   readonly #registry: Registry;
+  readonly #coresOf: CoresOf | undefined;
 
-  constructor({ clock, random, ...options }: ApiServerOptions) {
+  constructor({ clock, random, coresOf, ...options }: ApiServerOptions) {
     this.#registry = new Registry(clock, random, options);
+    this.#coresOf = coresOf;
+    this.storage = new Storage(this.#registry);
     const signal = new Scope();
     const create = (path: string, object: object): unknown =>
       this.#answer(
@@ -98,7 +105,10 @@ export class ApiServer implements Transport {
     const call = new Call(kind, target, new URLSearchParams(search), request);
     try {
       if (isMetrics)
-        return { code: 200, body: podMetrics(list(call, this.#registry).items as Pod[], this.#registry.now()) };
+        return {
+          code: 200,
+          body: podMetrics(list(call, this.#registry).items as Pod[], this.#registry.now(), this.#coresOf),
+        };
       return perform(call, this.#registry);
     } finally {
       warnings.push(...call.warnings);

@@ -37,7 +37,7 @@ export function deployments(manager: Manager): void {
   });
 
   manager
-    .controller(Deployment)
+    .controller(Deployment, { workers: 5 })
     .owns(ReplicaSet)
     .watches(ReplicaSet, (set) => children.adoptersOf(set))
     .watches(
@@ -108,7 +108,7 @@ export function deployments(manager: Manager): void {
     });
 }
 
-function setFor(
+export function setFor(
   { metadata }: Deployment,
   { template, selector, minReadySeconds }: Spec,
   hash: string,

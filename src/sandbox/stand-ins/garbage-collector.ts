@@ -13,10 +13,11 @@ function setMetadata(client: Client, { view, object }: Vertex, metadata: object)
 }
 
 /** Deletes objects whose owners are all gone, and carries out the Foreground and Orphan policies. Its keys are UIDs. */
-export async function garbageCollector(manager: Manager): Promise<void> {
+export async function garbageCollector(manager: Manager, ignored = ["events"]): Promise<void> {
   const { resources } = await manager.client.discover();
   const builtIn = resources.filter(
-    ({ group, plural, verbs }) => verbs.includes("watch") && plural !== "events" && /^[^.]*$|\.k8s\.io$/.test(group),
+    ({ group, plural, verbs }) =>
+      verbs.includes("watch") && !ignored.includes(plural) && /^[^.]*$|\.k8s\.io$/.test(group),
   );
 
   const graph = new OwnershipGraph(manager, builtIn, (vertex, wasDeleted, formerOwners) => {
@@ -75,7 +76,7 @@ export async function garbageCollector(manager: Manager): Promise<void> {
     });
   }
 
-  const controller = manager.controller("garbage-collector").reconcile(async (uid, { client }) => {
+  const controller = manager.controller("garbage-collector", { workers: 20 }).reconcile(async (uid, { client }) => {
     const vertex = graph.get(uid);
     if (!vertex) return;
     const { deletionTimestamp, ownerReferences = [] } = vertex.object.metadata;

@@ -39,7 +39,7 @@ async function createPods(client: Client, draft: Draft<Pod>, count: number): Pro
 export function replicaSets(manager: Manager): void {
   const children = new Children(manager, WorkloadPod, ReplicaSet);
   manager
-    .controller(ReplicaSet)
+    .controller(ReplicaSet, { workers: 5 })
     .owns(WorkloadPod)
     .watches(WorkloadPod, (pod) => children.adoptersOf(pod))
     .reconcile(async (set, context) => {

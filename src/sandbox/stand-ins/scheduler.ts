@@ -39,7 +39,7 @@ export function scheduler(manager: Manager): void {
   let turn = 0;
 
   const controller = manager
-    .controller(PlacedPod, { name: "scheduler", when: isWaiting })
+    .controller(PlacedPod, { name: "scheduler", workers: 16, when: isWaiting })
     .reads(Host)
     .reconcile(async (pod, { client, clock, event }) => {
       if (!isWaiting(pod)) return;

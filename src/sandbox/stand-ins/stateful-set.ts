@@ -26,6 +26,9 @@ type Spec = NonNullable<StatefulSet["spec"]>;
 const ordinalOf = ({ metadata }: WorkloadPod): number => Number(/-(\d+)$/.exec(metadata.name)?.[1] ?? Number.NaN);
 const revisionOf = ({ metadata }: WorkloadPod): string | undefined => metadata.labels?.[REVISION];
 
+export const newestRevisionOf = ({ metadata, spec }: StatefulSet): string =>
+  `${metadata.name}-${hashOf(spec?.template)}`;
+
 export function statefulSets(manager: Manager): void {
   const children = new Children(manager, WorkloadPod, StatefulSet);
   const history = new Children(manager, ControllerRevision, StatefulSet);
@@ -40,7 +43,7 @@ export function statefulSets(manager: Manager): void {
       if (!spec || metadata.deletionTimestamp) return;
       const pods = (await children.claim(set, spec.selector, client)).filter((pod) => Number.isInteger(ordinalOf(pod)));
       const revisions = await history.claim(set, spec.selector, client);
-      const updateRevision = `${metadata.name}-${hashOf(spec.template)}`;
+      const updateRevision = newestRevisionOf(set);
       if (!revisions.some((it) => it.metadata.name === updateRevision)) {
         revisions.push(await record(client, set, spec, updateRevision, revisions));
       }

@@ -1,0 +1,187 @@
+/** Plays scenarios on real control planes, and predicts each from a snapshot of that cluster. */
+import { execFile } from "node:child_process";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { defineKind, formatMicroTime, Lease } from "trimtab";
+import { type MeasureName, rehearse } from "trimtab/rehearsal";
+import { type ControlPlane, startControlPlane } from "trimtab/testing";
+import { rolesFor } from "../src/rehearsal/cast.ts";
+import { readWorld, type World } from "../src/rehearsal/cluster/world.ts";
+import { cuesOf } from "../src/rehearsal/events/acts.ts";
+import { Play } from "../src/rehearsal/play.ts";
+import { checkPlan } from "../src/rehearsal/rehearse.ts";
+import { readScenario } from "../src/rehearsal/scenario.ts";
+import type { Stage } from "../src/rehearsal/stage/stage.ts";
+import { findBinary } from "../src/testing/binaries.ts";
+import { systemClock } from "../src/time/clock.ts";
+import { systemRandom } from "../src/time/random.ts";
+import { printTable } from "./report.ts";
+
+const WORKLOAD_CONTROLLERS = "deployment,replicaset,statefulset,job,disruption,garbagecollector";
+
+interface Trial {
+  name: string;
+  scenario: { duration: string; cluster: object; settings?: object; events: object[] };
+  measures: MeasureName[];
+  /** The flags of a real kube-controller-manager that takes Trimtab's place. */
+  kcm?: string[];
+}
+
+const timing = { podStart: "2s", podStop: "1s" };
+const outage = {
+  scenario: {
+    duration: "65s",
+    cluster: { ...timing, nodes: 15, workloads: [{ name: "web", replicas: 60, copies: 5, tolerate: "15s" }] },
+    settings: { nodeLifecycle: { nodeMonitorGracePeriod: "20s", nodeEvictionRate: 0.25 } },
+    events: [{ fail: { zone: "b" } }],
+  },
+  measures: ["trafficStopped", "firstEviction", "lastEviction", "wholeAgain"],
+} satisfies Partial<Trial>;
+
+export const TRIALS: Trial[] = [
+  { name: "zone outage", ...outage },
+  {
+    name: "job flood",
+    scenario: {
+      duration: "65s",
+      cluster: { ...timing, nodes: 6 },
+      settings: { podGC: { terminatedPodGCThreshold: 30 } },
+      events: [{ jobs: { count: 150, runFor: "5s", over: "5s" } }],
+    },
+    measures: ["jobsDone", "lastCollected"],
+  },
+  {
+    name: "drain",
+    scenario: {
+      duration: "65s",
+      cluster: {
+        ...timing,
+        nodes: 6,
+        workloads: [
+          { name: "web", replicas: 30, maxUnavailable: 2 },
+          { name: "db", kind: "StatefulSet", replicas: 3, maxUnavailable: 1 },
+        ],
+      },
+      events: [{ drain: { zone: "a" } }],
+    },
+    measures: ["lastEviction", "drained", "wholeAgain"],
+  },
+  {
+    name: "zone outage under KCM",
+    ...outage,
+    kcm: [
+      "--controllers=nodelifecycle,taint-eviction-controller",
+      "--node-monitor-grace-period=20s",
+      "--node-eviction-rate=0.25",
+    ],
+  },
+];
+
+export interface Comparison {
+  trial: string;
+  measure: MeasureName;
+  real: number | null;
+  predicted: number | null;
+  /** The larger of 10% and 2 s or, against KCM, its monitor period. */
+  allowed: number;
+}
+
+/** They mostly wait, so all are played at once. The predictions come last, since those hold the event loop. */
+export async function compareWithReal(): Promise<Comparison[]> {
+  const planes: ControlPlane[] = [];
+  try {
+    const staged = [];
+    for (const trial of TRIALS) {
+      const plane = await startControlPlane({
+        controllerManager: [`--controllers=${WORKLOAD_CONTROLLERS}`],
+        scheduler: true,
+        apiServerFlags: ["--disable-admission-plugins=TaintNodesByCondition"],
+      });
+      planes.push(plane);
+      staged.push(setUp(trial, plane));
+    }
+    const ready = await Promise.all(staged);
+    const played = await Promise.all(ready.map(({ play }) => play()));
+    const comparisons: Comparison[] = [];
+    for (const [at, { name: trial, scenario, measures, kcm }] of TRIALS.entries()) {
+      const cluster = { ...timing, from: [ready[at]?.snapshot] };
+      const { runs } = await rehearse({ ...scenario, cluster }, { runs: [{ preset: kcm && "kcm" }] });
+      for (const measure of measures) {
+        const [real = null, predicted = null] = [played[at], runs[0]].map((it) => it?.measures[measure]);
+        comparisons.push({ trial, measure, real, predicted, allowed: Math.max((real ?? 0) / 10, kcm ? 5000 : 2000) });
+      }
+    }
+    return comparisons;
+  } finally {
+    await Promise.all(planes.map((plane) => plane.stop()));
+  }
+}
+
+async function setUp({ scenario: source, kcm }: Trial, plane: ControlPlane) {
+  const scenario = await readScenario(source);
+  const world = await readWorld(scenario);
+  await populate(plane, world);
+  const play = await Play.prepare(realStage(plane), scenario, world);
+  const get = [
+    "get",
+    "nodes,pods,deploy,rs,sts,hpa,pdb",
+    "-A",
+    "-o",
+    "yaml",
+    `--kubeconfig=${plane.kubeconfig}`,
+    `--cache-dir=${plane.folder}`,
+  ];
+  const snapshot = join(plane.folder, "snapshot.yaml");
+  await writeFile(snapshot, (await promisify(execFile)(findBinary("kubectl"), get, { maxBuffer: 2 ** 26 })).stdout);
+  const roles = kcm ? [] : await rolesFor(checkPlan({}, scenario).values, "trimtab");
+  return {
+    snapshot,
+    play() {
+      if (kcm) plane.startControllerManager(kcm);
+      return play.run({ roles, cap: scenario.cluster.controllerManager }, cuesOf(scenario, world));
+    },
+  };
+}
+
+async function populate({ client }: ControlPlane, { manifests }: World): Promise<void> {
+  const { resources } = await client.discover();
+  for (const { place: _place, ...manifest } of manifests) {
+    const resource = resources.find(
+      ({ kind, apiVersion }) => kind === manifest.kind && apiVersion === manifest.apiVersion,
+    );
+    if (resource) await client.create(defineKind(resource), manifest);
+  }
+}
+
+function realStage({ client }: ControlPlane): Stage {
+  return {
+    transport: client.connection.transport,
+    clock: systemClock,
+    random: systemRandom,
+    step: (limit) => sleep(Math.min(limit, 50)),
+    addControlPlane: async () => {},
+    open() {},
+    setSpeed() {
+      throw new Error("a real API server has a speed of its own");
+    },
+    renewLease(name) {
+      const spec = { renewTime: formatMicroTime(systemClock.now()) };
+      void client.with({ urgent: true }).patch(Lease, { namespace: "kube-node-lease", name }, { merge: { spec } });
+    },
+  };
+}
+
+export async function calibration(): Promise<void> {
+  const seconds = (time: number | null): string => (time === null ? "never" : (time / 1000).toFixed(1));
+  printTable(
+    "Predictions beside a real control plane",
+    ["Scenario", "Measure", "Real, s", "Predicted, s", "Allowed, s"],
+    (await compareWithReal()).map(({ trial, measure, real, predicted, allowed }) => [
+      trial,
+      `\`${measure}\``,
+      ...[real, predicted, allowed].map(seconds),
+    ]),
+  );
+}

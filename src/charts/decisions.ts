@@ -1,0 +1,54 @@
+import { type Decision, keyOf } from "../index.ts";
+
+const MOST_GROUPS = 300;
+const KEPT_AT_EACH_END = 5;
+/** After a pause this long, like decisions begin a new group. */
+const LONGEST_PAUSE = 60_000;
+
+/** Like decisions that came close together. Times are milliseconds. */
+export interface DecisionGroup extends Pick<Decision, "controller" | "action" | "kind" | "reason" | "setting"> {
+  count: number;
+  /** The first few and the last few. */
+  examples: { at: number; object: string; message: string }[];
+}
+
+export interface Decisions {
+  groups: DecisionGroup[];
+  /** Older decisions that there was no room for. */
+  dropped: number;
+}
+
+/** The latest decisions, in bounded memory. */
+export class DecisionLog {
+  readonly #groups: DecisionGroup[] = [];
+  #dropped = 0;
+
+  add(decision: Decision, at: number): void {
+    const { controller, action, kind, reason, setting, message } = decision;
+    let group = this.#groups.findLast(
+      (it) =>
+        it.reason === reason &&
+        it.action === action &&
+        it.controller === controller &&
+        it.kind === kind &&
+        it.setting === setting,
+    );
+    if (!group || at - (group.examples.at(-1)?.at ?? at) > LONGEST_PAUSE) {
+      group = { controller, action, kind, reason, setting, count: 0, examples: [] };
+      if (this.#groups.push(group) > MOST_GROUPS) this.#dropped += this.#groups.shift()?.count ?? 0;
+    }
+    group.count++;
+    if (group.examples.push({ at, object: keyOf(decision), message }) > 2 * KEPT_AT_EACH_END) {
+      group.examples.splice(KEPT_AT_EACH_END, 1);
+    }
+  }
+
+  /** With times counted from `zero`. */
+  since(zero: number): Decisions {
+    const groups = this.#groups.map((group) => ({
+      ...group,
+      examples: group.examples.map((it) => ({ ...it, at: Math.round(it.at - zero) })),
+    }));
+    return { groups, dropped: this.#dropped };
+  }
+}

@@ -1,0 +1,82 @@
+import type { Clock, Timer } from "../time/clock.ts";
+
+const TICK = 1000;
+/** As many as a chart can show. */
+export const MOST_POINTS = 400;
+
+export type SeriesName =
+  | "readyPods"
+  | "servingPods"
+  | "missingPods"
+  | "pendingPods"
+  | "terminatingPods"
+  | "finishedPods"
+  | "readyNodes"
+  | "notReadyNodes"
+  | "taintedNodes"
+  | "cordonedNodes"
+  | "evictions"
+  | "queueDepth"
+  | "requestRate"
+  | "cpuLoad"
+  | "cpuServing";
+
+export interface Samples {
+  /** Milliseconds. */
+  times: number[];
+  series: Partial<Record<SeriesName, number[]>>;
+}
+
+/** How the readings between two points become one. */
+const SUMMARIES = {
+  last: (readings: number[]): number => readings.at(-1) ?? 0,
+  peak: (readings: number[]): number => Math.max(...readings),
+  mean: (readings: number[]): number => readings.reduce((a, b) => a + b) / readings.length,
+};
+
+interface Track {
+  read(): number;
+  summary: keyof typeof SUMMARIES;
+  readings: number[];
+  points: number[];
+}
+
+/** Reads some numbers each second, and keeps the latest points. */
+export class Timeline {
+  readonly #clock: Clock;
+  readonly #tracks = new Map<SeriesName, Track>();
+  readonly #times: number[] = [];
+  #timer: Timer | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  track(name: SeriesName, read: () => number, summary: Track["summary"] = "last"): void {
+    this.#tracks.set(name, { read, summary, readings: [], points: [] });
+  }
+
+  /** Makes a point now, and then every so many seconds. */
+  start(secondsApart: number, tick = 0): void {
+    const isPoint = tick % secondsApart === 0;
+    if (isPoint && this.#times.push(this.#clock.elapsed()) > MOST_POINTS) this.#times.shift();
+    for (const { read, summary, readings, points } of this.#tracks.values()) {
+      readings.push(read());
+      const point = isPoint && Math.round(SUMMARIES[summary](readings.splice(0)) * 100) / 100;
+      if (point !== false && points.push(point) > MOST_POINTS) points.shift();
+    }
+    this.#timer = this.#clock.after(TICK, () => this.start(secondsApart, tick + 1));
+  }
+
+  stop(): void {
+    this.#timer?.cancel();
+  }
+
+  /** With times counted from `zero`, on the clock's `elapsed`. */
+  samples(zero: number): Samples {
+    return {
+      times: this.#times.map((time) => Math.round(time - zero)),
+      series: Object.fromEntries(Array.from(this.#tracks, ([name, { points }]) => [name, [...points]])),
+    };
+  }
+}

@@ -1,0 +1,141 @@
+/** Cuts users' objects down to what a rehearsal models, and says what it left out. */
+import { project } from "../../api/fields.ts";
+import { isRecord, valueAt } from "../../api/objects.ts";
+import { isConditionTrue, type Pod } from "../../index.ts";
+import { unknownRule } from "../../sandbox/stand-ins/fit.ts";
+import { kindsDefinedBy, type Manifest } from "../../testing/manifests.ts";
+import { SIMULATED } from "../stage/kubelets.ts";
+
+/** Owners that are not in the files keep their kind, under a group that the garbage collector cannot look up. */
+const ABSENT = "absent.trimtab.dev/v1";
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+const container = { name: true, image: true, resources: true, ports: true, restartPolicy: true } as const;
+/** There is no env, command or volume here, so none can reach a report. */
+const POD_SPEC = {
+  nodeName: true,
+  nodeSelector: true,
+  affinity: { nodeAffinity: true },
+  tolerations: true,
+  restartPolicy: true,
+  terminationGracePeriodSeconds: true,
+  containers: container,
+  initContainers: container,
+} as const;
+
+const MODELLED = new Set([
+  "v1/Namespace",
+  "v1/Node",
+  "v1/Pod",
+  "apps/v1/Deployment",
+  "apps/v1/ReplicaSet",
+  "apps/v1/StatefulSet",
+  "policy/v1/PodDisruptionBudget",
+  "autoscaling/v2/HorizontalPodAutoscaler",
+  "apiextensions.k8s.io/v1/CustomResourceDefinition",
+]);
+/** No controller of ours reads them, but a user's may. */
+const STORED = new Set(["v1/ConfigMap", "v1/Service"]);
+
+type Spec = Record<string, unknown>;
+type Loose = Manifest & { spec?: Spec };
+
+export interface Adapted {
+  manifests: Manifest[];
+  /** How many objects there are of each kind that plays no part. */
+  notModelled: Record<string, number>;
+  /** How many objects each simplification touches. */
+  simplified: Record<string, number>;
+}
+
+export function adapt(given: Manifest[]): Adapted {
+  const notModelled = new Map<string, number>();
+  const simplified = new Map<string, number>();
+  const count = (counts: Map<string, number>, what: string): void => void counts.set(what, (counts.get(what) ?? 0) + 1);
+  const custom = new Set(given.flatMap(kindsDefinedBy).map(typeOf));
+  const kept = given.filter((it) => {
+    const isModelled = MODELLED.has(typeOf(it)) || custom.has(typeOf(it));
+    const isOfOtherVersion = !isModelled && [...MODELLED].some((type) => type.endsWith(`/${it.kind}`));
+    if (!isModelled) count(notModelled, isOfOtherVersion ? `${it.kind} in ${it.apiVersion}` : it.kind);
+    return (isModelled && !isSpent(it)) || STORED.has(typeOf(it));
+  });
+  const uids = new Set(kept.map(({ metadata }) => metadata.uid));
+  const manifests = kept.flatMap((it) => {
+    const note = (what: string): void => count(simplified, what);
+    return adaptSpec({ ...it, metadata: adaptMetadata(it, uids, custom.has(typeOf(it)), note) }, note) ?? [];
+  });
+  return { manifests, notModelled: Object.fromEntries(notModelled), simplified: Object.fromEntries(simplified) };
+}
+
+const typeOf = ({ apiVersion, kind }: { apiVersion: string; kind: string }): string => `${apiVersion}/${kind}`;
+
+/** A Deployment's history. Cut down, its template could pass for the present one. */
+function isSpent({ kind, metadata, spec, status }: Loose): boolean {
+  return kind === "ReplicaSet" && !!metadata.ownerReferences && spec?.replicas === 0 && !valueAt(status, ["replicas"]);
+}
+
+function adaptMetadata(
+  object: Manifest,
+  uids: Set<string | undefined>,
+  isCustom: boolean,
+  note: (what: string) => void,
+): Manifest["metadata"] {
+  const { annotations: given, ownerReferences: owners, finalizers, managedFields: _bulky, ...rest } = object.metadata;
+  const { [LAST_APPLIED]: _whole, ...annotations } = isRecord(given) ? given : ({} as Record<string, string>);
+  const ownerReferences = !Array.isArray(owners)
+    ? owners
+    : owners.map((owner) => {
+        if (uids.has(owner?.uid)) return owner;
+        if (object.kind === "Pod")
+          note(`Pods that are never replaced, since their ${owner?.kind} is not modelled or not in the files`);
+        return { ...owner, apiVersion: ABSENT };
+      });
+  const { status } = object as Partial<Pod>;
+  if (
+    object.kind === "Pod" &&
+    status?.phase === "Running" &&
+    Array.isArray(status.conditions) &&
+    !isConditionTrue(status.conditions, "Ready") &&
+    !rest.deletionTimestamp
+  ) {
+    annotations["trimtab.dev/fail"] ??= "ready";
+    note("Running pods that are not ready, and stay so");
+  }
+  const labels = object.kind === "Node" ? { ...rest.labels, ...SIMULATED } : rest.labels;
+  // No one here would remove another controller's finalizer.
+  return { ...rest, labels, annotations, ownerReferences, finalizers: isCustom ? finalizers : undefined };
+}
+
+function adaptSpec(object: Loose, note: (what: string) => void): Loose | undefined {
+  const { kind, spec } = object;
+  if (!isRecord(spec)) return object;
+  if (kind === "Pod") return { ...object, spec: project(spec, POD_SPEC) as Spec };
+  if (kind === "StatefulRollout") {
+    // A hook would open a connection.
+    if (["http", "elasticsearch", "custom"].some((hook) => valueAt(spec, ["drain", hook])))
+      note("StatefulRollouts that run without their drain hooks");
+    return { ...object, spec: { ...spec, drain: undefined } };
+  }
+  if (kind === "HorizontalPodAutoscaler" || kind === "Autoscaler") {
+    if (!Array.isArray(spec.metrics)) return object;
+    const metrics = spec.metrics.filter((metric) => valueAt(metric, ["resource", "name"]) === "cpu");
+    if (metrics.length < spec.metrics.length)
+      note(
+        metrics.length > 0
+          ? "Autoscalers that follow only their CPU metric"
+          : "Autoscalers left out, having no CPU metric",
+      );
+    return metrics.length > 0 ? { ...object, spec: { ...spec, metrics }, status: undefined } : undefined;
+  }
+  if (!object.apiVersion.startsWith("apps/") || !isRecord(spec.template) || !isRecord(spec.template.spec))
+    return object;
+  const podSpec = spec.template.spec;
+  const rule =
+    kind !== "ReplicaSet" &&
+    Array.isArray(podSpec.topologySpreadConstraints ?? []) &&
+    unknownRule({ spec: podSpec } as never);
+  if (rule) note(`Workloads whose new pods are placed without regard to their ${rule}`);
+  if (spec.volumeClaimTemplates) note("StatefulSets whose pods may move to any zone, since volumes are not modelled");
+  const template = { ...spec.template, spec: project(podSpec, POD_SPEC) };
+  return { ...object, spec: { ...spec, template, volumeClaimTemplates: undefined } };
+}

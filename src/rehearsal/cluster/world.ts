@@ -1,0 +1,105 @@
+import { InputError } from "../../api/errors.ts";
+import { keyOf, valueAt } from "../../api/objects.ts";
+import { loadAll } from "../../controllers/catalog.ts";
+import { type KubeObject, Namespace, Node, type StatefulSet } from "../../index.ts";
+import type { ServedKind } from "../../sandbox/kinds/rules.ts";
+import { Refusal } from "../../sandbox/refusal.ts";
+import type { Storage } from "../../sandbox/server/storage.ts";
+import { newestRevisionOf } from "../../sandbox/stand-ins/stateful-set.ts";
+import { type Manifest, readManifests } from "../../testing/manifests.ts";
+import type { Scenario } from "../scenario.ts";
+import { type Adapted, adapt } from "./adapt.ts";
+import { documentsIn } from "./files.ts";
+import { generatedManifests } from "./generated.ts";
+import { MOST_NODES, MOST_PODS } from "./shape.ts";
+
+const REVISION = "controller-revision-hash";
+/** A StatefulSet goes before its pods, which take its revision. */
+const FIRST = ["CustomResourceDefinition", "Namespace", "Node", "StatefulSet"];
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const USUAL_START = "2030-01-01T00:00:00Z";
+
+/** The cluster that each run of a scenario begins with. */
+export interface World extends Adapted {
+  /** A snapshot goes on from its newest time, so that ages and countdowns hold. */
+  startsAt: string;
+}
+
+export async function readWorld(scenario: Scenario): Promise<World> {
+  const files = await readManifests(scenario.cluster.from, documentsIn);
+  const definitions = (await loadAll()).flatMap(({ kinds = [] }) =>
+    kinds.map((kind) => ({ ...kind.definition(), place: "" }) as Manifest),
+  );
+  const isOurs = ({ kind, metadata }: Manifest): boolean =>
+    definitions.some((it) => it.kind === kind && it.metadata.name === metadata.name);
+  const adapted = adapt([...definitions, ...files.filter((it) => !isOurs(it))]);
+  const rank = ({ kind }: Manifest): number => (FIRST.includes(kind) ? FIRST.indexOf(kind) : FIRST.length);
+  const manifests = [...adapted.manifests, ...generatedManifests(scenario)].sort(
+    (a, b) => rank(a) - rank(b) || (a.kind === "Node" ? byName(a.metadata.name, b.metadata.name) : 0),
+  );
+
+  const countOf = (kind: string): number => manifests.filter((it) => it.kind === kind).length;
+  const wanted = manifests
+    .filter(isWorkload)
+    .reduce((sum, it) => sum + (Number(valueAt(it, ["spec", "replicas"])) || 0), 0);
+  const [nodes, pods] = [countOf("Node"), Math.max(countOf("Pod"), wanted)];
+  if (nodes === 0 || nodes > MOST_NODES || pods > MOST_PODS) {
+    const limits = `1 to ${MOST_NODES} nodes and up to ${MOST_PODS} pods`;
+    throw new InputError(
+      `${scenario.placeOf(["cluster"])}: it has ${nodes} nodes and ${pods} pods, and may have ${limits}`,
+    );
+  }
+  const newest = files.flatMap(timesIn).reduce((a, b) => Math.max(a, b), 0);
+  return { ...adapted, manifests, startsAt: newest > 0 ? new Date(newest).toISOString() : USUAL_START };
+}
+
+export const isWorkload = ({ apiVersion, kind }: Manifest): boolean =>
+  apiVersion === "apps/v1" && (kind === "Deployment" || kind === "StatefulSet");
+
+function timesIn({ metadata, status }: Manifest): number[] {
+  const conditions = valueAt(status, ["conditions"]);
+  const times = (Array.isArray(conditions) ? conditions : []).flatMap((it) => [
+    it?.lastHeartbeatTime,
+    it?.lastTransitionTime,
+  ]);
+  return [metadata.creationTimestamp, ...times].map((time) => Date.parse(time) || 0);
+}
+
+/** Puts the world into an empty sandbox. */
+export function restore({ manifests }: World, storage: Storage): void {
+  /** By UID: a StatefulSet's newest revision as the real controller named it, and as the stand-in does. */
+  const revisions = new Map<string, [real: unknown, ours: string]>();
+  const kinds = new Map<string, ServedKind | undefined>();
+  const namespaceKind = storage.kindOf(Namespace.resource) as ServedKind;
+  for (const { place, ...manifest } of manifests) {
+    const type = `${manifest.apiVersion}/${manifest.kind}`;
+    const kind = kinds.get(type) ?? (storage.kindOf(manifest) as ServedKind);
+    kinds.set(type, kind);
+    const { name, namespace = "default", labels, ownerReferences } = manifest.metadata;
+    const [real, ours] = revisions.get(ownerReferences?.[0]?.uid ?? "") ?? [];
+    if (ours && labels?.[REVISION] === real)
+      manifest.metadata = { ...manifest.metadata, labels: { ...labels, [REVISION]: ours } };
+    try {
+      if (kind === namespaceKind && storage.get(Namespace, { name })) continue;
+      if (kind.resource.namespaced && !storage.get(Namespace, { name: namespace })) {
+        storage.restore(namespaceKind, { metadata: { name: namespace } });
+      }
+      const stored = storage.restore<KubeObject>(kind, manifest);
+      // Admission takes it for a new node, and taints it.
+      if (manifest.kind === "Node")
+        storage.put(Node, {
+          ...(stored as Node),
+          metadata: { ...stored.metadata },
+          spec: { ...(manifest as Partial<Node>).spec },
+        });
+      if (manifest.kind !== "StatefulSet") continue;
+      revisions.set(stored.metadata.uid, [
+        valueAt(manifest.status, ["updateRevision"]),
+        newestRevisionOf(stored as StatefulSet),
+      ]);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      throw new InputError(`cannot load ${manifest.kind} ${keyOf(manifest.metadata)} from ${place}: ${error.message}`);
+    }
+  }
+}

@@ -1,0 +1,109 @@
+/** Finds what an event names, before anything is played. */
+import { InputError } from "../../api/errors.ts";
+import { matchesSelector } from "../../index.ts";
+import { nearest } from "../../settings/suggest.ts";
+import type { Manifest } from "../../testing/manifests.ts";
+import { ZONE_LABEL } from "../cluster/generated.ts";
+import { isWorkload } from "../cluster/world.ts";
+import { workloadKey } from "../workloads.ts";
+import type { NodeChoice } from "./shape.ts";
+
+const MOST_LISTED = 10;
+
+export class TargetError extends InputError {
+  readonly key: string;
+
+  constructor(key: string, message: string) {
+    super(message);
+    this.key = key;
+  }
+}
+
+function unknown(key: string, typed: string, what: string, known: Iterable<string>): TargetError {
+  const names = [...new Set(known)];
+  const listed =
+    names.length > MOST_LISTED
+      ? `${names.slice(0, MOST_LISTED).join(", ")} and ${names.length - MOST_LISTED} more`
+      : names.join(", ");
+  const guess = names.length > MOST_LISTED && nearest(typed, names);
+  return new TargetError(
+    key,
+    `the cluster has no ${what} ${JSON.stringify(typed)}. ${guess ? `Did you mean ${guess}?` : `It has ${listed || "none"}`}`,
+  );
+}
+
+export const zoneOf = ({ metadata }: Manifest): string | undefined => metadata.labels?.[ZONE_LABEL];
+
+export class Targets {
+  readonly #nodes: Manifest[];
+  readonly #manifests: Manifest[];
+
+  constructor(manifests: Manifest[]) {
+    this.#manifests = manifests;
+    this.#nodes = manifests.filter(({ kind }) => kind === "Node");
+  }
+
+  /** Their names, and words for them. */
+  nodes({ zone, nodes, selector, count }: NodeChoice): { names: string[]; words: string } {
+    const all = new Set(this.#nodes.map(({ metadata }) => metadata.name));
+    const stranger = nodes?.find((name) => !all.has(name));
+    if (stranger !== undefined) throw unknown("nodes", stranger, "node", all);
+    const zones = this.#nodes.flatMap((node) => zoneOf(node) ?? []);
+    if (zone !== undefined && !zones.includes(zone)) throw unknown("zone", zone, "zone", zones);
+    const named = nodes && new Set(nodes);
+    const matching = this.#nodes
+      .filter(
+        (node) => (zone ?? zoneOf(node)) === zoneOf(node) && matchesSelector(selector ?? [], node.metadata.labels),
+      )
+      .map(({ metadata }) => metadata.name)
+      .filter((name) => named?.has(name) ?? true);
+    if (matching.length === 0) throw new TargetError(selector ? "selector" : "nodes", "no node matches");
+    if (count && count > matching.length)
+      throw new TargetError("count", `got ${count}, and only ${matching.length} nodes match`);
+    const names = matching.slice(0, count);
+    return {
+      names,
+      words: `${names.length <= 3 ? names.join(", ") : `${names.length} nodes`}${zone === undefined ? "" : ` in zone ${zone}`}`,
+    };
+  }
+
+  workload(typed: string): {
+    key: string;
+    kind: "Deployment" | "StatefulSet";
+    ref: { namespace: string; name: string };
+  } {
+    const all = this.#manifests.filter(isWorkload).map(({ kind, metadata: { name, namespace = "default" } }) => {
+      return {
+        key: workloadKey(kind, { namespace, name }),
+        kind: kind as "Deployment" | "StatefulSet",
+        ref: { namespace, name },
+      };
+    });
+    const [found, other] = all.filter(({ key, ref }) =>
+      [ref.name, `${ref.namespace}/${ref.name}`, key].includes(typed),
+    );
+    if (!found)
+      throw unknown(
+        "workload",
+        typed,
+        "workload",
+        all.map(({ ref }) => ref.name),
+      );
+    if (other)
+      throw new TargetError(
+        "workload",
+        `${JSON.stringify(typed)} could be "${found.key}" or "${other.key}": write one of those`,
+      );
+    return found;
+  }
+
+  namespace(name: string): string {
+    const known = this.#manifests.flatMap(({ kind, metadata }) =>
+      kind === "Namespace" ? metadata.name : (metadata.namespace ?? []),
+    );
+    if (["default", "kube-system", "kube-public"].includes(name))
+      throw new TargetError("namespace", `Kubernetes does not let ${name} be deleted`);
+    if (!known.includes(name)) throw unknown("namespace", name, "namespace", known);
+    return name;
+  }
+}

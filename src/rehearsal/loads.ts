@@ -1,0 +1,72 @@
+import type { Clock, Deployment, HorizontalPodAutoscaler, Pod } from "../index.ts";
+import type { Manifest } from "../testing/manifests.ts";
+import { coresIn } from "./cluster/shape.ts";
+import { isWorkload } from "./cluster/world.ts";
+import { type Workloads, workloadKey, workloadOf } from "./workloads.ts";
+
+/** Cores, in a straight line between two moments. */
+interface Ramp {
+  from: number;
+  to: number;
+  beganAt: number;
+  over: number;
+}
+
+/** The CPU that each workload's serving pods share. */
+export class Loads {
+  readonly #clock: Clock;
+  readonly #workloads: Workloads;
+  /** Each workload's cores for one pod. */
+  readonly #requests = new Map<string, number>();
+  readonly #ramps = new Map<string, Ramp>();
+
+  /** An autoscaled workload starts on its target, and so stays as it is. Any other uses half of its requests. */
+  constructor(manifests: Manifest[], workloads: Workloads, clock: Clock) {
+    this.#clock = clock;
+    this.#workloads = workloads;
+    for (const { kind, metadata, spec } of manifests.filter(isWorkload) as unknown as Deployment[]) {
+      const key = workloadKey(kind, metadata);
+      const containers = spec?.template.spec?.containers ?? [];
+      const request = containers.reduce(
+        (sum, { resources }) => sum + coresIn(resources?.requests?.cpu ?? resources?.limits?.cpu),
+        0,
+      );
+      this.#requests.set(key, request);
+      this.#hold(key, request / 2);
+    }
+    const isAutoscaler = ({ kind }: Manifest): boolean => kind === "HorizontalPodAutoscaler" || kind === "Autoscaler";
+    for (const { metadata, spec } of manifests.filter(isAutoscaler) as unknown as HorizontalPodAutoscaler[]) {
+      const { kind = "", name = "" } = spec?.scaleTargetRef ?? {};
+      const key = workloadKey(kind, { namespace: metadata.namespace, name });
+      const { averageValue, averageUtilization = 80 } = spec?.metrics?.[0]?.resource?.target ?? {};
+      this.#hold(
+        key,
+        averageValue ? coresIn(averageValue) : ((this.#requests.get(key) ?? 0) * averageUtilization) / 100,
+      );
+    }
+  }
+
+  move(key: string, to: number, over: number): void {
+    this.#ramps.set(key, { from: this.loadOf(key), to, beganAt: this.#clock.elapsed(), over });
+  }
+
+  loadOf(key: string): number {
+    const { from = 0, to = 0, beganAt = 0, over = 0 } = this.#ramps.get(key) ?? {};
+    return from + (to - from) * (over > 0 ? Math.min(1, (this.#clock.elapsed() - beganAt) / over) : 1);
+  }
+
+  /** What its serving pods request. */
+  capacityOf(key: string): number {
+    return this.#workloads.sizeOf(key).serving * (this.#requests.get(key) ?? 0);
+  }
+
+  coresOf(pod: Pod): number | undefined {
+    const key = workloadOf(pod);
+    if (key === undefined || !this.#ramps.has(key)) return undefined;
+    return this.#workloads.serving.has(pod.metadata.uid) ? this.loadOf(key) / this.#workloads.sizeOf(key).serving : 0;
+  }
+
+  #hold(key: string, coresEach: number): void {
+    this.move(key, this.#workloads.sizeOf(key).serving * coresEach, 0);
+  }
+}

@@ -1,0 +1,105 @@
+import { InputError, type ManagerOptions, parseSettings } from "../index.ts";
+import { keyOfSetting } from "../settings/declare.ts";
+import { parseLayers } from "../settings/load.ts";
+import { oneOf } from "../settings/values.ts";
+import type { Setup } from "../testing/operator.ts";
+import { rolesFor } from "./cast.ts";
+import { readWorld, type World } from "./cluster/world.ts";
+import { cuesOf } from "./events/acts.ts";
+import { zoneOf } from "./events/targets.ts";
+import { type Expectations, type MeasureName, missedBy } from "./measures.ts";
+import { type Outcome, Play } from "./play.ts";
+import { readScenario, type Scenario, type ScenarioSource, seedType } from "./scenario.ts";
+import { KCM_SETTINGS, PRESETS, type Preset, type RehearsedSettings, rehearsedSettings } from "./settings.ts";
+import { sandboxStage } from "./stage/sandbox.ts";
+
+const MOST_RUNS = 64;
+
+/** One way to meet the scenario. */
+export interface RunPlan {
+  /** Default: the preset's. */
+  name?: string | undefined;
+  /** Default: `"trimtab"`. */
+  preset?: Preset | undefined;
+  /** As in a config file. They win over the scenario's own. */
+  settings?: unknown;
+  /** Adds your own controllers, to a manager of their own. It runs again after a `restart` event. */
+  setup?: Setup | undefined;
+}
+
+export interface RehearseOptions {
+  /** Each starts from the same cluster. Default: one, with the scenario's settings. */
+  runs?: RunPlan[] | undefined;
+  /** Default: the scenario's. */
+  seed?: number | undefined;
+  /** For your own controllers. Default: silent. */
+  log?: ManagerOptions["log"];
+  /** `share` of that run has been played, from 0 to 1. */
+  onProgress?: ((progress: { run: number; name: string; share: number }) => void) | undefined;
+}
+
+export interface Run extends Outcome {
+  name: string;
+  preset: Preset;
+  /** Each that is not at its default, by key. */
+  settings: Record<string, unknown>;
+  /** The expectations that it did not meet. */
+  missed: MeasureName[];
+}
+
+/** Plain data, which the same scenario and seed give again. Times are milliseconds from the scenario's start. */
+export interface Rehearsal extends Pick<Scenario, "name" | "description" | "duration" | "seed"> {
+  cluster: { nodes: number; zones: number } & Pick<World, "notModelled" | "simplified">;
+  events: { at: number; text: string }[];
+  expect: Expectations;
+  runs: Run[];
+}
+
+/** Plays a scenario on the sandbox, in virtual time. It opens no connection. */
+export async function rehearse(source: ScenarioSource, options: RehearseOptions = {}): Promise<Rehearsal> {
+  const { runs: plans = [{}], onProgress, log = "silent" } = options;
+  if (plans.length < 1 || plans.length > MOST_RUNS) {
+    throw new InputError(`that is ${plans.length} runs, and a rehearsal has from 1 to ${MOST_RUNS}`);
+  }
+  const scenario = await readScenario(source);
+  const seed = parseSettings(seedType, options.seed ?? scenario.seed, "seed");
+  const checked = plans.map((plan) => checkPlan(plan, scenario));
+  const world = await readWorld(scenario);
+  const cues = cuesOf(scenario, world);
+
+  const runs: Run[] = [];
+  for (const [run, { name, preset, setup, values, settings }] of checked.entries()) {
+    onProgress?.({ run, name, share: 0 });
+    const roles = await rolesFor(values, preset);
+    const guest = setup && { setup, options: { name: "operator", leaderElection: false, log } };
+    // In a stock cluster one flag caps the workload controllers too.
+    const cap = preset === "kcm" ? values.client : scenario.cluster.controllerManager;
+    const play = await Play.prepare(sandboxStage(world, scenario.cluster, seed), scenario, world);
+    const outcome = await play.run({ roles, guest, cap }, cues, (share) => onProgress?.({ run, name, share }));
+    runs.push({ name, preset, settings, missed: missedBy(outcome.measures, scenario.expect), ...outcome });
+  }
+
+  const { name, description, duration, expect } = scenario;
+  const { notModelled, simplified } = world;
+  const nodes = world.manifests.filter(({ kind }) => kind === "Node");
+  const cluster = { nodes: nodes.length, zones: new Set(nodes.map(zoneOf)).size, notModelled, simplified };
+  return {
+    name,
+    description,
+    duration,
+    seed,
+    cluster,
+    events: cues.map(({ at, text }) => ({ at, text })),
+    expect,
+    runs,
+  };
+}
+
+export function checkPlan(plan: RunPlan, scenario: Scenario) {
+  const preset = parseSettings(oneOf(PRESETS), plan.preset ?? "trimtab", "preset");
+  const { name = preset, setup } = plan;
+  const usual = preset === "kcm" ? [KCM_SETTINGS, { client: scenario.cluster.controllerManager }] : [];
+  const { values, given } = parseLayers(rehearsedSettings, [...usual, scenario.settings, plan.settings], `run ${name}`);
+  const settings = Object.fromEntries(Array.from(given, ([info, value]) => [keyOfSetting(info), value]));
+  return { name, preset, setup, values: values as RehearsedSettings, settings };
+}

@@ -1,0 +1,107 @@
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join, parse, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { InputError } from "../api/errors.ts";
+import { valueAt } from "../api/objects.ts";
+import { type SettingsOf, section, setting } from "../settings/declare.ts";
+import { formatPath, type Path, readDocument, type SourceDocument } from "../settings/document.ts";
+import { parseDocument, SettingsError } from "../settings/load.ts";
+import { nearest } from "../settings/suggest.ts";
+import { duration, integer, list, text, type ValueType } from "../settings/values.ts";
+import { formatDuration } from "../time/duration.ts";
+import { clusterShape } from "./cluster/shape.ts";
+import { actionsOf, eventShape, LONGEST_SCENARIO, MOST_JOBS } from "./events/shape.ts";
+import { type Expectations, MEASURE_NAMES, type MeasureName, measure } from "./measures.ts";
+import { rehearsedSettings } from "./settings.ts";
+
+export const BUILT_IN_SCENARIOS = ["zone-outage", "node-flap", "job-flood", "drain", "mass-delete", "traffic-spike"];
+
+export const seedType = integer({ min: 0, max: 2 ** 32 });
+
+function boundsOf(name: MeasureName): ValueType<unknown> {
+  const type = measure(name).unit === "time" ? duration() : integer({ min: 0, max: 1e9 });
+  const bounds = section(
+    { min: setting(type, { help: "The least that will do." }), max: setting(type, { help: "The most that will do." }) },
+    ({ min, max }) => {
+      if (!min && max === undefined) return [{ key: "max", message: "give max, or a min above 0" }];
+      return (min ?? 0) > (max ?? Infinity) ? [{ key: "min", message: "it must not be above max" }] : [];
+    },
+  );
+  return setting(bounds, { help: `${measure(name).label}.` });
+}
+
+export const scenarioShape = section({
+  name: setting(text(), { help: "The report's title. Without it: the file's name." }),
+  description: setting(text(), { help: "A line under the title." }),
+  duration: setting(duration({ min: 1000, max: LONGEST_SCENARIO }), {
+    default: "15m",
+    help: "How long it is played for.",
+  }),
+  seed: setting(seedType, { default: 1, help: "Decides generated names and jitter." }),
+  cluster: clusterShape,
+  settings: rehearsedSettings,
+  events: setting(list(eventShape, { max: 1000 }), { default: [], help: "What happens." }),
+  expect: section(Object.fromEntries(MEASURE_NAMES.map((name) => [name, boundsOf(name)]))) as ValueType<Expectations>,
+});
+
+export interface Scenario extends Omit<SettingsOf<typeof scenarioShape>, "settings"> {
+  name: string;
+  /** As they were written. */
+  settings: unknown;
+  /** The file, line and key, for an error. */
+  placeOf(path: Path): string;
+}
+
+/** A built-in scenario's name, a file's path, or what such a file would hold. */
+export type ScenarioSource = string | URL | object;
+
+export async function readScenario(source: ScenarioSource): Promise<Scenario> {
+  const file = typeof source === "string" ? fileOf(source) : source instanceof URL ? fileURLToPath(source) : undefined;
+  const document: SourceDocument = file
+    ? await readDocument(file, "the scenario")
+    : { value: source, locate: () => "the scenario" };
+  const given = parseDocument(scenarioShape, document);
+  const settingsKey = Object.keys(document.value as object).find((key) => key.toLowerCase() === "settings");
+  const scenario = {
+    ...given,
+    name: given.name ?? (file ? parse(file).name : "scenario"),
+    cluster: { ...given.cluster, from: given.cluster.from.map((path) => resolve(dirname(file ?? "."), path)) },
+    settings: settingsKey && valueAt(document.value, [settingsKey]),
+    placeOf: (path: Path) => `${document.locate(path)}: ${formatPath(path)}`,
+  };
+  const faults = [...faultsIn(scenario)].map(([path, message]) => `${scenario.placeOf(path)}: ${message}`);
+  if (faults.length > 0) throw new SettingsError(faults);
+  return scenario;
+}
+
+function fileOf(name: string): string {
+  if (BUILT_IN_SCENARIOS.includes(name)) {
+    return join(dirname(createRequire(import.meta.url).resolve("trimtab/package.json")), "scenarios", `${name}.yaml`);
+  }
+  if (existsSync(name)) return name;
+  const guess = nearest(name, BUILT_IN_SCENARIOS);
+  const hint = guess ? `Did you mean ${guess}?` : `Those are ${BUILT_IN_SCENARIOS.join(", ")}`;
+  throw new InputError(`${JSON.stringify(name)} is neither a file nor a built-in scenario. ${hint}`);
+}
+
+function* faultsIn({ events, expect, duration }: Scenario): Generator<[Path, string]> {
+  const end = `the scenario's duration, ${formatDuration(duration)}`;
+  for (const [index, { at }] of events.entries()) {
+    if (at >= duration) yield [["events", index, "at"], `got ${formatDuration(at)}, expected a time before ${end}`];
+  }
+  const jobs = events.reduce((sum, event) => sum + (event.jobs?.count ?? 0), 0);
+  if (jobs > MOST_JOBS) yield [["events"], `they come to ${jobs} Jobs, and the limit is ${MOST_JOBS}`];
+  const happening: string[] = events.flatMap(actionsOf);
+  for (const name of MEASURE_NAMES.filter((it) => expect[it])) {
+    const { needs, unit } = measure(name);
+    if (needs && !needs.some((it) => happening.includes(it))) {
+      yield [["expect", name], `there is nothing to measure without a ${needs.join(" or ")} event`];
+    }
+    // The scenario ends too soon to tell whether such a bound holds.
+    for (const [bound, value = 0] of Object.entries(expect[name] ?? {})) {
+      if (unit === "time" && value > duration)
+        yield [["expect", name, bound], `got ${formatDuration(value)}, expected at most ${end}`];
+    }
+  }
+}

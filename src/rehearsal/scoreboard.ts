@@ -1,0 +1,111 @@
+import { MOST_POINTS, type Samples, Timeline } from "../charts/timeline.ts";
+import { isFinished, onEviction, trackNodes, trackPods, trackWork } from "../charts/tracks.ts";
+import type { Clock, Manager } from "../index.ts";
+import type { Loads } from "./loads.ts";
+import type { Measures } from "./measures.ts";
+import type { Workloads } from "./workloads.ts";
+
+/** The measures that are the end of something. */
+export type Ending = "trafficStopped" | "wholeAgain" | "drained" | "rolledOut" | "jobsDone" | "deleted";
+
+/** Takes a run's measures and timelines from the API alone, so that it can judge a real control plane too. */
+export class Scoreboard {
+  readonly #clock: Clock;
+  readonly #timeline: Timeline;
+  readonly #workloads: Workloads;
+  /** How many of each are under way, and when the last one ended. */
+  readonly #spells = new Map<Ending, { open: number; endedAt: number }>();
+  readonly #tally = {
+    firstEviction: null,
+    lastEviction: null,
+    lastCollected: null,
+    overloadedFor: 0,
+    evictions: 0,
+    mostMissing: 0,
+  } as Pick<Measures, "firstEviction" | "lastEviction" | "lastCollected"> &
+    Record<"overloadedFor" | "evictions" | "mostMissing", number>;
+  #mostFinished = 0;
+  /** The scenario's start, on the clock's `elapsed`. */
+  zero = Infinity;
+
+  constructor(cluster: Manager, workloads: Workloads, managers: () => Manager[]) {
+    const timeline = new Timeline(cluster.clock);
+    this.#clock = cluster.clock;
+    this.#timeline = timeline;
+    this.#workloads = workloads;
+    trackPods(timeline, cluster);
+    trackNodes(timeline, cluster);
+    trackWork(timeline, managers);
+    timeline.track("servingPods", () => workloads.serving.size);
+    timeline.track("missingPods", () => workloads.missing);
+  }
+
+  /** Begins before `zero`, so that the charts show the calm first. `loaded` are the workloads that get a load. */
+  start(zero: number, duration: number, loads: Loads, loaded: string[]): void {
+    const [tally, workloads, timeline] = [this.#tally, this.#workloads, this.#timeline];
+    this.zero = zero;
+    workloads.onChange(() => {
+      tally.mostMissing = Math.max(tally.mostMissing, workloads.missing);
+      this.#setOpen("wholeAgain", Number(workloads.missing > 0));
+      this.#setOpen("trafficStopped", Number(workloads.deadButReady.size > 0));
+    });
+    onEviction(workloads.pods, () => {
+      tally.evictions++;
+      tally.firstEviction ??= this.#now();
+      tally.lastEviction = this.#now();
+    });
+    const collectable = new Set<string>();
+    workloads.pods.onChange(({ type, object: pod }) => {
+      if (type !== "deleted" && isFinished(pod) && !pod.metadata.deletionTimestamp) collectable.add(pod.metadata.uid);
+      else if (collectable.delete(pod.metadata.uid)) tally.lastCollected = this.#now();
+      this.#mostFinished = Math.max(this.#mostFinished, collectable.size);
+    });
+    if (loaded.length > 0) {
+      const total = (read: (key: string) => number): number => loaded.reduce((sum, key) => sum + read(key), 0);
+      timeline.track("cpuServing", () => total((key) => loads.capacityOf(key)));
+      timeline.track("cpuLoad", () => {
+        if (this.#clock.elapsed() > zero && loaded.some((key) => loads.loadOf(key) > loads.capacityOf(key) + 1e-9))
+          tally.overloadedFor += 1000;
+        return total((key) => loads.loadOf(key));
+      });
+    }
+    timeline.start(Math.ceil((zero - this.#clock.elapsed() + duration) / 1000 / (MOST_POINTS - 1)));
+  }
+
+  /** Measures when this work, and any other of its name, ends. */
+  async time(name: Ending, work: () => Promise<unknown>): Promise<void> {
+    const open = (): number => this.#spells.get(name)?.open ?? 0;
+    this.#setOpen(name, open() + 1);
+    await work();
+    this.#setOpen(name, open() - 1);
+  }
+
+  finish(): { measures: Measures; timeline: Samples } {
+    this.#timeline.stop();
+    const timeline = this.#timeline.samples(this.zero);
+    const end = (name: Ending): number | null => {
+      const { open = 0, endedAt = 0 } = this.#spells.get(name) ?? {};
+      return open > 0 ? null : endedAt;
+    };
+    const measures = {
+      ...this.#tally,
+      trafficStopped: end("trafficStopped"),
+      wholeAgain: end("wholeAgain"),
+      drained: end("drained"),
+      rolledOut: end("rolledOut"),
+      jobsDone: end("jobsDone"),
+      deleted: end("deleted"),
+      mostFinished: this.#mostFinished,
+      mostQueued: Math.max(...(timeline.series.queueDepth ?? [])),
+    };
+    return { measures, timeline };
+  }
+
+  #now(): number {
+    return Math.max(0, Math.round(this.#clock.elapsed() - this.zero));
+  }
+
+  #setOpen(name: Ending, open: number): void {
+    if (open !== (this.#spells.get(name)?.open ?? 0)) this.#spells.set(name, { open, endedAt: this.#now() });
+  }
+}

@@ -1,0 +1,49 @@
+import { bodyOf, type Transport, type WireRequest, type WireResponse } from "../../client/transport.ts";
+import type { Clock } from "../../time/clock.ts";
+import { sleep } from "../../time/wait.ts";
+
+/** API Priority and Fairness refuses a request that has queued for a quarter of its 60 s. */
+const LONGEST_QUEUE = 15_000;
+const SHED = JSON.stringify({
+  kind: "Status",
+  status: "Failure",
+  code: 429,
+  reason: "TooManyRequests",
+  message: "overloaded",
+});
+
+export interface Speed {
+  latency: number;
+  /** Requests a second. */
+  capacity: number;
+}
+
+/** Gives the sandbox a real server's slowness: one line of requests, served at a fixed rate. */
+export class ApiModel implements Transport {
+  readonly host = "sandbox";
+  /** While unset, answers come at once. */
+  speed: Speed | undefined;
+  readonly #server: Transport;
+  readonly #clock: Clock;
+  #freeAt = 0;
+
+  constructor(server: Transport, clock: Clock) {
+    this.#server = server;
+    this.#clock = clock;
+  }
+
+  async send(request: WireRequest): Promise<WireResponse> {
+    const { speed } = this;
+    const now = this.#clock.elapsed();
+    if (!speed || request.path.includes("watch=true")) return this.#server.send(request);
+    // Leases have priority levels of their own.
+    const queued = request.path.includes("/leases") ? undefined : Math.max(0, this.#freeAt - now);
+    const isShed = (queued ?? 0) > LONGEST_QUEUE;
+    if (queued !== undefined && !isShed) this.#freeAt = now + queued + 1000 / speed.capacity;
+    await sleep(this.#clock, Math.min(queued ?? 0, LONGEST_QUEUE) + speed.latency, request.signal);
+    if (!isShed) return this.#server.send(request);
+    return { status: 429, headers: { "content-type": "application/json", "retry-after": "1" }, body: bodyOf(SHED) };
+  }
+
+  close(): void {}
+}

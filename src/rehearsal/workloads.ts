@@ -1,0 +1,123 @@
+import { isReady } from "../charts/tracks.ts";
+import { controllerOf, Deployment, type Index, type Manager, Pod, StatefulSet, type Watched } from "../index.ts";
+import type { Kubelets } from "./stage/kubelets.ts";
+
+export const WatchedPod = Pod.select({
+  metadata: { labels: true, ownerReferences: true },
+  spec: { nodeName: true },
+  status: { phase: true, conditions: { type: true, status: true } },
+});
+export type WatchedPod = typeof WatchedPod.types.seen;
+
+export const WORKLOAD_KINDS = { Deployment, StatefulSet };
+
+/** Such as `Deployment default/web`. */
+export const workloadKey = (
+  kind: string,
+  { namespace = "default", name }: { namespace?: string | undefined; name: string },
+): string => `${kind} ${namespace}/${name}`;
+
+/** A Deployment's ReplicaSets are named for it and their template's hash. */
+export function workloadOf({ metadata }: Pick<WatchedPod, "metadata">): string | undefined {
+  const { namespace, labels } = metadata;
+  const owner = controllerOf({ metadata });
+  if (owner?.kind === "StatefulSet") return workloadKey(owner.kind, { namespace, name: owner.name });
+  const hash = labels?.["pod-template-hash"];
+  return owner?.kind === "ReplicaSet" && hash
+    ? workloadKey("Deployment", { namespace, name: owner.name.slice(0, -hash.length - 1) })
+    : undefined;
+}
+
+interface Size {
+  wanted: number;
+  serving: number;
+  /** What it already lacked at the start. */
+  excused: number;
+}
+
+const missingFrom = ({ wanted, serving, excused }: Size): number => Math.max(0, wanted - serving - excused);
+
+/** What the API cannot say: which ready pods are really up, and so how far each workload is from whole. */
+export class Workloads {
+  readonly pods: Watched<WatchedPod>;
+  readonly podsOn: Index<WatchedPod>;
+  /** Over all workloads. One's surplus makes up for no other's lack. */
+  missing = 0;
+  /** UIDs of the pods that are ready on a dead node. */
+  readonly deadButReady = new Set<string>();
+  /** The workload of each pod that is ready on a live one. */
+  readonly serving = new Map<string, string | undefined>();
+  readonly #sizes = new Map<string, Size>();
+  readonly #listeners: (() => void)[] = [];
+
+  constructor(manager: Manager, kubelets: Kubelets) {
+    this.pods = manager.watch(WatchedPod);
+    this.podsOn = this.pods.index(({ spec }) => spec?.nodeName);
+    const judge = (pod: WatchedPod, exists: boolean): void => {
+      const { uid } = pod.metadata;
+      const getsTraffic = exists && isReady(pod);
+      const isDead = kubelets.isDead(pod.spec?.nodeName ?? "");
+      if (getsTraffic && isDead) this.deadButReady.add(uid);
+      else this.deadButReady.delete(uid);
+      if (getsTraffic && !isDead) this.#serve(uid, pod);
+      else this.#withdraw(uid);
+      this.#tell();
+    };
+    this.pods.onChange(({ type, object }) => judge(object, type !== "deleted"));
+    kubelets.onChange((name) => {
+      for (const pod of this.podsOn.get(name)) judge(pod, true);
+    });
+    for (const [name, kind] of Object.entries(WORKLOAD_KINDS)) {
+      manager.watch((kind as typeof Deployment).select({ spec: { replicas: true } })).onChange(({ type, object }) => {
+        this.#change(workloadKey(name, object.metadata), (size) => {
+          size.wanted = type === "deleted" ? 0 : (object.spec?.replicas ?? 0);
+        });
+        this.#tell();
+      });
+    }
+  }
+
+  sizeOf(key: string): Readonly<Size> {
+    return this.#sizes.get(key) ?? { wanted: 0, serving: 0, excused: 0 };
+  }
+
+  isWhole(key: string): boolean {
+    return missingFrom(this.sizeOf(key)) === 0;
+  }
+
+  /** From now on, a workload is whole when it is no worse off than now. Gives the pods that this excuses. */
+  excuse(): number {
+    const { missing } = this;
+    for (const size of this.#sizes.values()) size.excused = missingFrom(size);
+    this.missing = 0;
+    return missing;
+  }
+
+  onChange(listener: () => void): void {
+    this.#listeners.push(listener);
+  }
+
+  #serve(uid: string, pod: WatchedPod): void {
+    if (this.serving.has(uid)) return;
+    this.serving.set(uid, workloadOf(pod));
+    this.#change(this.serving.get(uid), (size) => size.serving++);
+  }
+
+  #withdraw(uid: string): void {
+    this.#change(this.serving.get(uid), (size) => size.serving--);
+    this.serving.delete(uid);
+  }
+
+  #change(key: string | undefined, change: (size: Size) => void): void {
+    if (key === undefined) return;
+    const size = this.sizeOf(key) as Size;
+    this.#sizes.set(key, size);
+    this.missing -= missingFrom(size);
+    change(size);
+    this.missing += missingFrom(size);
+  }
+
+  #tell(): void {
+    for (const listener of this.#listeners) listener();
+  }
+}

@@ -1,0 +1,71 @@
+import type { KubeObject, Ref } from "../../api/objects.ts";
+import type { View } from "../../api/view.ts";
+import { Scope } from "../../time/scope.ts";
+import type { ApiObject } from "../json.ts";
+import type { ServedKind } from "../kinds/rules.ts";
+import { takeIn } from "./intake.ts";
+import { asStored } from "./present.ts";
+import type { Registry } from "./registry.ts";
+import { Call } from "./request.ts";
+import { create } from "./writes.ts";
+
+type Raw = { metadata: { name?: string | undefined; namespace?: string | undefined }; status?: unknown };
+type Typed = Pick<ApiObject, "apiVersion" | "kind">;
+
+/** The server's objects, reached as one would reach etcd: to set a scene, at a fraction of a request's cost. */
+export class Storage {
+  readonly #registry: Registry;
+  readonly #request = { method: "POST", path: "", headers: {}, signal: new Scope() };
+
+  constructor(registry: Registry) {
+    this.#registry = registry;
+  }
+
+  kindOf({ apiVersion, kind }: Typed): ServedKind | undefined {
+    return this.#registry.kinds.find(({ resource }) => resource.kind === kind && resource.apiVersion === apiVersion);
+  }
+
+  restore<T extends KubeObject>(kind: ServedKind, raw: Raw): T {
+    return this.#registry.table(kind.resource).put(this.admit(kind, raw) as ApiObject) as unknown as T;
+  }
+
+  /** Checks and defaults it as a create would, but keeps the UID, times and status that it has. Throws a Refusal. */
+  admit<T extends KubeObject>(kind: ServedKind, raw: Raw): T {
+    const namespace = kind.resource.namespaced ? (raw.metadata.namespace ?? "default") : undefined;
+    const call = new Call(
+      kind,
+      { namespace, name: undefined, subresource: undefined },
+      new URLSearchParams(),
+      this.#request,
+    );
+    const object = takeIn(call, raw);
+    const { uid, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds, generation } = object.metadata;
+    const { status } = object;
+    Object.assign(object.metadata, { resourceVersion: undefined, managedFields: undefined });
+    call.isDryRun = true;
+    const made = create(call, this.#registry, object);
+    const history = Object.entries({
+      uid,
+      creationTimestamp,
+      deletionTimestamp,
+      deletionGracePeriodSeconds,
+      generation,
+    });
+    Object.assign(made.metadata, Object.fromEntries(history.filter(([, value]) => value !== undefined)));
+    if (raw.status && !kind.resource.group.startsWith("apiextensions")) made.status = status;
+    return asStored(kind, made) as unknown as T;
+  }
+
+  get<Whole>({ resource }: View<Whole>, ref: Ref): Whole | undefined {
+    return this.#registry.table(resource).get(ref) as Whole | undefined;
+  }
+
+  all<Whole>({ resource }: View<Whole>): Whole[] {
+    return [...this.#registry.table(resource).scan()] as Whole[];
+  }
+
+  /** Stores it unchecked, and takes its metadata over. Its other parts may be shared with other objects. */
+  put<Whole>({ resource }: View<Whole>, object: NoInfer<Whole>): void {
+    this.#registry.table(resource).put(object as ApiObject);
+  }
+}
