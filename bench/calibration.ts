@@ -14,7 +14,7 @@ import { Play } from "../src/rehearsal/play.ts";
 import { checkPlan } from "../src/rehearsal/rehearse.ts";
 import { readScenario } from "../src/rehearsal/scenario.ts";
 import type { Stage } from "../src/rehearsal/stage/stage.ts";
-import { findBinary } from "../src/testing/binaries.ts";
+import { requireBinary } from "../src/testing/binaries.ts";
 import { systemClock } from "../src/time/clock.ts";
 import { systemRandom } from "../src/time/random.ts";
 import { printTable } from "./report.ts";
@@ -40,7 +40,7 @@ const outage = {
   measures: ["trafficStopped", "firstEviction", "lastEviction", "wholeAgain"],
 } satisfies Partial<Trial>;
 
-export const TRIALS: Trial[] = [
+const TRIALS: Trial[] = [
   { name: "zone outage", ...outage },
   {
     name: "job flood",
@@ -79,6 +79,18 @@ export const TRIALS: Trial[] = [
   },
 ];
 
+/** The built-in scenario, with every default. It takes ten minutes. */
+const LONG_TRIAL: Trial = {
+  name: "`zone-outage` under KCM",
+  scenario: {
+    duration: "10m",
+    cluster: { nodes: 60, workloads: [{ name: "web", replicas: 60, copies: 15 }] },
+    events: [{ fail: { zone: "b" } }],
+  },
+  measures: outage.measures,
+  kcm: ["--controllers=nodelifecycle,taint-eviction-controller"],
+};
+
 export interface Comparison {
   trial: string;
   measure: MeasureName;
@@ -89,11 +101,11 @@ export interface Comparison {
 }
 
 /** They mostly wait, so all are played at once. The predictions come last, since those hold the event loop. */
-export async function compareWithReal(): Promise<Comparison[]> {
+export async function compareWithReal(trials = TRIALS): Promise<Comparison[]> {
   const planes: ControlPlane[] = [];
   try {
     const staged = [];
-    for (const trial of TRIALS) {
+    for (const trial of trials) {
       const plane = await startControlPlane({
         controllerManager: [`--controllers=${WORKLOAD_CONTROLLERS}`],
         scheduler: true,
@@ -105,8 +117,8 @@ export async function compareWithReal(): Promise<Comparison[]> {
     const ready = await Promise.all(staged);
     const played = await Promise.all(ready.map(({ play }) => play()));
     const comparisons: Comparison[] = [];
-    for (const [at, { name: trial, scenario, measures, kcm }] of TRIALS.entries()) {
-      const cluster = { ...timing, from: [ready[at]?.snapshot] };
+    for (const [at, { name: trial, scenario, measures, kcm }] of trials.entries()) {
+      const cluster = { ...scenario.cluster, nodes: 0, workloads: [], from: [ready[at]?.snapshot] };
       const { runs } = await rehearse({ ...scenario, cluster }, { runs: [{ preset: kcm && "kcm" }] });
       for (const measure of measures) {
         const [real = null, predicted = null] = [played[at], runs[0]].map((it) => it?.measures[measure]);
@@ -134,7 +146,7 @@ async function setUp({ scenario: source, kcm }: Trial, plane: ControlPlane) {
     `--cache-dir=${plane.folder}`,
   ];
   const snapshot = join(plane.folder, "snapshot.yaml");
-  await writeFile(snapshot, (await promisify(execFile)(findBinary("kubectl"), get, { maxBuffer: 2 ** 26 })).stdout);
+  await writeFile(snapshot, (await promisify(execFile)(requireBinary("kubectl"), get, { maxBuffer: 2 ** 26 })).stdout);
   const roles = kcm ? [] : await rolesFor(checkPlan({}, scenario).values, "trimtab");
   return {
     snapshot,
@@ -173,12 +185,15 @@ function realStage({ client }: ControlPlane): Stage {
   };
 }
 
-export async function calibration(): Promise<void> {
+export const calibration = (): Promise<void> => printComparisons(TRIALS);
+export const longCalibration = (): Promise<void> => printComparisons([LONG_TRIAL]);
+
+async function printComparisons(trials: Trial[]): Promise<void> {
   const seconds = (time: number | null): string => (time === null ? "never" : (time / 1000).toFixed(1));
   printTable(
     "Predictions beside a real control plane",
     ["Scenario", "Measure", "Real, s", "Predicted, s", "Allowed, s"],
-    (await compareWithReal()).map(({ trial, measure, real, predicted, allowed }) => [
+    (await compareWithReal(trials)).map(({ trial, measure, real, predicted, allowed }) => [
       trial,
       `\`${measure}\``,
       ...[real, predicted, allowed].map(seconds),

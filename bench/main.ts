@@ -1,10 +1,12 @@
 import { availableParallelism, cpus } from "node:os";
 import installControlPlane from "../test/support/install-control-plane.ts";
 import { autoscalers } from "./autoscalers.ts";
+import { calibration, longCalibration } from "./calibration.ts";
 import { reconnects } from "./client.ts";
 import { cidrs, startAll, zoneLoss } from "./nodes.ts";
 import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
 import { pools } from "./pools.ts";
+import { rehearsals } from "./rehearsals.ts";
 import { cordon } from "./rollouts.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
 import { commands, retune } from "./tuning.ts";
@@ -28,6 +30,9 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   pools,
   commands,
   retune,
+  calibration,
+  "calibration-long": longCalibration,
+  rehearsals,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

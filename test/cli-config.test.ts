@@ -163,3 +163,14 @@ test("export speaks each target's language, and lists what that cannot express",
     /no tier of EKS allows 500.*--terminated-pod-gc-threshold=500.*10s needs controlPlaneScalingConfig.tier tier-xl/s,
   );
 });
+
+test("import names a variable that it cannot expand, and reads KCM's zeros as KCM does", async () => {
+  const unit = "ExecStart=/usr/bin/kube-controller-manager $KUBE_ARGS --kube-api-qps=0 --node-cidr-mask-size=0";
+  const { stdout, stderr } = await config(["import", "-"], unit);
+  expect([parse(stdout), stderr]).toEqual([{ client: { qps: 5 } }, expect.stringContaining("$KUBE_ARGS")]);
+});
+
+test("with -o json, check gives its faults as JSON", async () => {
+  const { code, stdout } = await config(["check", fileWith("logLevel: loud\n"), "-o", "json"]);
+  expect([code, JSON.parse(stdout)]).toEqual([2, { faults: [expect.stringContaining('logLevel: got "loud"')] }]);
+});

@@ -65,3 +65,32 @@ describe("eks", () => {
     ]);
   });
 });
+
+describe("eks, offline", () => {
+  const eks = (...args) => trimtab(["eks", ...args], { AWS_EC2_METADATA_DISABLED: "true" }).ended;
+  const head =
+    "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmetadata: { name: a }\nkubeControllerManagerConfig:\n";
+  const threshold = "podGCControllerConfig: { terminatedPodGCThreshold: 11000 }\n";
+  const template = (version) =>
+    `{"Id": 123456789012345678901, "Resources": {"C": {"Type": "AWS::EKS::Cluster", "Properties": {"Version": ${version}, "ControlPlaneScalingConfig": {"Tier": {"Ref": "T"}}}}}}`;
+  const files = {
+    good: `${head}  ${threshold}`,
+    flat: head + threshold,
+    new: template("1.40"),
+    old: template('"1.29"'),
+  };
+
+  test("a block that has lost its indent is a fault", async () => {
+    expect(await eks("check", "-f", folderWith(files)("flat"))).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("it belongs under kubeControllerManagerConfig"),
+    });
+  });
+
+  test("a template whose tier is a parameter gets the value, keeps its numbers, and has its version checked", async () => {
+    const path = folderWith(files);
+    const { stdout } = await eks("template", "-f", path("good"), "--into", path("new"));
+    expect(stdout).toMatch(/123456789012345678901,.*"Version": 1\.40,.*Threshold": 11000/s);
+    expect((await eks("template", "-f", path("good"), "--into", path("old"))).code).toBe(2);
+  });
+});

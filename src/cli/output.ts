@@ -1,5 +1,7 @@
+import { InputError } from "../api/errors.ts";
 import { setting } from "../settings/declare.ts";
 import { jsonSchemaOf } from "../settings/json-schema.ts";
+import { SettingsError } from "../settings/load.ts";
 import { oneOf, type ValueType } from "../settings/values.ts";
 
 export const outputSetting = setting(oneOf(["text", "json"]), {
@@ -11,6 +13,15 @@ export const outputSetting = setting(oneOf(["text", "json"]), {
 
 export function printResult(output: "text" | "json", result: object, text: string): void {
   console.log(output === "json" ? JSON.stringify(result, null, 2) : text);
+}
+
+/** For a command whose result, with `-o json`, is its faults. */
+export function listingFaults(isJson: boolean): (error: unknown) => never {
+  return (error) => {
+    const faults = error instanceof SettingsError ? error.faults : error instanceof InputError && [error.message];
+    if (isJson && faults) printResult("json", { faults }, "");
+    throw error;
+  };
 }
 
 export function printSchema(title: string, declaration: ValueType<unknown>): void {

@@ -50,10 +50,12 @@ export function chosenControllers({
 const shape = {
   controllers: setting(list(controllerChoice), {
     flag: "controllers",
+    governsAll: true,
     help: `The controllers to run: ${NAMES.join(", ")}.`,
   }),
   dryRun: setting(boolean, {
     flag: "dry-run",
+    governsAll: true,
     default: false,
     help: "Print what would be done, and why. Change nothing.",
   }),
@@ -63,7 +65,12 @@ const shape = {
     default: "text",
     help: "A dry run's format: text or json.",
   }),
-  sandbox: setting(boolean, { flag: "sandbox", default: false, help: "Run on a demo cluster inside this process." }),
+  sandbox: setting(boolean, {
+    flag: "sandbox",
+    governsAll: true,
+    default: false,
+    help: "Run on a demo cluster inside this process.",
+  }),
   writeKubeconfig: setting(text("a file's path"), {
     flag: "write-kubeconfig",
     help: "Where the sandbox's kubeconfig is kept while it runs. Without it: a temporary folder.",
@@ -71,10 +78,12 @@ const shape = {
   client: section({
     kubeconfig: setting(text("a file's path"), {
       flag: "kubeconfig",
+      governsAll: true,
       help: "The kubeconfig. Without it: KUBECONFIG, the pod's service account, then ~/.kube/config.",
     }),
     context: setting(text("a context's name"), {
       flag: "context",
+      governsAll: true,
       help: "The kubeconfig's context, if not its current one.",
     }),
     ...rateSettings,

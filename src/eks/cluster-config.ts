@@ -45,6 +45,11 @@ function keysUnder(path: string[]): string[] {
   return [...new Set(paths.map((it) => it[path.length] as string))];
 }
 
+function homeOf(typed: string): string | undefined {
+  const paths = [...LEAVES.keys()].map((key) => key.split("."));
+  return paths.flatMap((path) => path.filter((_, at) => path[at + 1]?.toLowerCase() === typed.toLowerCase()))[0];
+}
+
 function field(map: unknown, key: string): unknown {
   return Object.entries(isRecord(map) ? map : {}).find(([typed]) => typed.toLowerCase() === key.toLowerCase())?.[1];
 }
@@ -87,6 +92,7 @@ function interpret({ value: root, locate }: SourceDocument): ClusterConfig {
       else if (key) walk(inner, [...path, key]);
       else if (path.length > 0)
         fault(`unknown key. ${guess ? `Did you mean ${guess}?` : `The keys here are ${known.join(", ")}`}`);
+      else if (homeOf(typed)) fault(`it belongs under ${homeOf(typed)}: indent it`);
       // At the top are eksctl's own blocks too, of which none starts as ours do.
       else if (guess && /^(kube(api|sched|contr)|controlplanescal)/i.test(typed))
         fault(`unknown key. Did you mean ${guess}?`);

@@ -17,6 +17,14 @@ import { NAMES, nested, PARAMETERS, type Values } from "./parameters.ts";
 const MOST_TRIES = 6;
 const backoff = exponential("250ms", "30s");
 
+const HINTS: [RegExp, string][] = [
+  [/^Region is missing/, ". Set metadata.region, or give --region"],
+  [
+    /^Could not load credentials/,
+    ". Check the name in --profile or AWS_PROFILE, and that `aws sts get-caller-identity` works with it",
+  ],
+];
+
 export interface Cluster {
   version: string | undefined;
   values: Values;
@@ -36,7 +44,8 @@ export class EksError extends TrimtabError {
       $metadata?: { httpStatusCode?: number };
     };
     const status = $metadata?.httpStatusCode;
-    super(`cannot ${attempt}: ${messageOf(cause)}${status ? ` (${name}, HTTP ${status})` : ""}`, { cause });
+    const hint = HINTS.find(([pattern]) => pattern.test(messageOf(cause)))?.[1] ?? "";
+    super(`cannot ${attempt}: ${messageOf(cause)}${status ? ` (${name}, HTTP ${status})` : hint}`, { cause });
     this.status = status;
     this.isPassing = status
       ? status === 429 || status >= 500

@@ -63,6 +63,16 @@ export class Template {
     return new Template(file, text, resource);
   }
 
+  /** Its cluster's Kubernetes version, if that is plain. */
+  get version(): string | undefined {
+    return /^\d+\.\d+$/.exec(String(this.#document.getIn([...this.#properties, "Version"])))?.[0];
+  }
+
+  /** A function gives its tier, so only CloudFormation will know that. */
+  get hasUnknownTier(): boolean {
+    return !this.values.tier && this.#document.hasIn([...this.#properties, ...capitalised(PARAMETERS.tier.wire)]);
+  }
+
   /** The plain values that it has. */
   get values(): Values {
     const found = NAMES.flatMap((name) => {
@@ -98,11 +108,15 @@ export class Template {
       for (const { path, value } of changes) document.setIn(path, document.createNode(asText(value)));
       return document.toString({ lineWidth: 0, flowCollectionPadding: false });
     }
+    // Numbers pass through as marked text, so that 1.30 and long ids stay as they were typed.
+    const marked = this.#text.replace(/"(?:[^"\\]|\\.)*"|(-?\d[\d.eE+-]*)/g, (token, number) =>
+      number ? `"\\u0000${number}"` : token,
+    );
     const json = nestedFrom(
       changes.map(({ path, value }) => [path, value]),
-      JSON.parse(this.#text),
+      JSON.parse(marked),
     );
-    return `${JSON.stringify(json, null, 2)}\n`;
+    return `${JSON.stringify(json, null, 2).replace(/"\\u0000([\d.eE+-]+)"/g, "$1")}\n`;
   }
 
   /** A block that a function or an alias stands for cannot take a key. */

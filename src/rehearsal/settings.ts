@@ -20,5 +20,9 @@ export type Preset = (typeof PRESETS)[number];
 
 /** kube-controller-manager's defaults, where ours differ. */
 export const KCM_CAP = { qps: 20, burst: 30 };
-export const KCM_SETTINGS = { client: KCM_CAP, horizontalPodAutoscaler: { queue: { workers: 5 } } };
+export const KCM_SETTINGS = {
+  nodeLifecycle: { awaitOverdueNodes: false, nodeQueue: { workers: 8 }, podQueue: { workers: 8 } },
+  taintEviction: { queue: { workers: 8 } },
+  horizontalPodAutoscaler: { queue: { workers: 5 } },
+};
 export const KCM_POD_GC_PERIOD = 20_000;

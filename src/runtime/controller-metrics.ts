@@ -6,7 +6,7 @@ export type ReconcileResult = "success" | "error" | "requeue_after";
 
 export interface ControllerMetrics {
   observer: QueueObserver;
-  totals: ControllerStatus["totals"];
+  totals: Omit<ControllerStatus["totals"], "conflicts">;
   reconciled(result: ReconcileResult): void;
   terminalError(): void;
   crash(): void;

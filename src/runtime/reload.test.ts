@@ -92,6 +92,16 @@ test.each([
   },
 );
 
+test.each([
+  ["cut in a number", "a: 1\nb: 12"],
+  ["cut after a line, with a new key", "flagged: 1\na: 1\n"],
+])("a file that an editor has made anew and is %s is not taken", async (_what, text) => {
+  const { path, write, applied, isWell } = await following("a: 1\nb: 12500\n");
+  renameSync(path("c.yaml"), path("c.yaml~"));
+  await write(text);
+  expect([applied, await isWell()]).toEqual([[], 0]);
+});
+
 test("a file that is still growing is left until it has stopped", async () => {
   const { path, polls, applied, said } = await following("a: 1\n");
   for (const part of ["b: ", "1", "2", "\n"]) await polls(1, appendFileSync(path("c.yaml"), part));

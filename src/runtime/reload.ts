@@ -1,4 +1,4 @@
-import { stat } from "node:fs/promises";
+import { realpath, stat } from "node:fs/promises";
 import { InputError, messageOf } from "../api/errors.ts";
 import { changesFrom } from "../settings/changes.ts";
 import { cutOf } from "../settings/cut-short.ts";
@@ -11,7 +11,7 @@ import type { ConfigStatus } from "./snapshot.ts";
 
 /** Polling sees through a swapped symlink and a network mount, where the kernel's notices do not. */
 const POLL_PERIOD = 250;
-/** How long a file that has only lost its last settings must stay so, to count as meant. */
+/** How long a file that has lost its last setting must stay so, to count as meant. */
 const BENEFIT_OF_DOUBT = 30_000;
 
 /**
@@ -31,8 +31,8 @@ class Follower<T> {
   readonly #count: (result: "success" | "failure") => void;
   #good: LoadedSettings<T>;
   #values: T;
-  /** That of the last file which was read. */
-  #inode: number | undefined;
+  /** Where its path led when it was last read. */
+  #target: string | undefined;
   /** The file as it last looked, and when it is to be read. */
   #seen = { signature: "", since: 0, readAt: Infinity };
   #isForced = false;
@@ -77,19 +77,21 @@ class Follower<T> {
     const found = await stat(this.#status.file as string).catch(() => undefined);
     const signature = String([found?.ino, found?.size, found?.mtimeMs, found?.ctimeMs]);
     const now = clock.elapsed();
-    this.#inode ??= found?.ino;
+    const target = await realpath(this.#status.file as string).catch(() => undefined);
+    this.#target ??= target;
     if (signature !== this.#seen.signature) this.#seen = { signature, since: now, readAt: now };
-    else if (this.#isForced || now >= this.#seen.readAt) await this.#read(found?.ino);
+    else if (this.#isForced || now >= this.#seen.readAt) await this.#read(target);
     if (!this.#hasStopped) this.#timer = clock.after(POLL_PERIOD, () => void this.#poll());
   }
 
-  async #read(inode: number | undefined): Promise<void> {
+  async #read(target: string | undefined): Promise<void> {
     const { log } = this.#manager;
     const { file } = this.#status;
     const wasForced = this.#isForced;
-    const wasReplaced = inode !== this.#inode;
+    // A symlink is swapped to a file that is whole. A new inode proves nothing: editors create a file and then fill it.
+    const wasSwapped = target !== this.#target;
     this.#isForced = false;
-    this.#inode = inode;
+    this.#target = target ?? this.#target;
     this.#seen.readAt = Infinity;
     try {
       const next = await this.#good.reload();
@@ -97,7 +99,7 @@ class Follower<T> {
       if (next.source.value === undefined && this.#good.source.value !== undefined) {
         throw new InputError(`${file} is empty. To go back to every default, write {}`);
       }
-      if (!wasForced && !wasReplaced) this.#doubt(next);
+      if (!wasForced && !wasSwapped) this.#doubt(next);
       if (!this.#hasStopped) this.#accept(next);
     } catch (error) {
       this.#status.fault = messageOf(error);
@@ -115,7 +117,7 @@ class Follower<T> {
     if (!cut || this.#manager.clock.elapsed() >= trustedAt) return;
     this.#seen.readAt = trustedAt;
     throw new InputError(
-      `${file} has lost its last settings, and may be half written. It is used if it stays so for ${formatDuration(BENEFIT_OF_DOUBT)}, or on SIGHUP`,
+      `${file} has lost its last setting, and may be half written. It is used if it stays so for ${formatDuration(BENEFIT_OF_DOUBT)}, or on SIGHUP`,
     );
   }
 

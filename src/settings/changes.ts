@@ -14,12 +14,16 @@ export interface Changes<T> {
 /** What comes of reading the settings again, for a program that runs with `current`. */
 export function changesFrom<T>(current: T, next: LoadedSettings<T>): Changes<T> {
   const differing = next.entries.filter(({ info, value }) => !isDeepStrictEqual(valueAt(current, info.path), value));
-  const [live, fixed] = [true, false].map((isLive) => differing.filter(({ info }) => !!info.live === isLive));
-  const keysOf = (entries: { info: SettingInfo }[] = []): string[] => entries.map(({ info }) => keyOfSetting(info));
+  const fixed = differing.filter(({ info }) => !info.live);
+  // A new limit may be safe only with the dry run, or the other key of its section, that came with it.
+  const isHeld = ({ path }: SettingInfo): boolean =>
+    fixed.some(({ info }) => info.governsAll || info.path[0] === path[0]);
+  const live = differing.filter(({ info }) => !isHeld(info));
+  const keysOf = (entries: { info: SettingInfo }[]): string[] => entries.map(({ info }) => keyOfSetting(info));
   return {
-    values: (live ?? []).reduce((values, { info, value }) => withValueAt(values, info.path, value) as T, current),
+    values: live.reduce((values, { info, value }) => withValueAt(values, info.path, value) as T, current),
     applied: keysOf(live),
-    needRestart: keysOf(fixed),
+    needRestart: keysOf(differing.filter(({ info }) => isHeld(info))),
   };
 }
 

@@ -16,7 +16,7 @@ export function cutOf(before: Version, now: Version): "mid-line" | "last-lines" 
     return "mid-line";
   const [had, has] = [new Set(pathsIn(before.value)), new Set(pathsIn(now.value))];
   const last = [...had].at(-1);
-  return last !== undefined && !has.has(last) && [...has].every((path) => had.has(path)) ? "last-lines" : undefined;
+  return last !== undefined && !has.has(last) ? "last-lines" : undefined;
 }
 
 function pathsIn(value: unknown, path = ""): string[] {

@@ -13,6 +13,8 @@ export interface SettingOptions {
   short?: string;
   /** It can change while the program runs: see `followSettings`. */
   live?: boolean;
+  /** It needs a restart, and every other setting depends on it: while it differs, no change is taken live. */
+  governsAll?: boolean;
 }
 
 export interface SettingInfo extends SettingOptions {

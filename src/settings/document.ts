@@ -2,14 +2,17 @@ import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import {
+  Composer,
+  type CST,
   type Document,
   type DocumentOptions,
   isMap,
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
-  parseAllDocuments,
+  Parser,
   type SchemaOptions,
   visit,
 } from "yaml";
@@ -72,13 +75,22 @@ export function parseDocuments(
     logLevel: "error",
     uniqueKeys: false,
   } as const;
-  // YAML ends a line at a lone CR too, and the library does not.
-  return parseAllDocuments(text.replace(/\r(?!\n)/g, "\n"), { ...parsing, ...options }).flatMap((document) => {
+  function* tokens(): Generator<CST.Token> {
+    const parser = new Parser(lines.addNewLine);
+    lines.addNewLine(0);
+    // YAML ends a line at a lone CR too, and the library does not.
+    for (const lexeme of new Lexer().lex(text.replace(/\r(?!\n)/g, "\n"))) {
+      yield* parser.next(lexeme);
+      // Before the rest is read, which for such a file takes seconds.
+      if (parser.stack.length > 2 * MAX_DEPTH) refuse(`it nests deeper than ${MAX_DEPTH} levels`);
+    }
+    yield* parser.end();
+  }
+  return [...new Composer({ ...parsing, ...options }).compose(tokens())].flatMap((document) => {
     const {
       contents,
       errors: [error],
     } = document;
-    if (error?.code === "RESOURCE_EXHAUSTION") refuse(`it nests deeper than ${MAX_DEPTH} levels`);
     if (error) refuse(`it is not valid YAML or JSON: ${error.message.replace(/: .*/s, "")}`, error.pos[0]);
     if (isEmpty(contents)) return [];
     checkShape(document, refuse);

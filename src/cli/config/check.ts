@@ -1,7 +1,8 @@
 import { InputError } from "../../api/errors.ts";
+import { oneOf } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
-import { printResult } from "../output.ts";
-import { openGiven, outputOf } from "./input.ts";
+import { listingFaults, printResult } from "../output.ts";
+import { openGiven, takeFlag } from "./input.ts";
 
 const USAGE = `Usage: trimtab config check FILE [-o json] [FLAGS]
 
@@ -9,13 +10,14 @@ Lists every fault, with its line, and exits with 2 if there is any. FLAGS are th
 
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(USAGE);
-  const loaded = await openGiven(args);
+  const { value: output = "text" } = takeFlag(args, ["-o", "--output"], oneOf(["text", "json"]));
+  const loaded = await openGiven(args).catch(listingFaults(output === "json"));
   const { file, entries } = loaded;
   if (file === undefined) throw new InputError(`give the file to check\n\n${USAGE}`);
   const settings = entries.filter(({ place }) => place).length;
   printResult(
-    outputOf(loaded),
-    { file, settings },
+    output,
+    { file, settings, faults: [] },
     `${file} has ${settings} setting${settings === 1 ? "" : "s"}, and no fault.`,
   );
 }

@@ -36,7 +36,7 @@ function wordsOf(script: string): string[] {
 /** Its last mention that has flags after it: a unit file names it in its description too. */
 function afterProgram(words: string[]): string[] | undefined {
   const at = words.findLastIndex(
-    (word, at) => isProgram(word) && !word.startsWith("-") && (words[at + 1] ?? "-").startsWith("-"),
+    (word, at) => isProgram(word) && !word.startsWith("-") && /^[-$]/.test(words[at + 1] ?? "-"),
   );
   const rest = words.slice(at + 1);
   return at < 0 ? undefined : rest.slice(0, rest.includes(END) ? rest.indexOf(END) : undefined);

@@ -47,11 +47,19 @@ function sort(words: string[]): { taken: string[]; left: string[] } {
     if (Object.hasOwn(OWN_FLAGS, name)) return OWN_FLAGS[name];
     return [...SHARED_FLAGS, ...FORMER_FLAGS].includes(name) ? undefined : "Trimtab has no such setting";
   };
-  const taken = flags
-    .filter(({ name }) => !whyNot(name))
-    // There a rate below 0 is no cap.
-    .map(({ name, value }) =>
-      value === undefined ? `--${name}` : `--${name}=${name === "kube-api-qps" && Number(value) < 0 ? 0 : value}`,
-    );
-  return { taken, left: [...new Set(flags.flatMap(({ name }) => (whyNot(name) ? `--${name}: ${whyNot(name)}` : [])))] };
+  const taken = flags.filter(({ name }) => !whyNot(name)).flatMap(({ name, value }) => ourFlagFor(name, value));
+  const variables = words
+    .filter((word) => /^\$\w+$/.test(word))
+    .map((word) => `${word}: it is a variable, so give its flags yourself`);
+  const others = flags.flatMap(({ name }) => (whyNot(name) ? `--${name}: ${whyNot(name)}` : []));
+  return { taken, left: [...new Set([...variables, ...others])] };
+}
+
+/** There a rate below 0 is no cap, and 0 stands for the client library's default, or for no mask at all. */
+function ourFlagFor(name: string, value: string | undefined): string[] {
+  if (value === undefined) return [`--${name}`];
+  const amount = Number.parseFloat(value);
+  if (name === "kube-api-qps" && amount <= 0) return [`--${name}=${amount < 0 ? 0 : 5}`];
+  if (name === "kube-api-burst" && amount === 0) return [`--${name}=10`];
+  return name.startsWith("node-cidr-mask-size") && amount === 0 ? [] : [`--${name}=${value}`];
 }

@@ -3,12 +3,12 @@ import { type ClusterConfig, readClusterConfig } from "../../eks/cluster-config.
 import { tiersOf } from "../../eks/limits.ts";
 import { entriesOf, formatValue, PARAMETERS } from "../../eks/parameters.ts";
 import type { Eks, EksError } from "../../eks/service.ts";
-import { section, setting } from "../../settings/declare.ts";
+import { type SettingsOf, section, setting } from "../../settings/declare.ts";
 import { describeFlags } from "../../settings/flags.ts";
 import { readFlags } from "../../settings/load.ts";
 import { boolean, oneOf } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
-import { outputSetting, printResult, table } from "../output.ts";
+import { listingFaults, outputSetting, printResult, table } from "../output.ts";
 import { awsFlags, fileFlag, required, withEks } from "./flags.ts";
 
 const flags = section(
@@ -42,6 +42,10 @@ async function askEks(eks: Eks, config: ClusterConfig): Promise<Ground> {
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(`Usage: trimtab eks check -f FILE [FLAGS]\n\n${describeFlags(flags)}`);
   const given = readFlags(flags, args);
+  await checkFile(given).catch(listingFaults(given.output === "json"));
+}
+
+async function checkFile(given: SettingsOf<typeof flags>): Promise<void> {
   const config = await readClusterConfig(required(given.file));
   const ground = given.live
     ? await withEks(config, given, (eks) => askEks(eks, config))

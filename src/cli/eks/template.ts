@@ -35,7 +35,14 @@ export async function main(args: string[]): Promise<void> {
   const { file, into, resource, output } = readFlags(flags, args);
   const config = await readClusterConfig(required(file));
   const template = into === undefined ? undefined : await Template.read(into, resource);
-  const checked = check(config, { tiers: tiersOf(), existing: template?.values ?? {}, version: config.version });
+  const tiers = tiersOf();
+  const guess = template?.hasUnknownTier && !config.values.tier && { tier: [...tiers.keys()].at(-1) };
+  const checked = check(config, {
+    tiers,
+    existing: { ...template?.values, ...guess },
+    version: template?.version ?? config.version,
+  });
+  if (guess) console.error(`A function gives the template's tier, so the values are checked as for ${guess.tier}.`);
   const properties = propertiesOf(checked);
   process.stdout.write(
     template?.with(checked) ?? (output === "yaml" ? stringify(properties) : `${JSON.stringify(properties, null, 2)}\n`),

@@ -57,6 +57,11 @@ export const nodeLifecycleSettings = section(
       live: true,
       help: "A zone is partly down when this share of its nodes is, and at least 3.",
     }),
+    awaitOverdueNodes: setting(values.boolean, {
+      default: true,
+      live: true,
+      help: "Taint no node while overdue ones could yet lower its zone's rate. kube-controller-manager does not wait.",
+    }),
     nodeQueue: queueSettings({ workers: 64, maxBackoff: "10s" }),
     podQueue: queueSettings({ workers: 128, maxBackoff: "10s" }),
   },

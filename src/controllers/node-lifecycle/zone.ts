@@ -43,7 +43,7 @@ export class Zone {
   }
 
   judge(census: Census, cluster: { isLost: boolean; mayBeLost: boolean }): void {
-    const { nodeMonitorPeriod: period, nodeMonitorGracePeriod: grace } = this.#settings;
+    const { nodeMonitorPeriod: period, nodeMonitorGracePeriod: grace, awaitOverdueNodes } = this.#settings;
     const now = this.#clock.elapsed();
     const rate = cluster.isLost ? 0 : rateOf(census, this.#settings);
     if (rate !== this.rate || this.#burst !== this.#settings.nodeEvictionBurst) {
@@ -54,13 +54,17 @@ export class Zone {
     this.census = census;
     this.state = stateOf(census, this.#settings);
     this.#judgedAt = now;
-    this.#isOnHold = cluster.mayBeLost || isUndecided(census, this.#settings);
+    this.#isOnHold = awaitOverdueNodes && (cluster.mayBeLost || isUndecided(census, this.#settings));
 
     // Doubt foresees silences, but only so far. What it cannot foresee gets time to show before anything is decided.
     const foresight = Math.max(0, grace - doubtAfter(this.#settings));
     const patience = (node: MonitoredNode): number =>
       readyCondition(node)?.status === "False" ? period : Math.max(0, 2 * period - foresight);
-    const failed = new Map(census.nodes.filter(awaitsTaint).map((node) => [node.metadata.name, now + patience(node)]));
+    const failed = new Map(
+      census.nodes
+        .filter(awaitsTaint)
+        .map((node) => [node.metadata.name, now + (awaitOverdueNodes ? patience(node) : 0)]),
+    );
     const staying = [...this.#line].filter(([name]) => failed.has(name));
     this.#line = new Map([...staying, ...[...failed].filter(([name]) => !this.#line.has(name))]);
   }
