@@ -74,23 +74,35 @@ export class Watched<T extends KubeObject = KubeObject> {
 
   /** Files each object under the keys that `keysOf` gives, for look-ups that take constant time. */
   index(keysOf: (object: T) => string | readonly string[] | undefined): Index<T> {
-    const filed = new Map<string, Set<T>>();
-    const entries = new Map<string, { object: T; keys: readonly string[] }>();
+    /** By key, and then by UID. */
+    const filed = new Map<string, Map<string, T>>();
+    const keysByUid = new Map<string, readonly string[]>();
     const hear = ({ type, object }: CacheChange<T>): void => {
-      const old = entries.get(object.metadata.uid);
-      entries.delete(object.metadata.uid);
-      for (const key of old?.keys ?? []) {
-        const objects = filed.get(key);
-        if (old && objects?.delete(old.object) && objects.size === 0) filed.delete(key);
+      const { uid } = object.metadata;
+      const old = keysByUid.get(uid);
+      let keys: readonly string[] | undefined;
+      try {
+        const given = type === "deleted" ? undefined : keysOf(object);
+        keys = typeof given === "string" ? [given] : given;
+      } finally {
+        // Even if that threw, so that no stale object is left.
+        const hasMoved = old?.length !== keys?.length || old?.some((key, at) => key !== keys?.[at]);
+        if (hasMoved) refile(uid, old, keys);
       }
-      const given = type === "deleted" ? undefined : keysOf(object);
-      const keys = typeof given === "string" ? [given] : given;
-      if (keys) entries.set(object.metadata.uid, { object, keys });
-      for (const key of keys ?? []) filed.set(key, (filed.get(key) ?? new Set<T>()).add(object));
+      for (const key of keys ?? []) filed.get(key)?.set(uid, object);
+    };
+    const refile = (uid: string, old: readonly string[] | undefined, keys: readonly string[] | undefined): void => {
+      for (const key of old ?? []) {
+        const objects = filed.get(key);
+        if (objects?.delete(uid) && objects.size === 0) filed.delete(key);
+      }
+      for (const key of keys ?? []) if (!filed.has(key)) filed.set(key, new Map());
+      if (keys) keysByUid.set(uid, keys);
+      else keysByUid.delete(uid);
     };
     this.#subscribe(hear, true);
     return {
-      get: (key) => this.#objects() && Array.from(filed.get(key) ?? [], deepFreeze),
+      get: (key) => this.#objects() && [...(filed.get(key)?.values() ?? [])].map(deepFreeze),
       has: (key) => this.#objects() && filed.has(key),
       count: (key) => this.#objects() && (filed.get(key)?.size ?? 0),
     };

@@ -1,5 +1,6 @@
 import type { Fields } from "../api/fields.ts";
 import type { Signal } from "../time/scope.ts";
+import type { WireEvent } from "./wire/format.ts";
 
 export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
@@ -24,6 +25,8 @@ export interface WireResponse {
   status: number;
   headers: Record<string, string | string[] | undefined>;
   body: AsyncIterable<Buffer>;
+  /** @internal A server in this process may give a watch's events, cut to `keeps`, in place of the body. */
+  events?: AsyncIterable<WireEvent[]> | undefined;
 }
 
 /** The only way to the API server. It fails with a ConnectionError, or with the signal's reason. */

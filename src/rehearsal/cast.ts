@@ -24,7 +24,12 @@ const NODE_FLOWS = [
 export async function rolesFor(settings: RehearsedSettings, preset: Preset): Promise<Role[]> {
   const controllers = await loadAll(REHEARSED);
   const role = (name: string, hasPart: (key: string) => boolean, sharesCap: string[] = []): Role => ({
-    options: { name, ...settings.client, leaderElection: { ...settings.leaderElection, namespace: "kube-system" } },
+    options: {
+      name,
+      keepsMetrics: false,
+      ...settings.client,
+      leaderElection: { ...settings.leaderElection, namespace: "kube-system" },
+    },
     setup(manager) {
       manager.client.connection.requester.flows.share(sharesCap, settings.client);
       for (const { key, addTo } of controllers) if (hasPart(key)) addTo(manager, settings[key]);

@@ -60,6 +60,7 @@ export class Play {
     const { transport, clock, random } = stage;
     const cluster = await createManager({
       name: "cluster",
+      keepsMetrics: false,
       transport,
       clock,
       random,

@@ -44,7 +44,7 @@ export class Manager {
   readonly client: Client;
   readonly clock: Clock;
   readonly log: Logger;
-  readonly metrics = new Metrics();
+  readonly metrics: Metrics;
   readonly dryRun: boolean;
   /** @internal Set by `followSettings`. */
   config: ConfigStatus | undefined;
@@ -78,6 +78,7 @@ export class Manager {
   constructor(client: Client, options: ManagerOptions) {
     const { log = "info" } = options;
     this.client = client;
+    this.metrics = new Metrics(options.keepsMetrics);
     this.clock = client.connection.clock;
     this.log = typeof log === "string" ? createLogger(log, this.clock, options.logFormat) : log;
     this.dryRun = options.dryRun ?? false;

@@ -2,12 +2,22 @@ import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-cl
 
 type LabelValues<Label extends string> = Record<Label, string | number>;
 
+const INERT = { inc() {}, observe() {}, labels: () => INERT };
+
 /** A manager's Prometheus metrics. Asking for a name twice gives the same metric. */
 export class Metrics {
   readonly registry = new Registry();
   readonly #samplers = new Map<string, (() => Iterable<[LabelValues<string>, number]>)[]>();
 
+  readonly #isScraped: boolean;
+
+  /** Counting takes time, which is saved where no one can ask for the result. */
+  constructor(isScraped = true) {
+    this.#isScraped = isScraped;
+  }
+
   counter<const Label extends string>(name: string, help: string, labelNames: Label[] = []): Counter<Label> {
+    if (!this.#isScraped) return INERT as never;
     const known = this.registry.getSingleMetric(name) as Counter<Label> | undefined;
     return known ?? new Counter({ name, help, labelNames, registers: [this.registry] });
   }
@@ -18,6 +28,7 @@ export class Metrics {
     labelNames: Label[],
     buckets: number[],
   ): Histogram<Label> {
+    if (!this.#isScraped) return INERT as never;
     const known = this.registry.getSingleMetric(name) as Histogram<Label> | undefined;
     return known ?? new Histogram({ name, help, labelNames, buckets, registers: [this.registry] });
   }

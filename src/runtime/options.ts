@@ -34,6 +34,8 @@ export interface ManagerOptions extends ConnectOptions {
   shutdownTimeout?: Duration | undefined;
   /** A level for the built-in log on stderr, or a logger of your own, such as pino's. Default: `"info"`. */
   log?: LogLevel | Logger | undefined;
+  /** @internal */
+  keepsMetrics?: boolean | undefined;
   /** Of the built-in log. Default: text on a terminal, and otherwise JSON. */
   logFormat?: LogFormat | undefined;
 }

@@ -1,3 +1,4 @@
+import type { Fields } from "../api/fields.ts";
 import { type Identity, isRecord, type ObjectMeta } from "../api/objects.ts";
 
 export type JsonObject = Record<string, unknown>;
@@ -38,4 +39,21 @@ export function valueAt(value: unknown, path: string): unknown {
     .split(".")
     .filter(Boolean)
     .reduce((inner, name) => (isRecord(inner) ? own(inner, name) : undefined), value);
+}
+
+/** A deep copy of the selected fields, as they would be after a trip through JSON and a client's own selection. */
+export function copyOf(value: unknown, fields: true | Fields): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => copyOf(item, fields));
+  const copy: JsonObject = {};
+  for (const name in fields === true ? value : fields) {
+    const inner = (value as JsonObject)[name];
+    if (inner === undefined || (inner === null && fields !== true)) continue;
+    put(
+      copy,
+      name,
+      typeof inner === "object" ? copyOf(inner, fields === true || (fields[name] as true | Fields)) : inner,
+    );
+  }
+  return copy;
 }

@@ -61,7 +61,12 @@ export const SNAPSHOT = {
     pod("agent-x", "n1", {}, ownedBy("DaemonSet", "agent")),
     ...["n1", "n2", "n2"].map((on, at) => pod(`web-new-${at}`, on, web("new"), ownedBy("ReplicaSet", "web-new"))),
     ...["n1", "n2"].map((on, at) =>
-      pod(`db-${at}`, on, { app: "db", "controller-revision-hash": "db-abc" }, ownedBy("StatefulSet", "db")),
+      pod(
+        `db-${at}`,
+        on,
+        { app: "db", "controller-revision-hash": "db-abc", "statefulset.kubernetes.io/pod-name": `db-${at}` },
+        ownedBy("StatefulSet", "db"),
+      ),
     ),
     workload("Deployment", meta("web"), { app: "web" }, 3),
     set("old", "1", 0, podSpec("hunter2, as it was")),

@@ -56,7 +56,11 @@ export class Decoder {
     return page;
   }
 
-  async *watch(response: WireResponse): AsyncGenerator<WireEvent[]> {
+  watch(response: WireResponse): AsyncIterable<WireEvent[]> {
+    return response.events ?? this.#decodeWatch(response);
+  }
+
+  async *#decodeWatch(response: WireResponse): AsyncGenerator<WireEvent[]> {
     const decode = this.#formatOf(response).watch();
     for await (const chunk of response.body) {
       const events = readable(() => decode(chunk));

@@ -12,6 +12,13 @@ const SHED = JSON.stringify({
   message: "overloaded",
 });
 
+const EVENTS = /^\/api\/v1\/namespaces\/[^/]+\/events\b/;
+const NO_EVENT = JSON.stringify({ metadata: { name: "", uid: "", resourceVersion: "1" } });
+
+function reply(status: number, json: string, headers = {}): WireResponse {
+  return { status, headers: { "content-type": "application/json", ...headers }, body: bodyOf(json) };
+}
+
 export interface Speed {
   latency: number;
   /** Requests a second. */
@@ -41,8 +48,9 @@ export class ApiModel implements Transport {
     const isShed = (queued ?? 0) > LONGEST_QUEUE;
     if (queued !== undefined && !isShed) this.#freeAt = now + queued + 1000 / speed.capacity;
     await sleep(this.#clock, Math.min(queued ?? 0, LONGEST_QUEUE) + speed.latency, request.signal);
-    if (!isShed) return this.#server.send(request);
-    return { status: 429, headers: { "content-type": "application/json", "retry-after": "1" }, body: bodyOf(SHED) };
+    if (isShed) return reply(429, SHED, { "retry-after": "1" });
+    // An Event takes its turn like any write, and is then not worth storing.
+    return request.method !== "GET" && EVENTS.test(request.path) ? reply(200, NO_EVENT) : this.#server.send(request);
   }
 
   close(): void {}

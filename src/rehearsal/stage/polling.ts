@@ -1,4 +1,4 @@
-import type { Transport, WireResponse } from "../../client/transport.ts";
+import type { Transport } from "../../client/transport.ts";
 import type { Clock } from "../../time/clock.ts";
 import type { Signal } from "../../time/scope.ts";
 import { sleep } from "../../time/wait.ts";
@@ -6,7 +6,7 @@ import { sleep } from "../../time/wait.ts";
 /** Holds some watches' events back until the next tick, so that a controller learns of them as one that polls would. */
 export function polling(inner: Transport, clock: Clock, period: number, paths: RegExp): Transport {
   const began = clock.elapsed();
-  async function* held(body: WireResponse["body"], signal: Signal): AsyncGenerator<Buffer> {
+  async function* held<Chunk>(body: AsyncIterable<Chunk>, signal: Signal): AsyncGenerator<Chunk> {
     for await (const chunk of body) {
       const early = (period - ((clock.elapsed() - began) % period)) % period;
       if (early > 0) await sleep(clock, early, signal);
@@ -22,7 +22,8 @@ export function polling(inner: Transport, clock: Clock, period: number, paths: R
       if (!isPolled) return inner.send(request);
       const sooner = (seconds: string): string => String(Math.max(1, Number(seconds) - Math.ceil(period / 1000)));
       const response = await inner.send({ ...request, path: request.path.replace(/(?<=timeoutSeconds=)\d+/, sooner) });
-      return { ...response, body: held(response.body, request.signal) };
+      const { body, events } = response;
+      return { ...response, body: held(body, request.signal), events: events && held(events, request.signal) };
     },
   };
 }

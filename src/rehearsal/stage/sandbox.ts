@@ -27,7 +27,7 @@ export function sandboxStage(world: World, cluster: ClusterShape, seed: number):
   const random = seededRandom(seed);
   let coresOf: CoresOf | undefined;
   let standIns: Manager;
-  const server = new ApiServer({ clock, random, ignoreCelRules: true, coresOf: (pod) => coresOf?.(pod) });
+  const server = new ApiServer({ clock, random, ignoreCelRules: true, isLean: true, coresOf: (pod) => coresOf?.(pod) });
   const { storage } = server;
   const model = new ApiModel(server, clock);
   restore(world, storage);

@@ -3,12 +3,11 @@ import { Namespace, Pod } from "../../api/kinds.ts";
 import { bodyOf, type Transport, type WireResponse } from "../../client/transport.ts";
 import type { Clock, Random } from "../../time/clock.ts";
 import { Scope } from "../../time/scope.ts";
-import type { DefinitionOptions } from "../kinds/custom.ts";
 import { badRequest, Refusal } from "../refusal.ts";
 import { ACCESS_REVIEW, describeServer } from "./discovery.ts";
 import { list } from "./list.ts";
 import { type CoresOf, POD_METRICS, podMetrics } from "./pod-metrics.ts";
-import { Registry } from "./registry.ts";
+import { Registry, type RegistryOptions } from "./registry.ts";
 import { Call, LARGEST_BODY, parseResourcePath, type Reply, type ServerRequest } from "./request.ts";
 import { Storage } from "./storage.ts";
 import { noSuchPath, perform } from "./verbs.ts";
@@ -16,7 +15,7 @@ import { noSuchPath, perform } from "./verbs.ts";
 const FIRST_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
 const SYSTEM_PRIORITIES = { "system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000 };
 
-export interface ApiServerOptions extends DefinitionOptions {
+export interface ApiServerOptions extends RegistryOptions {
   clock: Clock;
   random: Random;
   /** The cores that a pod uses, where that is not what its annotations or requests say. */
@@ -62,9 +61,9 @@ export class ApiServer implements Transport {
     if (warnings.length > 0) {
       headers.warning = warnings.map((text) => `299 - ${JSON.stringify(text.replace(/[^ -~]/g, "?"))}`);
     }
-    const { code: status, body } = reply;
+    const { code: status, body, events } = reply;
     if (typeof body === "string") return { status, headers: { "content-type": "text/plain" }, body: bodyOf(body) };
-    return { status, headers, body: Symbol.asyncIterator in body ? body : bodyOf(JSON.stringify(body)) };
+    return { status, headers, events, body: Symbol.asyncIterator in body ? body : bodyOf(JSON.stringify(body)) };
   }
 
   /** The server lives in memory, and holds no connections. */

@@ -8,17 +8,24 @@ import { builtInKinds } from "../kinds/index.ts";
 import type { ServedKind, Surroundings } from "../kinds/rules.ts";
 import { Table, Versions } from "./table.ts";
 
+export interface RegistryOptions extends DefinitionOptions {
+  /** For a rehearsal's speed: watches skip JSON, and pods get no `managedFields` until they are applied. */
+  isLean?: boolean | undefined;
+}
+
 /** The kinds that are served, and their objects. */
 export class Registry implements Surroundings {
   readonly clock: Clock;
   readonly random: Random;
+  readonly isLean: boolean;
   readonly versions = new Versions();
   /** By `apiVersion/plural`. */
   readonly #kinds = new Map<string, ServedKind>();
   /** By `plural.group`: all versions of a resource share their objects. */
   readonly #tables = new Map<string, Table>();
 
-  constructor(clock: Clock, random: Random, options: DefinitionOptions) {
+  constructor(clock: Clock, random: Random, { isLean = false, ...options }: RegistryOptions) {
+    this.isLean = isLean;
     this.clock = clock;
     this.random = random;
     for (const kind of builtInKinds(options)) this.#serve(kind);

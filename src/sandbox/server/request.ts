@@ -1,7 +1,7 @@
 import { parse as parseYaml } from "yaml";
 import { messageOf } from "../../api/errors.ts";
 import { isRecord } from "../../api/objects.ts";
-import type { WireRequest } from "../../client/transport.ts";
+import type { WireRequest, WireResponse } from "../../client/transport.ts";
 import { MANIFEST_YAML } from "../../settings/document.ts";
 import type { JsonObject } from "../json.ts";
 import type { ServedKind } from "../kinds/rules.ts";
@@ -21,6 +21,7 @@ export interface Reply {
   code: number;
   /** Sent as JSON, unless it is text or a stream of lines. */
   body: object | string | AsyncIterable<Buffer>;
+  events?: WireResponse["events"];
 }
 
 export interface ResourcePath {

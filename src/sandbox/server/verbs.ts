@@ -77,7 +77,15 @@ function isPlaced({ kind, namespace }: Call): boolean {
 
 function onCollection(call: Call, registry: Registry, presenter: Presenter): Reply {
   const { method } = call.request;
-  if (method === "GET" && call.flag("watch")) return { code: 200, body: new Watch(call, registry, presenter).chunks() };
+  if (method === "GET" && call.flag("watch")) {
+    const watch = new Watch(call, registry, presenter);
+    const { keeps } = call.request;
+    return {
+      code: 200,
+      body: watch.chunks(),
+      events: registry.isLean && typeof keeps === "object" ? watch.events(keeps) : undefined,
+    };
+  }
   const isDeletion = method === "DELETE" && isPlaced(call) && call.kind.resource !== Namespace.resource;
   if (method !== "GET" && !isDeletion) throw methodNotAllowed(`${method} on this collection`);
   const { items, metadata } = list(call, registry);

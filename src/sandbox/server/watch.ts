@@ -1,8 +1,10 @@
+import type { Fields } from "../../api/fields.ts";
+import type { WireEvent } from "../../client/wire/format.ts";
 import type { Timer } from "../../time/clock.ts";
-import type { ApiObject } from "../json.ts";
+import { type ApiObject, copyOf } from "../json.ts";
 import { Refusal } from "../refusal.ts";
 import { badOptions } from "./list.ts";
-import type { Presenter } from "./present.ts";
+import { asServed, type Presenter } from "./present.ts";
 import type { Registry } from "./registry.ts";
 import type { Call } from "./request.ts";
 import { selectionOf } from "./selection.ts";
@@ -86,6 +88,20 @@ export class Watch implements TableWatcher {
   }
 
   async *chunks(): AsyncGenerator<Buffer> {
+    for await (const lines of this.#batches())
+      yield Buffer.from(`${lines.map((line) => this.#encode(line)).join("\n")}\n`);
+  }
+
+  /** The same as objects, for a reader in this process. Each is a copy, since a cache freezes what it holds. */
+  async *events(keeps: Fields): AsyncGenerator<WireEvent[]> {
+    const copy = (line: Line): WireEvent =>
+      typeof line === "string"
+        ? JSON.parse(line)
+        : ({ type: line.type, object: copyOf(asServed(this.#call.kind, line.object), keeps) } as WireEvent);
+    for await (const lines of this.#batches()) yield lines.map(copy);
+  }
+
+  async *#batches(): AsyncGenerator<Line[]> {
     const { signal } = this.#call.request;
     try {
       while (this.#unread.length > 0 || !this.#hasEnded) {
@@ -98,12 +114,7 @@ export class Watch implements TableWatcher {
         this.#unread = [];
         for (let at = 0; at < lines.length; at += EVENTS_PER_CHUNK) {
           signal.throwIfAborted();
-          yield Buffer.from(
-            `${lines
-              .slice(at, at + EVENTS_PER_CHUNK)
-              .map((line) => this.#encode(line))
-              .join("\n")}\n`,
-          );
+          yield lines.slice(at, at + EVENTS_PER_CHUNK);
         }
       }
       signal.throwIfAborted();

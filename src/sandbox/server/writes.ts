@@ -1,4 +1,4 @@
-import { CustomResourceDefinition, Namespace, Node } from "../../api/kinds.ts";
+import { CustomResourceDefinition, Namespace, Node, Pod } from "../../api/kinds.ts";
 import { resourceName } from "../../api/view.ts";
 import { randomUuid } from "../../time/random.ts";
 import { type ApiObject, same } from "../json.ts";
@@ -35,6 +35,7 @@ export function writerOf({ kind, manager, subresource }: Call, registry: Registr
 
 /** Records that the caller owns what it changed. An apply does this its own way. */
 export function tracked(call: Call, registry: Registry, object: ApiObject, old: ApiObject | undefined): ApiObject {
+  if (registry.isLean && !old && call.kind.resource === Pod.resource) return object;
   object.metadata.managedFields = afterUpdate(
     old ?? emptyObject(call.kind),
     object,

@@ -11,9 +11,16 @@ type Condition = NonNullable<NonNullable<Deployment["status"]>["conditions"]>[nu
 const revisionOf = ({ metadata }: ReplicaSet | Deployment): number => Number(metadata.annotations?.[REVISION] ?? 0);
 
 /** Worked out afresh, since an adopted set's label may come from another hash function. */
-function templateHashOf({ spec }: ReplicaSet): string {
-  const { [HASH]: _own, ...labels } = spec?.template?.metadata?.labels ?? {};
-  return hashOf({ ...spec?.template, metadata: { ...spec?.template?.metadata, labels } });
+const templateHashOf = ({ spec }: ReplicaSet): string => hashWithoutLabel(spec?.template ?? {});
+
+/** A cache keeps one object for a template that has not changed, so each is hashed once. */
+const hashes = new WeakMap<object, string>();
+
+function hashWithoutLabel(template: Spec["template"]): string {
+  const { [HASH]: _own, ...labels } = template.metadata?.labels ?? {};
+  const hash = hashes.get(template) ?? hashOf({ ...template, metadata: { ...template.metadata, labels } });
+  hashes.set(template, hash);
+  return hash;
 }
 
 export function deployments(manager: Manager): void {
@@ -56,7 +63,7 @@ export function deployments(manager: Manager): void {
       const sets = (await children.claim(deployment, spec.selector, client)).sort(
         (a, b) => revisionOf(a) - revisionOf(b),
       );
-      const hash = hashOf(spec.template);
+      const hash = hashWithoutLabel(spec.template);
       const current = spec.paused ? sets.at(-1) : sets.find((set) => templateHashOf(set) === hash);
       const old = sets.filter((set) => set !== current);
       const revision = Math.max(current ? revisionOf(current) : 1, ...old.map((set) => revisionOf(set) + 1));
