@@ -11,7 +11,7 @@ const runs = [
   { name: "Trimtab, tuned", settings: tuned },
 ];
 const browser = await startBrowser();
-const page = await browser.newPage({ viewport: { width: 1150, height: 1130 } });
+const page = await browser.newPage({ viewport: { width: 1150, height: 1010 } });
 await page.setContent(renderReport(await rehearse("zone-outage", { runs })));
 await page.screenshot({ path: "docs/rehearsal.png" });
 await browser.close();

@@ -3,7 +3,7 @@ import { type Decision, keyOf } from "../index.ts";
 const MOST_GROUPS = 300;
 const KEPT_AT_EACH_END = 5;
 /** After a pause this long, like decisions begin a new group. */
-const LONGEST_PAUSE = 60_000;
+const LONGEST_PAUSE = 90_000;
 
 /** Like decisions that came close together. Times are milliseconds. */
 export interface DecisionGroup extends Pick<Decision, "controller" | "action" | "kind" | "reason" | "setting"> {

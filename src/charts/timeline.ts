@@ -56,8 +56,13 @@ export class Timeline {
     this.#tracks.set(name, { read, summary, readings: [], points: [] });
   }
 
-  /** Makes a point now, and then every so many seconds. */
-  start(secondsApart: number, tick = 0): void {
+  /** Makes a point now, and then every so many seconds. What came before is left out of peaks and rates. */
+  start(secondsApart: number): void {
+    for (const { read } of this.#tracks.values()) read();
+    this.#tick(secondsApart, 0);
+  }
+
+  #tick(secondsApart: number, tick: number): void {
     const isPoint = tick % secondsApart === 0;
     if (isPoint && this.#times.push(this.#clock.elapsed()) > MOST_POINTS) this.#times.shift();
     for (const { read, summary, readings, points } of this.#tracks.values()) {
@@ -65,7 +70,7 @@ export class Timeline {
       const point = isPoint && Math.round(SUMMARIES[summary](readings.splice(0)) * 100) / 100;
       if (point !== false && points.push(point) > MOST_POINTS) points.shift();
     }
-    this.#timer = this.#clock.after(TICK, () => this.start(secondsApart, tick + 1));
+    this.#timer = this.#clock.after(TICK, () => this.#tick(secondsApart, tick + 1));
   }
 
   stop(): void {

@@ -75,7 +75,7 @@ export function trackWork(timeline: Timeline, managers: () => Manager[]): void {
   };
   timeline.track(
     "queueDepth",
-    sum(({ backlog }) => backlog),
+    sum((manager) => manager.takePeakBacklog()),
     "peak",
   );
   timeline.track("requestRate", sum(newRequests), "mean");

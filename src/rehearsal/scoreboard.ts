@@ -5,6 +5,9 @@ import type { Loads } from "./loads.ts";
 import type { Measures } from "./measures.ts";
 import type { Workloads } from "./workloads.ts";
 
+/** The charts begin this long before the scenario, and after the managers' own start. */
+const CALM = 10_000;
+
 /** The measures that are the end of something. */
 export type Ending = "trafficStopped" | "wholeAgain" | "drained" | "rolledOut" | "jobsDone" | "deleted";
 
@@ -40,7 +43,7 @@ export class Scoreboard {
     timeline.track("missingPods", () => workloads.missing);
   }
 
-  /** Begins before `zero`, so that the charts show the calm first. `loaded` are the workloads that get a load. */
+  /** `loaded` are the workloads that get a load. */
   start(zero: number, duration: number, loads: Loads, loaded: string[]): void {
     const [tally, workloads, timeline] = [this.#tally, this.#workloads, this.#timeline];
     this.zero = zero;
@@ -69,7 +72,8 @@ export class Scoreboard {
         return total((key) => loads.loadOf(key));
       });
     }
-    timeline.start(Math.ceil((zero - this.#clock.elapsed() + duration) / 1000 / (MOST_POINTS - 1)));
+    const secondsApart = Math.ceil((CALM + duration) / 1000 / (MOST_POINTS - 1));
+    this.#clock.after(zero - CALM - this.#clock.elapsed(), () => timeline.start(secondsApart));
   }
 
   /** Measures when this work, and any other of its name, ends. */

@@ -101,6 +101,7 @@ export class ControllerLoop implements Controller {
   /** Set while it runs. */
   #detach: (() => void)[] | undefined;
   #conflicts = 0;
+  #peakBacklog = 0;
   #lastError: string | undefined;
   #resyncTimer: Timer | undefined;
 
@@ -137,8 +138,11 @@ export class ControllerLoop implements Controller {
     if (this.#detach) this.#attach();
   }
 
-  get backlog(): number {
-    return this.#queue.depth + this.#runs.size;
+  /** The most keys that were due or running at once, since the last call. */
+  takePeakBacklog(): number {
+    const peak = Math.max(this.#peakBacklog, this.#queue.depth + this.#runs.size);
+    this.#peakBacklog = 0;
+    return peak;
   }
 
   status(): ControllerStatus {
@@ -249,6 +253,7 @@ export class ControllerLoop implements Controller {
     });
     try {
       this.#runs.set(key, scope);
+      this.#peakBacklog = Math.max(this.#peakBacklog, this.#queue.depth + this.#runs.size);
       this.#denied.delete(key);
       const outcome = await this.#blueprint.reconcile(key, context);
       this.#metrics.reconciled(outcome?.requeueAfter === undefined ? "success" : "requeue_after");

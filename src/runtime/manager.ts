@@ -117,12 +117,6 @@ export class Manager {
     return this.clock.elapsed() - (this.#leadingSince ?? this.clock.elapsed());
   }
 
-  /** @internal The keys that are due or running, over all controllers. */
-  get backlog(): number {
-    if (this.#phase !== "running") return 0;
-    return this.#controllers.reduce((total, { backlog }) => total + backlog, 0);
-  }
-
   /** Set once the status server listens. */
   get statusUrl(): string | undefined {
     return this.#status?.url;
@@ -172,6 +166,12 @@ export class Manager {
   /** @internal The reconciles that wait for something other than the client, the cache or `sleep`. */
   runsAwaitingOutside(): object[] {
     return [...this.#runnables.awaitingOutside(), ...this.#controllers.flatMap((it) => it.runsAwaitingOutside())];
+  }
+
+  /** @internal The sum of each controller's. */
+  takePeakBacklog(): number {
+    if (this.#phase !== "running") return 0;
+    return this.#controllers.reduce((total, controller) => total + controller.takePeakBacklog(), 0);
   }
 
   /** Hears each decision that a controller explains. */
