@@ -18,7 +18,7 @@ test("configs are compared side by side, any miss fails the command, and a flag 
   const both = [path("s.yaml"), "--config", path("quick.yaml"), "--config", path("slow.yaml")];
   const { code, stdout, stderr } = await rehearse(...both, "--report", path("r.html"));
   expect([code, stderr]).toEqual([1, expect.stringContaining("Run 2 of 2")]);
-  expect(stdout).toMatch(/traffic +11\.5s +51\.5s MISSED +at most 30s.*met by: \S+quick\.yaml\.\n$/s);
+  expect(stdout).toMatch(/pods +11\.5s +51\.5s MISSED +at most 30s.*met by: \S+quick\.yaml\.\n$/s);
   expect(readFileSync(path("r.html"), "utf8")).toContain("slow.yaml");
   expect((await rehearse(...both, "--node-monitor-grace-period=25s")).code).toBe(0);
 });

@@ -1,7 +1,7 @@
-import type { Clock, Deployment, HorizontalPodAutoscaler, Pod } from "../index.ts";
+import type { Clock, HorizontalPodAutoscaler, Pod } from "../index.ts";
 import type { Manifest } from "../testing/manifests.ts";
 import { coresIn } from "./cluster/shape.ts";
-import { isWorkload } from "./cluster/world.ts";
+import { isAutoscaler, isWorkload, requestOf } from "./cluster/world.ts";
 import { type Workloads, workloadKey, workloadOf } from "./workloads.ts";
 
 /** Cores, in a straight line between two moments. */
@@ -24,21 +24,16 @@ export class Loads {
   constructor(manifests: Manifest[], workloads: Workloads, clock: Clock) {
     this.#clock = clock;
     this.#workloads = workloads;
-    for (const { kind, metadata, spec } of manifests.filter(isWorkload) as unknown as Deployment[]) {
-      const key = workloadKey(kind, metadata);
-      const containers = spec?.template.spec?.containers ?? [];
-      const request = containers.reduce(
-        (sum, { resources }) => sum + coresIn(resources?.requests?.cpu ?? resources?.limits?.cpu),
-        0,
-      );
+    for (const manifest of manifests.filter(isWorkload)) {
+      const [key, request] = [workloadKey(manifest.kind, manifest.metadata), requestOf(manifest)];
       this.#requests.set(key, request);
       this.#hold(key, request / 2);
     }
-    const isAutoscaler = ({ kind }: Manifest): boolean => kind === "HorizontalPodAutoscaler" || kind === "Autoscaler";
     for (const { metadata, spec } of manifests.filter(isAutoscaler) as unknown as HorizontalPodAutoscaler[]) {
       const { kind = "", name = "" } = spec?.scaleTargetRef ?? {};
       const key = workloadKey(kind, { namespace: metadata.namespace, name });
-      const { averageValue, averageUtilization = 80 } = spec?.metrics?.[0]?.resource?.target ?? {};
+      const { resource, containerResource } = spec?.metrics?.[0] ?? {};
+      const { averageValue, averageUtilization = 80 } = (resource ?? containerResource)?.target ?? {};
       this.#hold(
         key,
         averageValue ? coresIn(averageValue) : ((this.#requests.get(key) ?? 0) * averageUtilization) / 100,

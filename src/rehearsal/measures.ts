@@ -8,7 +8,7 @@ interface Measure {
 }
 
 export const MEASURES = {
-  trafficStopped: { label: "Dead pods get no more traffic", unit: "time", needs: ["fail", "flap", "delete"] },
+  trafficStopped: { label: "No traffic goes to dead pods", unit: "time", needs: ["fail", "flap", "delete"] },
   firstEviction: { label: "First eviction", unit: "time" },
   lastEviction: { label: "Last eviction", unit: "time" },
   wholeAgain: { label: "Workloads are whole again", unit: "time" },

@@ -1,10 +1,11 @@
 import { DecisionLog, type Decisions } from "../charts/decisions.ts";
 import type { Samples } from "../charts/timeline.ts";
 import type { Cap } from "../client/flows.ts";
-import { createManager, type Manager, messageOf, TrimtabError } from "../index.ts";
+import { createManager, InputError, type Manager, messageOf, TrimtabError } from "../index.ts";
 import { Operator } from "../testing/operator.ts";
 import { waitForOutsideWork } from "../testing/outside-work.ts";
 import { Scope } from "../time/scope.ts";
+import { faultAtRest } from "./at-rest.ts";
 import type { Role } from "./cast.ts";
 import type { World } from "./cluster/world.ts";
 import { type Cue, type Props, WatchedJob } from "./events/acts.ts";
@@ -72,6 +73,9 @@ export class Play {
     const play = new Play(stage, scenario, world, cluster);
     await play.#waitFor(cluster.start());
     await play.#warmUp();
+    const fault = faultAtRest(world, scenario, play.#parts.workloads);
+    if (fault) await play.stop();
+    if (fault) throw new InputError(fault);
     return play;
   }
 
@@ -96,10 +100,19 @@ export class Play {
     const atStart = { pods: workloads.pods.size, missing: workloads.excuse() };
     const loads = new Loads(this.#world.manifests, workloads, clock);
     const hands = new Hands(this.#cluster.client, this.#life, workloads);
-    const restartManagers = (restartAfter: number): void => {
-      for (const operator of this.#operators) operator.crash({ restartAfter });
+    let downUntil = 0;
+    const restartManagers = (downFor: number): void => {
+      downUntil = Math.max(downUntil, clock.elapsed() + downFor);
+      for (const operator of this.#operators) operator.crash({ restartAfter: downUntil - clock.elapsed() });
     };
-    const props = { ...this.#parts, stage: this.#stage, hands, loads, restartManagers };
+    const props = {
+      ...this.#parts,
+      stage: this.#stage,
+      hands,
+      loads,
+      images: new Map<string, string>(),
+      restartManagers,
+    };
     try {
       this.#stage.open({ controllers: cap, scheduler: cluster.scheduler }, (pod) => loads.coresOf(pod));
       kubelets.beat();

@@ -49,6 +49,21 @@ describe("events", () => {
     }
   });
 
+  test("a brief failure or restart does not end a longer one, and a deleted node never returns", async () => {
+    expect(
+      (await play([{ fail: { zone: "b" } }, { at: "10s", fail: { zone: "b", for: "10s" } }])).measures.evictions,
+    ).toBe(4);
+    const restarts = await play([{ fail: { count: 1 } }, { restart: { for: "2m" } }, { at: "10s", restart: null }]);
+    expect(seconds(restarts.measures.trafficStopped)).toBe(170);
+    const deleted = await play([{ delete: { count: 1 } }, { at: "5s", recover: { count: 1 } }]);
+    expect(seconds(deleted.measures.trafficStopped)).toBe(40);
+  });
+
+  test("a rollback ends both rollouts", async () => {
+    const to = (at, image) => ({ at, setImage: { workload: "web", image } });
+    expect((await play([to("0s", "web:2"), to("2s", "example.com/web:1")])).measures.rolledOut).toBeGreaterThan(2000);
+  });
+
   test("with the control plane cut off, pods lose their traffic and none is evicted", async () => {
     const run = await play([{ cutOff: { for: "7m" } }]);
     expect(run.measures).toMatchObject({ evictions: 0, mostMissing: 12, trafficStopped: 0 });
@@ -172,6 +187,35 @@ test("a user's controller joins in: time waits for its file reads, and its decis
   await expect(play([], {}, { setup: () => Promise.reject(new Error("bad setup")) })).rejects.toThrow("bad setup");
 });
 
+test("a manifest starts at its autoscaler's minimum, and one that cannot start is refused with the scheduler's reason", async () => {
+  const from = (os) => {
+    const template = {
+      metadata: { labels: { app: "a" } },
+      spec: { nodeSelector: { "kubernetes.io/os": os }, containers: [{ name: "a", image: "a" }] },
+    };
+    const scaleTargetRef = { apiVersion: "apps/v1", kind: "Deployment", name: "a" };
+    const metadata = { name: "a" };
+    const manifests = [
+      {
+        apiVersion: "apps/v1",
+        kind: "Deployment",
+        metadata,
+        spec: { selector: { matchLabels: { app: "a" } }, template },
+      },
+      {
+        apiVersion: "autoscaling/v2",
+        kind: "HorizontalPodAutoscaler",
+        metadata,
+        spec: { scaleTargetRef, minReplicas: 4, maxReplicas: 9 },
+      },
+    ];
+    return play([], { cluster: { nodes: 3, from: [folderWith({ m: stringify(manifests) })("m")] } });
+  };
+  expect((await from("linux")).atStart).toEqual({ pods: 4, missing: 0 });
+  await expect(from("windows")).rejects.toThrow(/only 0 of the 4 pods of Deployment default.a can start.*selector/);
+  await expect(play([], { cluster: { nodes: 1 }, expect: { mostMissing: { max: 0 } } })).rejects.toThrow("no workload");
+});
+
 describe("a snapshot", () => {
   const from = (text, events = []) =>
     rehearse({ duration: "8m", cluster: { from: [folderWith({ s: text })("s")] }, events });
@@ -208,6 +252,38 @@ describe("a snapshot", () => {
     expect(JSON.stringify(rehearsal) + renderReport(rehearsal)).not.toMatch(/hunter2|aHVudGVyMg/);
   });
 
+  const edited = (edit) => {
+    const items = structuredClone(SNAPSHOT.items).filter(({ kind }) => kind !== "StatefulRollout");
+    edit((name) => items.find(({ metadata }) => metadata.name === name), items);
+    return JSON.stringify(items);
+  };
+
+  test("with a node down is excused its pods only until they are back", async () => {
+    const text = edited((named) => {
+      for (const name of ["n1", "web-new-0", "db-0"])
+        named(name).status.conditions = [{ type: "Ready", status: "Unknown" }];
+    });
+    const [run] = (await from(text, [{ recover: { zone: "one" } }, { at: "1m", fail: { zone: "one", for: "9s" } }]))
+      .runs;
+    expect([run.atStart.missing, run.measures.mostMissing, seconds(run.measures.wholeAgain)]).toEqual([2, 2, 69]);
+  });
+
+  test("keeps a pod that cannot pull its image from starting", async () => {
+    const containerStatuses = [{ name: "main", state: { waiting: { reason: "ImagePullBackOff" } } }];
+    const text = edited((named) =>
+      Object.assign(named("web-new-0"), { status: { phase: "Pending", containerStatuses } }),
+    );
+    expect((await from(text)).runs[0].timeline.series.pendingPods.at(-1)).toBe(1);
+  });
+
+  test("counts a ReplicaSet that no Deployment made as a workload", async () => {
+    const text = edited((named, items) => items.splice(items.indexOf(named("web")), 1)).replaceAll(
+      "pod-template",
+      "rollouts-template",
+    );
+    expect((await from(text, [{ fail: { zone: "two" } }])).runs[0].measures.mostMissing).toBe(3);
+  });
+
   test.each([
     ["is cut short", JSON.stringify(SNAPSHOT).slice(0, 900), "not valid YAML or JSON"],
     ["has no node", "{}", "apiVersion is missing"],
@@ -218,18 +294,25 @@ describe("a snapshot", () => {
 });
 
 test.each([
-  ["events:\n  - fail: { zone: d }", 's.yaml:4: events[0].fail.zone: the cluster has no zone "d". It has a, b, c'],
+  [
+    "events:\n  - fail: { zone: d }",
+    's.yaml:4: events[0].fail.zone: the cluster has no zone "d" at that time. It has a, b, c',
+  ],
   ["events:\n  - at: 1s\n    fial: { zone: a }", "s.yaml:5: events[0].fial: unknown key. Did you mean fail?"],
   ["events:\n  - fail:", "s.yaml:4: events[0].fail.zone: choose the nodes"],
   ["events:\n  - fail: { count: 7 }", "got 7, and only 6 nodes match"],
   ["events:\n  - fail: { count: 1 }\n    drain: { count: 1 }", "s.yaml:5: events[0].drain: an event does one thing"],
   ["events:\n  - at: 20m\n    restart:", "s.yaml:4: events[0].at: got 20m, expected a time before"],
   ["events:\n  - at: 30\n    restart:", 'got "30", expected a duration'],
-  ["events:\n  - load: { workload: wbe, cpu: 1 }", 'no workload "wbe". It has web'],
+  ["events:\n  - load: { workload: wbe, cpu: 1 }", 'no workload "wbe" at that time. It has web'],
   ["events:\n  - load: { workload: web }", "events[0].load.cpu: got no value, expected a quantity"],
   ["expect:\n  drained: { max: 1m }", "s.yaml:4: expect.drained: there is nothing to measure without a drain event"],
   ["expect:\n  firstEviction: { min: 1h }", "expected at most the scenario's duration"],
   ["settings:\n  podGC: { sweeps: all }", "s.yaml:4: settings.podGC.sweeps[0]"],
+  [
+    "events:\n  - at: 1m\n    setImage: { workload: web, image: x }\n  - delete: { workload: web }",
+    "s.yaml:5: events[0].setImage.workload",
+  ],
   ["duration: 25h", "from 1s to 1d"],
 ])("a scenario with %j is refused with its line and cause", async (text, words) => {
   const file = folderWith({ "s.yaml": `# Small\ncluster: ${JSON.stringify(SMALL)}\n${text}\n` })("s.yaml");

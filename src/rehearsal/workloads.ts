@@ -1,15 +1,24 @@
 import { isReady } from "../charts/tracks.ts";
-import { controllerOf, Deployment, type Index, type Manager, Pod, StatefulSet, type Watched } from "../index.ts";
+import {
+  controllerOf,
+  Deployment,
+  type Index,
+  type Manager,
+  Pod,
+  ReplicaSet,
+  StatefulSet,
+  type Watched,
+} from "../index.ts";
 import type { Kubelets } from "./stage/kubelets.ts";
 
 export const WatchedPod = Pod.select({
   metadata: { labels: true, ownerReferences: true },
-  spec: { nodeName: true },
-  status: { phase: true, conditions: { type: true, status: true } },
+  spec: { nodeName: true, containers: { image: true } },
+  status: { phase: true, conditions: { type: true, status: true, message: true } },
 });
 export type WatchedPod = typeof WatchedPod.types.seen;
 
-export const WORKLOAD_KINDS = { Deployment, StatefulSet };
+export const WORKLOAD_KINDS = { Deployment, StatefulSet, ReplicaSet };
 
 /** Such as `Deployment default/web`. */
 export const workloadKey = (
@@ -17,21 +26,24 @@ export const workloadKey = (
   { namespace = "default", name }: { namespace?: string | undefined; name: string },
 ): string => `${kind} ${namespace}/${name}`;
 
-/** A Deployment's ReplicaSets are named for it and their template's hash. */
+const HASH = "pod-template-hash";
+
+/** A Deployment's ReplicaSets are named for it and their template's hash. Any other is a workload of its own. */
 export function workloadOf({ metadata }: Pick<WatchedPod, "metadata">): string | undefined {
   const { namespace, labels } = metadata;
   const owner = controllerOf({ metadata });
-  if (owner?.kind === "StatefulSet") return workloadKey(owner.kind, { namespace, name: owner.name });
-  const hash = labels?.["pod-template-hash"];
-  return owner?.kind === "ReplicaSet" && hash
-    ? workloadKey("Deployment", { namespace, name: owner.name.slice(0, -hash.length - 1) })
-    : undefined;
+  if (owner?.kind !== "StatefulSet" && owner?.kind !== "ReplicaSet") return undefined;
+  const hash = owner.kind === "ReplicaSet" && labels?.[HASH];
+  return workloadKey(hash ? "Deployment" : owner.kind, {
+    namespace,
+    name: hash ? owner.name.slice(0, -hash.length - 1) : owner.name,
+  });
 }
 
 interface Size {
   wanted: number;
   serving: number;
-  /** What it already lacked at the start. */
+  /** What it has lacked ever since the start. */
   excused: number;
 }
 
@@ -41,6 +53,7 @@ const missingFrom = ({ wanted, serving, excused }: Size): number => Math.max(0, 
 export class Workloads {
   readonly pods: Watched<WatchedPod>;
   readonly podsOn: Index<WatchedPod>;
+  readonly podsOf: Index<WatchedPod>;
   /** Over all workloads. One's surplus makes up for no other's lack. */
   missing = 0;
   /** UIDs of the pods that are ready on a dead node. */
@@ -53,6 +66,7 @@ export class Workloads {
   constructor(manager: Manager, kubelets: Kubelets) {
     this.pods = manager.watch(WatchedPod);
     this.podsOn = this.pods.index(({ spec }) => spec?.nodeName);
+    this.podsOf = this.pods.index(workloadOf);
     const judge = (pod: WatchedPod, exists: boolean): void => {
       const { uid } = pod.metadata;
       const getsTraffic = exists && isReady(pod);
@@ -68,13 +82,20 @@ export class Workloads {
       for (const pod of this.podsOn.get(name)) judge(pod, true);
     });
     for (const [name, kind] of Object.entries(WORKLOAD_KINDS)) {
-      manager.watch((kind as typeof Deployment).select({ spec: { replicas: true } })).onChange(({ type, object }) => {
-        this.#change(workloadKey(name, object.metadata), (size) => {
-          size.wanted = type === "deleted" ? 0 : (object.spec?.replicas ?? 0);
+      manager
+        .watch((kind as typeof Deployment).select({ metadata: { labels: true }, spec: { replicas: true } }))
+        .onChange(({ type, object }) => {
+          if (name === "ReplicaSet" && object.metadata.labels?.[HASH]) return;
+          this.#change(workloadKey(name, object.metadata), (size) => {
+            size.wanted = type === "deleted" ? 0 : (object.spec?.replicas ?? 0);
+          });
+          this.#tell();
         });
-        this.#tell();
-      });
     }
+  }
+
+  get isEmpty(): boolean {
+    return ![...this.#sizes.values()].some(({ wanted }) => wanted > 0);
   }
 
   sizeOf(key: string): Readonly<Size> {
@@ -114,6 +135,7 @@ export class Workloads {
     this.#sizes.set(key, size);
     this.missing -= missingFrom(size);
     change(size);
+    size.excused = Math.min(size.excused, Math.max(0, size.wanted - size.serving));
     this.missing += missingFrom(size);
   }
 

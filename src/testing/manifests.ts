@@ -75,7 +75,9 @@ async function documentsIn(file: string): Promise<SourceDocument[]> {
 
 async function filesIn(path: string): Promise<string[]> {
   if (!(await stat(path).catch(() => undefined))?.isDirectory()) return [path];
-  const names = (await readdir(path)).filter((name) => /\.(ya?ml|json)$/i.test(name));
+  const names = (await readdir(path)).filter(
+    (name) => /\.(ya?ml|json)$/i.test(name) && !/^kustomization\./i.test(name),
+  );
   if (names.length === 0) throw new InputError(`cannot load ${path}: the folder has no .yaml, .yml or .json file`);
   return names.sort().map((name) => join(path, name));
 }

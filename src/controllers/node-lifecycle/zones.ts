@@ -71,6 +71,9 @@ export class Zones {
         return { requeueAfter: waits.reduce((a, b) => Math.min(a, b), this.#nextCensus - clock.elapsed()) };
       });
     this.#controller.enqueue("all");
+    this.#nodes.onChange(({ object, previous }) => {
+      if (!settings.awaitOverdueNodes && previous && failureKey(object) && !failureKey(previous)) this.judgeNow();
+    });
   }
 
   judgeNow(): void {

@@ -1,10 +1,9 @@
 /** Cuts users' objects down to what a rehearsal models, and says what it left out. */
 import { project } from "../../api/fields.ts";
 import { isRecord, valueAt } from "../../api/objects.ts";
-import { isConditionTrue, type Pod } from "../../index.ts";
 import { unknownRule } from "../../sandbox/stand-ins/fit.ts";
 import { kindsDefinedBy, type Manifest } from "../../testing/manifests.ts";
-import { SIMULATED } from "../stage/kubelets.ts";
+import { isDown, SIMULATED } from "../stage/kubelets.ts";
 
 /** Owners that are not in the files keep their kind, under a group that the garbage collector cannot look up. */
 const ABSENT = "absent.trimtab.dev/v1";
@@ -60,9 +59,12 @@ export function adapt(given: Manifest[]): Adapted {
     return (isModelled && !isSpent(it)) || STORED.has(typeOf(it));
   });
   const uids = new Set(kept.map(({ metadata }) => metadata.uid));
+  const downNodes = new Set(kept.filter((it) => it.kind === "Node" && isDown(it)).map(({ metadata }) => metadata.name));
   const manifests = kept.flatMap((it) => {
     const note = (what: string): void => count(simplified, what);
-    return adaptSpec({ ...it, metadata: adaptMetadata(it, uids, custom.has(typeOf(it)), note) }, note) ?? [];
+    return (
+      adaptSpec({ ...it, metadata: adaptMetadata(it, { uids, downNodes }, custom.has(typeOf(it)), note) }, note) ?? []
+    );
   });
   return { manifests, notModelled: Object.fromEntries(notModelled), simplified: Object.fromEntries(simplified) };
 }
@@ -76,7 +78,7 @@ function isSpent({ kind, metadata, spec, status }: Loose): boolean {
 
 function adaptMetadata(
   object: Manifest,
-  uids: Set<string | undefined>,
+  { uids, downNodes }: { uids: Set<string | undefined>; downNodes: Set<unknown> },
   isCustom: boolean,
   note: (what: string) => void,
 ): Manifest["metadata"] {
@@ -90,20 +92,28 @@ function adaptMetadata(
           note(`Pods that are never replaced, since their ${owner?.kind} is not modelled or not in the files`);
         return { ...owner, apiVersion: ABSENT };
       });
-  const { status } = object as Partial<Pod>;
-  if (
-    object.kind === "Pod" &&
-    status?.phase === "Running" &&
-    Array.isArray(status.conditions) &&
-    !isConditionTrue(status.conditions, "Ready") &&
-    !rest.deletionTimestamp
-  ) {
-    annotations["trimtab.dev/fail"] ??= "ready";
-    note("Running pods that are not ready, and stay so");
+  const fault = object.kind === "Pod" && !rest.deletionTimestamp && lastingFaultOf(object, downNodes);
+  if (fault) {
+    annotations["trimtab.dev/fail"] ??= fault;
+    note(fault === "ready" ? "Running pods that are not ready, and stay so" : "Pods that cannot start, and stay so");
   }
   const labels = object.kind === "Node" ? { ...rest.labels, ...SIMULATED } : rest.labels;
   // No one here would remove another controller's finalizer.
   return { ...rest, labels, annotations, ownerReferences, finalizers: isCustom ? finalizers : undefined };
+}
+
+/** What is wrong with the pod itself. One on a failed node is well again when that is. */
+function lastingFaultOf({ spec, status }: Loose, downNodes: Set<unknown>): "start" | "ready" | undefined {
+  const listAt = (name: string): unknown[] => [valueAt(status, [name]) ?? []].flat();
+  const phase = valueAt(status, ["phase"]);
+  const isStuck = (it: unknown): boolean =>
+    /BackOff|Err|Invalid/.test(String(valueAt(it, ["state", "waiting", "reason"])));
+  if (phase === "Pending")
+    return [...listAt("initContainerStatuses"), ...listAt("containerStatuses")].some(isStuck) ? "start" : undefined;
+  const isUnready = listAt("conditions").some(
+    (it) => valueAt(it, ["type"]) === "Ready" && valueAt(it, ["status"]) !== "True",
+  );
+  return phase === "Running" && isUnready && !downNodes.has(spec?.nodeName) ? "ready" : undefined;
 }
 
 function adaptSpec(object: Loose, note: (what: string) => void): Loose | undefined {
@@ -118,7 +128,9 @@ function adaptSpec(object: Loose, note: (what: string) => void): Loose | undefin
   }
   if (kind === "HorizontalPodAutoscaler" || kind === "Autoscaler") {
     if (!Array.isArray(spec.metrics)) return object;
-    const metrics = spec.metrics.filter((metric) => valueAt(metric, ["resource", "name"]) === "cpu");
+    const metrics = spec.metrics.filter((metric) =>
+      ["resource", "containerResource"].some((type) => valueAt(metric, [type, "name"]) === "cpu"),
+    );
     if (metrics.length < spec.metrics.length)
       note(
         metrics.length > 0

@@ -23,8 +23,14 @@ export function generatedManifests({ cluster, placeOf }: Scenario): Manifest[] {
 
 function nodeOf({ zones, nodeSize }: ClusterShape, index: number, place: string): Manifest {
   const name = `node-${index + 1}`;
-  const labels = { ...SIMULATED, "kubernetes.io/hostname": name, [ZONE_LABEL]: zones[index % zones.length] as string };
-  const capacity = { ...nodeSize, pods: String(nodeSize.pods) };
+  const labels = {
+    ...SIMULATED,
+    "kubernetes.io/hostname": name,
+    "kubernetes.io/os": "linux",
+    "kubernetes.io/arch": "amd64",
+    [ZONE_LABEL]: zones[index % zones.length] as string,
+  };
+  const capacity = { ...nodeSize, "ephemeral-storage": "100Gi", pods: String(nodeSize.pods) };
   return {
     place,
     apiVersion: "v1",

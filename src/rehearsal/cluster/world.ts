@@ -11,7 +11,7 @@ import type { Scenario } from "../scenario.ts";
 import { type Adapted, adapt } from "./adapt.ts";
 import { documentsIn } from "./files.ts";
 import { generatedManifests } from "./generated.ts";
-import { MOST_NODES, MOST_PODS } from "./shape.ts";
+import { coresIn, MOST_NODES, MOST_PODS } from "./shape.ts";
 
 const REVISION = "controller-revision-hash";
 /** A StatefulSet goes before its pods, which take its revision. */
@@ -34,7 +34,7 @@ export async function readWorld(scenario: Scenario): Promise<World> {
     definitions.some((it) => it.kind === kind && it.metadata.name === metadata.name);
   const adapted = adapt([...definitions, ...files.filter((it) => !isOurs(it))]);
   const rank = ({ kind }: Manifest): number => (FIRST.includes(kind) ? FIRST.indexOf(kind) : FIRST.length);
-  const manifests = [...adapted.manifests, ...generatedManifests(scenario)].sort(
+  const manifests = [...withMinimums(adapted.manifests), ...generatedManifests(scenario)].sort(
     (a, b) => rank(a) - rank(b) || (a.kind === "Node" ? byName(a.metadata.name, b.metadata.name) : 0),
   );
 
@@ -55,6 +55,36 @@ export async function readWorld(scenario: Scenario): Promise<World> {
 
 export const isWorkload = ({ apiVersion, kind }: Manifest): boolean =>
   apiVersion === "apps/v1" && (kind === "Deployment" || kind === "StatefulSet");
+
+export const isAutoscaler = ({ kind }: Manifest): boolean =>
+  kind === "HorizontalPodAutoscaler" || kind === "Autoscaler";
+
+/** The cores that each of a workload's pods requests. */
+export function requestOf(workload: Manifest): number {
+  const containers = valueAt(workload, ["spec", "template", "spec", "containers"]);
+  const coresOf = (container: unknown, bound: string) =>
+    valueAt(container, ["resources", bound, "cpu"]) as string | undefined;
+  return (Array.isArray(containers) ? containers : []).reduce(
+    (sum, it) => sum + coresIn(coresOf(it, "requests") ?? coresOf(it, "limits")),
+    0,
+  );
+}
+
+/** A manifest leaves the replicas of an autoscaled workload out, and a live one would have its minimum. */
+function withMinimums(manifests: Manifest[]): Manifest[] {
+  const keyOfTarget = (kind: unknown, name: unknown, { metadata }: Manifest): string =>
+    `${kind} ${metadata.namespace ?? "default"}/${name}`;
+  const minimums = new Map(
+    manifests.filter(isAutoscaler).map((it) => {
+      const [kind, name] = ["kind", "name"].map((field) => valueAt(it, ["spec", "scaleTargetRef", field]));
+      return [keyOfTarget(kind, name, it), valueAt(it, ["spec", "minReplicas"])];
+    }),
+  );
+  return manifests.map((it) => {
+    const replicas = isWorkload(it) && minimums.get(keyOfTarget(it.kind, it.metadata.name, it));
+    return replicas ? { ...it, spec: { replicas, ...(valueAt(it, ["spec"]) as object) } } : it;
+  });
+}
 
 function timesIn({ metadata, status }: Manifest): number[] {
   const conditions = valueAt(status, ["conditions"]);

@@ -17,7 +17,7 @@ import type { Scenario } from "../scenario.ts";
 import type { Scoreboard } from "../scoreboard.ts";
 import type { Kubelets, Trouble } from "../stage/kubelets.ts";
 import type { Stage } from "../stage/stage.ts";
-import { WatchedPod, WORKLOAD_KINDS, type Workloads, workloadOf } from "../workloads.ts";
+import { WatchedPod, WORKLOAD_KINDS, type Workloads, workloadKey, workloadOf } from "../workloads.ts";
 import type { Hands } from "./hands.ts";
 import { type Action, type ActionName, actionsOf } from "./shape.ts";
 import { TargetError, Targets } from "./targets.ts";
@@ -33,6 +33,8 @@ export interface Props {
   workloads: Workloads;
   jobs: Watched<typeof WatchedJob.types.seen>;
   loads: Loads;
+  /** The image that each workload was last given. */
+  images: Map<string, string>;
   scoreboard: Scoreboard;
   restartManagers(downFor: number): void;
 }
@@ -57,10 +59,10 @@ async function afflict(
   trouble: Trouble,
   duration: number | undefined,
 ): Promise<void> {
-  kubelets.set(names, trouble, true);
+  const end = kubelets.afflict(names, trouble);
   if (duration === undefined) return;
   await hands.sleep(duration);
-  kubelets.set(names, trouble, false);
+  end();
 }
 
 function cordon({ hands }: Props, names: string[], unschedulable: boolean): Promise<void> {
@@ -121,10 +123,7 @@ const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, ind
   },
   recover(action, targets) {
     const { names, words } = targets.nodes(action);
-    const play = ({ kubelets }: Props): void => {
-      for (const trouble of ["dead", "cutOff"] as const) kubelets.set(names, trouble, false);
-    };
-    return { text: `Bring back ${words}`, play };
+    return { text: `Bring back ${words}`, play: ({ kubelets }) => kubelets.recover(names) };
   },
   flap({ down, up, times, ...choice }, targets) {
     const { names, words } = targets.nodes(choice);
@@ -157,16 +156,13 @@ const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, ind
   setImage({ workload, image }, targets) {
     const { key, kind, ref } = targets.workload(workload);
     const view = WORKLOAD_KINDS[kind] as typeof Deployment;
-    const rollOut = async ({ hands, workloads }: Props): Promise<void> => {
-      let old = workloads.pods.list({ namespace: ref.namespace }).filter((pod) => workloadOf(pod) === key);
-      await hands.insist(async () => {
-        const before = await hands.client.get(view, ref);
-        const json = [{ op: "replace" as const, path: "/spec/template/spec/containers/0/image", value: image }];
-        if (before.spec?.template.spec?.containers[0]?.image === image) old = [];
-        else await hands.client.patch(view, before, { json });
-      });
-      await hands.untilGone(old);
-      await hands.until(() => workloads.isWhole(key));
+    const rollOut = async ({ hands, workloads, images }: Props): Promise<void> => {
+      const json = [{ op: "replace" as const, path: "/spec/template/spec/containers/0/image", value: image }];
+      images.set(key, image);
+      await hands.insist(() => hands.client.patch(view, ref, { json }));
+      // By the newest image, since a later event may have replaced this one.
+      const isStale = ({ spec }: WatchedPod): boolean => spec?.containers[0]?.image !== images.get(key);
+      await hands.until(() => workloads.isWhole(key) && !workloads.podsOf.get(key).some(isStale));
     };
     return {
       text: `Give ${key} the image ${image}`,
@@ -180,11 +176,13 @@ const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, ind
   delete(action, targets) {
     if (action.namespace) {
       const name = targets.namespace(action.namespace);
+      targets.remove(({ metadata }) => metadata.namespace === name);
       const remove = ({ hands }: Props): Promise<void> => hands.insist(() => hands.client.delete(Namespace, { name }));
       return deletion(`namespace ${name}`, ({ metadata }) => metadata.namespace === name, remove);
     }
     if (action.workload) {
       const { key, kind, ref } = targets.workload(action.workload);
+      targets.remove(({ kind, metadata }) => workloadKey(kind, metadata) === key);
       const remove = ({ hands }: Props): Promise<void> =>
         hands.insist(() => hands.client.delete(WORKLOAD_KINDS[kind], ref));
       return deletion(key, (pod) => workloadOf(pod) === key, remove);
@@ -195,13 +193,14 @@ const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, ind
       words,
       ({ spec }) => chosen.has(spec?.nodeName),
       ({ hands, kubelets }) => {
-        kubelets.set(names, "dead", true);
+        kubelets.afflict(names, "deleted");
         return hands.each(names, (name) => hands.insist(() => hands.client.delete(NodeName, { name })));
       },
     );
   },
   load({ workload, cpu, over }, targets) {
-    const { key } = targets.workload(workload);
+    const { key, request } = targets.workload(workload);
+    if (request === 0) throw new TargetError("workload", `${key} requests no CPU, so no load can be set against that`);
     const text = `Take the load on ${key} to ${coresIn(cpu)} cores${spread(over)}`;
     return { text, loads: key, play: ({ loads }) => loads.move(key, coresIn(cpu), over) };
   },
@@ -223,7 +222,8 @@ const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, ind
 export function cuesOf({ events, placeOf }: Scenario, world: World): Cue[] {
   const targets = new Targets(world.manifests);
   const faults: string[] = [];
-  const cues = events.flatMap((event, index) => {
+  const inOrder = [...events.entries()].sort(([, a], [, b]) => a.at - b.at);
+  const cues = inOrder.flatMap(([index, event]) => {
     const name = actionsOf(event)[0] as ActionName;
     try {
       return { at: event.at, ...ACTS[name](event[name] as never, targets, index) };
@@ -234,5 +234,5 @@ export function cuesOf({ events, placeOf }: Scenario, world: World): Cue[] {
     }
   });
   if (faults.length > 0) throw new SettingsError(faults);
-  return cues.sort((a, b) => a.at - b.at);
+  return cues;
 }

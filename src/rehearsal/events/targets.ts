@@ -4,11 +4,19 @@ import { matchesSelector } from "../../index.ts";
 import { nearest } from "../../settings/suggest.ts";
 import type { Manifest } from "../../testing/manifests.ts";
 import { ZONE_LABEL } from "../cluster/generated.ts";
-import { isWorkload } from "../cluster/world.ts";
+import { isWorkload, requestOf } from "../cluster/world.ts";
 import { workloadKey } from "../workloads.ts";
 import type { NodeChoice } from "./shape.ts";
 
 const MOST_LISTED = 10;
+
+interface NamedWorkload {
+  key: string;
+  kind: "Deployment" | "StatefulSet";
+  ref: { namespace: string; name: string };
+  /** Cores, for one pod. */
+  request: number;
+}
 
 export class TargetError extends InputError {
   readonly key: string;
@@ -28,7 +36,7 @@ function unknown(key: string, typed: string, what: string, known: Iterable<strin
   const guess = names.length > MOST_LISTED && nearest(typed, names);
   return new TargetError(
     key,
-    `the cluster has no ${what} ${JSON.stringify(typed)}. ${guess ? `Did you mean ${guess}?` : `It has ${listed || "none"}`}`,
+    `the cluster has no ${what} ${JSON.stringify(typed)} at that time. ${guess ? `Did you mean ${guess}?` : `It has ${listed || "none"}`}`,
   );
 }
 
@@ -36,11 +44,16 @@ export const zoneOf = ({ metadata }: Manifest): string | undefined => metadata.l
 
 export class Targets {
   readonly #nodes: Manifest[];
-  readonly #manifests: Manifest[];
+  #manifests: Manifest[];
 
   constructor(manifests: Manifest[]) {
     this.#manifests = manifests;
     this.#nodes = manifests.filter(({ kind }) => kind === "Node");
+  }
+
+  /** Later events cannot name these. */
+  remove(isDeleted: (manifest: Manifest) => boolean): void {
+    this.#manifests = this.#manifests.filter((it) => !isDeleted(it));
   }
 
   /** Their names, and words for them. */
@@ -67,17 +80,10 @@ export class Targets {
     };
   }
 
-  workload(typed: string): {
-    key: string;
-    kind: "Deployment" | "StatefulSet";
-    ref: { namespace: string; name: string };
-  } {
-    const all = this.#manifests.filter(isWorkload).map(({ kind, metadata: { name, namespace = "default" } }) => {
-      return {
-        key: workloadKey(kind, { namespace, name }),
-        kind: kind as "Deployment" | "StatefulSet",
-        ref: { namespace, name },
-      };
+  workload(typed: string): NamedWorkload {
+    const all = this.#manifests.filter(isWorkload).map((it) => {
+      const ref = { namespace: it.metadata.namespace ?? "default", name: it.metadata.name };
+      return { key: workloadKey(it.kind, ref), kind: it.kind as NamedWorkload["kind"], ref, request: requestOf(it) };
     });
     const [found, other] = all.filter(({ key, ref }) =>
       [ref.name, `${ref.namespace}/${ref.name}`, key].includes(typed),

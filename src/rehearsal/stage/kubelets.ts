@@ -1,4 +1,4 @@
-import { isConditionTrue, type Manager, type Node, type Timer } from "../../index.ts";
+import type { Manager, Node, Timer } from "../../index.ts";
 import type { Manifest } from "../../testing/manifests.ts";
 import { addVirtualNodes, SIMULATED_LABEL, simulatedProvider } from "../../virtual-node/index.ts";
 import type { ClusterShape } from "../cluster/shape.ts";
@@ -9,15 +9,20 @@ export const SIMULATED = { [SIMULATED_LABEL]: "true" };
 const WAVES = 10;
 const WAVE_PERIOD = 1000;
 
-/** `dead` takes its pods with it. Those of a node that is only `cutOff` run on. */
-export type Trouble = "dead" | "cutOff";
+/** Only under `cutOff` do the pods run on. */
+export type Trouble = "dead" | "deleted" | "cutOff";
+
+export function isDown({ status }: Manifest): boolean {
+  const conditions = (status as Node["status"])?.conditions;
+  return Array.isArray(conditions) && conditions.some((it) => it?.type === "Ready" && it.status !== "True");
+}
 
 /** Every node's kubelet, on the simulated provider. */
 export class Kubelets {
   readonly #manager: Manager;
   readonly #names: string[];
   readonly #renew: (name: string) => void;
-  readonly #troubles: Record<Trouble, Set<string>> = { dead: new Set(), cutOff: new Set() };
+  readonly #troubles = new Map<string, Set<{ kind: Trouble }>>();
   readonly #listeners: ((name: string) => void)[] = [];
   #timer: Timer | undefined;
 
@@ -25,10 +30,10 @@ export class Kubelets {
     this.#manager = manager;
     this.#names = nodes.map(({ metadata }) => metadata.name);
     this.#renew = renew;
-    for (const { metadata, status } of nodes as unknown as Node[]) {
-      const hasReported = status?.conditions?.some(({ type }) => type === "Ready");
-      if (hasReported && !isConditionTrue(status?.conditions, "Ready")) this.#troubles.dead.add(metadata.name);
-    }
+    this.afflict(
+      nodes.filter(isDown).map(({ metadata }) => metadata.name),
+      "dead",
+    );
     const provider = Object.assign(simulatedProvider({ startDelay: podStart, stopDelay: podStop, jobDuration: 0 }), {
       nodeStatus: ({ name }: { name: string }) => (this.#isSilent(name) ? ("silent" as const) : undefined),
       watchNodes: (changed: (name: string) => void) => this.onChange(changed),
@@ -45,14 +50,24 @@ export class Kubelets {
   }
 
   isDead(name: string): boolean {
-    return this.#troubles.dead.has(name);
+    return [...(this.#troubles.get(name) ?? [])].some(({ kind }) => kind !== "cutOff");
   }
 
-  set(names: string[], trouble: Trouble, isSo: boolean): void {
+  /** Gives a function that ends this trouble, and no other that the nodes may have. */
+  afflict(names: string[], kind: Trouble): () => void {
+    const trouble = { kind };
+    for (const name of names) this.#change(name, (troubles) => troubles.add(trouble));
+    return () => {
+      for (const name of names) this.#change(name, (troubles) => troubles.delete(trouble));
+    };
+  }
+
+  /** Ends all their troubles. A node that was deleted does not return. */
+  recover(names: string[]): void {
     for (const name of names) {
-      if (isSo) this.#troubles[trouble].add(name);
-      else if (this.#troubles[trouble].delete(name) && !this.#isSilent(name)) this.#renew(name);
-      for (const listener of this.#listeners) listener(name);
+      this.#change(name, (troubles) => {
+        for (const trouble of troubles) if (trouble.kind !== "deleted") troubles.delete(trouble);
+      });
     }
   }
 
@@ -76,7 +91,16 @@ export class Kubelets {
     this.#timer?.cancel();
   }
 
+  #change(name: string, change: (troubles: Set<{ kind: Trouble }>) => void): void {
+    const troubles = this.#troubles.get(name) ?? new Set();
+    const wasSilent = troubles.size > 0;
+    this.#troubles.set(name, troubles);
+    change(troubles);
+    if (wasSilent && troubles.size === 0) this.#renew(name);
+    for (const listener of this.#listeners) listener(name);
+  }
+
   #isSilent(name: string): boolean {
-    return this.isDead(name) || this.#troubles.cutOff.has(name);
+    return !!this.#troubles.get(name)?.size;
   }
 }

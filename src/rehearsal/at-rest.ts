@@ -1,0 +1,24 @@
+import { isWorkload, type World } from "./cluster/world.ts";
+import type { Scenario } from "./scenario.ts";
+import { type Workloads, workloadKey } from "./workloads.ts";
+
+/**
+ * Why a cluster that has come to rest would give results that mean nothing. Only a snapshot, whose objects have UIDs,
+ * may have workloads that are not whole: that is how the cluster was.
+ */
+export function faultAtRest(
+  { manifests }: World,
+  { expect, placeOf }: Scenario,
+  workloads: Workloads,
+): string | undefined {
+  for (const { place, kind, metadata } of manifests.filter((it) => isWorkload(it) && !it.metadata.uid)) {
+    const key = workloadKey(kind, metadata);
+    if (workloads.isWhole(key)) continue;
+    const { serving, wanted } = workloads.sizeOf(key);
+    const conditions = workloads.podsOf.get(key).flatMap(({ status }) => status?.conditions ?? []);
+    const why = conditions.find(({ type, status }) => type === "PodScheduled" && status === "False")?.message ?? "";
+    return `${place}: only ${serving} of the ${wanted} pods of ${key} can start. ${why}`.trim();
+  }
+  const vacuous = workloads.isEmpty && (["wholeAgain", "mostMissing"] as const).find((name) => expect[name]);
+  return vacuous ? `${placeOf(["expect", vacuous])}: the cluster has no workload to measure` : undefined;
+}
