@@ -44,6 +44,7 @@ test("the packed package works by import, by require and as a command, and its t
     "website.ts": readFileSync(join(ROOT, "examples/website.ts")),
     "drain-hook.ts": readFileSync(join(ROOT, "examples/drain-hook.ts")),
     "egg-timer.ts": readFileSync(join(ROOT, "examples/egg-timer.ts")),
+    "rehearsal.ts": readFileSync(join(ROOT, "examples/rehearsal.ts")),
     "tsconfig.json": {
       compilerOptions: {
         strict: true,
@@ -68,5 +69,6 @@ test("the packed package works by import, by require and as a command, and its t
     expect(run(process.execPath, script)).toBe("true NotFoundError function simulated\n");
   }
   expect(run(process.execPath, "node_modules/trimtab/dist/cli/main.js", "--version")).toBe(`${version}\n`);
+  expect(run(process.execPath, "node_modules/trimtab/dist/cli/main.js", "rehearse", "drain")).toContain("is met");
   expect(run(process.execPath, join(ROOT, "node_modules/typescript/bin/tsc"))).toBe("");
 });

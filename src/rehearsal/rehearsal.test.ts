@@ -146,6 +146,19 @@ test("the kcm preset has KCM's cap, which a setting can lift, and collects pods 
   expect(seconds((await play(...flood, { preset: "kcm" })).measures.lastCollected)).toBe(20);
 });
 
+test("under the kcm preset a dead zone's first node is tainted as soon as it is marked, and not once all are", async () => {
+  const lagUnder = async (preset) => {
+    const { groups } = (await play([{ fail: { zone: "b" } }], { cluster: { nodes: 30 }, duration: "2m" }, { preset }))
+      .decisions;
+    const [marked, tainted] = ["mark", "taint"].map(
+      (action) => groups.find((it) => it.action === action).examples[0].at,
+    );
+    return seconds(tainted - marked);
+  };
+  expect(await lagUnder("kcm")).toBe(0);
+  expect(await lagUnder("trimtab")).toBeGreaterThan(5);
+});
+
 test("any scenario gives the same JSON again for its seed, whatever ran before it", async () => {
   const at = fc.nat(100).map((it) => `${it}s`);
   const action = fc.constantFrom(

@@ -60,7 +60,7 @@ export const nodeLifecycleSettings = section(
     awaitOverdueNodes: setting(values.boolean, {
       default: true,
       live: true,
-      help: "Taint no node while overdue ones could yet lower its zone's rate. kube-controller-manager does not wait.",
+      help: "Taint no node while overdue ones could yet lower its zone's rate. With false, the first goes at once, as in kube-controller-manager.",
     }),
     nodeQueue: queueSettings({ workers: 64, maxBackoff: "10s" }),
     podQueue: queueSettings({ workers: 128, maxBackoff: "10s" }),
