@@ -54,6 +54,12 @@ test.each([
   expect(stderr).not.toContain("Run 1");
 });
 
+test("a cluster that would not fit in memory is refused, with the way to give it more", async () => {
+  const file = folderWith({ s: "cluster: { nodes: 1000, workloads: [{ name: a, replicas: 100000 }] }" })("s");
+  const { code, stderr } = await trimtab(["rehearse", file], { NODE_OPTIONS: "--max-old-space-size=256" }).ended;
+  expect([code, stderr]).toEqual([2, expect.stringContaining("--max-old-space-size=")]);
+});
+
 test("the schema describes each event's keys", async () => {
   const { events } = JSON.parse((await rehearse("--schema")).stdout).properties;
   expect(Object.keys(events.items.properties.flap.properties)).toEqual(

@@ -1,3 +1,4 @@
+import { getHeapStatistics } from "node:v8";
 import { InputError } from "../../api/errors.ts";
 import { keyOf, valueAt } from "../../api/objects.ts";
 import { loadAll } from "../../controllers/catalog.ts";
@@ -17,6 +18,8 @@ const REVISION = "controller-revision-hash";
 /** A StatefulSet goes before its pods, which take its revision. */
 const FIRST = ["CustomResourceDefinition", "Namespace", "Node", "StatefulSet"];
 const byName = new Intl.Collator("en", { numeric: true }).compare;
+/** In the server and the caches together, as the benchmark measures it. */
+const BYTES_FOR_EACH_POD = 18_000;
 const USUAL_START = "2030-01-01T00:00:00Z";
 
 /** The cluster that each run of a scenario begins with. */
@@ -47,6 +50,13 @@ export async function readWorld(scenario: Scenario): Promise<World> {
     const limits = `1 to ${MOST_NODES} nodes and up to ${MOST_PODS} pods`;
     throw new InputError(
       `${scenario.placeOf(["cluster"])}: it has ${nodes} nodes and ${pods} pods, and may have ${limits}`,
+    );
+  }
+  const neededMiB = Math.ceil((pods * BYTES_FOR_EACH_POD) / 2 ** 20);
+  if (neededMiB * 2 ** 20 > getHeapStatistics().heap_size_limit) {
+    const advice = `set NODE_OPTIONS=--max-old-space-size=${Math.ceil(neededMiB * 1.5)}`;
+    throw new InputError(
+      `${scenario.placeOf(["cluster"])}: ${pods} pods need about ${neededMiB} MiB, which is more than Node allows itself: ${advice}`,
     );
   }
   const newest = files.flatMap(timesIn).reduce((a, b) => Math.max(a, b), 0);
