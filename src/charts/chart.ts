@@ -17,7 +17,7 @@ const HOVER_WIDTH = 8;
 export const formatCount = (count: number): string => count.toLocaleString("en-US");
 
 /** To the second, or to a tenth of one under a minute. */
-export function formatTime(milliseconds: number): string {
+export function formatSpan(milliseconds: number): string {
   const unit = Math.abs(milliseconds) < 60_000 ? 100 : 1000;
   return formatDuration(Math.round(milliseconds / unit) * unit);
 }
@@ -56,7 +56,7 @@ export function chart(title: string, lines: Line[], { times, series }: Samples, 
       html`<path class="grid" d="M${LEFT} ${y(level)}H${width - RIGHT}"/><text x="${LEFT - 6}" y="${y(level)}" dy="4" text-anchor="end">${formatCount(level)}</text>`,
   );
   const axis = multiples(timeStep, from, to).map(
-    (time) => html`<text x="${x(time)}" y="${HEIGHT - 5}" text-anchor="middle">${formatTime(time)}</text>`,
+    (time) => html`<text x="${x(time)}" y="${HEIGHT - 5}" text-anchor="middle">${formatSpan(time)}</text>`,
   );
   const events = marks.map(
     (time, at) =>
@@ -73,7 +73,7 @@ export function chart(title: string, lines: Line[], { times, series }: Samples, 
     if (at % apart !== 0) return false;
     const values = lines.map(({ series: name, label }) => `\n${label}: ${formatCount(series[name]?.[at] ?? 0)}`);
     const across = Math.ceil((apart * width) / times.length);
-    return html`<rect x="${x(time)}" y="${TOP}" width="${across}" height="${floor - TOP}"><title>${formatTime(time)}${values}</title></rect>`;
+    return html`<rect x="${x(time)}" y="${TOP}" width="${across}" height="${floor - TOP}"><title>${formatSpan(time)}${values}</title></rect>`;
   });
   return html`<svg viewBox="0 0 ${width} ${HEIGHT}" role="img" aria-label="${title}">${grid}${axis}${events}${paths}${hovers}</svg>`;
 }

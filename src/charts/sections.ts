@@ -1,5 +1,5 @@
 /** The parts that a rehearsal's report and a running manager's page have in common. */
-import { chart, formatCount, formatTime, type Line } from "./chart.ts";
+import { chart, formatCount, formatSpan, type Line } from "./chart.ts";
 import type { DecisionGroup, Decisions } from "./decisions.ts";
 import { html, type Markup } from "./html.ts";
 import type { Samples } from "./timeline.ts";
@@ -89,11 +89,11 @@ export function decisionsOf(panels: Panel[]): Markup {
 }
 
 function rowOf({ controller, action, kind, reason, setting, count, examples }: DecisionGroup): Markup {
-  const when = [...new Set([examples[0], examples.at(-1)].map((it) => formatTime(it?.at ?? 0)))].join(" to ");
+  const when = [...new Set([examples[0], examples.at(-1)].map((it) => formatSpan(it?.at ?? 0)))].join(" to ");
   const [first] = examples;
   const subject = count === 1 ? `${kind} ${first?.object}` : `${kind} × ${formatCount(count)}`;
   const listed = examples.map(
-    ({ at, object, message }) => html`<li>${formatTime(at)} <b>${object}</b>: ${message}</li>`,
+    ({ at, object, message }) => html`<li>${formatSpan(at)} <b>${object}</b>: ${message}</li>`,
   );
   const why =
     count === 1

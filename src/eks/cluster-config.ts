@@ -1,6 +1,7 @@
 import { InputError } from "../api/errors.ts";
 import { isRecord } from "../api/objects.ts";
 import {
+  fieldIn,
   formatPath,
   type Path,
   parseDocuments,
@@ -50,15 +51,11 @@ function homeOf(typed: string): string | undefined {
   return paths.flatMap((path) => path.filter((_, at) => path[at + 1]?.toLowerCase() === typed.toLowerCase()))[0];
 }
 
-function field(map: unknown, key: string): unknown {
-  return Object.entries(isRecord(map) ? map : {}).find(([typed]) => typed.toLowerCase() === key.toLowerCase())?.[1];
-}
-
 /** Other documents in the file are passed over, and so are eksctl's other blocks. */
 export async function readClusterConfig(file: string): Promise<ClusterConfig> {
   const documents = parseDocuments(await readText(file, WHAT), file, WHAT, SETTINGS_YAML);
   const [document, second] = documents.filter(({ value }) =>
-    /^\s*ClusterConfig\s*$/i.test(String(field(value, "kind"))),
+    /^\s*ClusterConfig\s*$/i.test(String(fieldIn(value, "kind"))),
   );
   if (!document) throw new InputError(`cannot read ${WHAT} ${file}: it has no document of kind ClusterConfig`);
   if (second)
@@ -99,9 +96,9 @@ function interpret({ value: root, locate }: SourceDocument): ClusterConfig {
       if (key) seen.add(key);
     }
   };
-  read(text("eksctl.io/v1alpha5", /^eksctl\.io\/v1alpha5$/i), field(root, "apiVersion"), ["apiVersion"]);
+  read(text("eksctl.io/v1alpha5", /^eksctl\.io\/v1alpha5$/i), fieldIn(root, "apiVersion"), ["apiVersion"]);
   const [name, region, version] = Object.entries(METADATA).map(([key, type]) => {
-    const given = field(field(root, "metadata"), key);
+    const given = fieldIn(fieldIn(root, "metadata"), key);
     return given || key === "name" ? read(type, given, ["metadata", key]) : undefined;
   });
   walk(root, []);

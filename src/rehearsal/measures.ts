@@ -1,4 +1,4 @@
-import { formatCount, formatTime } from "../charts/chart.ts";
+import { formatCount, formatSpan } from "../charts/chart.ts";
 
 interface Measure {
   label: string;
@@ -49,7 +49,7 @@ export function missedBy(measures: Measures, expectations: Expectations): Measur
 
 export function formatMeasure(name: MeasureName, value: number | null): string {
   if (value === null) return "not by the end";
-  return measure(name).unit === "time" ? formatTime(value) : formatCount(value);
+  return measure(name).unit === "time" ? formatSpan(value) : formatCount(value);
 }
 
 export function formatBounds(name: MeasureName, { min, max }: Partial<Bounds> = {}): string {

@@ -20,7 +20,7 @@ import type { Stage } from "./stage/stage.ts";
 import { Workloads } from "./workloads.ts";
 
 /** The managers run for this long before the scenario's start, and so have heard from every node. */
-export const LEAD_IN = 20_000;
+const LEAD_IN = 20_000;
 const LONGEST_WARM_UP = 3_600_000;
 const STEP = 1000;
 
@@ -74,9 +74,9 @@ export class Play {
     await play.#waitFor(cluster.start());
     await play.#warmUp();
     const fault = faultAtRest(world, scenario, play.#parts.workloads);
-    if (fault) await play.stop();
-    if (fault) throw new InputError(fault);
-    return play;
+    if (!fault) return play;
+    await play.stop();
+    throw new InputError(fault);
   }
 
   private constructor(stage: Stage, scenario: Scenario, world: World, cluster: Manager) {

@@ -1,4 +1,4 @@
-import { formatTime } from "../charts/chart.ts";
+import { formatSpan } from "../charts/chart.ts";
 import { html, type Markup } from "../charts/html.ts";
 import { page } from "../charts/page.ts";
 import { chartsOf, decisionsOf } from "../charts/sections.ts";
@@ -12,7 +12,7 @@ export function renderReport(rehearsal: Rehearsal): string {
   const isAllMet = runs.every(({ missed }) => missed.length === 0);
   const body = html`${description && html`<p>${description}</p>`}
 <p class="note">A Trimtab rehearsal of ${sceneOf(rehearsal)}. These are a model's predictions.</p>
-<ol>${events.map(({ at, text }) => html`<li><b>${formatTime(at)}</b> ${text}</li>`)}</ol>
+<ol>${events.map(({ at, text }) => html`<li><b>${formatSpan(at)}</b> ${text}</li>`)}</ol>
 <h2>Outcome</h2>${outcomeOf(rehearsal)}
 ${hasExpectations(rehearsal) && html`<p class="${isAllMet && "met"}"><b>${verdictOf(rehearsal)}</b></p>`}
 ${caveatsOf(rehearsal).map((caveat) => html`<p class="note">${caveat}</p>`)}

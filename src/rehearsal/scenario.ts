@@ -3,9 +3,8 @@ import { createRequire } from "node:module";
 import { dirname, join, parse, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { InputError } from "../api/errors.ts";
-import { valueAt } from "../api/objects.ts";
 import { type SettingsOf, section, setting } from "../settings/declare.ts";
-import { formatPath, type Path, readDocument, type SourceDocument } from "../settings/document.ts";
+import { fieldIn, formatPath, type Path, readDocument, type SourceDocument } from "../settings/document.ts";
 import { parseDocument, SettingsError } from "../settings/load.ts";
 import { nearest } from "../settings/suggest.ts";
 import { duration, integer, list, text, type ValueType } from "../settings/values.ts";
@@ -62,12 +61,11 @@ export async function readScenario(source: ScenarioSource): Promise<Scenario> {
     ? await readDocument(file, "the scenario")
     : { value: source, locate: () => "the scenario" };
   const given = parseDocument(scenarioShape, document);
-  const settingsKey = Object.keys(document.value as object).find((key) => key.toLowerCase() === "settings");
   const scenario = {
     ...given,
     name: given.name ?? (file ? parse(file).name : "scenario"),
     cluster: { ...given.cluster, from: given.cluster.from.map((path) => resolve(dirname(file ?? "."), path)) },
-    settings: settingsKey && valueAt(document.value, [settingsKey]),
+    settings: fieldIn(document.value, "settings"),
     placeOf: (path: Path) => `${document.locate(path)}: ${formatPath(path)}`,
   };
   const faults = [...faultsIn(scenario)].map(([path, message]) => `${scenario.placeOf(path)}: ${message}`);

@@ -19,17 +19,16 @@ export class Scoreboard {
   /** How many of each are under way, and when the last one ended. */
   readonly #spells = new Map<Ending, { open: number; endedAt: number }>();
   readonly #tally = {
-    firstEviction: null,
-    lastEviction: null,
-    lastCollected: null,
+    firstEviction: null as number | null,
+    lastEviction: null as number | null,
+    lastCollected: null as number | null,
     overloadedFor: 0,
     evictions: 0,
     mostMissing: 0,
-  } as Pick<Measures, "firstEviction" | "lastEviction" | "lastCollected"> &
-    Record<"overloadedFor" | "evictions" | "mostMissing", number>;
-  #mostFinished = 0;
+    mostFinished: 0,
+  };
   /** The scenario's start, on the clock's `elapsed`. */
-  zero = Infinity;
+  #zero = Infinity;
 
   constructor(cluster: Manager, workloads: Workloads, managers: () => Manager[]) {
     const timeline = new Timeline(cluster.clock);
@@ -46,7 +45,7 @@ export class Scoreboard {
   /** `loaded` are the workloads that get a load. */
   start(zero: number, duration: number, loads: Loads, loaded: string[]): void {
     const [tally, workloads, timeline] = [this.#tally, this.#workloads, this.#timeline];
-    this.zero = zero;
+    this.#zero = zero;
     workloads.onChange(() => {
       tally.mostMissing = Math.max(tally.mostMissing, workloads.missing);
       this.#setOpen("wholeAgain", Number(workloads.missing > 0));
@@ -61,7 +60,7 @@ export class Scoreboard {
     workloads.pods.onChange(({ type, object: pod }) => {
       if (type !== "deleted" && isFinished(pod) && !pod.metadata.deletionTimestamp) collectable.add(pod.metadata.uid);
       else if (collectable.delete(pod.metadata.uid)) tally.lastCollected = this.#now();
-      this.#mostFinished = Math.max(this.#mostFinished, collectable.size);
+      tally.mostFinished = Math.max(tally.mostFinished, collectable.size);
     });
     if (loaded.length > 0) {
       const total = (read: (key: string) => number): number => loaded.reduce((sum, key) => sum + read(key), 0);
@@ -86,7 +85,7 @@ export class Scoreboard {
 
   finish(): { measures: Measures; timeline: Samples } {
     this.#timeline.stop();
-    const timeline = this.#timeline.samples(this.zero);
+    const timeline = this.#timeline.samples(this.#zero);
     const end = (name: Ending): number | null => {
       const { open = 0, endedAt = 0 } = this.#spells.get(name) ?? {};
       return open > 0 ? null : endedAt;
@@ -99,14 +98,13 @@ export class Scoreboard {
       rolledOut: end("rolledOut"),
       jobsDone: end("jobsDone"),
       deleted: end("deleted"),
-      mostFinished: this.#mostFinished,
       mostQueued: Math.max(...(timeline.series.queueDepth ?? [])),
     };
     return { measures, timeline };
   }
 
   #now(): number {
-    return Math.max(0, Math.round(this.#clock.elapsed() - this.zero));
+    return Math.max(0, Math.round(this.#clock.elapsed() - this.#zero));
   }
 
   #setOpen(name: Ending, open: number): void {

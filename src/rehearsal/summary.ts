@@ -1,12 +1,12 @@
 /** A rehearsal in words, for the terminal and the page alike. */
-import { formatCount, formatTime } from "../charts/chart.ts";
+import { formatCount, formatSpan } from "../charts/chart.ts";
 import type { Rehearsal } from "./rehearse.ts";
 
 const counted = (count: number, noun: string): string => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export function sceneOf({ cluster: { nodes, zones }, runs, duration, seed }: Rehearsal): string {
   const pods = counted(runs[0]?.atStart.pods ?? 0, "pod");
-  return `${counted(nodes, "node")} in ${counted(zones, "zone")} with ${pods}, for ${formatTime(duration)}, with seed ${seed}`;
+  return `${counted(nodes, "node")} in ${counted(zones, "zone")} with ${pods}, for ${formatSpan(duration)}, with seed ${seed}`;
 }
 
 /** What a reader must know before trusting the figures. */

@@ -17,6 +17,7 @@ import {
   visit,
 } from "yaml";
 import { InputError, messageOf } from "../api/errors.ts";
+import { isRecord, valueAt } from "../api/objects.ts";
 
 const MAX_DEPTH = 100;
 
@@ -147,6 +148,14 @@ function offsetOf(node: unknown, [step, ...rest]: Path): number | undefined {
   const pair = isMap(node) ? node.items.find(({ key }) => String(key).toLowerCase() === name) : undefined;
   return isNode(pair?.key) ? (offsetOf(pair.value, rest) ?? pair.key.range?.[0]) : undefined;
 }
+
+/** In the letter case that the map has it in. */
+export function keyIn(map: unknown, key: string): string {
+  return Object.keys(isRecord(map) ? map : {}).find((typed) => typed.toLowerCase() === key.toLowerCase()) ?? key;
+}
+
+/** The value of a key, in any letter case. */
+export const fieldIn = (map: unknown, key: string): unknown => valueAt(map, [keyIn(map, key)]);
 
 export function formatPath(path: Path): string {
   return path

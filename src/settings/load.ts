@@ -2,7 +2,7 @@ import type * as z from "zod";
 import { InputError } from "../api/errors.ts";
 import { isRecord, valueAt } from "../api/objects.ts";
 import { type SettingInfo, settingsIn } from "./declare.ts";
-import { formatPath, type Path, readDocument, type SourceDocument } from "./document.ts";
+import { fieldIn, formatPath, keyIn, type Path, readDocument, type SourceDocument } from "./document.ts";
 import { describeFlags, type ParsedFlags, parseFlags } from "./flags.ts";
 import { text, type ValueType } from "./values.ts";
 
@@ -169,12 +169,7 @@ export function describeIssue(place: string, issue: z.core.$ZodIssue): string {
 }
 
 function givenIn(whole: unknown, { path }: SettingInfo): unknown {
-  return path.reduce((map, step) => valueAt(map, [keyIn(map, step)]), whole);
-}
-
-/** In the letter case that the map has it in. */
-function keyIn(map: unknown, key: string): string {
-  return Object.keys(isRecord(map) ? map : {}).find((typed) => typed.toLowerCase() === key.toLowerCase()) ?? key;
+  return path.reduce(fieldIn, whole);
 }
 
 function overlay(base: unknown, [step, ...rest]: readonly string[], value: unknown): unknown {

@@ -1,7 +1,7 @@
 import { access, constants, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { InputError, messageOf } from "../../api/errors.ts";
-import { formatTime } from "../../charts/chart.ts";
+import { formatSpan } from "../../charts/chart.ts";
 import { formatBounds, formatMeasure, measure, worthShowing } from "../../rehearsal/measures.ts";
 import { type Rehearsal, type RehearseOptions, rehearse } from "../../rehearsal/rehearse.ts";
 import { renderReport } from "../../rehearsal/report.ts";
@@ -57,7 +57,7 @@ function summaryOf(rehearsal: Rehearsal): string {
   const header = ["", ...runs.map((run) => run.name), hasExpectations(rehearsal) ? "Expected" : ""];
   const lines = (texts: string[]): string => table(texts.map((text) => [text]));
   return [
-    [lines([`${name}: ${sceneOf(rehearsal)}`]), table(events.map(({ at, text }) => [`  ${formatTime(at)}`, text]))]
+    [lines([`${name}: ${sceneOf(rehearsal)}`]), table(events.map(({ at, text }) => [`  ${formatSpan(at)}`, text]))]
       .join("\n")
       .trimEnd(),
     table([header, ...rows]),

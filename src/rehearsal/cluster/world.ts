@@ -1,20 +1,15 @@
 import { getHeapStatistics } from "node:v8";
 import { InputError } from "../../api/errors.ts";
-import { keyOf, valueAt } from "../../api/objects.ts";
+import { valueAt } from "../../api/objects.ts";
 import { loadAll } from "../../controllers/catalog.ts";
-import { type KubeObject, Namespace, Node, type StatefulSet } from "../../index.ts";
-import type { ServedKind } from "../../sandbox/kinds/rules.ts";
-import { Refusal } from "../../sandbox/refusal.ts";
-import type { Storage } from "../../sandbox/server/storage.ts";
-import { newestRevisionOf } from "../../sandbox/stand-ins/stateful-set.ts";
 import { type Manifest, readManifests } from "../../testing/manifests.ts";
 import type { Scenario } from "../scenario.ts";
+import { workloadKey } from "../workloads.ts";
 import { type Adapted, adapt } from "./adapt.ts";
 import { documentsIn } from "./files.ts";
 import { generatedManifests } from "./generated.ts";
 import { coresIn, MOST_NODES, MOST_PODS } from "./shape.ts";
 
-const REVISION = "controller-revision-hash";
 /** A StatefulSet goes before its pods, which take its revision. */
 const FIRST = ["CustomResourceDefinition", "Namespace", "Node", "StatefulSet"];
 const byName = new Intl.Collator("en", { numeric: true }).compare;
@@ -82,16 +77,14 @@ export function requestOf(workload: Manifest): number {
 
 /** A manifest leaves the replicas of an autoscaled workload out, and a live one would have its minimum. */
 function withMinimums(manifests: Manifest[]): Manifest[] {
-  const keyOfTarget = (kind: unknown, name: unknown, { metadata }: Manifest): string =>
-    `${kind} ${metadata.namespace ?? "default"}/${name}`;
   const minimums = new Map(
     manifests.filter(isAutoscaler).map((it) => {
       const [kind, name] = ["kind", "name"].map((field) => valueAt(it, ["spec", "scaleTargetRef", field]));
-      return [keyOfTarget(kind, name, it), valueAt(it, ["spec", "minReplicas"])];
+      return [workloadKey(String(kind), { ...it.metadata, name: String(name) }), valueAt(it, ["spec", "minReplicas"])];
     }),
   );
   return manifests.map((it) => {
-    const replicas = isWorkload(it) && minimums.get(keyOfTarget(it.kind, it.metadata.name, it));
+    const replicas = isWorkload(it) && minimums.get(workloadKey(it.kind, it.metadata));
     return replicas ? { ...it, spec: { replicas, ...(valueAt(it, ["spec"]) as object) } } : it;
   });
 }
@@ -103,43 +96,4 @@ function timesIn({ metadata, status }: Manifest): number[] {
     it?.lastTransitionTime,
   ]);
   return [metadata.creationTimestamp, ...times].map((time) => Date.parse(time) || 0);
-}
-
-/** Puts the world into an empty sandbox. */
-export function restore({ manifests }: World, storage: Storage): void {
-  /** By UID: a StatefulSet's newest revision as the real controller named it, and as the stand-in does. */
-  const revisions = new Map<string, [real: unknown, ours: string]>();
-  const kinds = new Map<string, ServedKind | undefined>();
-  const namespaceKind = storage.kindOf(Namespace.resource) as ServedKind;
-  for (const { place, ...manifest } of manifests) {
-    const type = `${manifest.apiVersion}/${manifest.kind}`;
-    const kind = kinds.get(type) ?? (storage.kindOf(manifest) as ServedKind);
-    kinds.set(type, kind);
-    const { name, namespace = "default", labels, ownerReferences } = manifest.metadata;
-    const [real, ours] = revisions.get(ownerReferences?.[0]?.uid ?? "") ?? [];
-    if (ours && labels?.[REVISION] === real)
-      manifest.metadata = { ...manifest.metadata, labels: { ...labels, [REVISION]: ours } };
-    try {
-      if (kind === namespaceKind && storage.get(Namespace, { name })) continue;
-      if (kind.resource.namespaced && !storage.get(Namespace, { name: namespace })) {
-        storage.restore(namespaceKind, { metadata: { name: namespace } });
-      }
-      const stored = storage.restore<KubeObject>(kind, manifest);
-      // Admission takes it for a new node, and taints it.
-      if (manifest.kind === "Node")
-        storage.put(Node, {
-          ...(stored as Node),
-          metadata: { ...stored.metadata },
-          spec: { ...(manifest as Partial<Node>).spec },
-        });
-      if (manifest.kind !== "StatefulSet") continue;
-      revisions.set(stored.metadata.uid, [
-        valueAt(manifest.status, ["updateRevision"]),
-        newestRevisionOf(stored as StatefulSet),
-      ]);
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      throw new InputError(`cannot load ${manifest.kind} ${keyOf(manifest.metadata)} from ${place}: ${error.message}`);
-    }
-  }
 }
