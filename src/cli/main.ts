@@ -12,7 +12,7 @@ const COMMANDS: Record<string, Command> = {
   status: { summary: "Show what holds a running manager's controllers back.", load: () => import("./status.ts") },
   config: { summary: "Check, show, explain, import and export settings.", load: () => import("./config/index.ts") },
   eks: { summary: "Check and apply an eksctl file's control plane settings.", load: () => import("./eks/index.ts") },
-  generate: { summary: "Print the definitions of Trimtab's custom resources.", load: () => import("./generate.ts") },
+  generate: { summary: "Print CRDs, RBAC rules, or types from a CRD.", load: () => import("./generate/index.ts") },
 };
 
 // A reader such as `head` may close the pipe once it has enough.

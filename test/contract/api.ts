@@ -1,4 +1,5 @@
 /** What a client can rely on. It runs unchanged on the sandbox and on a real kube-apiserver. */
+
 import {
   AlreadyExistsError,
   ConfigMap,
@@ -26,8 +27,9 @@ import {
 } from "trimtab";
 import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { readBody } from "../../src/client/transport.ts";
 import { addPod, namesOf, podSpec, Widget, widgetDefinition, workloadSpec } from "../support/objects.ts";
-import { PATCH_TYPES, raw } from "../support/raw.ts";
+import { PATCH_TYPES, raw, send } from "../support/raw.ts";
 
 export function apiContract(real) {
   let cluster;
@@ -355,9 +357,10 @@ export function apiContract(real) {
     test("a watch gets a bookmark before its timeout", async () => {
       const { resourceVersion } = await client.list(ConfigMap.where({ namespace }));
       const path = `/api/v1/namespaces/${namespace}/configmaps?watch=1&allowWatchBookmarks=true&timeoutSeconds=4&resourceVersion=${resourceVersion}`;
-      const watching = raw(client, "GET", path);
+      // A bookmark is sent only if something has changed since the watch opened, so the write must come after that.
+      const response = await send(client, "GET", path);
       await configMap("a");
-      const events = (await cluster.until(watching)).body
+      const events = String(await cluster.until(readBody(response)))
         .trim()
         .split("\n")
         .map((line) => JSON.parse(line).type);

@@ -1,0 +1,11 @@
+import { dispatch } from "../command.ts";
+
+export function main(args: string[]): Promise<void> {
+  return dispatch(
+    "trimtab generate",
+    {
+      crds: { summary: "Print the definitions of custom resources.", load: () => import("./crds.ts") },
+    },
+    args,
+  );
+}
