@@ -99,6 +99,11 @@ export function including<V extends View>(view: V, fields: Fields): V {
   return view.fields === true ? view : (new View(view.resource, unionOf(view.fields, fields), view.query) as V);
 }
 
+/** The name that its field selector keeps it to, if any. */
+export function onlyNameOf({ query }: View): string | undefined {
+  return /^metadata\.name=([\w.-]+)(,|$)/.exec(query.fieldSelector ?? "")?.[1];
+}
+
 /** Only the identity of the view's objects. */
 export function identitiesOf({ resource, query }: View): View {
   return new View(resource, IDENTITY_FIELDS, query);

@@ -1,6 +1,6 @@
 import type { Logger } from "../api/log.ts";
 import type { KubeObject } from "../api/objects.ts";
-import type { View } from "../api/view.ts";
+import { onlyNameOf, type View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { Write } from "../client/writes.ts";
 import type { Signal } from "../time/scope.ts";
@@ -8,21 +8,26 @@ import { catchUp } from "./catch-up.ts";
 import { Informer } from "./informer.ts";
 import { Watched } from "./watched.ts";
 
+/** Narrows every view that names no namespace of its own. */
+export interface NamespaceFilter {
+  namespaces?: readonly string[] | undefined;
+  excludeNamespaces?: readonly string[] | undefined;
+}
+
 /** All the watches of a process. Views of one kind with one filter share a watch, whatever fields they select. */
 export class Cache {
   readonly #client: Client;
   readonly #log: Logger;
-  readonly #namespace: string | undefined;
+  readonly #filter: NamespaceFilter;
   readonly #informers = new Map<string, Informer>();
   readonly #handles = new WeakMap<View, Watched>();
   readonly #catchingUp = new Map<string, Promise<unknown>>();
   #state: "new" | "running" | "stopped" = "new";
 
-  /** `namespace` narrows every view that names none. */
-  constructor(client: Client, log: Logger, namespace?: string) {
+  constructor(client: Client, log: Logger, filter: NamespaceFilter = {}) {
     this.#client = client.with({ flow: "cache" });
     this.#log = log;
-    this.#namespace = namespace;
+    this.#filter = filter;
   }
 
   get informers(): Informer[] {
@@ -72,9 +77,10 @@ export class Cache {
 
   /** Resolves once no watch can show the state from before the write, or the cache stops. Never rejects. */
   async catchUp(write: Write): Promise<void> {
-    const affected = this.informers.filter(({ view: { resource, query } }) => {
+    const affected = this.informers.filter(({ view }) => {
+      const { resource, query } = view;
       const isSameResource = resource.group === write.resource.group && resource.plural === write.resource.plural;
-      const onlyName = /^metadata\.name=([\w.-]+)$/.exec(query.fieldSelector ?? "")?.[1] ?? write.name;
+      const onlyName = onlyNameOf(view) ?? write.name;
       const mayBeNamed = (write.name ?? onlyName) === onlyName;
       return isSameResource && mayBeNamed && (query.namespace ?? write.namespace) === write.namespace;
     });
@@ -90,7 +96,12 @@ export class Cache {
   }
 
   #scoped<Seen extends KubeObject>(view: View<unknown, Seen>): View<unknown, Seen> {
-    return view.where({ namespace: view.query.namespace ?? this.#namespace });
+    const { namespaces, excludeNamespaces } = this.#filter;
+    if (!view.resource.namespaced || view.query.namespace) return view;
+    return view.where({
+      namespace: namespaces?.length === 1 ? namespaces[0] : undefined,
+      fields: excludeNamespaces?.map((name) => `metadata.namespace!=${name}`).join(),
+    });
   }
 }
 

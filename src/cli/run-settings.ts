@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { LOG_FORMATS, LOG_LEVELS } from "../api/log.ts";
 import { rateSettings } from "../client/rate-settings.ts";
-import { BUILT_IN } from "../controllers/catalog.ts";
+import { BUILT_IN, type Listed } from "../controllers/catalog.ts";
 import { checkElectionTiming, electionTimingSettings } from "../runtime/leader-election.ts";
+import { refusalOf, shardSettings } from "../runtime/shard.ts";
 import { type Conflict, type SettingsOf, section, setting } from "../settings/declare.ts";
 import {
   address,
@@ -42,9 +43,11 @@ export function chosenControllers({
 }: {
   controllers?: string[] | undefined;
   sandbox: boolean;
-}): string[] {
+}): Listed[] {
   const choices = controllers ?? (sandbox ? ["*"] : []);
-  return NAMES.filter((name) => !choices.includes(`-${name}`) && (choices.includes(name) || choices.includes("*")));
+  return BUILT_IN.filter(
+    ({ name }) => !choices.includes(`-${name}`) && (choices.includes(name) || choices.includes("*")),
+  );
 }
 
 const shape = {
@@ -107,6 +110,7 @@ const shape = {
     },
     checkElectionTiming,
   ),
+  shard: shardSettings,
   statusAddress: setting(
     custom(address.description as string, (input) => (address.safeParse(input).success ? String(input) : undefined)),
     {
@@ -138,7 +142,7 @@ const shape = {
 const whole = { ...shape, ...Object.fromEntries(BUILT_IN.map(({ key, settings }) => [key, settings])) } as typeof shape;
 
 function conflictsIn(
-  settings: { [Key in keyof typeof shape]: SettingsOf<(typeof shape)[Key]> },
+  settings: { [Key in keyof typeof shape]: SettingsOf<(typeof shape)[Key]> } & Record<string, unknown>,
   needsControllers: boolean,
 ): Conflict[] {
   const { controllers, sandbox } = settings;
@@ -150,7 +154,10 @@ function conflictsIn(
   if (!controllers && !needsControllers) return [];
   // An upgrade must not start a new controller beside kube-controller-manager's own.
   const isUnnamed = chosenControllers(settings).length === 0 || (!sandbox && controllers?.includes("*"));
-  return isUnnamed ? [{ key: "controllers", message: `name each controller to run, out of: ${NAMES.join(", ")}` }] : [];
+  if (isUnnamed) return [{ key: "controllers", message: `name each controller to run, out of: ${NAMES.join(", ")}` }];
+  return chosenControllers(settings)
+    .flatMap(({ name, key, needsWhole }) => refusalOf(settings.shard, name, needsWhole?.(settings[key])) ?? [])
+    .map((message) => ({ key: "controllers", message }));
 }
 
 export const runSettings = section(whole, (settings) => conflictsIn(settings, true));

@@ -1,4 +1,4 @@
-import { type CustomKind, type Manager, parseSettings, type ValueType } from "../index.ts";
+import { type CustomKind, type Manager, parseSettings, type Span, type ValueType } from "../index.ts";
 
 /** What our custom resources have in common. A controller waits for its own, so that it cannot stop the others. */
 export const OUR_API = {
@@ -14,6 +14,8 @@ export interface Declaration<Settings = unknown> {
   /** Its section of the config file. */
   key: string;
   settings: ValueType<Settings>;
+  /** What it tells the runtime, so that `config check` can refuse a shard without loading it. */
+  needsWhole?(settings: Settings): Span | undefined;
 }
 
 /** What it does. */

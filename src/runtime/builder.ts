@@ -7,13 +7,15 @@ import type { Context } from "./context.ts";
 import type { Blueprint, Controller, ControllerOptions, Source } from "./controller.ts";
 import { type ObjectContext, Reconciled } from "./object-context.ts";
 import type { Predicate } from "./predicates.ts";
-import type { Right, Verb } from "./rights.ts";
+import type { Act, Verb } from "./rights.ts";
 
 /** What a builder needs from the manager. */
 export interface Host {
   watch(view: View): Watched;
-  require(view: View, right: Omit<Right, "resource" | "namespace">): void;
-  register(blueprint: Blueprint): Controller;
+  require(view: View, act: Act): void;
+  inShard<V extends View>(view: V): V;
+  /** `subject` is the view whose objects it reconciles, if any. */
+  register(blueprint: Blueprint, subject: View | undefined): Controller;
 }
 
 export interface WatchOptions<T> {
@@ -53,9 +55,15 @@ abstract class Builder {
     return this;
   }
 
-  /** Declares rights beyond list and watch, so that start-up fails clearly without them. */
+  /** Declares rights beyond list and watch, for `generate rbac`, and so that start-up fails clearly without them. */
   needs(view: View, verbs: Verb[], subresource?: string): this {
     for (const verb of verbs) this.host.require(view, { verb, subresource });
+    return this;
+  }
+
+  /** Declares rights that only some objects call for. `generate rbac` grants them, and start-up goes on without. */
+  mayNeed(view: View, verbs: Verb[], subresource?: string): this {
+    for (const verb of verbs) this.host.require(view, { verb, subresource, isOptional: true });
     return this;
   }
 
@@ -65,16 +73,16 @@ abstract class Builder {
     return this;
   }
 
-  protected finish(primary: Watched | undefined, reconcile: Blueprint["reconcile"]): Controller {
+  protected finish(reconcile: Blueprint["reconcile"], primary?: Watched, subject?: View): Controller {
     const parts = { sources: this.#sources, dependencies: this.#dependencies };
-    return this.host.register({ name: this.#name, options: this.#options, primary, reconcile, ...parts });
+    return this.host.register({ name: this.#name, options: this.#options, primary, reconcile, ...parts }, subject);
   }
 }
 
 /** A controller whose keys are any text, such as the name of a zone. */
 export class KeyControllerBuilder extends Builder {
   reconcile(reconcile: (key: string, context: Context) => Promise<Outcome> | Outcome): Controller {
-    return this.finish(undefined, reconcile);
+    return this.finish(reconcile);
   }
 }
 
@@ -95,7 +103,7 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   ) {
     super(host, name, options);
     this.#controller = name;
-    this.#view = view;
+    this.#view = host.inShard(view);
     this.#when = when;
   }
 
@@ -107,6 +115,8 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
       if (!owner || !refersTo(owner, resource)) return undefined;
       return { name: owner.name, namespace: resource.namespaced ? child.metadata.namespace : undefined };
     };
+    // Where the server guards owner references, as OpenShift's does, setting one takes this right.
+    this.mayNeed(this.#view, ["update"], "finalizers");
     return this.watches(including(view, { metadata: { ownerReferences: true } }), ownerOf, options);
   }
 
@@ -132,12 +142,13 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
       when: when as Source["when"],
       skipsDeletions: true,
     });
-    const controller: Controller = this.finish(primary, (key, context) => {
+    const run: Blueprint["reconcile"] = (key, context) => {
       const object = primary.get(key);
       if (!object) return undefined;
       const subject = { view: this.#view, reporter: controller.about(this.#view, object) };
       return this.#withFinalizer(new Reconciled(object, context, subject), reconcile);
-    });
+    };
+    const controller: Controller = this.finish(run, primary, this.#view);
     return controller;
   }
 

@@ -18,6 +18,7 @@ import type { Metrics } from "./metrics.ts";
 import type { Predicate } from "./predicates.ts";
 import { type Audience, type Decision, type Reporter, reporterFor } from "./reporter.ts";
 import { isMissingRight } from "./rights.ts";
+import type { Span } from "./shard.ts";
 import { type ControllerStatus, limitOf } from "./snapshot.ts";
 
 /** Objects that were there from the start wait behind those that have just changed. */
@@ -33,6 +34,8 @@ export interface ControllerOptions extends QueueTuning, RetryOptions {
   resync?: Duration | undefined;
   /** The key of its `queueSettings` in your config file, for `trimtab status` to name. */
   tunedBy?: string | undefined;
+  /** Refuses a shard that is cut finer than this. `false` runs in any shard. Default: refuses one that does not cut its keys. */
+  needsWhole?: Span | false | undefined;
   /** Called when a failed key will not be retried: after `attempts`, a TerminalError, or a policy's "give-up". */
   onGiveUp?: ((failure: Failure) => void) | undefined;
 }
@@ -107,7 +110,7 @@ export class ControllerLoop implements Controller {
 
   constructor(blueprint: Blueprint, surroundings: Surroundings) {
     const { name, primary } = blueprint;
-    const { timeout = 0, resync = "10h", onGiveUp: _, tunedBy: _key, ...tuning } = blueprint.options;
+    const { timeout = 0, resync = "10h", onGiveUp: _, tunedBy: _key, needsWhole: _span, ...tuning } = blueprint.options;
     this.name = name;
     this.#blueprint = blueprint;
     this.#surroundings = surroundings;

@@ -1,5 +1,5 @@
-import { messageOf, TrimtabError } from "../api/errors.ts";
-import { Lease } from "../api/kinds.ts";
+import { InputError, messageOf, TrimtabError } from "../api/errors.ts";
+import { Event, Lease } from "../api/kinds.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import type { KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
@@ -23,11 +23,12 @@ import { EventRecorder } from "./event-recorder.ts";
 import { LeaderElector, LeadershipLostError } from "./leader-election.ts";
 import { createLogger } from "./logger.ts";
 import { Metrics } from "./metrics.ts";
-import { electionOf, type ManagerOptions } from "./options.ts";
+import { electionOf, type ManagerOptions, shardOf } from "./options.ts";
 import { ownProcess } from "./own-process.ts";
 import type { Audience, Decision } from "./reporter.ts";
-import { checkRights, type Right } from "./rights.ts";
+import { type Act, checkRights, type Right, rightsFor } from "./rights.ts";
 import { type Runnable, Runnables } from "./runnables.ts";
+import { refusalOf, type Shard, usualSpan } from "./shard.ts";
 import { type ConfigStatus, type ManagerStatus, watchStatusOf } from "./snapshot.ts";
 import { type StatusServer, serveStatus } from "./status-server.ts";
 
@@ -50,6 +51,11 @@ export class Manager {
   config: ConfigStatus | undefined;
   /** @internal Set by `serveCharts`. */
   page: (() => Promise<string>) | undefined;
+  /** @internal All that it and its controllers have declared. */
+  readonly rights: Right[] = [];
+  readonly #shard: Shard;
+  /** Undefined for all. */
+  readonly #namespaces: readonly string[] | undefined;
   readonly #options: ManagerOptions;
   readonly #cache: Cache;
   readonly #elector: LeaderElector | undefined;
@@ -60,7 +66,6 @@ export class Manager {
   /** Refuses to write unless we lead. */
   readonly #fenced: Client;
   readonly #unfinished = new Set<string>();
-  readonly #rights: Right[] = [];
   readonly #listeners: ((decision: Decision) => void)[] = [];
   /** Aborts when a shutdown begins. */
   readonly #life = new Scope();
@@ -83,15 +88,18 @@ export class Manager {
     this.log = typeof log === "string" ? createLogger(log, this.clock, options.logFormat) : log;
     this.dryRun = options.dryRun ?? false;
     this.#options = options;
-    this.#cache = new Cache(client, this.log, options.namespace);
-    const election = electionOf(options, client);
+    this.#shard = shardOf(options);
+    this.#namespaces = options.namespace === undefined ? this.#shard.namespaces : [options.namespace];
+    this.#cache = new Cache(client, this.log, { ...this.#shard, namespaces: this.#namespaces });
+    const election = electionOf(options, this.#shard, client);
     this.#elector = election && new LeaderElector(election, client, this.log);
     this.#fenced = client.with({ beforeWrite: () => this.#assertLeading() });
     this.#events = new EventRecorder(this.#fenced, this.#work, this.log, this.metrics);
     this.#host = {
       watch: (view) => this.watch(view),
-      require: (view, right) => this.#require(view, right),
-      register: (blueprint) => this.#register(blueprint),
+      require: (view, act) => this.#require(view, act),
+      inShard: (view) => this.inShard(view),
+      register: (blueprint, subject) => this.#register(blueprint, subject),
     };
     measureClient(this.metrics, client);
     measureCache(this.metrics, this.#cache, client);
@@ -100,12 +108,8 @@ export class Manager {
     this.metrics.gauge("leader_election_master_status", "1 while leading.", ["name"], () => [
       [{ name: election.lease.name }, Number(this.isLeading)],
     ]);
-    const lease = { resource: Lease.resource, ...election.lease };
-    this.#rights.push(
-      { ...lease, verb: "get" },
-      { ...lease, verb: "update" },
-      { ...lease, verb: "create", name: undefined },
-    );
+    const lease = Lease.where({ namespace: election.lease.namespace, fields: `metadata.name=${election.lease.name}` });
+    for (const verb of ["get", "create", "update"] as const) this.#require(lease, { verb });
   }
 
   get isLeading(): boolean {
@@ -147,6 +151,11 @@ export class Manager {
   watch<Seen extends KubeObject>(view: View<unknown, Seen>): Watched<Seen> {
     for (const verb of ["list", "watch"] as const) this.#require(view, { verb });
     return this.#cache.watch(view);
+  }
+
+  /** The view as a controller of it sees it: with the shard's selector, if there is one. */
+  inShard<V extends View>(view: V): V {
+    return this.#shard.selector ? (view.where({ labels: this.#shard.selector }) as V) : view;
   }
 
   /** Undoes `watch` for the same view, such as when its kind's definition is deleted. */
@@ -278,7 +287,7 @@ export class Manager {
     const startUp = new Scope(this.#life).expireAfter(this.clock, limit, late);
     try {
       // Together, to start sooner. The check's message is the clearer, so it is heard first.
-      const rights = this.#options.checkRights === false ? [] : this.#rights;
+      const rights = this.#options.checkRights === false ? [] : this.rights;
       const checking = checkRights(rights, this.client.with({ signal: startUp, urgent: true }), this.log);
       const syncing = this.#cache.start(startUp);
       syncing.catch(() => {});
@@ -342,12 +351,11 @@ export class Manager {
     if (!this.isLeading) throw new LeadershipLostError("refused to write: this process does not hold the Lease");
   }
 
-  #require({ resource, query }: View, right: Omit<Right, "resource">): void {
-    const namespace = resource.namespaced ? (query.namespace ?? this.#options.namespace) : undefined;
-    if (this.#phase === "new") this.#rights.push({ ...right, resource, namespace });
+  #require(view: View, act: Act): void {
+    if (this.#phase === "new") this.rights.push(...rightsFor(view, act, this.#namespaces));
   }
 
-  #register(blueprint: Blueprint): ControllerLoop {
+  #register(blueprint: Blueprint, subject: View | undefined): ControllerLoop {
     if (this.#phase !== "new") throw new TrimtabError(`add controller ${blueprint.name} before the manager starts`);
     if (this.#controllers.some(({ name }) => name === blueprint.name)) {
       throw new TrimtabError(`there are two controllers named ${blueprint.name}: give one another name`);
@@ -357,6 +365,14 @@ export class Manager {
       record: (report) => this.dryRun || !this.isLeading || this.#events.record(report),
       announce: (decision) => this.#announce(decision),
     };
+    const { needsWhole = usualSpan(this.#shard, subject) } = blueprint.options;
+    const refusal = refusalOf(this.#shard, `controller ${blueprint.name}`, needsWhole || undefined);
+    if (refusal) throw new InputError(refusal);
+    // The Events of an object with no namespace go in the default one.
+    const isPlaceless = this.#namespaces && subject && !subject.resource.namespaced;
+    const events = Event.where({ namespace: isPlaceless ? "default" : subject?.query.namespace });
+    for (const verb of this.dryRun ? [] : (["create", "patch"] as const))
+      this.#require(events, { verb, isOptional: true });
     const controller = new ControllerLoop(blueprint, {
       client: this.#fenced,
       cache: this.#cache,

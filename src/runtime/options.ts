@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { InputError } from "../api/errors.ts";
 import type { LogFormat, Logger, LogLevel } from "../api/log.ts";
 import type { Client } from "../client/client.ts";
 import type { ConnectOptions } from "../client/connect.ts";
@@ -7,6 +8,7 @@ import { parseSettings } from "../settings/load.ts";
 import type { Duration } from "../time/duration.ts";
 import { randomUuid } from "../time/random.ts";
 import { checkElectionTiming, type Election, type ElectionTiming, electionTimingSettings } from "./leader-election.ts";
+import { type Shard, type ShardOptions, shardSettings } from "./shard.ts";
 
 export interface LeaderElectionOptions extends Partial<ElectionTiming<Duration>> {
   /** The Lease's name. Default: the manager's. */
@@ -22,6 +24,8 @@ export interface ManagerOptions extends ConnectOptions {
   name: string;
   /** Watches only this namespace. Default: all. */
   namespace?: string | undefined;
+  /** This instance's part of the work, where several split it. Each shard has its own Lease. */
+  shard?: ShardOptions | undefined;
   /** Default: on, except in a dry run. */
   leaderElection?: boolean | LeaderElectionOptions | undefined;
   /** Where to serve `/healthz`, `/readyz` and `/metrics`, such as `"127.0.0.1:8080"`. Default: nowhere. */
@@ -40,7 +44,14 @@ export interface ManagerOptions extends ConnectOptions {
   logFormat?: LogFormat | undefined;
 }
 
-export function electionOf(options: ManagerOptions, { connection }: Client): Election | undefined {
+export function shardOf({ shard = {}, namespace }: ManagerOptions): Shard {
+  if (namespace !== undefined && (shard.namespaces ?? shard.excludeNamespaces)) {
+    throw new InputError("a manager that has a namespace can be split only by a selector");
+  }
+  return parseSettings(shardSettings, shard, "shard");
+}
+
+export function electionOf(options: ManagerOptions, shard: Shard, { connection }: Client): Election | undefined {
   const { leaderElection = true, dryRun } = options;
   // A dry run that took the Lease would stop the real leader's work.
   if (!leaderElection || dryRun) return undefined;
@@ -52,7 +63,7 @@ export function electionOf(options: ManagerOptions, { connection }: Client): Ele
   } = leaderElection === true ? {} : leaderElection;
   return {
     ...parseSettings(section(electionTimingSettings, checkElectionTiming), timing, "leaderElection"),
-    lease: { namespace, name },
+    lease: { namespace, name: shard.name ? `${name}-${shard.name}` : name },
     identity: identity ?? `${hostname()}_${randomUuid(connection.random)}`,
   };
 }

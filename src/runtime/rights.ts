@@ -1,6 +1,6 @@
 import { ApiError, ForbiddenError, TrimtabError, UnauthorizedError } from "../api/errors.ts";
 import { errorFields, type Logger } from "../api/log.ts";
-import { defineKind, type Resource, resourceName } from "../api/view.ts";
+import { defineKind, onlyNameOf, type Resource, resourceName, type View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 
 export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
@@ -12,6 +12,21 @@ export interface Right {
   /** Undefined for all namespaces. */
   namespace?: string | undefined;
   name?: string | undefined;
+  /** Only some objects call for it, so start-up does not ask. */
+  isOptional?: boolean | undefined;
+}
+
+export type Act = Pick<Right, "verb" | "subresource" | "isOptional">;
+
+/** The rights for an act on a view's objects, in a manager that keeps to these namespaces, or to none. */
+export function rightsFor(view: View, act: Act, only: readonly string[] | undefined): Right[] {
+  const { resource, query } = view;
+  // A request to create has no name for a rule to match.
+  const name = act.verb === "create" && !act.subresource ? undefined : onlyNameOf(view);
+  // One watch of the whole cluster serves several namespaces.
+  const isClusterWide = !resource.namespaced || !only || (only.length > 1 && /list|watch/.test(act.verb));
+  const namespaces = query.namespace || isClusterWide ? [query.namespace] : only;
+  return namespaces.map((namespace) => ({ ...act, resource, namespace, name }));
 }
 
 const AccessReview = defineKind<{ spec: object; status?: { allowed: boolean } }>({
@@ -23,7 +38,8 @@ const AccessReview = defineKind<{ spec: object; status?: { allowed: boolean } }>
 
 /** Asks the server about every right before any work starts, and throws one error that lists those missing. */
 export async function checkRights(rights: readonly Right[], client: Client, log: Logger): Promise<void> {
-  const distinct = new Map(rights.map((right) => [`${right.verb} ${describeTarget(right)}`, right]));
+  const needed = rights.filter(({ isOptional }) => !isOptional);
+  const distinct = new Map(needed.map((right) => [`${right.verb} ${describeTarget(right)}`, right]));
   let answers: boolean[];
   try {
     answers = await Promise.all([...distinct.values()].map((right) => isAllowed(right, client)));
@@ -61,9 +77,9 @@ async function isAllowed({ resource, verb, subresource, namespace, name }: Right
   return status?.allowed ?? false;
 }
 
-function describeTarget({ resource, subresource, namespace }: Right): string {
+function describeTarget({ resource, subresource, namespace, name }: Right): string {
   const scope = namespace ? ` in namespace ${namespace}` : resource.namespaced ? " in all namespaces" : "";
-  return `${resourceName(resource)}${subresource ? `/${subresource}` : ""}${scope}`;
+  return `${resourceName(resource)}${subresource ? `/${subresource}` : ""}${name ? ` named ${name}` : ""}${scope}`;
 }
 
 /** RBAC refused, as opposed to a quota, a policy or a namespace that is being deleted. */

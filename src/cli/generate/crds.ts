@@ -1,17 +1,40 @@
-import { stringify } from "yaml";
-import { InputError } from "../../api/errors.ts";
+import type { CustomKind } from "../../api/custom-kind.ts";
+import { InputError, messageOf } from "../../api/errors.ts";
 import { loadAll } from "../../controllers/catalog.ts";
 import { asksForHelp } from "../command.ts";
+import { formatManifests } from "./manifests.ts";
+import { importModule, splitModule } from "./module.ts";
 
-const USAGE = `Usage: trimtab generate crds
+const USAGE = `Usage: trimtab generate crds [MODULE]
 
-Prints the definitions of Trimtab's custom resources, for kubectl apply -f -`;
+Prints definitions of custom resources, for kubectl apply -f -
+They are Trimtab's own or, given your operator's file, each kind from defineResource that it exports.`;
 
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(USAGE);
-  if (args.length > 0) throw new InputError(`got ${JSON.stringify(args.join(" "))}, expected crds\n\n${USAGE}`);
-  const definitions = (await loadAll()).flatMap(({ kinds = [] }) => kinds.map((kind) => kind.definition()));
-  // As kubectl reads it, so that words such as "on" are quoted.
-  const documents = definitions.map((it) => stringify(it, { version: "1.1", aliasDuplicateObjects: false }));
-  process.stdout.write(documents.join("---\n"));
+  const [file, rest] = splitModule(args);
+  if (rest.length > 0) throw new InputError(`got ${JSON.stringify(rest[0])}, expected at most a file\n\n${USAGE}`);
+  process.stdout.write(formatManifests(await (file === undefined ? ownDefinitions() : definitionsIn(file))));
+}
+
+export async function ownDefinitions(): Promise<object[]> {
+  return (await loadAll()).flatMap(({ kinds = [] }) => kinds.map((kind) => kind.definition()));
+}
+
+async function definitionsIn(file: string): Promise<object[]> {
+  const isKind = (it: unknown): it is CustomKind =>
+    typeof Object(it).definition === "function" && !!Object(it).resource;
+  const kinds = [...new Set(Object.values(await importModule(file)).filter(isKind))];
+  if (kinds.length === 0) throw new InputError(`${file} exports no kind from defineResource`);
+  const definitions = kinds.map((kind) => {
+    try {
+      return kind.definition();
+    } catch (error) {
+      throw new InputError(`${file}: ${kind.resource.kind}: ${messageOf(error)}`);
+    }
+  });
+  const names = definitions.map(({ metadata }) => metadata.name);
+  const twin = names.find((name, at) => names.indexOf(name) < at);
+  if (twin) throw new InputError(`${file} exports two kinds for ${twin}, and one definition would replace the other`);
+  return definitions;
 }

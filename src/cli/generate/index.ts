@@ -5,6 +5,10 @@ export function main(args: string[]): Promise<void> {
     "trimtab generate",
     {
       crds: { summary: "Print the definitions of custom resources.", load: () => import("./crds.ts") },
+      rbac: {
+        summary: "Print an account with the least rights that controllers need.",
+        load: () => import("./rbac.ts"),
+      },
     },
     args,
   );

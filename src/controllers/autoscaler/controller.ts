@@ -2,6 +2,7 @@ import {
   ConflictError,
   type Controller,
   changed,
+  defineKind,
   ForbiddenError,
   HorizontalPodAutoscaler,
   InvalidSpecError,
@@ -11,6 +12,7 @@ import {
   NotFoundError,
   type ObjectContext,
   type Outcome,
+  type View,
 } from "../../index.ts";
 import { Catalog } from "./catalog.ts";
 import { History } from "./history.ts";
@@ -18,14 +20,16 @@ import { measuresOn, type Result } from "./measures.ts";
 import { ScaledPod } from "./pods.ts";
 import { Report } from "./report.ts";
 import { Autoscaler, isHpa, readSpec, type Scaler } from "./resource.ts";
-import { Selection } from "./selection.ts";
-import type { AutoscalerSettings } from "./settings.ts";
-import { NAME } from "./settings.ts";
+import { GO_BETWEENS, Selection } from "./selection.ts";
+import { type AutoscalerSettings, NAME, needsWhole } from "./settings.ts";
 import { type Shared, Stop, Sync } from "./sync.ts";
 import { targetKeyOf } from "./target.ts";
 
 /** An Autoscaler has all that an HPA has. */
 const OwnKind = Autoscaler as unknown as Kind<Scaler>;
+
+const anyIn = (group: string): View => defineKind({ apiVersion: `${group}/*`, kind: "*", plural: "*" });
+const PodMetrics = defineKind({ apiVersion: "metrics.k8s.io/v1beta1", kind: "PodMetrics", plural: "pods" });
 
 /** An HPA has no generation. */
 const edited = changed(({ metadata, spec }: Scaler) => [metadata.annotations, spec]);
@@ -120,9 +124,10 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
   function serve(kind: Kind<Scaler>, name: string) {
     const scalers = manager.watch(kind);
     scalers.onChange(({ type, object }) => type === "deleted" && forget(object));
-    return manager
+    const builder = manager
       .controller(kind, {
         name,
+        needsWhole,
         tunedBy: "horizontalPodAutoscaler.queue",
         ...settings.queue,
         when: edited,
@@ -130,7 +135,13 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
         retryPolicy: ({ key }) => ({ after: periodOf(scalers.get(key)) }),
       })
       .reads(ScaledPod)
-      .needs(kind, ["patch"], "status");
+      .needs(kind, ["patch"], "status")
+      .mayNeed(anyIn("*"), ["get", "update"], "scale")
+      .mayNeed(PodMetrics, ["list"])
+      .mayNeed(anyIn("custom.metrics.k8s.io"), ["get"])
+      .mayNeed(anyIn("external.metrics.k8s.io"), ["list"]);
+    for (const view of GO_BETWEENS.values()) builder.mayNeed(view, ["list", "watch"]);
+    return builder;
   }
 
   /** A sync that was under way at the deletion may have made its claim since. */

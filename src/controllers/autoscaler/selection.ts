@@ -27,7 +27,7 @@ type Owned = Pick<ScaledPod, "metadata">;
 
 const OWNERSHIP = { metadata: { ownerReferences: true } } as const;
 /** What can stand between a pod and a target. Each is watched only once someone selects by ownership through it. */
-const GO_BETWEENS = new Map<string, View<unknown, Owned>>([
+export const GO_BETWEENS = new Map<string, View<unknown, Owned>>([
   ["ReplicaSet", ReplicaSet.select(OWNERSHIP)],
   ["Deployment", Deployment.select(OWNERSHIP)],
   ["StatefulSet", StatefulSet.select(OWNERSHIP)],

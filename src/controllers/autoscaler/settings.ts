@@ -1,4 +1,4 @@
-import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import { queueSettings, type SettingsOf, type Span, section, setting, values } from "../../declaring.ts";
 import type { Declaration } from "../built-in.ts";
 
 export const NAME = "horizontal-pod-autoscaler-controller";
@@ -57,9 +57,15 @@ export const autoscalerSettings = section({
 
 export type AutoscalerSettings = SettingsOf<typeof autoscalerSettings>;
 
+export const needsWhole: Span = {
+  whole: "namespaces",
+  because: "it must see whether two autoscalers read the same pods",
+};
+
 export const declaration: Declaration<AutoscalerSettings> = {
   name: NAME,
   aliases: ["horizontalpodautoscaling"],
   key: "horizontalPodAutoscaler",
   settings: autoscalerSettings,
+  needsWhole: () => needsWhole,
 };

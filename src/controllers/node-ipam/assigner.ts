@@ -12,7 +12,7 @@ import {
 import { Allocator } from "./allocator.ts";
 import { Blocks } from "./blocks.ts";
 import { formatCidr } from "./cidr.ts";
-import { maskFor, NAME, type NodeIpamSettings } from "./settings.ts";
+import { maskFor, NAME, type NodeIpamSettings, needsWhole } from "./settings.ts";
 
 const AddressedNode = Node.select({ spec: { podCIDRs: true } });
 type AddressedNode = ObjectOf<typeof AddressedNode>;
@@ -118,6 +118,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
   const controller: Controller = manager
     .controller(AddressedNode, {
       name: NAME,
+      needsWhole,
       tunedBy: "nodeIPAM.queue",
       ...queue,
       when: (node, previous) =>

@@ -1,4 +1,4 @@
-import { type Conflict, queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import { type Conflict, queueSettings, type SettingsOf, type Span, section, setting, values } from "../../declaring.ts";
 import type { Declaration } from "../built-in.ts";
 import { type Cidr, formatCidr, parseCidr } from "./cidr.ts";
 
@@ -101,9 +101,12 @@ export const nodeIpamSettings = section(
 
 export type NodeIpamSettings = SettingsOf<typeof nodeIpamSettings>;
 
+export const needsWhole: Span = { whole: "cluster", because: "it hands out addresses from one range" };
+
 export const declaration: Declaration<NodeIpamSettings> = {
   name: NAME,
   aliases: ["nodeipam"],
   key: "nodeIPAM",
   settings: nodeIpamSettings,
+  needsWhole: () => needsWhole,
 };

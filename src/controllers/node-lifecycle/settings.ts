@@ -1,4 +1,12 @@
-import { formatDuration, queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import {
+  formatDuration,
+  queueSettings,
+  type SettingsOf,
+  type Span,
+  section,
+  setting,
+  values,
+} from "../../declaring.ts";
 import type { Declaration } from "../built-in.ts";
 
 export const NAME = "node-lifecycle-controller";
@@ -73,9 +81,12 @@ export const nodeLifecycleSettings = section(
 
 export type NodeLifecycleSettings = SettingsOf<typeof nodeLifecycleSettings>;
 
+export const needsWhole: Span = { whole: "cluster", because: "it judges each zone against the others" };
+
 export const declaration: Declaration<NodeLifecycleSettings> = {
   name: NAME,
   aliases: ["nodelifecycle"],
   key: "nodeLifecycle",
   settings: nodeLifecycleSettings,
+  needsWhole: () => needsWhole,
 };

@@ -3,8 +3,7 @@ import { type Census, isTotalLoss, takeCensus } from "./census.ts";
 import type { Heartbeats } from "./heartbeats.ts";
 import { NodeLease } from "./heartbeats.ts";
 import { failureKey, isEvictionTaint, MonitoredNode } from "./nodes.ts";
-import type { NodeLifecycleSettings } from "./settings.ts";
-import { NAME } from "./settings.ts";
+import { NAME, type NodeLifecycleSettings, needsWhole } from "./settings.ts";
 import { awaitsTaint, Zone } from "./zone.ts";
 
 const DURATION_BUCKETS = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096];
@@ -52,7 +51,7 @@ export class Zones {
     );
 
     this.#controller = manager
-      .controller(`${NAME}/zones`, { maxBackoff: settings.nodeMonitorPeriod })
+      .controller(`${NAME}/zones`, { needsWhole, maxBackoff: settings.nodeMonitorPeriod })
       .reads(MonitoredNode)
       .reads(NodeLease)
       .reconcile(async (_key, { client }) => {

@@ -18,8 +18,7 @@ import { HeldPods } from "./held-pods.ts";
 import { Ledger } from "./ledger.ts";
 import { GCNode, GCPod, isFinished, RETENTION_FIELDS } from "./pods.ts";
 import { QUARANTINE, Quarantine } from "./quarantine.ts";
-import type { PodGCSettings } from "./settings.ts";
-import { NAME } from "./settings.ts";
+import { NAME, needsWhole, type PodGCSettings } from "./settings.ts";
 import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
 
 const SETTING_BEHIND: Record<Verdict["reason"], string | undefined> = {
@@ -69,6 +68,7 @@ export class Collector {
     this.#pods = pods;
     const builder = manager.controller(view, {
       name: NAME,
+      needsWhole: needsWhole(settings),
       tunedBy: "podGC.queue",
       ...queue,
       when: (pod) => this.#isOfInterest(pod),

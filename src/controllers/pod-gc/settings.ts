@@ -1,4 +1,4 @@
-import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import { queueSettings, type SettingsOf, type Span, section, setting, values } from "../../declaring.ts";
 import type { Declaration } from "../built-in.ts";
 
 export const NAME = "pod-garbage-collector-controller";
@@ -98,9 +98,16 @@ export const podGCSettings = section({
 export type PodGCSettings = SettingsOf<typeof podGCSettings>;
 export type RetentionRule = SettingsOf<typeof rule>;
 
+export function needsWhole({ sweeps, terminatedPodGCThreshold }: PodGCSettings): Span {
+  return sweeps.includes("terminated") && terminatedPodGCThreshold > 0
+    ? { whole: "cluster", because: "terminatedPodGCThreshold counts all of its finished pods, unless it is 0" }
+    : { whole: "namespaces", because: "its retention rules count the pods of an owner or a namespace" };
+}
+
 export const declaration: Declaration<PodGCSettings> = {
   name: NAME,
   aliases: ["podgc"],
   key: "podGC",
   settings: podGCSettings,
+  needsWhole,
 };

@@ -25,7 +25,7 @@ export const PooledNode = Node.select({
 });
 type PooledNode = ObjectOf<typeof PooledNode>;
 
-const nodePoolsIn = (apiVersion: string) =>
+export const nodePoolsIn = (apiVersion: string) =>
   defineKind<{ spec?: { taints?: Taint[] } }>({
     apiVersion,
     kind: "NodePool",

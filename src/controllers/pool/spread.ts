@@ -19,7 +19,7 @@ import {
 import { removeLeavers } from "./leavers.ts";
 import { revisionName } from "./names.ts";
 import { nextToRestart, plan, type Slot, type Wish } from "./plan.ts";
-import { NoNodePoolsError, PooledNode, type Pools } from "./pools.ts";
+import { NoNodePoolsError, nodePoolsIn, OPENYURT, PooledNode, type Pools } from "./pools.ts";
 import { MOST_POOLS } from "./resource.ts";
 import { Revision, Revisions } from "./revisions.ts";
 import { type PoolReport, statusesOf } from "./statuses.ts";
@@ -54,7 +54,7 @@ export function spread<Owner extends KubeObject>(
   dialect: Dialect<Owner>,
 ): Controller {
   const { clock } = manager;
-  const owners = manager.watch(dialect.kind);
+  const owners = manager.watch(manager.inShard(dialect.kind));
   const ownersIn = owners.index(({ metadata }) => metadata.namespace);
   const revisions = new Revisions(manager);
   const views = Object.values(KINDS).map((kind) => kind.where({ labels: dialect.label }));
@@ -151,7 +151,9 @@ export function spread<Owner extends KubeObject>(
     .reads(Revision)
     .needs(Revision, ["create", "patch", "delete"])
     .needs(dialect.kind, ["get"])
-    .needs(dialect.kind, ["patch"], "status");
+    .needs(dialect.kind, ["patch"], "status")
+    .mayNeed(dialect.kind, ["update"], "finalizers")
+    .mayNeed(nodePoolsIn(`${OPENYURT}/*`), ["list", "watch"]);
   for (const view of views) builder.reads(view).needs(view, ["get", "create", "update", "patch", "delete"]);
   const controller = builder.reconcile(reconcile);
 

@@ -6,6 +6,7 @@ import {
   type Manager,
   type ObjectContext,
   type Outcome,
+  Service,
 } from "../../index.ts";
 import { Budget } from "./budget.ts";
 import type { CustomHooks } from "./hooks/index.ts";
@@ -13,8 +14,7 @@ import { Locks } from "./locks.ts";
 import { type Idleness, MENDING, ROLLING } from "./pass.ts";
 import { Reconciler } from "./reconciler.ts";
 import { StatefulRollout } from "./resource.ts";
-import type { RolloutSettings } from "./settings.ts";
-import { NAME } from "./settings.ts";
+import { NAME, needsWhole, type RolloutSettings } from "./settings.ts";
 import { HostNode, RolledPod, RolledSet } from "./views.ts";
 import { World } from "./world.ts";
 
@@ -54,7 +54,13 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
   };
 
   const controller: Controller = manager
-    .controller(StatefulRollout, { name: NAME, tunedBy: "rollout.queue", ...settings.queue, when: generationChanged })
+    .controller(StatefulRollout, {
+      name: NAME,
+      needsWhole,
+      tunedBy: "rollout.queue",
+      ...settings.queue,
+      when: generationChanged,
+    })
     .watches(RolledSet, (set) => world.concernedBy(set, set.metadata.name))
     .watches(RolledPod, (pod) => world.concernedBy(pod, controllerOf(pod)?.name))
     .watches(HostNode, (node) => world.concernedByNode(node), { when: changed(world.geography.factsOf) })
@@ -66,6 +72,8 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
     .needs(RolledSet, ["update"], "scale")
     .needs(RolledPod, ["get", "patch", "delete"])
     .needs(Budget, ["create", "patch", "delete"])
+    .mayNeed(StatefulRollout, ["update"], "finalizers")
+    .mayNeed(Service, ["get"])
     .finalizer("trimtab.dev/undo-drains", reconcile)
     .reconcile(reconcile);
   return controller;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import { queueSettings, type SettingsOf, type Span, section, setting, values } from "../../declaring.ts";
 import type { Declaration } from "../built-in.ts";
 
 export const NAME = "rollout-controller";
@@ -28,9 +28,15 @@ export const rolloutSettings = section({
 
 export type RolloutSettings = SettingsOf<typeof rolloutSettings>;
 
+export const needsWhole: Span = {
+  whole: "namespaces",
+  because: "the rollouts of a group, or of one StatefulSet, take turns",
+};
+
 export const declaration: Declaration<RolloutSettings> = {
   name: NAME,
   aliases: [],
   key: "rollout",
   settings: rolloutSettings,
+  needsWhole: () => needsWhole,
 };

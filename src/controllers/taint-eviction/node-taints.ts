@@ -1,5 +1,6 @@
 import { formatTime, type Index, type Manager, type Taint, type Watched } from "../../index.ts";
 import { type EvictingTaint, evictingTaints, isFailureTaint, TaintedNode, type TolerantPod } from "./deadline.ts";
+import { needsWhole } from "./settings.ts";
 
 type Remembered = EvictingTaint & { writtenAt: string | undefined };
 
@@ -62,6 +63,7 @@ export function dateTaints(manager: Manager, name: string): void {
   manager
     .controller(TaintedNode, {
       name,
+      needsWhole,
       workers: 8,
       maxBackoff: "10s",
       when: ({ spec }) => !!spec?.taints?.some(isUndated),

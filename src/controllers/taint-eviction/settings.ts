@@ -1,4 +1,4 @@
-import { queueSettings, type SettingsOf, section, setting, values } from "../../declaring.ts";
+import { queueSettings, type SettingsOf, type Span, section, setting, values } from "../../declaring.ts";
 import type { Declaration } from "../built-in.ts";
 
 export const NAME = "taint-eviction-controller";
@@ -14,9 +14,15 @@ export const taintEvictionSettings = section({
 
 export type TaintEvictionSettings = SettingsOf<typeof taintEvictionSettings>;
 
+export const needsWhole: Span = {
+  whole: "cluster",
+  because: "it dates the nodes' taints, and goes by all of their heartbeats",
+};
+
 export const declaration: Declaration<TaintEvictionSettings> = {
   name: NAME,
   aliases: [],
   key: "taintEviction",
   settings: taintEvictionSettings,
+  needsWhole: () => needsWhole,
 };

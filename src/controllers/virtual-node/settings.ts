@@ -53,4 +53,5 @@ export const declaration: Declaration<VirtualNodeSettings> = {
   aliases: [],
   key: "virtualNode",
   settings: virtualNodeSettings,
+  needsWhole: () => ({ whole: "cluster", because: "a node runs every pod that is bound to it" }),
 };

@@ -1,5 +1,8 @@
 import { defineKind } from "../../index.ts";
 
+/** The ConfigMap that has the CA of the cluster's clients. */
+export const CLUSTER_TRUST = { namespace: "kube-system", name: "extension-apiserver-authentication" };
+
 export interface User {
   username: string;
   uid?: string | undefined;

@@ -1,4 +1,5 @@
 import {
+  ConfigMap,
   type Context,
   type Controller,
   isConditionTrue,
@@ -10,7 +11,7 @@ import {
   type Watched,
 } from "../../index.ts";
 import type { Calls } from "../calls.ts";
-import { AccessReview, TokenReview } from "../kubelet/reviews.ts";
+import { AccessReview, CLUSTER_TRUST, TokenReview } from "../kubelet/reviews.ts";
 import type { ProvidedNode, Provider } from "../provider.ts";
 import { checkNodeReport, type NodeReport } from "../reports.ts";
 import { nodeNamesOf, type Settings } from "../settings.ts";
@@ -77,7 +78,9 @@ export class Nodes {
       .controller(name, { ...tuning, resync: 0 })
       .watches(view, (node) => (isOfInterest(node) ? node.metadata.name : undefined));
     if (!manager.dryRun) {
-      builder.needs(NodeLease, ["create", "patch"]);
+      builder.needs(NodeLease.where({ fields: view.query.fieldSelector }), ["create", "patch"]);
+      const trust = ConfigMap.where({ ...CLUSTER_TRUST, fields: `metadata.name=${CLUSTER_TRUST.name}` });
+      if (settings.kubelet.enabled && !settings.kubelet.clientCAFile) builder.mayNeed(trust, ["get"]);
       for (const review of settings.kubelet.enabled ? [TokenReview, AccessReview] : [])
         builder.needs(review, ["create"]);
     }

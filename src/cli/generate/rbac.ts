@@ -1,0 +1,100 @@
+import { InputError, messageOf } from "../../api/errors.ts";
+import type { Transport } from "../../client/transport.ts";
+import { createManager } from "../../runtime/manager.ts";
+import { manifestsFor } from "../../runtime/rbac.ts";
+import type { Right } from "../../runtime/rights.ts";
+import { shardSettings } from "../../runtime/shard.ts";
+import { section, setting } from "../../settings/declare.ts";
+import { describeFlags } from "../../settings/flags.ts";
+import { loadSettings, readFlags } from "../../settings/load.ts";
+import { boolean, namespaceName, objectName } from "../../settings/values.ts";
+import { asksForHelp } from "../command.ts";
+import { takeFlag } from "../config/input.ts";
+import { assemble } from "../run-manager.ts";
+import { type RunSettings, runSettings } from "../run-settings.ts";
+import { formatManifests } from "./manifests.ts";
+import { importModule, splitModule } from "./module.ts";
+
+const moduleFlags = section({
+  name: setting(objectName, {
+    flag: "name",
+    help: "The manager's name, which names the account and the Lease. Required.",
+  }),
+  namespace: setting(namespaceName, {
+    flag: "namespace",
+    default: "default",
+    help: "Where the operator runs, and so has its account and Lease.",
+  }),
+  watchNamespace: setting(namespaceName, {
+    flag: "watch-namespace",
+    help: "The manager's namespace option, if it has one.",
+  }),
+  leaderElection: setting(boolean, { flag: "leader-elect", default: true, help: "Whether it takes a Lease." }),
+  shard: shardSettings,
+});
+
+const USAGE = `Usage: trimtab generate rbac --controllers=NAME[,NAME...] [--name NAME] [--namespace NAMESPACE] [FLAGS]
+       trimtab generate rbac MODULE --name NAME [FLAGS]
+
+Prints a ServiceAccount, and roles with the rights that the controllers declare, for kubectl apply -f -
+No cluster is contacted.
+
+In the first form, FLAGS are those of trimtab run, --config included. The account is trimtab, in kube-system.
+In the second, MODULE is your operator's file. Its default export adds your controllers to the manager that it is given.
+Its FLAGS are:
+
+${describeFlags(moduleFlags)}`;
+
+/** Controllers declare their rights as they are added, before the first request. */
+const NO_CLUSTER: Transport = {
+  host: "nowhere",
+  send() {
+    throw new InputError(
+      "it sent a request, and generate rbac has no cluster. Move that into a controller or manager.add",
+    );
+  },
+  close() {},
+};
+
+export async function main(args: string[]): Promise<void> {
+  if (asksForHelp(args)) return console.log(USAGE);
+  const [file, flags] = splitModule(args);
+  process.stdout.write(formatManifests(await (file === undefined ? forBuiltIn(flags) : forModule(file, flags))));
+}
+
+export async function rightsOfRun(settings: RunSettings): Promise<Right[]> {
+  return (await assemble(settings, { transport: NO_CLUSTER, log: "silent" })).manager.rights;
+}
+
+async function forBuiltIn(args: string[]): Promise<object[]> {
+  const { value: given, rest } = takeFlag(args, ["--name"], objectName);
+  const { value: namespace = "kube-system", rest: flags } = takeFlag(rest, ["--namespace"], namespaceName);
+  const settings: RunSettings = await loadSettings(runSettings, flags);
+  const name = given ?? ["trimtab", settings.shard.name].filter(Boolean).join("-");
+  return manifestsFor({ name, namespace }, await rightsOfRun(settings));
+}
+
+async function forModule(file: string, flags: string[]): Promise<object[]> {
+  const { name, namespace, watchNamespace, leaderElection, shard } = readFlags(moduleFlags, flags);
+  if (name === undefined) throw new InputError(`give --name: the name that your createManager has\n\n${USAGE}`);
+  const { default: addControllers } = await importModule(file);
+  if (typeof addControllers !== "function") {
+    throw new InputError(
+      `${file} needs a default export: a function that takes a manager, and adds your controllers to it`,
+    );
+  }
+  const manager = await createManager({
+    name,
+    namespace: watchNamespace,
+    leaderElection: leaderElection && { namespace },
+    shard,
+    transport: NO_CLUSTER,
+    log: "silent",
+  });
+  try {
+    await addControllers(manager);
+  } catch (error) {
+    throw new InputError(`${file}: ${messageOf(error)}`);
+  }
+  return manifestsFor({ name: [name, shard.name].filter(Boolean).join("-"), namespace }, manager.rights);
+}
