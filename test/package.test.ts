@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import manifest from "../package.json";
 import { ROOT } from "./support/cli.ts";
 import { folderWith } from "./support/helpers.ts";
 
@@ -57,10 +58,13 @@ test("the packed package works by import, by require and as a command, and its t
     },
   });
   const run = (command, ...args) => execFileSync(command, args, { cwd: path(), encoding: "utf8", stdio: "pipe" });
-  const [{ filename }] = JSON.parse(run("npm", "pack", ROOT, "--json", "--ignore-scripts"));
+  // A copy with no scripts: npm 10 would build again despite --ignore-scripts, under the other tests' feet.
+  for (const name of manifest.files) cpSync(join(ROOT, name), path(`source/${name}`), { recursive: true });
+  writeFileSync(path("source/package.json"), JSON.stringify({ ...manifest, scripts: {} }));
+  const [{ filename }] = JSON.parse(run("npm", "pack", "./source", "--json"));
   mkdirSync(path("node_modules/trimtab"), { recursive: true });
   run("tar", "-xzf", filename, "-C", "node_modules/trimtab", "--strip-components=1");
-  const { dependencies, version } = JSON.parse(readFileSync(path("node_modules/trimtab/package.json")));
+  const { dependencies, version } = manifest;
   for (const name of [...Object.keys(dependencies), "@types"]) {
     symlinkSync(join(ROOT, "node_modules", name), path(`node_modules/${name}`));
   }

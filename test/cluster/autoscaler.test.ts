@@ -3,8 +3,8 @@ import { Autoscaler } from "trimtab/controllers";
 import { startControlPlane } from "trimtab/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CASES, stage } from "../support/autoscaling.ts";
+import { runUnderChart } from "../support/chart.ts";
 import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
-import { runAsDocumented } from "../support/plane.ts";
 
 const FLAGS = [
   "--controllers=horizontal-pod-autoscaler-controller",
@@ -21,8 +21,7 @@ test("given the same metrics, both kinds come to the real KCM's sizes and status
   onTestFinished(() => plane.stop());
   onTestFinished(await serveOnPlane(client, api));
   await client.create(CustomResourceDefinition, Autoscaler.definition());
-  const run = (...flags) =>
-    runAsDocumented({ client, kubeconfig: () => plane.kubeconfig }, "autoscaler", ...FLAGS, ...flags);
+  const run = (...flags) => runUnderChart(plane, ...FLAGS, ...flags);
 
   /** Each case's outcome, once every one has been synced three times. */
   async function play(namespace, kind, start) {

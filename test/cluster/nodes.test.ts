@@ -1,9 +1,8 @@
 import { NOT_READY_TAINT, Node, Pod, UNREACHABLE_TAINT } from "trimtab";
 import { startControlPlane } from "trimtab/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { trimtab } from "../support/cli.ts";
+import { runUnderChart } from "../support/chart.ts";
 import { Kubelets } from "../support/kubelets.ts";
-import { accountWith, documentedRules } from "../support/plane.ts";
 
 const FLAGS = [
   "--controllers=node-lifecycle-controller,taint-eviction-controller,node-ipam-controller",
@@ -25,18 +24,7 @@ const tolerations = (tolerationSeconds) =>
     tolerationSeconds,
   }));
 
-async function startOurs(plane) {
-  const { token } = await (await accountWith(plane, "documented", documentedRules("nodes")))();
-  const running = trimtab([
-    "run",
-    `--kubeconfig=${await plane.writeKubeconfig({ token })}`,
-    "--leader-elect=false",
-    "--status-address=127.0.0.1:0",
-    ...FLAGS,
-  ]);
-  await running.says(/caches are synced/);
-  return running;
-}
+const startOurs = (plane) => runUnderChart(plane, ...FLAGS);
 
 async function side(start) {
   const plane = await startControlPlane();

@@ -7,9 +7,9 @@ import { StatefulRollout } from "trimtab/controllers";
 import { startCluster } from "trimtab/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { freePorts } from "../../src/testing/daemon.ts";
+import { runUnderChart } from "../support/chart.ts";
 import { installFromCondaForge } from "../support/install-control-plane.ts";
 import { runLoopbackPods } from "../support/loopback-pods.ts";
-import { runAsDocumented } from "../support/plane.ts";
 import { IS_ROOT, openFolder } from "../support/processes.ts";
 import { handlesOn, onDelete } from "../support/rollouts.ts";
 
@@ -91,7 +91,7 @@ test("on a real OpenSearch with one copy of each shard, a pod is replaced and no
   await cluster.load(StatefulRollout.definition());
   await cluster.client.create(StatefulSet, onDelete("es", 2));
   await set.add({ drain: { checkPeriod: "1s", elasticsearch: { port: ports[0] } } });
-  await runAsDocumented(cluster, "rollouts", "--controllers=rollout-controller");
+  await runUnderChart(cluster, "--controllers=rollout-controller");
   await cluster.until(set.isUpToDate, { timeout: "2m" });
 
   const theirs = {

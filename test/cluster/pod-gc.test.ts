@@ -3,10 +3,11 @@ import { connect, Lease, Node, Pod, UnauthorizedError } from "trimtab";
 import { startControlPlane } from "trimtab/testing";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { inParallel } from "../../bench/fixtures.ts";
+import { chartAccount } from "../support/chart.ts";
 import { trimtab } from "../support/cli.ts";
 import { folderWith } from "../support/helpers.ts";
 import { addNode, addPod, namesOf, ownedBy } from "../support/objects.ts";
-import { accountWith, documentedRules } from "../support/plane.ts";
+import { accountWith, tokenFor } from "../support/plane.ts";
 import { relay } from "../support/servers.ts";
 
 const POD_GC = "--controllers=pod-garbage-collector-controller";
@@ -14,9 +15,12 @@ const HOUR = 3_600_000;
 
 let plane;
 let client;
+/** The kubeconfig of the chart's account. */
+let charted;
 beforeAll(async () => {
   plane = await startControlPlane();
   client = plane.client;
+  charted = await chartAccount(plane, [POD_GC], "trimtab");
   await addNode(client, "n");
 });
 afterAll(() => plane.stop());
@@ -44,7 +48,7 @@ test("of 2,001 finished pods, a threshold of 1 leaves exactly the newest", async
   const running = trimtab([
     "run",
     "--kubeconfig",
-    plane.kubeconfig,
+    charted,
     "--leader-elect=false",
     POD_GC,
     "--terminated-pod-gc-threshold=1",
@@ -75,16 +79,12 @@ describe("with no wrong delete and no missed one, it survives", () => {
 
   async function behindRelay() {
     const wire = await relay(Number(new URL(plane.url).port));
-    const { user } = JSON.parse(readFileSync(plane.kubeconfig, "utf8")).users[0];
+    const { user } = JSON.parse(readFileSync(charted, "utf8")).users[0];
     return { wire, kubeconfig: await plane.writeKubeconfig(user, { server: `https://127.0.0.1:${wire.port}` }) };
   }
 
   test("an API server restart", async () => {
-    const running = await midSweep(
-      plane.kubeconfig,
-      "--leader-elect-lease-duration=70s",
-      "--leader-elect-renew-deadline=60s",
-    );
+    const running = await midSweep(charted, "--leader-elect-lease-duration=70s", "--leader-elect-renew-deadline=60s");
     await plane.stopApiServer();
     await eventually(async () => expect(await (await statusOf(running, "readyz")).text()).toMatch(/^watch pods: /m));
     await plane.startApiServer();
@@ -128,8 +128,8 @@ describe("with no wrong delete and no missed one, it survives", () => {
     await expectRightEnding(running);
   });
 
-  test("a token rotation, with only the rights that the docs grant", async () => {
-    const issueToken = await accountWith(plane, "documented", documentedRules("running"));
+  test("a token rotation", async () => {
+    const issueToken = () => tokenFor(plane, { namespace: "kube-system", name: "trimtab" });
     const [first, second] = [await issueToken(), await issueToken()];
     const tokenFile = folderWith({ token: first.token })("token");
     const running = await midSweep(await plane.writeKubeconfig({ tokenFile }));
@@ -148,8 +148,8 @@ describe("with no wrong delete and no missed one, it survives", () => {
       "--leader-elect-renew-deadline=3s",
       "--leader-elect-retry-period=500ms",
     ];
-    const leader = await midSweep(plane.kubeconfig, ...timing);
-    const standby = run(plane.kubeconfig, THRESHOLD, ...timing);
+    const leader = await midSweep(charted, ...timing);
+    const standby = run(charted, THRESHOLD, ...timing);
     await standby.says(/standing by/);
     expect([standby.stderr.includes("delete"), (await statusOf(standby, "readyz")).status]).toEqual([false, 200]);
     await leader.stop("SIGKILL");
@@ -193,14 +193,14 @@ test("the example's retention rules delete exactly what their dry run lists", as
     await addPod(client, `web-${at}`, { phase: "Failed", finishedAt: ago(at), metadata: ownedBy("ReplicaSet", "web") });
   }
   const before = await left();
-  const dry = run(plane.kubeconfig, "--config=examples/retention.yaml", "--dry-run", "-o", "json");
+  const dry = run(charted, "--config=examples/retention.yaml", "--dry-run", "-o", "json");
   await dry.says(/(retention rule[^\n]*\n[^\n]*){3}/);
   const listed = (await dry.stop()).stdout
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line).name);
   expect([listed.toSorted(), await left()]).toEqual([["evicted", "old", "web-4"], before]);
-  const real = run(plane.kubeconfig, "--config=examples/retention.yaml");
+  const real = run(charted, "--config=examples/retention.yaml");
   await eventually(async () => expect(await left()).toEqual(before.filter((name) => !listed.includes(name))));
   expect((await real.stop()).code).toBe(0);
 });

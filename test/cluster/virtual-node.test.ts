@@ -10,9 +10,10 @@ import { startControlPlane } from "trimtab/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { requireBinary } from "../../src/testing/binaries.ts";
+import { chartAccount, generatedAccount } from "../support/chart.ts";
 import { ROOT, startNode, trimtab } from "../support/cli.ts";
 import { workloadSpec } from "../support/objects.ts";
-import { accountWith, documentedRules } from "../support/plane.ts";
+import { accountWith } from "../support/plane.ts";
 import { openFolder, POD_USER, processesWith, shell, uniqueSleep } from "../support/processes.ts";
 import { certificate } from "../support/servers.ts";
 
@@ -22,7 +23,6 @@ const on = (provider) => ({ tolerations, nodeSelector: { "trimtab.dev/provider":
 
 let plane;
 let client;
-let kubeconfig;
 let ca;
 let cleanUp;
 
@@ -53,8 +53,6 @@ beforeAll(async () => {
     "--clusterrole=system:kubelet-api-admin",
     "--user=kube-apiserver",
   ]);
-  const rules = documentedRules("virtual-nodes");
-  kubeconfig = await plane.writeKubeconfig({ token: (await (await accountWith(plane, "documented", rules))()).token });
   await eventually(() =>
     client.get(ConfigMap, { namespace: "kube-system", name: "extension-apiserver-authentication" }),
   );
@@ -83,18 +81,16 @@ function watchKubectl(args, env) {
 async function startManager(nodeName, ...flags) {
   const config = openFolder()("config.json");
   writeFileSync(config, JSON.stringify({ virtualNode: { leaseDuration: "4s" } }));
-  const running = trimtab(
-    [
-      "run",
-      `--kubeconfig=${kubeconfig}`,
-      `--config=${config}`,
-      "--controllers=virtual-node-controller",
-      "--status-address=127.0.0.1:0",
-      ...(nodeName ? [`--nodename=${nodeName}`] : []),
-      ...flags,
-    ],
-    { PATH: process.env.PATH, MANAGER_SECRET: "ours" },
-  );
+  const named = nodeName ? [`--nodename=${nodeName}`] : [];
+  const all = [`--config=${config}`, "--controllers=virtual-node-controller", ...named, ...flags];
+  // The chart runs no process node.
+  const isCharted = !flags.includes("--provider=process");
+  const release = `trimtab-${nodeName ?? "virtual-node"}`;
+  const kubeconfig = await (isCharted ? chartAccount(plane, all, release) : generatedAccount(plane, all));
+  const running = trimtab(["run", `--kubeconfig=${kubeconfig}`, "--status-address=127.0.0.1:0", ...all], {
+    PATH: process.env.PATH,
+    MANAGER_SECRET: "ours",
+  });
   await running.says(/caches are synced/);
   return running;
 }

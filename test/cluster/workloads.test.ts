@@ -3,12 +3,12 @@ import { Deployment, Node, Pod, StatefulSet } from "trimtab";
 import { addPools, addRollouts, PoolSet, StatefulRollout } from "trimtab/controllers";
 import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { runUnderChart } from "../support/chart.ts";
 import { kubectlFor, ROOT, startNode, trimtab } from "../support/cli.ts";
 import { conditionOf, folderWith, writesOf } from "../support/helpers.ts";
 import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
 import { namesOf, workloadSpec } from "../support/objects.ts";
 import { daemon, definitionOf, inheritedDeployment, NODE_POOL, NodePool, YurtAppDaemon } from "../support/openyurt.ts";
-import { runAsDocumented } from "../support/plane.ts";
 import { handlesOn, onDelete, recordingHook, witness } from "../support/rollouts.ts";
 
 let cluster;
@@ -59,12 +59,7 @@ describe("rollouts", () => {
     const seen = await witness(cluster, () => true);
     await client.create(StatefulSet, onDelete("es", 5));
     await set.add({ paused: true });
-    const running = await runAsDocumented(
-      cluster,
-      "rollouts",
-      "--controllers=rollout-controller",
-      "--concurrent-rollout-syncs=2",
-    );
+    const running = await runUnderChart(cluster, "--controllers=rollout-controller", "--concurrent-rollout-syncs=2");
     await cluster.until(async () => (await set.get()).status.readyReplicas === 5);
     const homes = await Promise.all([0, 1, 2, 3, 4].map(set.nodeOf));
     const node = homes.findLast((it, at) => homes.indexOf(it) < at);
@@ -131,13 +126,8 @@ describe("pools", () => {
   test("the example gives each zone its Deployment, and an autoscaler's count on one of another set is left alone", async () => {
     const api = metricsApi();
     onTestFinished(await serveOnPlane(client, api));
-    const running = await runAsDocumented(
-      cluster,
-      "pools",
-      "--controllers=pool-controller",
-      "--concurrent-poolset-syncs=2",
-    );
-    await runAsDocumented(cluster, "autoscaler", "--controllers=horizontalpodautoscaling");
+    const running = await runUnderChart(cluster, "--controllers=pool-controller", "--concurrent-poolset-syncs=2");
+    await runUnderChart(cluster, "--controllers=horizontalpodautoscaling");
     await kubectl(`apply -f ${ROOT}/examples/poolset.yaml`);
     await cluster.until(() => isReady("cache"));
     expect((await podsOf("cache")).map(({ spec }) => `${spec.nodeName} ${spec.containers[0].args}`)).toEqual([
@@ -211,9 +201,8 @@ describe("pools", () => {
     await client.create(Deployment, inheritedDeployment(owner, "hz", { taints }));
     const [before] = await cluster.until(async () => (await uidsOf("edge")).length === 1 && uidsOf("edge"));
     const config = folderWith({ config: "pool: { yurtAppDaemon: { enabled: yes } }" })("config");
-    const running = await runAsDocumented(
+    const running = await runUnderChart(
       cluster,
-      "pools",
       "--controllers=pool-controller",
       `--config=${config}`,
       "--concurrent-yurtappdaemon-workers=5",

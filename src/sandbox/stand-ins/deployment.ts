@@ -1,4 +1,12 @@
-import { type Client, Deployment, type Manager, ReplicaSet, withController, withPodCondition } from "../../index.ts";
+import {
+  type Client,
+  Deployment,
+  type Draft,
+  type Manager,
+  ReplicaSet,
+  withController,
+  withPodCondition,
+} from "../../index.ts";
 import { allowances, nextSizes, type SetSize } from "./rollout-plan.ts";
 import { Children, counts, hashOf, WorkloadPod } from "./workload.ts";
 
@@ -121,7 +129,7 @@ export function setFor(
   hash: string,
   revision: number,
   replicas: number,
-) {
+): Draft<ReplicaSet> {
   const { "kubectl.kubernetes.io/last-applied-configuration": _applied, ...annotations } = metadata.annotations ?? {};
   const labels = { ...template.metadata?.labels, [HASH]: hash };
   const own = {

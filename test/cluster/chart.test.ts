@@ -1,0 +1,141 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { ConfigMap, connect, Deployment, ForbiddenError, Lease, Namespace, Node, Pod, Secret } from "trimtab";
+import { startCluster } from "trimtab/testing";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { parseAllDocuments } from "yaml";
+import { BUILT_IN } from "../../src/controllers/catalog.ts";
+import { freePorts } from "../../src/testing/daemon.ts";
+import { helm, signedInAs } from "../support/chart.ts";
+import { trimtab } from "../support/cli.ts";
+import { folderWith } from "../support/helpers.ts";
+import { addPod, namesOf } from "../support/objects.ts";
+
+const POD_GC = "pod-garbage-collector-controller";
+const ALL = BUILT_IN.map(({ name }) => name);
+
+let cluster;
+let client;
+beforeAll(async () => {
+  cluster = await startCluster({ real: true, standIns: ["nodes", "scheduler", "deployment", "replicaset"] });
+  client = cluster.client;
+});
+afterAll(() => cluster?.stop());
+
+const objectsIn = (text) => parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
+const render = async (values) => objectsIn(await helm(cluster, ["template", "--namespace=ops", "trimtab"], values));
+
+/** A line for each thing that the roles allow. */
+function grantsIn(objects) {
+  const lines = objects.flatMap(({ metadata, rules = [] }) =>
+    rules.flatMap(({ apiGroups, resources, verbs, resourceNames = "" }) =>
+      resources.flatMap((resource) =>
+        verbs.map((verb) => `${verb} ${apiGroups} ${resource} ${resourceNames}|${metadata.namespace ?? ""}`),
+      ),
+    ),
+  );
+  return [...new Set(lines)].filter((line) => line.endsWith("|") || !lines.includes(line.replace(/[^|]*$/, ""))).sort();
+}
+
+test.for([
+  ...ALL.map((name) => [[name], { virtualNode: { nodes: 2 } }]),
+  [ALL, { virtualNode: { nodes: 2 }, pool: { yurtAppDaemon: { enabled: true } } }],
+  [["rollout-controller"], { shard: { name: "a", namespaces: ["a"] } }],
+  [["rollout-controller", "pool-controller"], { shard: { name: "ab", namespaces: ["a", "b"] } }],
+  [["pool-controller"], { shard: { name: "rest", excludeNamespaces: ["a"], selector: "tier=gold" } }],
+])("the chart grants exactly what the controllers declare: %j with %j", async ([controllers, config]) => {
+  const objects = await render({ controllers, config });
+  const file = folderWith({ config: objects.find(({ kind }) => kind === "ConfigMap").data["config.yaml"] })("config");
+  const [, , ...flags] = objects.find(({ kind }) => kind === "Deployment").spec.template.spec.containers[0].args;
+  const { stdout, stderr } = await trimtab(["generate", "rbac", `--config=${file}`, ...flags]).ended;
+  expect([stderr, grantsIn(objects)]).toEqual(["", grantsIn(objectsIn(stdout))]);
+});
+
+test.for([
+  [{}, /set controllers to those to run, out of: .*pool-controller/],
+  [{ controllers: ["*"] }, /controllers\/0.*must be one of/],
+  [{ controllers: [POD_GC], image: {} }, /set image.repository/],
+  [{ controllers: [POD_GC], config: { podGC: { treshold: 1 } } }, /config\/podGC.*'treshold' not allowed/],
+  [{ controllers: [POD_GC], config: { leaderElection: { enabled: false } } }, /'enabled' not allowed/],
+])("helm refuses %j", async ([values, message]) => {
+  await expect(render(values)).rejects.toThrow(message);
+});
+
+test("only a setting that needs a restart replaces the pods", async () => {
+  const podsWith = async (config) =>
+    (await render({ controllers: [POD_GC], config })).find(({ kind }) => kind === "Deployment").spec.template;
+  const usual = await podsWith({});
+  expect(await podsWith({ podGC: { terminatedPodGCThreshold: 5, queue: { workers: 1 } } })).toEqual(usual);
+  expect(await podsWith({ dryRun: true })).not.toEqual(usual);
+  expect(await podsWith({ podGC: { sweeps: [] } })).not.toEqual(usual);
+});
+
+test("the monitoring objects carry the rules and the dashboard whole", async () => {
+  const monitoring = { podMonitor: true, alerts: true, dashboard: true, labels: { release: "true" } };
+  const objects = (await render({ controllers: [POD_GC], monitoring })).filter(
+    ({ metadata }) => metadata.labels.release === "true",
+  );
+  const { PodMonitor, PrometheusRule, ConfigMap: dashboard } = Object.fromEntries(objects.map((it) => [it.kind, it]));
+  expect(PodMonitor.spec.podMetricsEndpoints[0].port).toBe("status");
+  expect(PrometheusRule.spec.groups[0].rules[0].annotations.summary).toContain("{{ $labels.job }}");
+  expect(JSON.parse(dashboard.data["trimtab.json"]).title).toBe("Trimtab");
+});
+
+test("installed, its two pods pass the restricted standard, one leads, an upgrade retunes it, and the other takes over", async () => {
+  const namespace = "ops";
+  const release = { namespace, name: "trimtab" };
+  await client.create(Namespace, {
+    metadata: { name: namespace, labels: { "pod-security.kubernetes.io/enforce": "restricted" } },
+  });
+  const upgrade = (terminatedPodGCThreshold) =>
+    helm(cluster, ["upgrade", "--install", "--wait=legacy", `--namespace=${namespace}`, "trimtab"], {
+      controllers: [POD_GC, "pool-controller"],
+      config: { podGC: { terminatedPodGCThreshold } },
+    });
+  await upgrade(20_000_000);
+  const { items: pods } = await client.list(Pod.where({ namespace }));
+  expect(new Set(pods.map(({ spec }) => spec.nodeName)).size).toBe(2);
+
+  // No image runs here, so this test is the kubelet: it mounts the ConfigMap, and runs each pod's arguments.
+  const volume = folderWith({});
+  async function mount() {
+    const version = volume(randomUUID());
+    mkdirSync(version);
+    writeFileSync(`${version}/config.yaml`, (await client.get(ConfigMap, release)).data["config.yaml"]);
+    symlinkSync(version, volume("next"));
+    renameSync(volume("next"), volume("data"));
+  }
+  async function start({ spec }) {
+    const [{ args, readinessProbe, livenessProbe }] = spec.containers;
+    const [port] = await freePorts(1);
+    const kubeconfig = await signedInAs(cluster, { namespace, name: spec.serviceAccountName });
+    const here = args.map((it) => it.replace("/etc/trimtab", volume("data")).replace(":10290", `127.0.0.1:${port}`));
+    const running = trimtab([...here, `--kubeconfig=${kubeconfig}`]);
+    await running.says(/standing by|leading/);
+    for (const { httpGet } of [readinessProbe, livenessProbe]) {
+      await cluster.until(async () => (await fetch(`http://127.0.0.1:${port}${httpGet.path}`)).ok);
+    }
+    return running;
+  }
+  await mount();
+  const [leader, standby] = [await start(pods[0]), await start(pods[1])];
+  const finish = (at) => addPod(client, `done-${at}`, { node: "node-1", phase: "Succeeded", finishedAt: at * 1000 });
+  const leaves = (names) =>
+    cluster.until(async () => String(await namesOf(client, Pod.where({ namespace: "default" }))) === names);
+  for (const at of [1, 2, 3]) await finish(at);
+
+  await upgrade(1);
+  await mount();
+  await leaves("done-3");
+  expect((await client.get(Deployment, release)).metadata.annotations["deployment.kubernetes.io/revision"]).toBe("1");
+  expect([standby.stderr.includes('"action"'), (await leader.stop()).code]).toEqual([false, 0]);
+  await finish(4);
+  await leaves("done-4");
+  expect(leader.stderr + standby.stderr).not.toMatch(/"level":"(warn|error)"/);
+
+  const account = await connect({ kubeconfig: await signedInAs(cluster, release) });
+  onTestFinished(() => account.close());
+  await expect(account.list(Secret)).rejects.toThrow(ForbiddenError);
+  await expect(account.patch(Node, { name: "node-1" }, { merge: {} })).rejects.toThrow(ForbiddenError);
+  await expect(account.get(Lease, { namespace, name: "another" })).rejects.toThrow(ForbiddenError);
+});
