@@ -129,7 +129,7 @@ export function setFor(
   hash: string,
   revision: number,
   replicas: number,
-): Draft<ReplicaSet> {
+): Draft<ReplicaSet> & { metadata: object } {
   const { "kubectl.kubernetes.io/last-applied-configuration": _applied, ...annotations } = metadata.annotations ?? {};
   const labels = { ...template.metadata?.labels, [HASH]: hash };
   const own = {
