@@ -1,18 +1,32 @@
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
+import type { CelRule } from "./cel.ts";
 import { InputError } from "./errors.ts";
 import type { CustomResourceDefinition } from "./kinds.ts";
 import type { Draft, Stored } from "./objects.ts";
-import { openApiSchemaOf } from "./openapi.ts";
+import { KEEPS_UNKNOWN, openApiSchemaOf, type Schema } from "./openapi.ts";
 import { defineKind, type Kind, type KindDefinition, resourceName } from "./view.ts";
+
+interface Column {
+  name: string;
+  type: "string" | "integer" | "number" | "boolean" | "date";
+  jsonPath: string;
+  description?: string;
+  /** Above 0, it shows only with `-o wide`. */
+  priority?: number;
+}
 
 export interface ResourceDefinition<Spec extends z.ZodType, Status extends z.ZodType> extends KindDefinition {
   shortNames?: string[];
   description?: string;
   spec: Spec;
-  status: Status;
+  /** Without one, the kind has no status subresource. */
+  status?: Status;
+  /** On the whole object, where `self` has `spec`, `status` and `metadata.name`. For a field, use `schemas.rule`. */
+  rules?: CelRule[];
   /** For `kubectl get`. Age is added. */
-  columns?: { name: string; type: "string" | "integer" | "boolean" | "date"; jsonPath: string; priority?: number }[];
+  columns?: Column[];
+  /** For `kubectl scale` and autoscalers. Each is a path such as `.spec.replicas`. */
   scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath?: string };
 }
 
@@ -29,10 +43,10 @@ export type CustomKind<Spec extends z.ZodType = z.ZodType, Status extends z.ZodT
 export class InvalidSpecError extends InputError {}
 
 /** Defines a custom resource once, for its type, its CRD and its checks. */
-export function defineResource<Spec extends z.ZodType, Status extends z.ZodType>(
+export function defineResource<Spec extends z.ZodType, Status extends z.ZodType = z.ZodNever>(
   given: ResourceDefinition<Spec, Status>,
 ): CustomKind<Spec, Status> {
-  const { shortNames, description, spec, status, columns = [], scale } = given;
+  const { shortNames, spec, status, columns = [], scale } = given;
   const view = defineKind<{ spec: z.input<Spec>; status?: z.input<Status> }>(given);
   const { apiVersion, group, kind, plural, namespaced } = view.resource;
   const age = { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" };
@@ -49,11 +63,9 @@ export function defineResource<Spec extends z.ZodType, Status extends z.ZodType>
           name: apiVersion.slice(group.length + 1),
           served: true,
           storage: true,
-          subresources: { status: {}, scale },
-          additionalPrinterColumns: [...columns, age],
-          schema: {
-            openAPIV3Schema: { description, ...openApiSchemaOf(z.object({ spec, status: status.optional() })) },
-          },
+          subresources: status && { status: {}, scale },
+          additionalPrinterColumns: columns.some(({ name }) => name === age.name) ? columns : [...columns, age],
+          schema: { openAPIV3Schema: rootSchemaOf(given) },
         },
       ],
     },
@@ -62,6 +74,23 @@ export function defineResource<Spec extends z.ZodType, Status extends z.ZodType>
     definition,
     readSpec: (object: { spec?: unknown }) => readAs(spec, object.spec, "spec"),
   });
+}
+
+function rootSchemaOf(given: ResourceDefinition<z.ZodType, z.ZodType>): object {
+  const { kind, description, spec, status, rules = [], scale = {} } = given;
+  const schema = openApiSchemaOf(z.object({ spec, ...(status && { status: status.optional() }) }), kind);
+  for (const [key, path] of Object.entries<string | undefined>(scale)) {
+    // The server takes any path, and then drops what `kubectl scale` writes there.
+    if (path === undefined || keeps(schema, path.split(".").slice(1))) continue;
+    throw new TypeError(`${kind}: scale.${key}: got "${path}", expected the path of a field, such as .spec.replicas`);
+  }
+  return { description, ...schema, ...(rules.length > 0 && { "x-kubernetes-validations": rules }) };
+}
+
+function keeps(schema: Schema, [name, ...rest]: string[]): boolean {
+  if (name === undefined) return true;
+  const field = schema.properties?.[name] ?? (schema.additionalProperties as Schema | undefined);
+  return field ? keeps(field, rest) : !!schema[KEEPS_UNKNOWN];
 }
 
 /** Parses a part of an object, which is at `path`. Throws an InvalidSpecError. */

@@ -4,6 +4,31 @@ import { messageOf } from "../api/errors.ts";
 import { parseSelector, type Requirement } from "../api/selectors.ts";
 import type { ValueType } from "./values.ts";
 
+export { type CelRule, rule } from "../api/cel.ts";
+
+/** A list in which no two items have the same `keys`. Server-side apply merges it item by item. */
+export function listMap<Item extends z.ZodObject>(
+  item: Item,
+  ...keys: [keyof Item["shape"] & string, ...(keyof Item["shape"] & string)[]]
+): z.ZodArray<Item> {
+  return z.array(item).meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": keys });
+}
+
+/** A list with no repeats. Server-side apply merges it item by item. */
+export function listSet<Item extends z.ZodType<unknown, string | number | boolean>>(item: Item): z.ZodArray<Item> {
+  return z.array(item).meta({ "x-kubernetes-list-type": "set" });
+}
+
+/** An object or a record that server-side apply replaces whole. */
+export function atomic<Whole extends z.ZodObject | z.ZodRecord>(schema: Whole): Whole {
+  return schema.meta({ "x-kubernetes-map-type": "atomic" }) as Whole;
+}
+
+/** A whole Kubernetes object of any kind. The server checks its `apiVersion`, `kind` and `metadata`. */
+export const embeddedResource = z
+  .looseObject({ apiVersion: z.string(), kind: z.string() })
+  .meta({ "x-kubernetes-embedded-resource": true });
+
 /** A field that is stored as `stored`, and read as a setting of that type is. */
 export function storedAs<T, Input>(stored: z.ZodType<Input, Input>, type: ValueType<T>): z.ZodType<T, Input> {
   return stored.transform((input, context) => {
@@ -48,18 +73,17 @@ export const countOrPercent: z.ZodType<(total: number) => number, number | strin
     return (total) => (percent ? Math.max(1, Math.floor((Number(digits) * total) / 100)) : Number(digits));
   });
 
-export const conditions = z
-  .array(
-    z.object({
-      type: z.string(),
-      status: z.enum(["True", "False", "Unknown"]),
-      reason: z.string(),
-      message: z.string().optional(),
-      observedGeneration: z.int().optional(),
-      lastTransitionTime: z.string().meta({ format: "date-time" }).optional(),
-    }),
-  )
-  .meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] });
+export const conditions = listMap(
+  z.object({
+    type: z.string(),
+    status: z.enum(["True", "False", "Unknown"]),
+    reason: z.string(),
+    message: z.string().optional(),
+    observedGeneration: z.int().optional(),
+    lastTransitionTime: z.string().meta({ format: "date-time" }).optional(),
+  }),
+  "type",
+);
 
 /** A printer column's path to a part of a condition. */
 export function conditionPath(type: string, part: "status" | "reason" | "message"): string {

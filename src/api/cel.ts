@@ -1,0 +1,29 @@
+/** CEL rules, which the API server checks on each write. */
+import * as z from "zod";
+
+export interface CelRule {
+  /** True for a good value, which is `self`. A rule that names `oldSelf` is checked only on an update. */
+  rule: string;
+  message?: string;
+  /** CEL that gives the message. It wins over `message`. */
+  messageExpression?: string;
+  /** Default: `FieldValueInvalid`. */
+  reason?: "FieldValueInvalid" | "FieldValueForbidden" | "FieldValueRequired" | "FieldValueDuplicate";
+  /** The field to blame, from the rule's own place, such as `.replicas`. */
+  fieldPath?: string;
+  /** Checks a rule that names `oldSelf` on a create too. `oldSelf` is then a CEL optional. */
+  optionalOldSelf?: boolean;
+}
+
+/** For any schema's `.check()`. Unlike zod's metadata, checks add up, and outlive `.extend()`. Parsing ignores it. */
+export function rule(expression: string, options: Omit<CelRule, "rule"> = {}): z.core.$ZodCheck<unknown> {
+  const celRule: CelRule = { rule: expression, ...options };
+  return Object.assign(
+    z.check(() => {}),
+    { celRule },
+  );
+}
+
+export function rulesOn(schema: z.core.$ZodType): CelRule[] {
+  return (schema._zod.def.checks ?? []).flatMap((check) => (check as { celRule?: CelRule }).celRule ?? []);
+}
