@@ -9,6 +9,7 @@ export function main(args: string[]): Promise<void> {
         summary: "Print an account with the least rights that controllers need.",
         load: () => import("./rbac.ts"),
       },
+      types: { summary: "Print TypeScript types for existing definitions.", load: () => import("./types.ts") },
     },
     args,
   );
