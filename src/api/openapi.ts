@@ -80,7 +80,8 @@ function structural(given: Schema, path: string): Schema {
 
   const choices = ((given.anyOf ?? given.oneOf) as Schema[] | undefined)?.map((it) => structural(it, path));
   if (choices) return allowingNull(joined(unionOf(choices, path), schema));
-  if (schema.type === undefined) return schema["x-kubernetes-int-or-string"] ? schema : keepingUnknown(schema);
+  if (schema["x-kubernetes-int-or-string"]) return schema;
+  if (schema.type === undefined) return allowingNull(keepingUnknown(schema));
   if (isRecord(given.items)) schema.items = structural(given.items, `${path}[]`);
   const fields = Object.entries(given.properties ?? {});
   if (fields.length > 0) {
@@ -115,9 +116,12 @@ function keywordsOf(given: Schema, path: string): Schema {
 
 const keepingUnknown = (schema: Schema): Schema => ({ ...schema, [KEEPS_UNKNOWN]: true });
 
-/** The server holds even a nullable field to its enum. */
+/** The server holds null to a field's own `enum`, where kubectl can refuse to list it, but not to `allOf`. */
 function allowingNull(schema: Schema): Schema {
-  return schema.nullable && schema.enum ? { ...schema, enum: [...new Set([...schema.enum, null])] } : schema;
+  const { enum: all = [], ...rest } = schema;
+  const values = all.filter((it) => it !== null);
+  if (values.length === 0 || !(schema.nullable || all.includes(null))) return schema;
+  return { ...rest, nullable: true, allOf: [{ enum: values }] };
 }
 
 function joined(inner: Schema, outer: Schema): Schema {
