@@ -51,11 +51,11 @@ export class Watched<T extends KubeObject = KubeObject> {
 
   /** Takes a target, or a key as `keyOf` gives it. */
   get(target: Target | string): T | undefined {
-    return deepFreeze(this.#objects().get(this.#keyOf(target)));
+    return deepFreeze(this.#objects().get(this.keyOf(target)));
   }
 
   has(target: Target | string): boolean {
-    return this.#objects().has(this.#keyOf(target));
+    return this.#objects().has(this.keyOf(target));
   }
 
   list({ namespace, labels }: ListOptions = {}): T[] {
@@ -126,7 +126,8 @@ export class Watched<T extends KubeObject = KubeObject> {
     });
   }
 
-  #keyOf(target: Target | string): string {
+  /** @internal */
+  keyOf(target: Target | string): string {
     if (typeof target === "string") return target;
     const { resource, query } = this.#view;
     const { name, namespace = query.namespace } = refOf(target);

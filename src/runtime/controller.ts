@@ -73,7 +73,7 @@ export interface Surroundings {
 /** A running controller, as its author sees it. */
 export interface Controller {
   readonly name: string;
-  /** Asks for a reconcile, of an object or a key. */
+  /** Asks for a reconcile, of an object or a key, at any time. It waits until the controller runs. */
   enqueue(target: Target | string, options?: AddOptions): void;
   /** Changes queue settings while it runs. */
   configure(tuning: QueueTuning): void;
@@ -130,7 +130,8 @@ export class ControllerLoop implements Controller {
   }
 
   enqueue(target: Target | string, options?: AddOptions): void {
-    this.#queue.add(typeof target === "string" ? target : keyOf(target), options);
+    const key = typeof target === "string" ? target : (this.#blueprint.primary?.keyOf(target) ?? keyOf(target));
+    this.#queue.add(key, options);
   }
 
   configure(tuning: QueueTuning): void {
