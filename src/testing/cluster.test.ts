@@ -210,3 +210,10 @@ test("a bad option or fault is refused by name", async () => {
   expect(() => cluster.inject("timeout")).toThrow(/"timeout" is not a fault/);
   expect(() => cluster.inject("lost-reply", { verbs: ["list"] })).toThrow(/can befall only create/);
 });
+
+test("until keeps the pass of a slow check, and does not run it again", async () => {
+  const cluster = await sandbox();
+  let runs = 0;
+  const check = () => ++runs === 1 && new Promise((resolve) => cluster.clock.after(1000, () => resolve("passed")));
+  expect([await cluster.until(check), runs]).toEqual(["passed", 1]);
+});

@@ -157,8 +157,9 @@ export class TestCluster {
     }
     let outcome: PromiseSettledResult<T> | undefined;
     let checking: Promise<void> | undefined;
+    const hasPassed = (): boolean => outcome?.status === "fulfilled" && !!outcome.value;
     const isSo = async (): Promise<boolean> => {
-      if (!checking) {
+      if (!checking && !hasPassed()) {
         checking = Promise.allSettled([Promise.resolve().then(wanted)]).then(([result]) => {
           outcome = result;
           checking = undefined;
@@ -166,7 +167,7 @@ export class TestCluster {
         // A check that takes this long may itself be waiting for the clock.
         await settlesWithin(systemClock, OUTSIDE_PATIENCE, checking, new Scope());
       }
-      return outcome?.status === "fulfilled" && !!outcome.value;
+      return hasPassed();
     };
     await this.#passTime(
       isSo,
