@@ -135,7 +135,10 @@ export function servedKindsIn(documents: SourceDocument[]): ServedKind[] {
         throw new InputError(`${place.line}: ${id} is defined otherwise at ${earlier.place.line}. Give only one`);
       }
       found.set(id, { place, kinds });
-    } else if (String(object.apiVersion).startsWith("apiextensions.k8s.io/") || kind.toLowerCase() === KIND.toLowerCase()) {
+    } else if (
+      String(object.apiVersion).startsWith("apiextensions.k8s.io/") ||
+      kind.toLowerCase() === KIND.toLowerCase()
+    ) {
       place.at("kind").refuse(object.kind, KIND);
     }
   };
