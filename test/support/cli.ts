@@ -8,8 +8,8 @@ import { requireBinary } from "../../src/testing/binaries.ts";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 /** Starts Node with no HOME, KUBECONFIG or proxy, so that only what the test names can be reached. */
-export function startNode(args, env = {}, input = undefined) {
-  const child = spawn(process.execPath, args, { cwd: ROOT, env, stdio: "pipe" });
+export function startNode(args, env = {}, input = undefined, cwd = ROOT) {
+  const child = spawn(process.execPath, args, { cwd, env, stdio: "pipe" });
   child.stdin.on("error", () => {}).end(input);
   const running = {
     child,
