@@ -24,6 +24,9 @@ export function rule(expression: string, options: Omit<CelRule, "rule"> = {}): z
   );
 }
 
+/** With those of the schemas that it wraps or pipes, which describe the same field. */
 export function rulesOn(schema: z.core.$ZodType): CelRule[] {
-  return (schema._zod.def.checks ?? []).flatMap((check) => (check as { celRule?: CelRule }).celRule ?? []);
+  const def: z.core.$ZodTypeDef & Partial<Record<"innerType" | "in" | "out", z.core.$ZodType>> = schema._zod.def;
+  const inner = [def.innerType, def.in, def.out].flatMap((it) => (it ? rulesOn(it) : []));
+  return [...inner, ...(def.checks ?? []).flatMap((check) => (check as { celRule?: CelRule }).celRule ?? [])];
 }

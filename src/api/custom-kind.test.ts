@@ -96,3 +96,10 @@ test("each CEL rule reaches the CRD once, however its schema is wrapped or deriv
     { numRuns: 500 },
   );
 });
+
+test("rules given as metadata add to those of the schemas inside", () => {
+  const inner = z.string().pipe(z.string().check(schemas.rule("inner")));
+  const to = inner.optional().meta({ "x-kubernetes-validations": [{ rule: "outer" }] });
+  const { spec } = backupWith({ to }).definition().spec.versions[0].schema.openAPIV3Schema.properties;
+  expect(spec.properties.to["x-kubernetes-validations"]).toEqual([{ rule: "outer" }, { rule: "inner" }]);
+});
