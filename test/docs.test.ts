@@ -79,6 +79,7 @@ const SPECIAL = new Map(
   [
     ["README.md", "defineKind", { is: "examples/website.ts" }],
     ["README.md", " rehearse ", missesOnPurpose],
+    ["docs/architecture.md", "API server", { notRun: "it is a diagram" }],
     ["docs/autoscaler.md", "kind: Autoscaler", { is: "examples/autoscaler.yaml" }],
     ["docs/controllers.md", ".finalizer(", { wrap: inManager }],
     ["docs/controllers.md", "const Backup", { wrap: installing("Backup") }],
@@ -134,6 +135,8 @@ const NOT_RUN = [
   [/^npx tsc$/, "all the blocks are compiled at once"],
   [/^(micromamba create|export KUBEBUILDER_ASSETS)/, "it downloads a control plane, as the cluster tests do"],
   [/^kubectl (get|annotate|set|scale) [^|]*$/, "it needs kubectl: see cluster/kubectl.test.ts"],
+  [/^docker (build|push) /, "it needs a container engine"],
+  [/^(helm install|kubectl -n trimtab logs) /, "it needs a real cluster: see cluster/chart.test.ts"],
   [/^sudo trimtab run .*--provider=process/, "it needs root, and an address of the reader's own"],
   [/^trimtab config import \/etc\/kubernetes\//, "it reads a file of a control plane node"],
 ];
@@ -214,6 +217,16 @@ test("each reason not to run a command is still needed", () => {
   const lines = BLOCKS.flatMap(({ language, text }) => (language === "sh" ? pipelinesOf(text).map(lineOf) : []));
   expect(NOT_RUN.filter(([pattern]) => !lines.some((line) => pattern.test(line)))).toEqual([]);
 });
+
+test.for(["trimtab", "trimtab/controllers", "trimtab/virtual-node", "trimtab/testing", "trimtab/rehearsal"])(
+  "the docs name every value that %s exports",
+  async (entry) => {
+    const named = new Set(
+      PAGES.flatMap((page) => read(page).match(/```.*?```|`[^`]+`/gs) ?? []).flatMap((code) => code.split(/\W+/)),
+    );
+    expect(Object.keys(await import(entry)).filter((name) => !named.has(name))).toEqual([]);
+  },
+);
 
 test.for([...PAGES, "CONTRIBUTING.md", "CHANGELOG.md"])(
   "each relative link of %s leads to a file and a heading",

@@ -38,7 +38,6 @@ export default function setup(manager: Manager): void {
     .needs(Deployment, ["create", "patch"])
     .needs(Service, ["create", "patch"])
     .needs(Memcached, ["patch"], "status")
-    .needs(Memcached, ["update"], "finalizers") // Some clusters ask this of whoever names an owner.
     .reconcile(async (cache, { apply, setStatus, setCondition }) => {
       const { replicas, memory } = Memcached.readSpec(cache);
       const labels = { [LABEL]: cache.metadata.name };

@@ -2,13 +2,18 @@ import { CustomResourceDefinition, defineResource, schemas } from "trimtab";
 import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import * as z from "zod";
-import addMemcached, { Memcached } from "../../examples/operator/operator.ts";
-import { kubectlFor, ROOT } from "../support/cli.ts";
-import { folderWith, recordingLog } from "../support/helpers.ts";
+import { Memcached } from "../../examples/operator/operator.ts";
+import { generatedAccount } from "../support/chart.ts";
+import { kubectlFor, ROOT, startNode } from "../support/cli.ts";
+import { conditionOf, folderWith, recordingLog } from "../support/helpers.ts";
 
 let cluster;
 beforeAll(async () => {
-  cluster = await startCluster({ real: true, standIns: [] });
+  cluster = await startCluster({
+    real: true,
+    standIns: [],
+    apiServerFlags: ["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"],
+  });
 });
 afterAll(() => cluster.stop());
 
@@ -147,17 +152,23 @@ describe("a resource defined in zod", () => {
     expect((await change({ size: 20 })).spec.size).toBe(20);
   });
 
-  test("is scaled and shown by kubectl, as the example operator's is", async () => {
-    const operator = await cluster.run(addMemcached);
+  test("is scaled and shown by kubectl, as the example operator's is, which runs with only its generated rights", async () => {
+    const generate = (args) => startNode(["--import=tsx", "dist/cli/main.js", ...args]);
+    const account = { name: "memcached-operator", generate };
+    const KUBECONFIG = await generatedAccount(cluster, ["examples/operator/operator.ts"], account);
+    const operator = startNode(["--import=tsx", "examples/operator/main.ts"], { KUBECONFIG });
     await kubectl(`apply -f ${ROOT}/examples/operator/sessions.yaml`);
     await kubectl("scale memcached/sessions --replicas=3");
     await expect(kubectl("scale memcached/sessions --replicas=99")).rejects.toThrow("at most 16384 MiB in all");
-    await cluster.settle();
+    await cluster.until(
+      async () =>
+        conditionOf(await cluster.client.get(Memcached, { name: "sessions" }), "Ready").observedGeneration === 2,
+    );
     expect(await kubectl("get mc")).toMatch(/^NAME +REPLICAS +READY +AGE\nsessions +3 +False +\d+s\n$/);
     expect(await kubectl("get deployment sessions -o jsonpath={.spec.replicas}")).toBe("3");
     const scale = await cluster.client.subresource(Memcached, { name: "sessions" }, "scale");
     expect(scale.status.selector).toBe("example.com/memcached=sessions");
-    await operator.stop();
+    expect((await operator.stop()).stderr).not.toMatch(/"level":"(warn|error)"/);
   });
 });
 

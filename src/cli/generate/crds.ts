@@ -30,7 +30,7 @@ async function definitionsIn(file: string): Promise<object[]> {
     try {
       return kind.definition();
     } catch (error) {
-      throw new InputError(`${file}: ${kind.resource.kind}: ${messageOf(error)}`);
+      throw new InputError(`${file}: ${messageOf(error)}`);
     }
   });
   const names = definitions.map(({ metadata }) => metadata.name);
