@@ -2,10 +2,10 @@
 import { createHash } from "node:crypto";
 import { type Client, type Draft, formatTime, Namespace, Node, Pod } from "trimtab";
 
-const NAMESPACES = 20;
-const START = Date.parse("2026-06-01T00:00:00Z");
+export const NAMESPACES = 20;
+export const START = Date.parse("2026-06-01T00:00:00Z");
 
-const hash = (text: string): string => createHash("sha256").update(text).digest("hex");
+export const hash = (text: string): string => createHash("sha256").update(text).digest("hex");
 
 export async function inParallel(
   count: number,

@@ -1,8 +1,10 @@
 import { availableParallelism, cpus } from "node:os";
 import installControlPlane from "../test/support/install-control-plane.ts";
 import { autoscalers } from "./autoscalers.ts";
+import { bystander } from "./bystander.ts";
 import { calibration, longCalibration } from "./calibration.ts";
 import { reconnects } from "./client.ts";
+import { nodePeers, watchEvents } from "./node-peers.ts";
 import { cidrs, startAll, zoneLoss } from "./nodes.ts";
 import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
 import { pools } from "./pools.ts";
@@ -22,6 +24,9 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "one-test": oneTest,
   "large-cluster": largeCluster,
   "collect-many": collectMany,
+  bystander,
+  "node-peers": nodePeers,
+  "watch-events": watchEvents,
   reconnects,
   "virtual-pods": virtualPods,
   "virtual-fleet": virtualFleet,

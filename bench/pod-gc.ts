@@ -11,21 +11,36 @@ export const POD_GC: Job = {
 
 const Finished = Pod.select({}).where({ fields: "status.phase=Succeeded" });
 
-/** From the start of the process until a watch has seen all finished pods but one deleted. */
-async function timeCollection(plane: ControlPlane, contender: Contender, job: Job): Promise<Sample> {
+interface Collection extends Sample {
+  /** From the first deletion to the last, in epoch milliseconds. */
+  draining: { from: number; to: number };
+}
+
+/** From the start of the process until a watch has seen all finished pods but one deleted, or `most` of them. */
+export async function timeCollection(
+  plane: ControlPlane,
+  contender: Contender,
+  job: Job,
+  most = Infinity,
+): Promise<Collection> {
   const { items, resourceVersion } = await plane.client.list(Finished);
+  const isWhole = most >= items.length - 1;
   const began = performance.now();
   const running = contender.start(plane, job);
   try {
-    let left = items.length;
+    let left = Math.min(items.length - 1, most);
+    let from = 0;
     const client = plane.client.with({ signal: AbortSignal.timeout(900_000) });
     for await (const { type } of client.watch(Finished, { resourceVersion })) {
-      if (type === "DELETED" && --left === 1) break;
+      if (type !== "DELETED") continue;
+      from ||= Date.now();
+      if (--left === 0) break;
     }
+    const draining = { from, to: Date.now() };
     const sample = { seconds: (performance.now() - began) / 1000, ...usageOf(running.pid) };
     const survivors = (await plane.client.list(Finished)).items.length;
-    if (survivors !== 1) throw new Error(`${contender.name} left ${survivors} finished pods`);
-    return sample;
+    if (isWhole && survivors !== 1) throw new Error(`${contender.name} left ${survivors} finished pods`);
+    return { ...sample, draining };
   } finally {
     await running.stop();
   }

@@ -3,6 +3,11 @@ export function median(values: readonly number[]): number {
   return ((sorted[(sorted.length - 1) >> 1] as number) + (sorted[sorted.length >> 1] as number)) / 2;
 }
 
+/** By nearest rank. */
+export function percentile(values: readonly number[], rank: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil((values.length * rank) / 100) - 1] as number;
+}
+
 /** The median, and the range if there is more than one value. */
 export function spread(values: readonly number[], digits = 2): string {
   const [middle, low, high] = [median(values), Math.min(...values), Math.max(...values)].map((it) =>

@@ -1,13 +1,17 @@
-import { type Contender, cli, kcm, library, type Usage } from "./contenders.ts";
+import { cli, kcm, library, type Usage } from "./contenders.ts";
 import { median, printGoal, printTable, spread } from "./report.ts";
 
 export type Sample = Usage & { seconds: number };
+
+interface Named {
+  name: string;
+}
 
 /** Each contender's runs of one job. */
 export class Samples {
   readonly #runs = new Map<string, Sample[]>();
 
-  add({ name }: Contender, sample: Sample): void {
+  add({ name }: Named, sample: Sample): void {
     this.#runs.set(name, [...(this.#runs.get(name) ?? []), sample]);
     console.error(`  ${name}: ${sample.seconds.toFixed(2)} s`);
   }
@@ -32,12 +36,12 @@ export class Samples {
   /** Compares the CLI and the library with the best of the rivals, by medians. */
   printGoal(
     what: string,
-    rivals: Contender[],
+    rivals: Named[],
     goal: number,
     measure: keyof Sample = "seconds",
-    own: readonly Contender[] = [cli, library],
+    own: readonly Named[] = [cli, library],
   ): void {
-    const of = ({ name }: Contender): number => median((this.#runs.get(name) ?? []).map((run) => run[measure]));
+    const of = ({ name }: Named): number => median((this.#runs.get(name) ?? []).map((run) => run[measure]));
     for (const ours of own) {
       printGoal(`${ours.name} against ${what}`, Math.min(...rivals.map(of)) / of(ours), goal);
     }
