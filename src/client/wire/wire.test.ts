@@ -84,3 +84,32 @@ test("protobuf lists and watches read the same wherever their chunks end", () =>
     }),
   );
 });
+
+test("the object's own managedFields are dropped unless selected, and no other field of that name", () => {
+  const entries = fc.array(fc.record({ manager: text, fieldsV1: fc.dictionary(text, fc.constant({})) }));
+  const decoy = fc.oneof(
+    fc.constant(',"managedFields":['),
+    fc.record({ name: text, managedFields: entries }),
+    fc.record({ metadata: fc.record({ name: text, managedFields: entries }) }),
+  );
+  const own = fc.option(entries, { nil: undefined });
+  fc.assert(
+    fc.property(fc.constantFrom("data", "object"), decoy, own, fc.boolean(), (name, other, managedFields, isFirst) => {
+      const metadata = { name: "a", managedFields, finalizers: ["b"] };
+      const sent = isFirst ? { [name]: other, metadata } : { metadata, [name]: other };
+      const readings = (view) => [
+        jsonFormat(view).object(Buffer.from(JSON.stringify(sent))),
+        decodeList(jsonFormat(view), Buffer.from(JSON.stringify({ metadata: {}, items: [sent] })), [7]).items[0],
+        decodeWatch(jsonFormat(view), Buffer.from(`${JSON.stringify({ type: "ADDED", object: sent })}\n`), [7])[0]
+          .object,
+      ];
+      const whole = { apiVersion: "v1", kind: "ConfigMap", [name]: other, metadata: { name: "a", finalizers: ["b"] } };
+      expect(readings(ConfigMap)).toEqual([whole, whole, whole]);
+      for (const selection of [true, { managedFields: true }]) {
+        for (const read of readings(ConfigMap.select({ metadata: selection }))) {
+          expect(read.metadata.managedFields).toEqual(managedFields);
+        }
+      }
+    }),
+  );
+});
