@@ -8,7 +8,7 @@ const selected = Pod.select({
   status: { phase: true, podIP: true, conditions: true },
 });
 
-const manager = await createManager({ name: "bench", leaderElection: false });
+const manager = await createManager({ name: "bench", leaderElection: false, log: "warn" });
 const pods = manager.watch({ selected, whole: Pod }[process.argv[2]]);
 pods.onChange(({ object }) => heard(object));
 await manager.start();

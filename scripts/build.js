@@ -6,6 +6,19 @@ import { build } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
 
+// An import of one of Node's modules runs all its lazy getters: that of node:http loads a whole fetch client.
+const requireBuiltIns = {
+  name: "require-built-ins",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^node:/ }, ({ path, kind }) =>
+      kind === "import-statement" ? { path, namespace: "built-in" } : undefined,
+    );
+    bundler.onLoad({ filter: /^node:/, namespace: "built-in" }, ({ path }) => ({
+      contents: `module.exports = require("${path}");`,
+    }));
+  },
+};
+
 const { metafile } = await build({
   entryPoints: [
     "src/index.ts",
@@ -23,6 +36,7 @@ const { metafile } = await build({
   platform: "node",
   target: "node20",
   metafile: true,
+  plugins: [requireBuiltIns],
   // Less to parse at each start. Names and short lines keep stack traces readable.
   minifyWhitespace: true,
   minifySyntax: true,
