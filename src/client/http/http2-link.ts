@@ -68,7 +68,7 @@ export class Http2Link implements Link {
       stream.once("response", (reply) => {
         this.#heardAt = this.#clock.elapsed();
         stream.off("close", closedEarly);
-        resolve({ status: reply[":status"] ?? 0, headers: reply, body: this.#read(stream, chunksOf(stream), signal) });
+        resolve({ status: reply[":status"] ?? 0, headers: reply, body: this.#read(stream, signal) });
       });
       const closedEarly = (): void => fail("it closed before answering");
       stream.once("close", closedEarly).once("close", () => {
@@ -86,18 +86,13 @@ export class Http2Link implements Link {
     this.#socket.destroy();
   }
 
-  async *#read(stream: ClientHttp2Stream, chunks: AsyncIterable<Buffer>, signal: Signal): AsyncGenerator<Buffer> {
-    try {
-      for await (const chunk of chunks) {
+  #read(stream: ClientHttp2Stream, signal: Signal): AsyncIterable<Buffer> {
+    return chunksOf(stream, {
+      heard: () => {
         this.#heardAt = this.#clock.elapsed();
-        yield chunk;
-      }
-      // Node ends a stream quietly when its connection drops.
-      if (stream.rstCode) throw new Error("the reply was cut short");
-    } catch (error) {
-      signal.throwIfAborted();
-      throw connectionLost(this.#server, error);
-    }
+      },
+      failure: (error) => (signal.aborted ? signal.reason : connectionLost(this.#server, error)),
+    });
   }
 
   #opened(): void {
