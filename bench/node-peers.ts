@@ -74,6 +74,8 @@ export async function nodePeers(): Promise<void> {
   });
 }
 
+const BARE: PodCache = { name: "Bare reads of the JSON, not parsed", script: "bare-watch.js", holds: "whole" };
+const WATCHERS = [...CACHES, BARE];
 const WATCHED_PODS = 2000;
 const ROUNDS = 3;
 const STEPS_IN_ROUND = 5;
@@ -114,7 +116,7 @@ export async function watchEvents(): Promise<void> {
       return last;
     };
 
-    const children = CACHES.map(({ script, holds }) => startChild(node, script, kubeconfig, [holds]));
+    const children = WATCHERS.map(({ script, holds }) => startChild(node, script, kubeconfig, [holds]));
     try {
       await Promise.all(children.map(({ ready }) => ready));
       const rounds: number[][] = [];
@@ -130,11 +132,11 @@ export async function watchEvents(): Promise<void> {
 }
 
 function printRates(rounds: number[][], peaks: number[]): void {
-  const ratesOf = (cache: PodCache): number[] => rounds.map((rates) => rates[CACHES.indexOf(cache)] as number);
+  const ratesOf = (cache: PodCache): number[] => rounds.map((rates) => rates[WATCHERS.indexOf(cache)] as number);
   printTable(
     `Watch ${ROUNDS} rounds of ${(WATCHED_PODS * STEPS_IN_ROUND).toLocaleString("en")} pod updates`,
     ["", "Events for each CPU second", "Peak memory, MiB"],
-    CACHES.map((cache, at) => [cache.name, spread(ratesOf(cache), 0), (peaks[at] as number).toFixed(0)]),
+    WATCHERS.map((cache, at) => [cache.name, spread(ratesOf(cache), 0), (peaks[at] as number).toFixed(0)]),
   );
   const best = Math.max(...PEERS.map((peer) => median(ratesOf(peer))));
   for (const ours of [WHOLE, SELECTED])
