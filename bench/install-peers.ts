@@ -2,18 +2,15 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { installFromCondaForge } from "../test/support/install-control-plane.ts";
+import { folderOfNode } from "../test/support/install-control-plane.ts";
 
 const NODE_MAJOR = 24;
-const NODE_PREFIX = fileURLToPath(new URL(`../.cache/node-${NODE_MAJOR}`, import.meta.url));
 const PEERS = fileURLToPath(new URL("peers", import.meta.url));
 
 /** The peers do not run on the oldest Node that we support. */
 function installNode(): string {
   if (Number.parseInt(process.versions.node, 10) >= NODE_MAJOR) return process.execPath;
-  const node = join(NODE_PREFIX, "bin/node");
-  if (!existsSync(node)) installFromCondaForge([`nodejs=${NODE_MAJOR}`], NODE_PREFIX);
-  return node;
+  return join(folderOfNode(NODE_MAJOR), "node");
 }
 
 function manifestIn(folder: string): { version?: string; dependencies?: Record<string, string> } {

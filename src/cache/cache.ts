@@ -39,7 +39,10 @@ export class Cache {
     if (known) return known as unknown as Watched<Seen>;
     const view = this.#scoped(asked);
     const key = sharingKey(view);
-    const informer = this.#informers.get(key) ?? new Informer(view, this.#client, this.#log);
+    const isClusterWide = view.resource.namespaced && !view.query.namespace;
+    const informer =
+      this.#informers.get(key) ??
+      new Informer(view, this.#client, this.#log, isClusterWide ? this.#filter.namespaces : undefined);
     this.#informers.set(key, informer);
     informer.widen(view.fields);
     if (this.#state === "running") informer.start({ fromNewest: true });

@@ -42,6 +42,7 @@ export class Informer {
   /** Each with whether it has had its replay. */
   readonly #subscribers = new Map<Subscriber, boolean>();
   readonly #observers = new Set<() => void>();
+  readonly #keeps: (object: KubeObject) => boolean;
   #view: View;
   #held: true | Fields | undefined;
   #isLive = false;
@@ -49,12 +50,22 @@ export class Informer {
   #relistsDone = 0;
   #running: Promise<void> | undefined;
 
-  constructor(view: View, client: Client, log: Logger) {
+  /** With `namespaces`, it keeps nothing of the others. No selector can ask the server for that. */
+  constructor(view: View, client: Client, log: Logger, namespaces?: readonly string[]) {
     const { namespace, labelSelector, fieldSelector } = view.query;
-    const filter = [namespace && `namespace ${namespace}`, labelSelector, fieldSelector].filter(Boolean).join(", ");
+    const kept = namespaces && new Set<string | undefined>(namespaces);
+    const filter = [
+      namespace && `namespace ${namespace}`,
+      kept && `${kept.size} namespaces`,
+      labelSelector,
+      fieldSelector,
+    ]
+      .filter(Boolean)
+      .join(", ");
     this.name = resourceName(view.resource) + (filter && ` (${filter})`);
     this.heardAt = client.connection.clock.elapsed();
     this.#view = view;
+    this.#keeps = ({ metadata }) => kept?.has(metadata.namespace) ?? true;
     this.#client = client;
     this.#log = log.child({ watch: this.name });
     this.#reflector = new Reflector(client, {
@@ -144,7 +155,7 @@ export class Informer {
   }
 
   #listed(view: View, items: KubeObject[], resourceVersion: string, relists: number): void {
-    const differences = this.store.replace(items);
+    const differences = this.store.replace(items.filter(this.#keeps));
     const changes = this.#held ? differences() : [];
     this.#held = view.fields;
     this.#relistsDone = relists;
@@ -155,7 +166,7 @@ export class Informer {
   #heard(events: FeedEvent[]): void {
     const changes: CacheChange[] = [];
     for (const event of events) {
-      if (event.type !== "BOOKMARK") this.store.apply(event, changes);
+      if (event.type !== "BOOKMARK" && this.#keeps(event.object)) this.store.apply(event, changes);
       this.resourceVersion = event.object.metadata.resourceVersion;
     }
     this.#publish(changes);

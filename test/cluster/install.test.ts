@@ -1,6 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
@@ -8,7 +8,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import manifest from "../../package.json";
 import { ROOT } from "../support/cli.ts";
 import { folderWith } from "../support/helpers.ts";
-import { installFromCondaForge } from "../support/install-control-plane.ts";
+import { folderOfNode } from "../support/install-control-plane.ts";
 
 const work = mkdtempSync(`${tmpdir()}/trimtab-install-`);
 const source = `${work}/trimtab`;
@@ -29,10 +29,8 @@ afterAll(() => rmSync(work, { recursive: true }));
 
 /** With that Node and its own npm first on the PATH, and no cluster named. */
 function environmentOf(major) {
-  const prefix = join(ROOT, `.cache/node-${major}`);
-  if (!existsSync(`${prefix}/bin/node`)) installFromCondaForge([`nodejs=${major}`], prefix);
   const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_|KUBE|NODE_(ENV|OPTIONS|PATH)$)/.test(name));
-  return { ...Object.fromEntries(inherited), PATH: `${prefix}/bin:${process.env.PATH}` };
+  return { ...Object.fromEntries(inherited), PATH: `${folderOfNode(major)}:${process.env.PATH}` };
 }
 
 const ENTRIES = Object.keys(manifest.exports).filter((entry) => !entry.endsWith(".json"));

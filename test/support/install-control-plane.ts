@@ -1,15 +1,24 @@
 import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { CONTROL_PLANE_PACKAGES, findBinary, requireBinary } from "../../src/testing/binaries.ts";
 
 const NEEDED = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "helm", "prometheus"];
 const PACKAGES = [...CONTROL_PLANE_PACKAGES, "kubernetes-helm", "prometheus"];
-const PREFIX = fileURLToPath(new URL("../../.cache/control-plane", import.meta.url));
+const CACHE = fileURLToPath(new URL("../../.cache", import.meta.url));
+const PREFIX = `${CACHE}/control-plane`;
 
 export function installFromCondaForge(packages: readonly string[], prefix: string): void {
   console.error(`Installing ${packages.join(", ")} from conda-forge into ${prefix}`);
   const args = ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"];
   execFileSync("micromamba", [...args, ...packages], { stdio: "inherit" });
+}
+
+/** The folder that has this major version's node and npm, which are installed under .cache if need be. */
+export function folderOfNode(major: number): string {
+  const prefix = `${CACHE}/node-${major}`;
+  if (!existsSync(`${prefix}/bin/node`)) installFromCondaForge([`nodejs=${major}`], prefix);
+  return `${prefix}/bin`;
 }
 
 /** Uses the binaries that are there. Otherwise installs them under .cache, or fails saying how to get them. */
