@@ -22,6 +22,9 @@ export interface Backend {
   patience: number;
   /** Lets just enough time pass for something to happen, and at most this much. */
   step(limit: number): Promise<void>;
+  stopApiServer(): Promise<void>;
+  /** Resolves once it is ready. */
+  startApiServer(): Promise<void>;
   kubeconfig(): Promise<string>;
   stop(): Promise<void>;
 }
@@ -46,6 +49,8 @@ export function sandboxBackend(standIns: StandIn[], random: Random, ignoreCelRul
     quietPeriod: 0,
     patience: 600_000,
     step: (limit) => clock.advance(Math.min(limit, clock.untilNextTimer ?? limit, LONGEST_STEP)),
+    stopApiServer: async () => server.stop(),
+    startApiServer: async () => server.start(),
     async kubeconfig() {
       served ??= serve();
       return (await served).path;
@@ -72,6 +77,8 @@ export async function realBackend(standIns: StandIn[], options: ControlPlaneOpti
     quietPeriod: controllers.length > 0 ? 1000 : 200,
     patience: 60_000,
     step: (limit) => sleep(systemClock, Math.min(limit, 20)),
+    stopApiServer: () => plane.stopApiServer(),
+    startApiServer: () => plane.startApiServer(),
     kubeconfig: async () => plane.kubeconfig,
     stop: () => plane.stop(),
   };

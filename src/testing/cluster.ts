@@ -111,6 +111,17 @@ export class TestCluster {
     return this.#faults.add(name, options);
   }
 
+  /** Kills the API server, lets `downFor` pass, and resolves once a new one is ready. Every client meets the outage. */
+  async restartApiServer({ downFor = 0 }: { downFor?: Duration } = {}): Promise<void> {
+    const outage = toMilliseconds(downFor);
+    await this.#backend.stopApiServer();
+    try {
+      await this.advance(outage);
+    } finally {
+      await this.#backend.startApiServer();
+    }
+  }
+
   /** Lets time pass: at once on the sandbox, with every timer firing in order. */
   async advance(duration: Duration): Promise<void> {
     const end = this.clock.elapsed() + toMilliseconds(duration);

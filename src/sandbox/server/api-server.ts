@@ -1,4 +1,4 @@
-import { messageOf } from "../../api/errors.ts";
+import { ConnectionError, messageOf } from "../../api/errors.ts";
 import { Namespace, Pod } from "../../api/kinds.ts";
 import { bodyOf, type Transport, type WireResponse } from "../../client/transport.ts";
 import type { Clock, Random } from "../../time/clock.ts";
@@ -28,6 +28,7 @@ export class ApiServer implements Transport {
   readonly storage: Storage;
   readonly #registry: Registry;
   readonly #coresOf: CoresOf | undefined;
+  #isDown = false;
 
   constructor({ clock, random, coresOf, ...options }: ApiServerOptions) {
     this.#registry = new Registry(clock, random, options);
@@ -47,6 +48,8 @@ export class ApiServer implements Transport {
 
   async send(request: ServerRequest): Promise<WireResponse> {
     request.signal.throwIfAborted();
+    if (this.#isDown)
+      throw new ConnectionError("cannot reach the sandbox: its API server is down", { maybeSent: false });
     const headers: WireResponse["headers"] = { "content-type": "application/json" };
     const warnings: string[] = [];
     let reply: Reply;
@@ -64,6 +67,16 @@ export class ApiServer implements Transport {
     const { code: status, body, events } = reply;
     if (typeof body === "string") return { status, headers: { "content-type": "text/plain" }, body: bodyOf(body) };
     return { status, headers, events, body: Symbol.asyncIterator in body ? body : bodyOf(JSON.stringify(body)) };
+  }
+
+  /** Cuts every watch, and refuses connections until `start`. The objects stay, and their history does not. */
+  stop(): void {
+    this.#isDown = true;
+    this.#registry.crash(new ConnectionError("lost the connection to the sandbox: its API server went down"));
+  }
+
+  start(): void {
+    this.#isDown = false;
   }
 
   /** The server lives in memory, and holds no connections. */

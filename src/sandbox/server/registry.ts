@@ -55,6 +55,10 @@ export class Registry implements Surroundings {
     return this.#tables.get(name)?.scan(namespace) ?? [];
   }
 
+  crash(error: Error): void {
+    for (const table of this.#tables.values()) table.crash(error);
+  }
+
   #serve(kind: ServedKind): void {
     const { resource } = kind;
     this.#kinds.set(`${resource.apiVersion}/${resource.plural}`, kind);

@@ -20,7 +20,8 @@ export interface Revision {
 
 export interface TableWatcher {
   changed(revision: Revision): void;
-  end(): void;
+  /** With an error, the connection is cut and unread events are lost. */
+  end(error?: Error): void;
 }
 
 type Objects = sortedBtree.default<string, ApiObject>;
@@ -97,6 +98,14 @@ export class Table {
       throw new Refusal(410, "Expired", `too old resource version: ${version} (${this.#oldest})`);
     }
     return this.#history.slice(this.#history.findLastIndex((revision) => revision.version <= version) + 1);
+  }
+
+  /** As when a server dies: watches are cut, and the next one's history begins at the newest version. */
+  crash(error: Error): void {
+    for (const watcher of this.watchers) watcher.end(error);
+    this.#history = [];
+    this.#forgotten = 0;
+    this.#oldest = this.#versions.latest;
   }
 
   #record(key: string, object: ApiObject | undefined, previous: ApiObject | undefined): void {

@@ -31,6 +31,7 @@ export class Watch implements TableWatcher {
   #from = 0;
   #unread: Line[] = [];
   #hasEnded = false;
+  #cutBy: Error | undefined;
   #wake = (): void => {};
 
   constructor(call: Call, registry: Registry, presenter: Presenter) {
@@ -79,7 +80,8 @@ export class Watch implements TableWatcher {
     else if (wasIn) this.#send({ type: "DELETED", object: withVersion(previous, version) });
   }
 
-  end(): void {
+  end(error?: Error): void {
+    this.#cutBy ??= error;
     this.#hasEnded = true;
     this.#registry.table(this.#call.kind.resource).watchers.delete(this);
     this.#call.request.signal.removeEventListener("abort", this.#onAbort);
@@ -114,10 +116,12 @@ export class Watch implements TableWatcher {
         this.#unread = [];
         for (let at = 0; at < lines.length; at += EVENTS_PER_CHUNK) {
           signal.throwIfAborted();
+          if (this.#cutBy) throw this.#cutBy;
           yield lines.slice(at, at + EVENTS_PER_CHUNK);
         }
       }
       signal.throwIfAborted();
+      if (this.#cutBy) throw this.#cutBy;
     } finally {
       this.end();
     }
