@@ -186,13 +186,13 @@ export class Sync {
   }
 
   async #rescale(target: Target, { replicas, why }: Wish): Promise<void> {
-    const { client, explain } = this.#context;
+    const { client, explain, sleep } = this.#context;
     const beforeWrite = (): void => {
       const { isCurrent, hpaOver } = this.#shared;
       if (!isCurrent(this.#scaler) || (!isHpa(this.#scaler) && hpaOver(this.#scaler))) throw new Veto();
     };
     try {
-      await target.resize(replicas, client.with({ beforeWrite }));
+      await target.resize(replicas, client.with({ beforeWrite }), sleep);
     } catch (error) {
       if (error instanceof Veto) throw error;
       const message = `the target could not be scaled to ${replicas}: ${messageOf(error)}`;
