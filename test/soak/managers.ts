@@ -1,0 +1,57 @@
+import { createManager, type Manager } from "trimtab";
+import {
+  addAutoscaler,
+  addNodeIpam,
+  addNodeLifecycle,
+  addPodGC,
+  addPools,
+  addRollouts,
+  addTaintEviction,
+} from "trimtab/controllers";
+import type { TestCluster } from "trimtab/testing";
+import { addVirtualNodes, simulatedProvider } from "trimtab/virtual-node";
+import type { Database } from "./database.ts";
+import type { Pace } from "./pace.ts";
+import { MACHINE, THRESHOLD, VIRTUAL_NODE } from "./scene.ts";
+
+const ms = (time: number): string => `${time}ms`;
+
+export function addEveryController(manager: Manager, pace: Pace, db: Database): void {
+  const rules = [{ selector: "app=report", maxAge: ms(pace.reportAge) }];
+  addPodGC(manager, { terminatedPodGCThreshold: THRESHOLD, retention: { minAge: "1s", rules } });
+  addNodeLifecycle(manager, { nodeMonitorGracePeriod: ms(pace.nodeGrace), nodeMonitorPeriod: ms(pace.nodePeriod) });
+  addTaintEviction(manager);
+  // Eight blocks, so that they are soon used again, and one that leaks is missed.
+  addNodeIpam(manager, { allocateNodeCIDRs: true, clusterCIDR: "10.128.0.0/21" });
+  addAutoscaler(manager, { syncPeriod: ms(pace.syncPeriod), downscaleStabilization: ms(pace.syncPeriod) });
+  addRollouts(manager, { hooks: { db } });
+  addPools(manager);
+  addVirtualNodes(manager, simulatedProvider(), {
+    nodeName: VIRTUAL_NODE,
+    leaseDuration: ms(pace.nodeLease),
+    kubelet: { enabled: false },
+  });
+}
+
+/** The kit's own would lift taints, which is work of the controllers under test. No injected fault befalls these. */
+export async function startKubelets(cluster: TestCluster, pace: Pace): Promise<Manager> {
+  const { transport, clock, random } = cluster.client.connection;
+  const manager = await createManager({
+    name: "kubelets",
+    transport,
+    clock,
+    random,
+    leaderElection: false,
+    checkRights: false,
+    log: "silent",
+  });
+  addVirtualNodes(manager, simulatedProvider(), {
+    nodes: 0,
+    adopt: MACHINE,
+    leaseDuration: ms(pace.nodeLease),
+    kubelet: { enabled: false },
+    events: "warnings",
+  });
+  await cluster.until(manager.start());
+  return manager;
+}

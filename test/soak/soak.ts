@@ -1,0 +1,129 @@
+import type { Manager } from "trimtab";
+import { type Operator, startCluster, type TestCluster } from "trimtab/testing";
+import { metricsApi, serveInSandbox } from "../support/metrics-api.ts";
+import { Auditor, CONTROLLERS } from "./auditor.ts";
+import { Database } from "./database.ts";
+import { Dice } from "./dice.ts";
+import { workLeft } from "./end-state.ts";
+import { addEveryController, startKubelets } from "./managers.ts";
+import { type Pace, REAL_PACE, VIRTUAL_PACE } from "./pace.ts";
+import { ELECTION, LOAD_PER_POD, setScene } from "./scene.ts";
+import { Script } from "./script.ts";
+import type { Tally } from "./tally.ts";
+import { FAULTS, KILLS, Weather } from "./weather.ts";
+
+const STAND_INS = ["garbage-collector", "scheduler", "deployment", "replicaset", "statefulset"] as const;
+/** Rounds go on until each fault has struck and each controller has worked, but for no more than this many. */
+const MOST_EXTRA_ROUNDS = 10;
+const LASTING_LEASE = { leaseDuration: 900_000, renewDeadline: 600_000, retryPeriod: 2000 };
+
+export interface SoakOptions {
+  seed: number;
+  rounds: number;
+  real?: boolean;
+  /** The API server restarts in every so many rounds. Default: each. */
+  restartEvery?: number;
+  /** Only one restart, as the second round begins, and no node stays deleted. No setting shortens the waits after those. */
+  isBrief?: boolean;
+  /** One manager that is never killed and never loses the lead, so that nothing hides a leak. */
+  isLongLived?: boolean;
+  afterRound?(round: number): unknown;
+}
+
+export interface SoakReport {
+  /** Wrong writes, missed work, and whatever the run failed to exercise. */
+  violations: string[];
+  struck: Tally;
+  work: Tally;
+  entitled: Tally;
+  /** Milliseconds on the cluster's clock. */
+  lasted: number;
+}
+
+/** Every built-in controller, on seeded work and under seeded faults. The same on the sandbox and a real control plane. */
+export async function runSoak(options: SoakOptions): Promise<SoakReport> {
+  const { seed, real } = options;
+  const pace = real ? REAL_PACE : VIRTUAL_PACE;
+  const cluster = await startCluster({ seed, real, standIns: STAND_INS });
+  let kubelets: Manager | undefined;
+  try {
+    kubelets = await startKubelets(cluster, pace);
+    return await play(cluster, pace, options);
+  } finally {
+    kubelets?.abort(new Error("the soak is over"));
+    await cluster.stop();
+  }
+}
+
+async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Promise<SoakReport> {
+  const { seed, rounds, real = false, restartEvery = 1, isBrief, isLongLived, afterRound } = options;
+  const { client, clock } = cluster;
+  const began = clock.elapsed();
+  const dice = new Dice(seed);
+  const db = new Database(pace.drain);
+  const script = new Script(client, dice, pace, !isBrief);
+  const weather = new Weather(cluster, dice, pace);
+  const auditor = new Auditor(client, { pace, script, db }, real);
+  const metrics = metricsApi(() => clock.now());
+  Object.defineProperty(metrics.values, "load", { get: () => [`${script.wanted.size * LOAD_PER_POD}`] });
+  serveInSandbox(cluster, metrics);
+  await setScene(cluster, pace);
+  await script.begin();
+
+  const setup = (manager: Manager): void => {
+    auditor.follow(manager);
+    addEveryController(manager, pace, db);
+  };
+  const leaderElection = { ...ELECTION, ...(isLongLived ? LASTING_LEASE : pace.election) };
+  const replicas: Operator[] = [];
+  while (replicas.length < (isLongLived ? 1 : 2))
+    replicas.push(await cluster.run(setup, { leaderElection, checkRights: real }));
+
+  const faults = FAULTS.filter((name) => !isLongLived || !KILLS.includes(name));
+  const untried = (): string[] => [
+    ...weather.struck.lacks(faults).map((name) => `${name} never struck`),
+    ...auditor.work.lacks(Object.keys(CONTROLLERS)).map((name) => `${name} did no work`),
+  ];
+  const restart = (): Promise<void> => weather.restartApiServer();
+  for (let round = 0; round < rounds || (untried().length > 0 && round < rounds + MOST_EXTRA_ROUNDS); round++) {
+    const steps = dice.shuffle([
+      ...script.nextRound(),
+      ...(isLongLived ? [] : weather.killsOf(replicas)),
+      ...(!isBrief && round % restartEvery === 0 ? [restart] : []),
+    ]);
+    if (isBrief && round === 1) steps.unshift(restart);
+    weather.gather();
+    for (const step of steps) {
+      await step();
+      await cluster.advance(dice.below(pace.pause));
+    }
+    weather.clear();
+    metrics.asked.length = 0;
+    if (isLongLived) await script.expireEvents();
+    await afterRound?.(round);
+  }
+
+  await script.end();
+  const missed = await converge(cluster, pace, async () => [
+    ...(await workLeft(client, script, db)),
+    ...replicas.flatMap(({ manager }) => (isBrief ? [] : manager.problems())),
+  ]);
+  const restarted = isLongLived && replicas.some(({ restarts }) => restarts > 0) ? ["the manager was restarted"] : [];
+  return {
+    violations: [...auditor.violations, ...missed.map((it) => `missed work: ${it}`), ...untried(), ...restarted],
+    struck: weather.struck,
+    work: auditor.work,
+    entitled: auditor.entitled,
+    lasted: clock.elapsed() - began,
+  };
+}
+
+/** Gives what is still left when patience runs out. */
+async function converge(cluster: TestCluster, pace: Pace, look: () => Promise<string[]>): Promise<string[]> {
+  const deadline = cluster.clock.elapsed() + pace.patience;
+  for (;;) {
+    await cluster.advance(pace.poll);
+    const left = await look();
+    if (left.length === 0 || cluster.clock.elapsed() >= deadline) return left;
+  }
+}
