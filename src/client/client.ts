@@ -70,9 +70,9 @@ export class Client {
   /** A client on the same connections, with another signal, timeout or flow. A `beforeWrite` adds to the one before. */
   with(scope: Partial<ClientScope>): Client {
     const [outer, inner] = [this.#scope.beforeWrite, scope.beforeWrite];
-    const both = (): void => {
-      outer?.();
-      inner?.();
+    const both: Caller["beforeWrite"] = (write) => {
+      outer?.(write);
+      inner?.(write);
     };
     return new Client(this.connection, {
       ...this.#scope,

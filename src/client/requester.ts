@@ -26,6 +26,9 @@ export interface Call {
   sort?: string | undefined;
 }
 
+/** `isRetry` says that the server refused the write and had us wait, so what was read before it is no longer fresh. */
+export type BeforeWrite = (write: { isRetry: boolean }) => void;
+
 /** Who is calling. */
 export interface Caller {
   /** Requests share fairly between flows, and each flow has its own `qps` cap. */
@@ -38,7 +41,7 @@ export interface Caller {
   /** Milliseconds for each try. */
   timeout?: number | undefined;
   /** Runs just before each write goes out, and throws to forbid it. */
-  beforeWrite?: (() => void) | undefined;
+  beforeWrite?: BeforeWrite | undefined;
 }
 
 export interface RequestObserver {
@@ -114,7 +117,7 @@ export class Requester {
     let response: WireResponse | undefined;
     let feedback: Feedback;
     try {
-      const beforeSend = call.method === "GET" ? undefined : caller.beforeWrite;
+      const beforeSend = call.method === "GET" ? undefined : caller.beforeWrite?.bind(undefined, { isRetry });
       beforeSend?.();
       response = await this.#transmit(call, caller.flow, scope, beforeSend);
       if (call.sort) feedback = { sort: `${call.sort} ${response.status}`, latency: clock.elapsed() - sentAt };

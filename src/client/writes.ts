@@ -2,6 +2,7 @@ import { ApiError, ConflictError, ConnectionError } from "../api/errors.ts";
 import type { Resource } from "../api/view.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
 import { sleep } from "../time/wait.ts";
+import type { BeforeWrite } from "./requester.ts";
 
 /** A write that happened, or may have. With neither `resourceVersion` nor `deletedUid`, its effect is unknown. */
 export interface Write {
@@ -18,10 +19,10 @@ export interface Write {
 /** What `beforeWrite` threw, to stop a write from leaving. */
 const vetoes = new WeakSet<object>();
 
-export function recordingVetoes(beforeWrite: () => void): () => void {
-  return () => {
+export function recordingVetoes(beforeWrite: BeforeWrite): BeforeWrite {
+  return (write) => {
     try {
-      beforeWrite();
+      beforeWrite(write);
     } catch (error) {
       vetoes.add(Object(error));
       throw error;
