@@ -26,8 +26,9 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): (n
     const began = clock.elapsed();
     await heartbeats.readLive(node.metadata.name, client);
     if (heartbeats.timeLeft(node) > 0) return node;
-    const beforeWrite = (): void => {
-      if (heartbeats.timeLeft(node) > 0) throw new Veto();
+    const beforeWrite = ({ isRetry }: { isRetry: boolean }): void => {
+      // A retry needs a new live read.
+      if (isRetry || heartbeats.timeLeft(node) > 0) throw new Veto();
     };
     const status = { conditions: unknownConditions(node, clock.now()) };
     const marked = await client

@@ -54,8 +54,9 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
     .needs(ReadyPod, ["patch"], "status")
     .reconcile(async (pod, { client, clock, event, explain }) => {
       if (!isStranded(pod) || !failureKey(await readLive(pod.spec?.nodeName ?? "", client))) return;
-      const beforeWrite = (): void => {
-        if (!nodes.isLive || !isStranded(pod)) throw new Veto();
+      const beforeWrite = ({ isRetry }: { isRetry: boolean }): void => {
+        // A retry needs a new live read.
+        if (isRetry || !nodes.isLive || !isStranded(pod)) throw new Veto();
       };
       const conditions = [
         {

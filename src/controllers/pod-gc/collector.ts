@@ -30,6 +30,9 @@ const SETTING_BEHIND: Record<Verdict["reason"], string | undefined> = {
   interrupted: undefined,
 };
 
+/** How long to wait when the server contradicts the cache. */
+const CACHE_LAG = 1000;
+
 const RetainedPod = including(GCPod, RETENTION_FIELDS);
 
 const viewFor = ({ retention }: PodGCSettings): typeof GCPod => (retention.rules.length > 0 ? RetainedPod : GCPod);
@@ -155,8 +158,13 @@ export class Collector {
   }
 
   async #waitBefore({ reason, notBefore = 0 }: Verdict, pod: GCPod, { client, clock }: ObjectContext): Promise<number> {
-    if (reason !== "orphaned") return notBefore - clock.now();
     const nodeName = pod.spec?.nodeName ?? "";
+    if (reason === "out-of-service") {
+      // If the node is back, its kubelet may be running the pod still.
+      const live = await client.find(GCNode, { name: nodeName });
+      return live && isOutOfService(live) ? 0 : CACHE_LAG;
+    }
+    if (reason !== "orphaned") return notBefore - clock.now();
     return (
       this.#quarantine.remaining(nodeName) || ((await this.#quarantine.confirmGone(nodeName, client)) ? 0 : QUARANTINE)
     );
@@ -182,8 +190,9 @@ export class Collector {
       this.#listed.add(pod.metadata.uid);
       return explain(decision);
     }
-    const beforeWrite = (): void => {
-      if (!this.#stillHolds(verdict, pod)) throw new Veto();
+    const restsOnLiveRead = verdict.reason === "orphaned" || verdict.reason === "out-of-service";
+    const beforeWrite = ({ isRetry }: { isRetry: boolean }): void => {
+      if ((isRetry && restsOnLiveRead) || !this.#stillHolds(verdict, pod)) throw new Veto();
     };
     this.#count("attempts", pod, verdict);
     try {

@@ -84,8 +84,13 @@ export class Writer {
   }
 
   async delete(workload: Workload, why: string): Promise<void> {
-    if (await this.#client.delete(KINDS[this.#wish.kind], workload))
-      this.#tell("delete", "DeletedWorkload", workload, why);
+    const client = this.#client.with({
+      beforeWrite({ isRetry }) {
+        // The pools must be read afresh first.
+        if (isRetry) throw new Veto();
+      },
+    });
+    if (await client.delete(KINDS[this.#wish.kind], workload)) this.#tell("delete", "DeletedWorkload", workload, why);
   }
 
   async #create(slot: Slot): Promise<Workload> {

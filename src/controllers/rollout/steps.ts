@@ -33,6 +33,8 @@ interface StepsSetup {
 export class Steps {
   readonly #setup: StepsSetup;
   readonly #client: Client;
+  /** For a write that removes a pod. Before it is tried again, the pods must be read afresh. */
+  readonly #once: Client;
 
   constructor(setup: StepsSetup) {
     const { rollout, rollouts, context } = setup;
@@ -42,6 +44,11 @@ export class Steps {
     };
     this.#setup = setup;
     this.#client = context.client.with({ beforeWrite });
+    this.#once = this.#client.with({
+      beforeWrite({ isRetry }) {
+        if (isRetry) throw new Veto();
+      },
+    });
   }
 
   /** Cleans up after each drain whose pod has gone, and undoes those that `isDropped` picks. */
@@ -119,7 +126,7 @@ export class Steps {
     if (purpose === "Remove")
       return this.resize(members, members.replicas - 1, "ChangingReplicas", `pod ${name} is drained`);
     // A plain delete, since our own budget refuses evictions.
-    if (!(await this.#client.delete(RolledPod, { name, uid, namespace: members.set.metadata.namespace }))) return;
+    if (!(await this.#once.delete(RolledPod, { name, uid, namespace: members.set.metadata.namespace }))) return;
     context.event("Normal", "DeletingPod", `Deleting pod ${name}: ${reasons.join(", ")}`);
     this.explainReplacing(name, reasons);
   }
@@ -138,7 +145,7 @@ export class Steps {
       spec: { replicas },
     };
     const message = `StatefulSet ${name} goes from ${before} to ${replicas} replicas: ${why}`;
-    await this.#client.subresource(RolledSet, set, "scale", { method: "PUT", body });
+    await (replicas < before ? this.#once : this.#client).subresource(RolledSet, set, "scale", { method: "PUT", body });
     this.#setup.context.event("Normal", reason, message);
     this.#setup.context.explain({ action: `scale ${name} of`, reason, message });
   }

@@ -47,8 +47,9 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
     const live = await client.find(TaintedNode, { name: pod.spec?.nodeName ?? "" });
     if (live && !isDue(pod, taints.of(live))) return { requeueAfter: "1s" };
     const guarded = client.with({
-      beforeWrite() {
-        if (!nodes.isLive || !isDue(pods.get(pod), taints.on(pod))) throw new Veto();
+      beforeWrite({ isRetry }) {
+        // A retry needs a new live read.
+        if (isRetry || !nodes.isLive || !isDue(pods.get(pod), taints.on(pod))) throw new Veto();
       },
     });
     if (!pod.status?.conditions?.some(({ reason, status }) => reason === REASON && status === "True")) {

@@ -1,0 +1,125 @@
+/** The server holds a write up, its reason goes meanwhile, and the watch that would say so is behind. */
+import { expect, test } from "vitest";
+import { conditionOf, sandbox } from "../../test/support/helpers.ts";
+import { nodeScene } from "../../test/support/node-scene.ts";
+import { addNode, addPod, namesOf, workloadSpec } from "../../test/support/objects.ts";
+import { handlesOn, onDelete, recordingHook } from "../../test/support/rollouts.ts";
+import { Deployment, Lease, Node, Pod, StatefulSet } from "../index.ts";
+import { addPodGC, addPools, addRollouts, addTaintEviction, PoolSet, StatefulRollout } from "./index.ts";
+
+const OUT_OF_SERVICE = { key: "node.kubernetes.io/out-of-service", effect: "NoSchedule" };
+
+async function holdUp(cluster, { write, doom, reprieve, stale = Node }) {
+  const refusal = cluster.inject("429", write);
+  await doom();
+  await cluster.until(() => refusal.hits > 0);
+  cluster.inject("stale-watch", { kind: stale, delay: "1m" });
+  await reprieve();
+  refusal.remove();
+  await cluster.advance("20s");
+}
+
+const setTaints = (client, taints) => client.patch(Node, { name: "n" }, { merge: { spec: { taints } } });
+
+test("a pod is not evicted for a taint that has been lifted", async () => {
+  const cluster = await sandbox();
+  const { client } = cluster;
+  await addNode(client, "n");
+  const pod = await addPod(client, "p", { node: "n", phase: "Running" });
+  await cluster.run((manager) => addTaintEviction(manager));
+  await holdUp(cluster, {
+    write: { verbs: ["delete"] },
+    doom: () => setTaints(client, [{ key: "k", effect: "NoExecute" }]),
+    reprieve: () => setTaints(client, []),
+  });
+  expect((await client.get(Pod, pod)).metadata.deletionTimestamp).toBeUndefined();
+});
+
+test("a pod is not failed as an orphan once its node is back", async () => {
+  const cluster = await sandbox();
+  const { client } = cluster;
+  await cluster.run((manager) => addPodGC(manager));
+  await holdUp(cluster, {
+    write: { kind: Pod, verbs: ["patch"] },
+    doom: () => addPod(client, "p", { node: "n", phase: "Running" }),
+    reprieve: () => addNode(client, "n"),
+  });
+  expect((await client.get(Pod, { name: "p" })).status.phase).toBe("Running");
+});
+
+test("a terminating pod is not forced off a node that is back in service", async () => {
+  const cluster = await sandbox();
+  const { client } = cluster;
+  await addNode(client, "n", { ready: "Unknown", taints: [OUT_OF_SERVICE] });
+  const pod = await addPod(client, "p", { node: "n", phase: "Running" });
+  await cluster.run((manager) => addPodGC(manager));
+  await holdUp(cluster, {
+    write: { kind: Pod, verbs: ["patch"] },
+    doom: () => client.delete(Pod, pod),
+    reprieve: () => setTaints(client, []),
+  });
+  expect((await client.get(Pod, pod)).status.phase).toBe("Running");
+});
+
+test("a node that has renewed its Lease is not marked Unknown", async () => {
+  const { cluster, client, kubelets, timesOf } = await nodeScene({ a: 2 });
+  const renewal = { merge: { spec: { renewTime: "2030-01-01T00:00:51.000000Z" } } };
+  await holdUp(cluster, {
+    write: { kind: Node, verbs: ["patch"] },
+    doom: () => kubelets.silence("a0"),
+    reprieve: () => client.patch(Lease, { name: "a0", namespace: "kube-node-lease" }, renewal),
+    stale: Lease,
+  });
+  expect(timesOf("mark", "Unknown")).toEqual([]);
+});
+
+test("the pods of a node that has recovered are not marked not ready", async () => {
+  const { cluster, kubelets, conditionOf: conditionOfPod } = await nodeScene({ a: 2 });
+  await kubelets.addReadyPod("p", "a0");
+  await holdUp(cluster, {
+    write: { kind: Pod, verbs: ["patch"] },
+    doom: () => kubelets.silence("a0"),
+    reprieve: () => kubelets.start("a0"),
+  });
+  expect((await conditionOfPod("p", "Ready")).status).toBe("True");
+});
+
+test("the workload of a pool that is back is not deleted", async () => {
+  const cluster = await sandbox();
+  const { client } = cluster;
+  const join = () => client.create(Node, { metadata: { name: "n", labels: { pool: "a" } } });
+  await cluster.load(PoolSet.definition());
+  await join();
+  const spec = { pools: { nodeLabel: "pool", removalDelay: "5s" }, workload: { spec: workloadSpec("web") } };
+  await client.create(PoolSet, { metadata: { name: "web" }, spec });
+  await cluster.run((manager) => addPools(manager));
+  await cluster.settle();
+  await holdUp(cluster, {
+    write: { verbs: ["delete"] },
+    doom: () => client.delete(Node, { name: "n" }),
+    reprieve: join,
+  });
+  expect(await namesOf(client, Deployment)).toEqual(["web-a"]);
+});
+
+test("a drained pod is not deleted once another has gone down", async () => {
+  const cluster = await sandbox({ standIns: ["scheduler", "statefulset", "nodes"] });
+  const { client } = cluster;
+  const es = handlesOn(cluster);
+  await cluster.load(StatefulRollout.definition());
+  await client.create(StatefulSet, onDelete("es", 2));
+  await es.add({ drain: { custom: { name: "test" } } });
+  await cluster.run((manager) => addRollouts(manager, { hooks: { test: recordingHook() } }));
+  await cluster.settle();
+  const { uid } = (await client.get(Pod, { name: "es-0" })).metadata;
+  await holdUp(cluster, {
+    write: { verbs: ["delete"] },
+    doom: () => es.annotate(0, { "trimtab.dev/draining": "please" }),
+    async reprieve() {
+      await es.annotate(1, { "trimtab.dev/fail": "ready" });
+      await cluster.until(async () => conditionOf(await client.get(Pod, { name: "es-1" }), "Ready").status === "False");
+    },
+    stale: Pod,
+  });
+  expect((await client.get(Pod, { name: "es-0" })).metadata.uid).toBe(uid);
+});
