@@ -19,7 +19,11 @@ const ms = (time: number): string => `${time}ms`;
 export function addEveryController(manager: Manager, pace: Pace, db: Database): void {
   const rules = [{ selector: "app=report", maxAge: ms(pace.reportAge) }];
   addPodGC(manager, { terminatedPodGCThreshold: THRESHOLD, retention: { minAge: "1s", rules } });
-  addNodeLifecycle(manager, { nodeMonitorGracePeriod: ms(pace.nodeGrace), nodeMonitorPeriod: ms(pace.nodePeriod) });
+  addNodeLifecycle(manager, {
+    nodeMonitorGracePeriod: ms(pace.nodeGrace),
+    nodeMonitorPeriod: ms(pace.nodePeriod),
+    nodeEvictionRate: 1000 / pace.evictionGap,
+  });
   addTaintEviction(manager);
   // Eight blocks, so that they are soon used again, and one that leaks is missed.
   addNodeIpam(manager, { allocateNodeCIDRs: true, clusterCIDR: "10.128.0.0/21" });

@@ -9,6 +9,8 @@ export interface Pace {
   nodeLease: number;
   nodeGrace: number;
   nodePeriod: number;
+  /** Between two nodes of a zone that are tainted. */
+  evictionGap: number;
   toleration: number;
   reportAge: number;
   removalDelay: number;
@@ -28,6 +30,7 @@ export const VIRTUAL_PACE: Pace = {
   nodeLease: 40_000,
   nodeGrace: 50_000,
   nodePeriod: 5000,
+  evictionGap: 10_000,
   toleration: 10_000,
   reportAge: 30_000,
   removalDelay: 20_000,
@@ -46,6 +49,7 @@ export const REAL_PACE: Pace = {
   nodeLease: 4000,
   nodeGrace: 4000,
   nodePeriod: 500,
+  evictionGap: 1000,
   toleration: 1000,
   reportAge: 3000,
   removalDelay: 2000,

@@ -19,6 +19,8 @@ const MOST_FAILED = 2;
 /** Bounds what the script remembers, which would otherwise look like a leak. */
 const REMEMBERED = 100;
 
+const FAILURES = ["silent", "silent", "not-ready"] as const;
+
 interface Machine {
   name: string;
   pool: string;
@@ -41,14 +43,14 @@ export class Script {
   readonly #client: Client;
   readonly #dice: Dice;
   readonly #pace: Pace;
-  readonly #leavesOrphans: boolean;
+  readonly #isBrief: boolean;
   #round = 0;
 
-  constructor(client: Client, dice: Dice, pace: Pace, leavesOrphans: boolean) {
+  constructor(client: Client, dice: Dice, pace: Pace, isBrief: boolean) {
     this.#client = client;
     this.#dice = dice;
     this.#pace = pace;
-    this.#leavesOrphans = leavesOrphans;
+    this.#isBrief = isBrief;
   }
 
   async begin(): Promise<void> {
@@ -65,9 +67,9 @@ export class Script {
       () => this.#join(),
       () => this.#runToEnd("batch", 3),
       () => this.#replaceVirtualPod(),
-      onMachine((it) => this.#fail(it)),
-      onMachine((it) => this.#cordon(it)),
-      onMachine((it) => this.#toggleTaint(it, { key: MAINTENANCE, effect: "NoExecute" })),
+      onMachine((it) => this.#toggleFailure(it)),
+      onMachine((it) => this.#toggleCordon(it)),
+      onMachine((it) => this.#toggleMaintenance(it)),
     ];
     return [
       ...twice,
@@ -84,9 +86,28 @@ export class Script {
     ];
   }
 
+  /** A step that dooms pods or a pool, and one that takes it back. */
+  secondThoughts(): [Step, Step] {
+    const it = this.#dice.pick([...this.machines.values()].filter(({ failure }) => !failure));
+    const nothing = async (): Promise<void> => {};
+    if (!it) return [nothing, nothing];
+    const silence = async (): Promise<void> => {
+      await this.#toggleFailure(it, "silent");
+      if (it.failure) await this.#declareOutOfService(it);
+    };
+    return this.#dice.pick<[Step, Step]>([
+      [() => this.#toggleMaintenance(it), () => this.#toggleMaintenance(it)],
+      [() => this.#remove(it), () => this.#join(it.name, it.pool)],
+      [silence, async () => it.failure && this.#toggleFailure(it)],
+    ]);
+  }
+
   /** Only an administrator can free the pods of a silent node, which the database's rollout waits for. */
   async end(): Promise<void> {
-    for (const it of this.machines.values()) if (it.failure === "silent") await this.#declareOutOfService(it);
+    for (const it of this.machines.values()) {
+      if (it.failure === "silent") await this.#declareOutOfService(it);
+      if (this.#isBrief && (await this.#client.get(Node, it)).spec?.unschedulable) await this.#toggleCordon(it);
+    }
   }
 
   /** As their time to live would. */
@@ -115,26 +136,28 @@ export class Script {
       remember(this.lastTaints, name, node.spec?.taints ?? []);
       await this.#client.delete(Node, node, { ifUnchanged: true });
     });
-    if (!this.#leavesOrphans || this.#dice.below(4) === 0) await this.#join(name, this.#nameFor("spare", 2));
+    if (this.#isBrief || this.#dice.below(4) === 0) await this.#join(name, this.#nameFor("spare", 2));
   }
 
-  async #fail(it: Machine): Promise<void> {
-    if (!it.failure && [...this.machines.values()].filter(({ failure }) => failure).length === MOST_FAILED) return;
+  async #toggleFailure(it: Machine, failure = this.#dice.pick(FAILURES)): Promise<void> {
+    if (!it.failure && [...this.machines.values()].filter((other) => other.failure).length === MOST_FAILED) return;
     if (it.failure) await this.#editTaints(it, (taints) => taints.filter(({ key }) => key !== OUT_OF_SERVICE));
-    it.failure = it.failure ? undefined : this.#dice.pick(["silent", "silent", "not-ready"] as const);
+    it.failure = it.failure ? undefined : failure;
     await this.#client.patch(Node, it, { merge: { metadata: { annotations: { [FAIL]: it.failure ?? null } } } });
   }
 
-  async #cordon({ name }: Machine): Promise<void> {
+  async #toggleCordon({ name }: Machine): Promise<void> {
     const { spec } = await this.#client.get(Node, { name });
     await this.#noteDisplaced(name);
     await this.#client.patch(Node, { name }, { merge: { spec: { unschedulable: !spec?.unschedulable } } });
   }
 
-  #toggleTaint(it: Machine, taint: Taint): Promise<unknown> {
+  /** Without NoSchedule, a pod that tolerates NoExecute for a while could be put back there for ever. */
+  #toggleMaintenance(it: Machine): Promise<unknown> {
     return this.#editTaints(it, (taints) => {
-      const others = taints.filter(({ key }) => key !== taint.key);
-      return others.length < taints.length ? others : [...others, taint];
+      const others = taints.filter(({ key }) => key !== MAINTENANCE);
+      const both = (["NoSchedule", "NoExecute"] as const).map((effect) => ({ key: MAINTENANCE, effect }));
+      return others.length < taints.length ? others : [...others, ...both];
     });
   }
 

@@ -23,7 +23,10 @@ export interface SoakOptions {
   real?: boolean;
   /** The API server restarts in every so many rounds. Default: each. */
   restartEvery?: number;
-  /** Only one restart, as the second round begins, and no node stays deleted. No setting shortens the waits after those. */
+  /**
+   * Avoids the waits that no setting shortens: the API server restarts only once, as the second round begins,
+   * no node stays deleted, and cordons are lifted at the end.
+   */
   isBrief?: boolean;
   /** One manager that is never killed and never loses the lead, so that nothing hides a leak. */
   isLongLived?: boolean;
@@ -56,12 +59,12 @@ export async function runSoak(options: SoakOptions): Promise<SoakReport> {
 }
 
 async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Promise<SoakReport> {
-  const { seed, rounds, real = false, restartEvery = 1, isBrief, isLongLived, afterRound } = options;
+  const { seed, rounds, real = false, restartEvery = 1, isBrief = false, isLongLived, afterRound } = options;
   const { client, clock } = cluster;
   const began = clock.elapsed();
   const dice = new Dice(seed);
   const db = new Database(pace.drain);
-  const script = new Script(client, dice, pace, !isBrief);
+  const script = new Script(client, dice, pace, isBrief);
   const weather = new Weather(cluster, dice, pace);
   const auditor = new Auditor(client, { pace, script, db }, real);
   const metrics = metricsApi(() => clock.now());
@@ -86,9 +89,11 @@ async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Pro
   ];
   const restart = (): Promise<void> => weather.restartApiServer();
   for (let round = 0; round < rounds || (untried().length > 0 && round < rounds + MOST_EXTRA_ROUNDS); round++) {
+    const kills = round < rounds || weather.struck.lacks(KILLS).length > 0;
     const steps = dice.shuffle([
       ...script.nextRound(),
-      ...(isLongLived ? [] : weather.killsOf(replicas)),
+      ...(isBrief && round > 0 ? [] : [() => weather.holdUp(script.secondThoughts())]),
+      ...(kills && !isLongLived ? weather.killsOf(replicas) : []),
       ...(!isBrief && round % restartEvery === 0 ? [restart] : []),
     ]);
     if (isBrief && round === 1) steps.unshift(restart);

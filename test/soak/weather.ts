@@ -1,12 +1,16 @@
+import { Node, Pod } from "trimtab";
 import type { FaultName, FaultOptions, Operator, TestCluster } from "trimtab/testing";
 import type { Dice } from "./dice.ts";
 import type { Pace } from "./pace.ts";
 import type { Step } from "./script.ts";
 import { Tally } from "./tally.ts";
 
-export const RESTART = "API server restart";
+const INJECTED = ["429", "500", "lost-reply", "dropped-watch", "expired-watch", "stale-watch"];
+const RESTART = "API server restart";
 export const KILLS = ["leader kill", "crash"];
-export const FAULTS = ["429", "500", "lost-reply", "dropped-watch", "expired-watch", "stale-watch", RESTART, ...KILLS];
+export const FAULTS = [...INJECTED, RESTART, ...KILLS];
+
+type Fault = ReturnType<TestCluster["inject"]>;
 
 /** The faults of a soak, and how often each has struck. */
 export class Weather {
@@ -14,7 +18,7 @@ export class Weather {
   readonly #cluster: TestCluster;
   readonly #dice: Dice;
   readonly #pace: Pace;
-  #injected: [FaultName, ReturnType<TestCluster["inject"]>][] = [];
+  #injected: [FaultName, Fault][] = [];
 
   constructor(cluster: TestCluster, dice: Dice, pace: Pace) {
     this.#cluster = cluster;
@@ -25,13 +29,17 @@ export class Weather {
   /** Faults for the round to come, each at a rate of its own, so that some rounds are mild and some are storms. */
   gather(): void {
     const upTo = (percent: number): number => (1 + this.#dice.below(percent)) / 100;
+    // A fault that has yet to strike is not left to chance.
+    for (const name of this.struck.lacks(INJECTED)) {
+      this.#inject(name as FaultName, { skip: this.#dice.below(20), times: 1, delay: this.#pace.staleness });
+    }
     this.#inject("429", { chance: upTo(20) });
     this.#inject("500", { chance: upTo(8) });
     this.#inject("lost-reply", { chance: upTo(15) });
     this.#inject("stale-watch", { chance: upTo(10), delay: 1 + this.#dice.below(this.#pace.staleness) });
     // Few, since each doubles a watch's backoff, and a manager that is blind all round does nothing to check.
-    this.#inject("dropped-watch", { chance: upTo(3), times: 3 });
-    this.#inject("expired-watch", { chance: upTo(3), times: 2 });
+    this.#inject("dropped-watch", { chance: upTo(3), times: 2 });
+    this.#inject("expired-watch", { chance: upTo(3), times: 1 });
   }
 
   clear(): void {
@@ -47,6 +55,22 @@ export class Weather {
     this.struck.add(RESTART);
   }
 
+  /** The worst timing: writes are refused until their reason has gone, and the news of that comes late. */
+  async holdUp([doom, reprieve]: [Step, Step]): Promise<void> {
+    const { nodeGrace, staleness, pause } = this.#pace;
+    const refusals = [
+      this.#inject("429", { verbs: ["delete"], chance: this.#dice.pick([0, 1, 1]) }),
+      this.#inject("429", { kind: Pod, verbs: ["patch"], chance: this.#dice.below(2) }),
+    ];
+    await doom();
+    await this.#cluster.advance(this.#dice.below(nodeGrace + 4 * pause));
+    const delay = this.#inject("stale-watch", { kind: Node, delay: staleness });
+    await reprieve();
+    for (const fault of refusals) fault.remove();
+    await this.#cluster.advance(staleness);
+    delay.remove();
+  }
+
   /** One kill between writes, and one at a write. */
   killsOf(replicas: Operator[]): Step[] {
     const restartAfter = this.#dice.below(this.#pace.pause);
@@ -56,13 +80,14 @@ export class Weather {
       leader?.crash({ restartAfter });
       this.struck.add("leader kill");
     };
-    const crash = async (): Promise<void> =>
-      this.#inject("crash", { verbs: ["patch", "delete"], skip: this.#dice.below(8), times: 1, delay: restartAfter });
+    const crash: Step = async () => this.#inject("crash", { skip: this.#dice.below(3), times: 1, delay: restartAfter });
     return [killLeader, crash];
   }
 
-  #inject(name: FaultName, options: FaultOptions): void {
-    this.#injected.push([name, this.#cluster.inject(name, options)]);
+  #inject(name: FaultName, options: FaultOptions): Fault {
+    const fault = this.#cluster.inject(name, options);
+    this.#injected.push([name, fault]);
+    return fault;
   }
 }
 
