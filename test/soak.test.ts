@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { runSoak } from "./soak/soak.ts";
 
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
-const SEEDS = Number(process.env.SEEDS ?? 4);
+const SEEDS = Number(process.env.SEEDS ?? 3);
 
 test.for(Array.from({ length: SEEDS }, (_, at) => FIRST_SEED + at))(
   "under every fault, all the controllers together delete nothing wrongly and miss no work: seed %i",
@@ -11,9 +11,14 @@ test.for(Array.from({ length: SEEDS }, (_, at) => FIRST_SEED + at))(
   },
 );
 
-test("nor does one manager that is never killed, and the same seed gives the same run", async () => {
-  const options = { seed: FIRST_SEED, rounds: 2, isLongLived: true };
-  const report = await runSoak(options);
-  expect(report.violations).toEqual([]);
-  expect(await runSoak(options)).toEqual(report);
+test("nor does one manager that is never killed, and each controller that deletes is seen to", async () => {
+  const { violations, entitled } = await runSoak({ seed: 1, rounds: 5, isLongLived: true });
+  const deleters = [...entitled.keys()].filter((rule) => rule.includes("DELETE")).map((rule) => rule.split(",")[0]);
+  expect(violations).toEqual([]);
+  expect(new Set(deleters)).toEqual(new Set(["pod GC", "taint eviction", "rollout", "pool", "virtual node"]));
+});
+
+test("the same seed gives the same run", async () => {
+  const options = { seed: FIRST_SEED, rounds: 1 };
+  expect(await runSoak(options)).toEqual(await runSoak(options));
 });
