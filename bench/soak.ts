@@ -47,7 +47,8 @@ export async function longLived(real: boolean): Promise<Run> {
     collect();
     samples.push(process.memoryUsage().heapUsed / 2 ** 20);
   };
-  const length = real ? { rounds: 40, restartEvery: 20 } : { rounds: 400, restartEvery: 5 };
+  // Each manager remembers its last 4,096 kinds of Event, which takes hundreds of rounds to fill.
+  const length = real ? { rounds: 40, restartEvery: 20 } : { rounds: 1000, restartEvery: 5 };
   const options = { seed: FIRST_SEED, real, isLongLived: true, afterRound, ...length };
   const run = await play(`One manager, ${real ? "real" : "virtual"}`, [options]);
   const quarter = samples.length / 4;
