@@ -3,6 +3,19 @@ import { defineConfig } from "vitest/config";
 
 const source = fileURLToPath(new URL("src", import.meta.url));
 
+/** These compare times with kube-controller-manager's or a prediction's. They mostly wait, and run after the busy tests. */
+const TIMED = ["test/cluster/{nodes,rehearsal}.test.ts"];
+
+const onRealCluster = {
+  globalSetup: "test/support/install-control-plane.ts",
+  // Each file has its own control plane.
+  maxWorkers: 2,
+  sequence: { groupOrder: 1 },
+  maxConcurrency: 10,
+  testTimeout: 180_000,
+  hookTimeout: 120_000,
+};
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -21,15 +34,11 @@ export default defineConfig({
       },
       {
         extends: true,
-        test: {
-          name: "cluster",
-          include: ["test/cluster/**/*.test.ts"],
-          globalSetup: "test/support/install-control-plane.ts",
-          fileParallelism: false,
-          maxConcurrency: 10,
-          testTimeout: 180_000,
-          hookTimeout: 120_000,
-        },
+        test: { ...onRealCluster, name: "cluster", include: ["test/cluster/**/*.test.ts"], exclude: TIMED },
+      },
+      {
+        extends: true,
+        test: { ...onRealCluster, name: "cluster-timed", include: TIMED, sequence: { groupOrder: 2 } },
       },
     ],
   },

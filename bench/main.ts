@@ -11,6 +11,7 @@ import { pools } from "./pools.ts";
 import { rehearsals } from "./rehearsals.ts";
 import { cordon } from "./rollouts.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
+import { soak } from "./soak.ts";
 import { commands, retune } from "./tuning.ts";
 import { virtualFleet, virtualPods } from "./virtual-nodes.ts";
 
@@ -38,6 +39,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   calibration,
   "calibration-long": longCalibration,
   rehearsals,
+  soak,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -1,4 +1,4 @@
-export { type Condition, isConditionTrue, withCondition, withPodCondition } from "./api/conditions.ts";
+export { type Condition, isConditionTrue, isFinished, withCondition, withPodCondition } from "./api/conditions.ts";
 export { type CustomKind, defineResource, InvalidSpecError, readAs } from "./api/custom-kind.ts";
 export {
   AlreadyExistsError,
@@ -16,8 +16,10 @@ export {
   TrimtabError,
   UnauthorizedError,
 } from "./api/errors.ts";
+export { hashOf } from "./api/hash.ts";
 export * from "./api/kinds.ts";
 export type { Logger } from "./api/log.ts";
+export { NOT_READY_TAINT, type Taint, tolerates, UNREACHABLE_TAINT, ZONE_LABEL } from "./api/nodes.ts";
 export { type Draft, type KubeObject, keyOf, type Ref, type Target } from "./api/objects.ts";
 export { controllerOf, withController } from "./api/owners.ts";
 export { canonicalQuantity, parseQuantity } from "./api/quantity.ts";
@@ -28,7 +30,6 @@ export {
   parseSelector,
   type Requirement,
 } from "./api/selectors.ts";
-export { NOT_READY_TAINT, type Taint, tolerates, UNREACHABLE_TAINT } from "./api/taints.ts";
 export { defineKind, groupOf, including, type Kind, type ObjectOf, type View } from "./api/view.ts";
 export type { CacheChange } from "./cache/store.ts";
 export type { Index, Watched } from "./cache/watched.ts";

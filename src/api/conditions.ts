@@ -65,3 +65,8 @@ function truncate(text: string, bytes: number): string {
   if (Buffer.byteLength(text) <= bytes) return text;
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
 }
+
+/** Whether a pod has run to its end, for good. */
+export function isFinished(status: { phase?: string | undefined } | undefined): boolean {
+  return status?.phase === "Succeeded" || status?.phase === "Failed";
+}

@@ -1,5 +1,14 @@
 /** What the charts show, as counts that follow a cache or a manager. */
-import { isConditionTrue, type KubeObject, type Manager, Node, type ObjectOf, Pod, type Watched } from "../index.ts";
+import {
+  isConditionTrue,
+  isFinished,
+  type KubeObject,
+  type Manager,
+  Node,
+  type ObjectOf,
+  Pod,
+  type Watched,
+} from "../index.ts";
 import type { SeriesName, Timeline } from "./timeline.ts";
 
 export const ChartedPod = Pod.select({ status: { phase: true, conditions: { type: true, status: true } } });
@@ -9,9 +18,6 @@ const ChartedNode = Node.select({
   spec: { taints: true, unschedulable: true },
   status: { conditions: { type: true, status: true } },
 });
-
-export const isFinished = ({ status }: ChartedPod): boolean =>
-  status?.phase === "Succeeded" || status?.phase === "Failed";
 
 /** Whether Services send it traffic. */
 export const isReady = ({ metadata, status }: ChartedPod): boolean =>
@@ -40,8 +46,8 @@ export function trackPods(timeline: Timeline, manager: Manager): void {
   trackCounts(timeline, pods, {
     readyPods: isReady,
     pendingPods: ({ metadata, status }) => !metadata.deletionTimestamp && status?.phase === "Pending",
-    terminatingPods: (pod) => !!pod.metadata.deletionTimestamp && !isFinished(pod),
-    finishedPods: isFinished,
+    terminatingPods: (pod) => !!pod.metadata.deletionTimestamp && !isFinished(pod.status),
+    finishedPods: (pod) => isFinished(pod.status),
   });
   let evictions = 0;
   onEviction(pods, () => evictions++);
@@ -51,7 +57,7 @@ export function trackPods(timeline: Timeline, manager: Manager): void {
 /** A pod that was already gone with its node was not evicted. */
 export function onEviction(pods: Watched<ChartedPod>, listener: () => void): void {
   pods.onChange(({ object, previous }) => {
-    if (previous && isEvicted(object) && !isEvicted(previous) && !isFinished(previous)) listener();
+    if (previous && isEvicted(object) && !isEvicted(previous) && !isFinished(previous.status)) listener();
   });
 }
 

@@ -1,6 +1,6 @@
 import { ApiError, ConflictError, ConnectionError } from "../api/errors.ts";
 import type { Resource } from "../api/view.ts";
-import { type Clock, systemClock } from "../time/clock.ts";
+import { systemClock } from "../time/clock.ts";
 import { sleep } from "../time/wait.ts";
 import type { BeforeWrite } from "./requester.ts";
 
@@ -39,13 +39,16 @@ export function mayHaveWritten(error: unknown): boolean {
 }
 
 /** Runs a read and a write again, up to five times in all, while someone else keeps writing in between. */
-export async function retryOnConflict<T>(readAndWrite: () => Promise<T>, clock: Clock = systemClock): Promise<T> {
+export async function retryOnConflict<T>(
+  readAndWrite: () => Promise<T>,
+  pause = (milliseconds: number): Promise<void> => sleep(systemClock, milliseconds),
+): Promise<T> {
   for (let tries = 1; ; tries++) {
     try {
       return await readAndWrite();
     } catch (error) {
       if (!(error instanceof ConflictError) || tries === 5) throw error;
-      await sleep(clock, 10);
+      await pause(10);
     }
   }
 }

@@ -1,6 +1,6 @@
 import { MOST_POINTS, type Samples, Timeline } from "../charts/timeline.ts";
-import { isFinished, onEviction, trackNodes, trackPods, trackWork } from "../charts/tracks.ts";
-import type { Clock, Manager } from "../index.ts";
+import { onEviction, trackNodes, trackPods, trackWork } from "../charts/tracks.ts";
+import { type Clock, isFinished, type Manager } from "../index.ts";
 import type { Loads } from "./loads.ts";
 import type { Measures } from "./measures.ts";
 import type { Workloads } from "./workloads.ts";
@@ -58,7 +58,8 @@ export class Scoreboard {
     });
     const collectable = new Set<string>();
     workloads.pods.onChange(({ type, object: pod }) => {
-      if (type !== "deleted" && isFinished(pod) && !pod.metadata.deletionTimestamp) collectable.add(pod.metadata.uid);
+      if (type !== "deleted" && isFinished(pod.status) && !pod.metadata.deletionTimestamp)
+        collectable.add(pod.metadata.uid);
       else if (collectable.delete(pod.metadata.uid)) tally.lastCollected = this.#now();
       tally.mostFinished = Math.max(tally.mostFinished, collectable.size);
     });

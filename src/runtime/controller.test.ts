@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { gate, metric, recordingLog, sandbox } from "../../test/support/helpers.ts";
 import { addPod, namesOf, Widget, widgetDefinition } from "../../test/support/objects.ts";
-import { ConfigMap, generationChanged, Pod, Secret, TerminalError } from "../index.ts";
+import { ConfigMap, generationChanged, Pod, Secret, TerminalError, Veto } from "../index.ts";
 
 async function withWidgets(...names) {
   const cluster = await sandbox();
@@ -348,4 +348,20 @@ test("a controller can have keys of its own, take outside triggers, and be tuned
   controller.configure({ workers: 3 });
   await cluster.settle();
   expect(times).toEqual(["a@0", "b@1000", "c@1500", "d@1500"]);
+});
+
+test("a write that is called off again and again is heard of, and backs off", async () => {
+  const cluster = await sandbox();
+  const log = recordingLog();
+  let runs = 0;
+  const reconcile = () => {
+    if (++runs <= 25) throw new Veto();
+  };
+  await cluster.run((manager) => manager.controller("keys").reconcile(reconcile).enqueue("a"), { log });
+  await cluster.settle();
+  const errors = log.lines.filter(({ level }) => level === "error");
+  expect([runs, errors.map(({ error }) => error)]).toEqual([
+    26,
+    Array(2).fill(expect.stringMatching(/called off 10 times/)),
+  ]);
 });

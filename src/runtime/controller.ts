@@ -23,6 +23,8 @@ import { type ControllerStatus, limitOf } from "./snapshot.ts";
 
 /** Objects that were there from the start wait behind those that have just changed. */
 export const REPLAY_PRIORITY = -100;
+/** This many in a row count as a failure, so that a write which never gets through is heard of. */
+const MOST_VETOES = 10;
 const STUCK_AFTER = 600_000;
 /** How long past its timeout a reconcile that ignores its signal counts as stuck. */
 const STUCK_AFTER_TIMEOUT = 30_000;
@@ -101,6 +103,8 @@ export class ControllerLoop implements Controller {
   readonly #stuck = new Set<string>();
   /** The keys whose last run lacked a right, with the server's words. */
   readonly #denied = new Map<string, string>();
+  /** By key, since its last run that ended otherwise. */
+  readonly #vetoes = new Map<string, number>();
   /** Set while it runs. */
   #detach: (() => void)[] | undefined;
   #conflicts = 0;
@@ -126,6 +130,7 @@ export class ControllerLoop implements Controller {
       if (type !== "deleted" || primary.has(object)) return;
       this.#queue.remove(keyOf(object));
       this.#denied.delete(keyOf(object));
+      this.#vetoes.delete(keyOf(object));
     });
   }
 
@@ -255,6 +260,8 @@ export class ControllerLoop implements Controller {
       createLog: () => this.#log.child({ key }),
       onWrite: (seen) => this.#queue.hold(key, seen),
     });
+    const vetoes = this.#vetoes.get(key) ?? 0;
+    this.#vetoes.delete(key);
     try {
       this.#runs.set(key, scope);
       this.#peakBacklog = Math.max(this.#peakBacklog, this.#queue.depth + this.#runs.size);
@@ -264,6 +271,10 @@ export class ControllerLoop implements Controller {
       return outcome;
     } catch (error) {
       if (!(error instanceof Veto)) throw error;
+      if (vetoes + 1 >= MOST_VETOES) {
+        throw new TrimtabError(`its write was called off ${MOST_VETOES} times in a row: is the server refusing it?`);
+      }
+      if (this.#blueprint.primary?.has(key) ?? true) this.#vetoes.set(key, vetoes + 1);
       this.#metrics.reconciled("requeue_after");
       return { requeueAfter: 0 };
     } finally {

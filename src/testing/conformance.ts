@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { isConditionTrue } from "../api/conditions.ts";
+import { isConditionTrue, isFinished } from "../api/conditions.ts";
 import { Pod } from "../api/kinds.ts";
 import type { Draft, KubeObject } from "../api/objects.ts";
 import { type Duration, toMilliseconds } from "../time/duration.ts";
 import type { LogOptions, Provider } from "../virtual-node/provider.ts";
-import { checkUsage, isFinished } from "../virtual-node/reports.ts";
+import { checkUsage } from "../virtual-node/reports.ts";
 import { addVirtualNodes } from "../virtual-node/virtual-nodes.ts";
 import { NODE_NAME, ProviderBench } from "./provider-bench.ts";
 

@@ -1,4 +1,3 @@
-export { VirtualClock } from "../time/virtual-clock.ts";
 export { type ClusterOptions, NotSettledError, startCluster, type TestCluster } from "./cluster.ts";
 export { type ConformanceCheck, type ConformanceOptions, providerConformance } from "./conformance.ts";
 export { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";

@@ -106,7 +106,3 @@ export const checkNodeReport = checker(nodeReport, "status of the node");
 export const checkUsage = checker(usage, "usage of the pod");
 export const checkHeldPod = checker(heldPod, "list of pods");
 export const checkHeldPods = checker(z.array(heldPod), "list of pods");
-
-export function isFinished(status: { phase?: string | undefined } | undefined): boolean {
-  return status?.phase === "Succeeded" || status?.phase === "Failed";
-}

@@ -28,6 +28,7 @@ import {
 import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { readBody } from "../../src/client/transport.ts";
+import { sleep } from "../../src/time/wait.ts";
 import { addPod, namesOf, podSpec, Widget, widgetDefinition, workloadSpec } from "../support/objects.ts";
 import { PATCH_TYPES, raw, send } from "../support/raw.ts";
 
@@ -85,7 +86,11 @@ export function apiContract(real) {
         const read = reads.pop() ?? (await client.get(ConfigMap, stale));
         return client.update(ConfigMap, { ...read, data: { ...read.data, c: "3" } });
       };
-      expect((await cluster.until(retryOnConflict(change, cluster.clock))).data).toEqual({ a: "1", b: "2", c: "3" });
+      expect((await cluster.until(retryOnConflict(change, (time) => sleep(cluster.clock, time)))).data).toEqual({
+        a: "1",
+        b: "2",
+        c: "3",
+      });
     });
 
     test.for([

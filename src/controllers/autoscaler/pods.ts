@@ -1,5 +1,5 @@
 /** What a pod requests, and whether its sample counts. */
-import { type ObjectOf, Pod, TrimtabError } from "../../index.ts";
+import { isFinished, type ObjectOf, Pod, TrimtabError } from "../../index.ts";
 import { parseThousandths, sum } from "./arithmetic.ts";
 
 export const ScaledPod = Pod.select({
@@ -38,7 +38,7 @@ export type Standing = "ignored" | "unready" | "missing" | "ready";
 /** Give `warmUp` for CPU, which a starting pod uses more of than it will later. */
 export function standingOf(pod: ScaledPod, sample: Sample | undefined, warmUp: WarmUp | undefined): Standing {
   const { phase } = pod.status ?? {};
-  if (pod.metadata.deletionTimestamp || phase === "Failed" || phase === "Succeeded") return "ignored";
+  if (pod.metadata.deletionTimestamp || isFinished(pod.status)) return "ignored";
   if (phase === "Pending") return "unready";
   if (!sample) return "missing";
   return warmUp && isWarmingUp(pod, sample, warmUp) ? "unready" : "ready";

@@ -1,9 +1,6 @@
-import { type Client, ConflictError, type Context, groupOf, TrimtabError, type View } from "../../index.ts";
+import { type Client, type Context, groupOf, retryOnConflict, TrimtabError, type View } from "../../index.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Reference, Scaler } from "./resource.ts";
-
-const MOST_TRIES = 5;
-const PAUSE = 10;
 
 interface Scale {
   metadata: { uid: string };
@@ -55,18 +52,15 @@ export class Target {
 
   /** Any write to the workload's status is a conflict, so it reads again. It never undoes a scale to 0, which turns autoscaling off. */
   async resize(replicas: number, client: Client, sleep: Context["sleep"]): Promise<void> {
-    for (let tries = 1; ; tries++) {
-      const scale = tries === 1 ? this.#scale : await client.subresource<Scale>(this.#kind, this.#place, "scale");
+    let known: Scale | undefined = this.#scale;
+    await retryOnConflict(async () => {
+      const scale = known ?? (await client.subresource<Scale>(this.#kind, this.#place, "scale"));
+      known = undefined;
       if (scale.metadata.uid !== this.uid || (this.current > 0 && !scale.spec?.replicas)) {
         throw new TrimtabError("someone has just replaced it, or scaled it to 0");
       }
       const body = { ...scale, spec: { replicas } };
-      try {
-        return void (await client.subresource(this.#kind, this.#place, "scale", { method: "PUT", body }));
-      } catch (error) {
-        if (!(error instanceof ConflictError) || tries === MOST_TRIES) throw error;
-      }
-      await sleep(PAUSE);
-    }
+      await client.subresource(this.#kind, this.#place, "scale", { method: "PUT", body });
+    }, sleep);
   }
 }

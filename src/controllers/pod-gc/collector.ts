@@ -5,6 +5,7 @@ import {
   changed,
   type Index,
   including,
+  isFinished,
   type Manager,
   NotFoundError,
   type ObjectContext,
@@ -16,7 +17,7 @@ import type { Verdict } from "./finished.ts";
 import { forceDelete } from "./force-delete.ts";
 import { HeldPods } from "./held-pods.ts";
 import { Ledger } from "./ledger.ts";
-import { GCNode, GCPod, isFinished, RETENTION_FIELDS } from "./pods.ts";
+import { GCNode, GCPod, RETENTION_FIELDS } from "./pods.ts";
 import { QUARANTINE, Quarantine } from "./quarantine.ts";
 import { NAME, needsWhole, type PodGCSettings } from "./settings.ts";
 import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
@@ -89,9 +90,8 @@ export class Collector {
         const node = this.#nodes?.get(name);
         return !node || isOutOfService(node) ? podsByNode.get(name) : [];
       };
-      builder.watches(GCNode, affectedBy, { when: changed(isOutOfService) });
+      builder.watches(GCNode, affectedBy, { when: changed(isOutOfService) }).needs(GCNode, ["get"]);
     }
-    if (sweeps.includes("orphaned")) builder.needs(GCNode, ["get"]);
     if (!manager.dryRun) builder.needs(GCPod, ["delete"]);
     if (!manager.dryRun && sweeps.some((name) => name !== "terminated")) builder.needs(GCPod, ["patch"], "status");
     this.#controller = builder.reconcile((pod, context) => this.#reconcile(pod, context));
@@ -136,7 +136,7 @@ export class Collector {
   #verdicts(pod: GCPod): Verdict[] {
     const nodeName = pod.spec?.nodeName;
     const swept = sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, this.#settings.sweeps);
-    const limited = isFinished(pod) ? this.#ledger.verdicts(pod) : [];
+    const limited = isFinished(pod.status) ? this.#ledger.verdicts(pod) : [];
     return swept ? [...limited, swept] : limited;
   }
 

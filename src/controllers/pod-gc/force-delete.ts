@@ -1,6 +1,6 @@
-import { type Client, formatTime } from "../../index.ts";
+import { type Client, formatTime, isFinished } from "../../index.ts";
 import type { Verdict } from "./finished.ts";
-import { GCPod, isFinished, ORPHAN_REASON } from "./pods.ts";
+import { GCPod, ORPHAN_REASON } from "./pods.ts";
 
 /**
  * Deletes the pod exactly as it was judged: any change since, to its labels or phase say, is a ConflictError.
@@ -14,7 +14,7 @@ export async function forceDelete(
 ): Promise<boolean> {
   let target = pod;
   // No kubelet will give it a final phase, and its owner waits for one.
-  if (!isFinished(pod)) {
+  if (!isFinished(pod.status)) {
     const observedGeneration = pod.metadata.generation;
     const disruption = {
       type: "DisruptionTarget",

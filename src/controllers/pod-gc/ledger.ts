@@ -1,6 +1,6 @@
-import { type CacheChange, type Clock, keyOf } from "../../index.ts";
+import { type CacheChange, type Clock, isFinished, keyOf } from "../../index.ts";
 import { describeFinished, type Policy, type Verdict } from "./finished.ts";
-import { type GCPod, isFinished, isForceDeleted } from "./pods.ts";
+import { type GCPod, isForceDeleted } from "./pods.ts";
 import { Retention } from "./retention.ts";
 import type { PodGCSettings } from "./settings.ts";
 import { Threshold } from "./threshold.ts";
@@ -23,7 +23,7 @@ export class Ledger {
     const { uid } = pod.metadata;
     for (const untrack of this.#untrack.get(uid) ?? []) untrack();
     this.#untrack.delete(uid);
-    if (type !== "deleted" && isFinished(pod) && !isForceDeleted(pod)) {
+    if (type !== "deleted" && isFinished(pod.status) && !isForceDeleted(pod)) {
       const finished = describeFinished(pod);
       this.#untrack.set(
         uid,

@@ -37,10 +37,6 @@ export const JOB_FINALIZER = "batch.kubernetes.io/job-tracking";
 
 export const ORPHAN_REASON = "DeletionByPodGC";
 
-export function isFinished({ status }: GCPod): boolean {
-  return status?.phase === "Succeeded" || status?.phase === "Failed";
-}
-
 /** Deleted with no grace period. Deleting it again does nothing while it has finalizers. */
 export function isForceDeleted({ metadata }: GCPod): boolean {
   return metadata.deletionTimestamp !== undefined && metadata.deletionGracePeriodSeconds === 0;

@@ -1,6 +1,6 @@
-import { isConditionTrue } from "../../index.ts";
+import { isConditionTrue, isFinished } from "../../index.ts";
 import type { Verdict } from "./finished.ts";
-import { type GCNode, type GCPod, isFinished, isForceDeleted, isMarkedOrphan } from "./pods.ts";
+import { type GCNode, type GCPod, isForceDeleted, isMarkedOrphan } from "./pods.ts";
 import type { Sweep } from "./settings.ts";
 
 const OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service";
@@ -15,7 +15,7 @@ export function isOutOfService({ spec, status }: GCNode): boolean {
 
 /** Finished, deleted, and waiting only for its finalizers' owners. */
 export function isHeld(pod: GCPod): boolean {
-  return isFinished(pod) && isForceDeleted(pod) && !!pod.metadata.finalizers?.length;
+  return isFinished(pod.status) && isForceDeleted(pod) && !!pod.metadata.finalizers?.length;
 }
 
 /**
@@ -26,7 +26,7 @@ export function sweep(pod: GCPod, node: GCNode | undefined, sweeps: readonly Swe
   const { deletionTimestamp } = pod.metadata;
   const nodeName = pod.spec?.nodeName;
   if (isHeld(pod)) return undefined;
-  if (deletionTimestamp && isFinished(pod) && isForceDeleted(pod)) {
+  if (deletionTimestamp && isFinished(pod.status) && isForceDeleted(pod)) {
     const message = "it was deleted with no grace period and has no finalizer, but that request was cut short";
     return { reason: "interrupted", message, notBefore: Date.parse(deletionTimestamp) + INTERRUPTED_AFTER };
   }

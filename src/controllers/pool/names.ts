@@ -1,17 +1,8 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../../index.ts";
 
 /** A StatefulSet adds 11 characters to its name, for a label of at most 63. */
 const LONGEST_WORKLOAD_NAME = 52;
 const LONGEST_LABEL = 63;
-
-/** The same for equal values, whatever the order of their keys. */
-export function hashOf(value: unknown): string {
-  const sorted = (_key: string, it: unknown): unknown =>
-    it && typeof it === "object" && !Array.isArray(it)
-      ? Object.fromEntries(Object.entries(it).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : it;
-  return createHash("sha256").update(JSON.stringify(value, sorted)).digest("hex").slice(0, 10);
-}
 
 function withHash(start: string, original: unknown, longest: number): string {
   const hash = hashOf(original);

@@ -1,6 +1,5 @@
 /** Which pools' workloads to write, and which to remove. */
-import { controllerOf, InvalidSpecError } from "../../index.ts";
-import { hashOf } from "./names.ts";
+import { controllerOf, hashOf, InvalidSpecError } from "../../index.ts";
 import type { Pool } from "./pools.ts";
 import { type Recipe, render } from "./render.ts";
 import type { PoolChoice, Template } from "./resource.ts";

@@ -1,6 +1,5 @@
 /** What a generated workload says of itself. */
-import { Deployment, type Kind, StatefulSet } from "../../index.ts";
-import { hashOf } from "./names.ts";
+import { Deployment, hashOf, type Kind, StatefulSet } from "../../index.ts";
 import type { Template } from "./resource.ts";
 import type { PoolTaint } from "./taints.ts";
 

@@ -4,6 +4,7 @@ import * as z from "zod";
 import {
   controllerOf,
   defineKind,
+  hashOf,
   InvalidSpecError,
   type Manager,
   matchesSelector,
@@ -12,7 +13,6 @@ import {
   schemas,
   withPodCondition,
 } from "../../index.ts";
-import { hashOf } from "./names.ts";
 import type { Wish } from "./plan.ts";
 import { OPENYURT, type Pool, type Pools } from "./pools.ts";
 import { type Template, workloadShape } from "./resource.ts";

@@ -1,9 +1,7 @@
-import { matchesSelector, parseSelector, type Watched } from "../../index.ts";
+import { matchesSelector, parseSelector, type Watched, ZONE_LABEL } from "../../index.ts";
 import type { Geography, Place } from "./ranking.ts";
 import type { RolloutSettings } from "./settings.ts";
 import type { HostNode } from "./views.ts";
-
-const ZONE = "topology.kubernetes.io/zone";
 
 export interface NodeFacts extends Geography {
   factsOf(node: HostNode): Place;
@@ -17,7 +15,7 @@ export function geographyOf(
   const factsOf = ({ metadata, spec }: HostNode): Place => ({
     isUnschedulable: !!spec?.unschedulable || !!spec?.taints?.some(({ key }) => drainTaints.includes(key)),
     isPriority: matchesSelector(priority, metadata.labels),
-    zone: metadata.labels?.[ZONE] ?? "",
+    zone: metadata.labels?.[ZONE_LABEL] ?? "",
   });
   const isRoom = (node: HostNode): boolean =>
     priority.length > 0 && factsOf(node).isPriority && !factsOf(node).isUnschedulable;

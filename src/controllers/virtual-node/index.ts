@@ -1,10 +1,5 @@
-import {
-  addVirtualNodes,
-  processProvider,
-  SIMULATED_LABEL,
-  simulatedProvider,
-  USUAL_NODE_NAME,
-} from "../../virtual-node/index.ts";
+import { USUAL_NODE_NAME } from "../../virtual-node/declaring.ts";
+import { addVirtualNodes, processProvider, SIMULATED_LABEL, simulatedProvider } from "../../virtual-node/index.ts";
 import type { BuiltIn } from "../built-in.ts";
 import type { VirtualNodeSettings } from "./settings.ts";
 

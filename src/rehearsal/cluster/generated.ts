@@ -1,11 +1,9 @@
 /** The objects that a few lines of a scenario stand for. */
-import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "../../index.ts";
+import { NOT_READY_TAINT, UNREACHABLE_TAINT, ZONE_LABEL } from "../../index.ts";
 import type { Manifest } from "../../testing/manifests.ts";
 import type { Scenario } from "../scenario.ts";
 import { SIMULATED } from "../stage/kubelets.ts";
 import type { ClusterShape, WorkloadShape } from "./shape.ts";
-
-export const ZONE_LABEL = "topology.kubernetes.io/zone";
 
 export function generatedManifests({ cluster, placeOf }: Scenario): Manifest[] {
   const nodes = Array.from({ length: cluster.nodes }, (_, index) =>

@@ -1,8 +1,8 @@
-import { Deployment, formatTime, Pod, ReplicaSet } from "../../index.ts";
+import { Deployment, formatTime, hashOf, Pod, ReplicaSet } from "../../index.ts";
 import type { ServedKind } from "../../sandbox/kinds/rules.ts";
 import type { Storage } from "../../sandbox/server/storage.ts";
 import { setFor } from "../../sandbox/stand-ins/deployment.ts";
-import { hashOf, podFrom } from "../../sandbox/stand-ins/workload.ts";
+import { podFrom } from "../../sandbox/stand-ins/workload.ts";
 import type { Random } from "../../time/clock.ts";
 import { randomUuid } from "../../time/random.ts";
 import { type ClusterShape, coresIn } from "./shape.ts";

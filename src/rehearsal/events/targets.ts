@@ -1,9 +1,8 @@
 /** Finds what an event names, before anything is played. */
 import { InputError } from "../../api/errors.ts";
-import { matchesSelector } from "../../index.ts";
+import { matchesSelector, ZONE_LABEL } from "../../index.ts";
 import { nearest } from "../../settings/suggest.ts";
 import type { Manifest } from "../../testing/manifests.ts";
-import { ZONE_LABEL } from "../cluster/generated.ts";
 import { isWorkload, requestOf } from "../cluster/world.ts";
 import { workloadKey } from "../workloads.ts";
 import type { NodeChoice } from "./shape.ts";

@@ -8,7 +8,7 @@ import {
   Secret,
   ServiceAccount,
 } from "../../api/kinds.ts";
-import { NOT_READY_TAINT } from "../../api/taints.ts";
+import { NOT_READY_TAINT } from "../../api/nodes.ts";
 import { same } from "../json.ts";
 import { type Fault, fault, required } from "../refusal.ts";
 import { checkNotNegative } from "./checks.ts";

@@ -1,6 +1,7 @@
+import { isFinished } from "../../api/conditions.ts";
 import { Pod } from "../../api/kinds.ts";
+import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "../../api/nodes.ts";
 import { parseQuantity } from "../../api/quantity.ts";
-import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "../../api/taints.ts";
 import { same } from "../json.ts";
 import { type Fault, forbidden, unsupported } from "../refusal.ts";
 import { checkPodSpec, containersOf, defaultPodSpec, type PodSpec } from "./pod-spec.ts";
@@ -170,8 +171,7 @@ function checkChange(spec: PodSpec, old: PodSpec): Fault[] {
 
 /** The STATUS column of `kubectl get pods`. */
 function summaryOf({ metadata, status }: StoredPod): string | undefined {
-  const isFinished = status.phase === "Succeeded" || status.phase === "Failed";
-  if (metadata.deletionTimestamp && !isFinished) return "Terminating";
+  if (metadata.deletionTimestamp && !isFinished(status)) return "Terminating";
   if (status.conditions?.some(({ reason }) => reason === "SchedulingGated")) return "SchedulingGated";
   const reasons = status.containerStatuses?.map(({ state }) => state?.waiting?.reason ?? state?.terminated?.reason);
   return reasons?.find(Boolean) ?? status.reason ?? status.phase;

@@ -1,3 +1,4 @@
+import { isFinished } from "../../api/conditions.ts";
 import { CustomResourceDefinition, Job, Namespace, Pod } from "../../api/kinds.ts";
 import { formatTime } from "../../time/timestamps.ts";
 import { type ApiObject, same } from "../json.ts";
@@ -113,7 +114,7 @@ function markDeleted({ resource }: ServedKind, old: ApiObject, options: DeleteOp
 }
 
 function gracePeriodOf({ spec, status }: Pod, asked: number | undefined): number {
-  if (!spec?.nodeName || status?.phase === "Succeeded" || status?.phase === "Failed") return 0;
+  if (!spec?.nodeName || isFinished(status)) return 0;
   const grace = asked ?? spec.terminationGracePeriodSeconds ?? 0;
   return grace < 0 ? 1 : grace;
 }

@@ -1,5 +1,6 @@
 import type { Pod } from "../../api/kinds.ts";
-import { InvalidInputError, usedBy } from "../../virtual-node/index.ts";
+import { InvalidInputError } from "../../virtual-node/index.ts";
+import { usedBy } from "../../virtual-node/simulated/script.ts";
 
 export const POD_METRICS = { apiVersion: "metrics.k8s.io/v1beta1", plural: "pods" };
 

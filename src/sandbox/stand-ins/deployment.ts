@@ -2,13 +2,14 @@ import {
   type Client,
   Deployment,
   type Draft,
+  hashOf,
   type Manager,
   ReplicaSet,
   withController,
   withPodCondition,
 } from "../../index.ts";
 import { allowances, nextSizes, type SetSize } from "./rollout-plan.ts";
-import { Children, counts, hashOf, WorkloadPod } from "./workload.ts";
+import { Children, counts, WorkloadPod } from "./workload.ts";
 
 const HASH = "pod-template-hash";
 const REVISION = "deployment.kubernetes.io/revision";

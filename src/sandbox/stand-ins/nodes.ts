@@ -1,4 +1,4 @@
-import { type Draft, isConditionTrue, type Manager, NOT_READY_TAINT, Node } from "../../index.ts";
+import { type Draft, isConditionTrue, type Manager, NOT_READY_TAINT, Node, ZONE_LABEL } from "../../index.ts";
 import { addVirtualNodes, SIMULATED_LABEL, simulatedProvider } from "../../virtual-node/index.ts";
 
 /** Only nodes with this label are run, so a test can still make a node that does nothing. */
@@ -16,7 +16,7 @@ export function simulatedNode(name: string, zone: string): Draft<Node> {
     ...SIMULATED,
     "kubernetes.io/hostname": name,
     "kubernetes.io/os": "linux",
-    "topology.kubernetes.io/zone": zone,
+    [ZONE_LABEL]: zone,
   };
   return { metadata: { name, labels }, status: { capacity: size, nodeInfo: { kubeletVersion: "v1.34.3" } as never } };
 }

@@ -1,4 +1,4 @@
-import { ConflictError, formatTime, keyOf, type Manager, NotFoundError } from "../../index.ts";
+import { ConflictError, formatTime, isFinished, keyOf, type Manager, NotFoundError } from "../../index.ts";
 import { type Amounts, addTo, Host, misfit, needsOf, PlacedPod, unknownRule } from "./fit.ts";
 
 function isWaiting({ metadata, spec }: PlacedPod): boolean {
@@ -101,7 +101,7 @@ export function scheduler(manager: Manager): void {
     tryAgain();
   });
   manager.watch(PlacedPod).onChange(({ type, object: pod }) => {
-    const hasLeft = type === "deleted" || pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";
+    const hasLeft = type === "deleted" || isFinished(pod.status);
     if (hasLeft && usage.release(pod)) tryAgain();
     if (!hasLeft && pod.spec?.nodeName) usage.place(pod, pod.spec.nodeName);
   });

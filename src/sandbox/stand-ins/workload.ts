@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import {
   type Client,
   type Context,
@@ -53,15 +52,6 @@ export function availability(
 /** A number, or a percentage of `total`. */
 export function scaled(amount: number | string | undefined, total: number, round: (value: number) => number): number {
   return typeof amount === "string" ? round((Number.parseInt(amount, 10) * total) / 100) : (amount ?? 0);
-}
-
-/** The same for equal templates, whatever the order of their keys. */
-export function hashOf(template: unknown): string {
-  const sorted = (_key: string, value: unknown): unknown =>
-    value && typeof value === "object" && !Array.isArray(value)
-      ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))
-      : value;
-  return createHash("sha256").update(JSON.stringify(template, sorted)).digest("hex").slice(0, 10);
 }
 
 /** Its owner is about to be deleted too, so that is no failure. */

@@ -1,7 +1,7 @@
-import { formatTime } from "../../index.ts";
+import { formatTime, isFinished } from "../../index.ts";
 import type { NodePod } from "../pods/workload.ts";
 import type { Usage } from "../provider.ts";
-import { checkUsage, isFinished } from "../reports.ts";
+import { checkUsage } from "../reports.ts";
 import type { Backing } from "./routes.ts";
 
 /** A scraper gives up after about 10 s, and one slow pod must not cost it the others. */

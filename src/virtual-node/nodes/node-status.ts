@@ -1,4 +1,4 @@
-import { formatTime, Node, type ObjectOf } from "../../index.ts";
+import { formatTime, Node, type ObjectOf, ZONE_LABEL } from "../../index.ts";
 import type { NodeCondition, NodeReport } from "../reports.ts";
 import type { Settings } from "../settings.ts";
 
@@ -65,7 +65,7 @@ export function describeOwn(
     "kubernetes.io/os": "linux",
     "kubernetes.io/arch": ARCHITECTURES[process.arch] ?? process.arch,
     ...report.labels,
-    ...(zone && { "topology.kubernetes.io/zone": zone }),
+    ...(zone && { [ZONE_LABEL]: zone }),
     ...settings.labels,
     [PROVIDER_LABEL]: provider,
   };

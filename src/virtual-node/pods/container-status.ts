@@ -1,5 +1,5 @@
-import { formatTime } from "../../index.ts";
-import { type ContainerReport, type Exit, isFinished, type PodReport } from "../reports.ts";
+import { formatTime, isFinished } from "../../index.ts";
+import type { ContainerReport, Exit, PodReport } from "../reports.ts";
 import type { NodePod, Workload } from "./workload.ts";
 
 export type ContainerStatus = NonNullable<NonNullable<NodePod["status"]>["containerStatuses"]>[number];

@@ -1,6 +1,7 @@
 import {
   type Context,
   controllerOf,
+  isFinished,
   type KubeObject,
   keyOf,
   messageOf,
@@ -10,7 +11,7 @@ import {
 } from "../../index.ts";
 import type { Calls } from "../calls.ts";
 import { type Call, InvalidInputError, type Provider, WorkloadNotFoundError } from "../provider.ts";
-import { checkPodReport, isFinished, shortened } from "../reports.ts";
+import { checkPodReport, shortened } from "../reports.ts";
 import type { Settings } from "../settings.ts";
 import type { ConfigWatches } from "./config-watches.ts";
 import { stoppingOf, timeLeft } from "./deadlines.ts";

@@ -1,5 +1,5 @@
-import { formatTime, isConditionTrue } from "../../index.ts";
-import { isFinished, type PodReport } from "../reports.ts";
+import { formatTime, isConditionTrue, isFinished } from "../../index.ts";
+import type { PodReport } from "../reports.ts";
 import { areSame, type ContainerStatus, containerStatusesOf, statusesIn } from "./container-status.ts";
 import type { NodePod, Workload } from "./workload.ts";
 

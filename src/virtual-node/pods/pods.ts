@@ -6,6 +6,7 @@ import {
   type Failure,
   InvalidError,
   including,
+  isFinished,
   type KubeObject,
   type Manager,
   messageOf,
@@ -20,7 +21,7 @@ import type { Calls } from "../calls.ts";
 import { Environments } from "../env/environments.ts";
 import type { Nodes } from "../nodes/nodes.ts";
 import type { Provider } from "../provider.ts";
-import { isFinished, type PodReport } from "../reports.ts";
+import type { PodReport } from "../reports.ts";
 import type { QueueName, Settings } from "../settings.ts";
 import { ConfigWatches } from "./config-watches.ts";
 import { Lifecycle } from "./lifecycle.ts";

@@ -1,6 +1,5 @@
-import { type CacheChange, changed, type Index, keyOf, type Watched } from "../../index.ts";
+import { type CacheChange, changed, type Index, isFinished, keyOf, type Watched } from "../../index.ts";
 import type { HeldPod } from "../provider.ts";
-import { isFinished } from "../reports.ts";
 import { type NodePod, uidIn, Workload } from "./workload.ts";
 
 type Labelled = NodePod & { metadata: { labels?: object; annotations?: object } };

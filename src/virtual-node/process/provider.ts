@@ -3,7 +3,7 @@ import { connect } from "node:net";
 import { availableParallelism, homedir, hostname, totalmem } from "node:os";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
-import { InputError, messageOf, type Pod, parseSettings } from "../../index.ts";
+import { InputError, isFinished, messageOf, type Pod, parseSettings } from "../../index.ts";
 import { formatLogs } from "../logs.ts";
 import {
   type Container,
@@ -16,7 +16,7 @@ import {
   type Usage,
   WorkloadNotFoundError,
 } from "../provider.ts";
-import { isFinished, type NodeReport, type PodReport } from "../reports.ts";
+import type { NodeReport, PodReport } from "../reports.ts";
 import type { ContainerRun } from "./container.ts";
 import { type HostLock, lockOnHost } from "./host-lock.ts";
 import { LogFile } from "./log-file.ts";

@@ -1,6 +1,8 @@
 /** What becomes of the pods of a manager that has stopped. Their processes end with it, or as soon as it is back. */
+
 import { setTimeout as waitForKernel } from "node:timers/promises";
-import { type ContainerReport, isFinished, type PodReport } from "../reports.ts";
+import { isFinished } from "../../index.ts";
+import type { ContainerReport, PodReport } from "../reports.ts";
 import { Family } from "./family.ts";
 import type { PodRecord } from "./state-folder.ts";
 

@@ -1,4 +1,13 @@
-import { type Clock, type Duration, parseSettings, section, type Timer, TrimtabError, values } from "../../index.ts";
+import {
+  type Clock,
+  type Duration,
+  isFinished,
+  parseSettings,
+  section,
+  type Timer,
+  TrimtabError,
+  values,
+} from "../../index.ts";
 import { formatLogs } from "../logs.ts";
 import {
   type Container,
@@ -10,7 +19,7 @@ import {
   type Usage,
   WorkloadNotFoundError,
 } from "../provider.ts";
-import { isFinished, type NodeCondition, type NodeReport, type PodReport } from "../reports.ts";
+import type { NodeCondition, NodeReport, PodReport } from "../reports.ts";
 import { Addresses } from "./addresses.ts";
 import {
   annotation,

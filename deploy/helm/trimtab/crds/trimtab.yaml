@@ -424,8 +424,8 @@ spec:
                   description: How often it reads its metrics, such as 5s.
                   type: string
                 tolerance:
-                  description: How far a metric may stray from its target, such as 0.02.
                   x-kubernetes-preserve-unknown-fields: true
+                  description: How far a metric may stray from its target, such as 0.02.
                 podSelection:
                   description: Ownership leaves out pods that only match by label.
                   type: string
@@ -559,8 +559,8 @@ spec:
                   default: false
                   type: boolean
                 maxUnavailable:
-                  default: 1
                   x-kubernetes-int-or-string: true
+                  default: 1
                 oneZoneAtATime:
                   default: false
                   type: boolean
@@ -695,8 +695,8 @@ spec:
                           default: 10s
                           type: string
                         port:
-                          default: 9200
                           x-kubernetes-int-or-string: true
+                          default: 9200
                         service:
                           description: Reach the cluster through this Service, which must select these
                             pods.
@@ -1149,8 +1149,8 @@ spec:
                             value:
                               x-kubernetes-preserve-unknown-fields: true
                 maxUpdating:
-                  description: "Pools whose pods may be replaced at once. Default: all."
                   x-kubernetes-int-or-string: true
+                  description: "Pools whose pods may be replaced at once. Default: all."
                 revisionHistoryLimit:
                   default: 10
                   type: integer

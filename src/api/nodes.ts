@@ -1,5 +1,6 @@
 export const NOT_READY_TAINT = "node.kubernetes.io/not-ready";
 export const UNREACHABLE_TAINT = "node.kubernetes.io/unreachable";
+export const ZONE_LABEL = "topology.kubernetes.io/zone";
 
 export interface Taint {
   key: string;
