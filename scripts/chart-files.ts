@@ -32,10 +32,20 @@ const NOT_IN_CONFIG = [
   "leaderElection.namespace",
   "virtualNode.provider",
   "virtualNode.process",
+  "virtualNode.kubelet.certFile",
+  "virtualNode.kubelet.keyFile",
+  "virtualNode.kubelet.clientCAFile",
 ];
 
-/** A lone node's rights name it, and the chart's must do for any number. */
-const WIDEST = { leaderElection: { enabled: false }, virtualNode: { nodes: 2 } };
+/** The chart's rights must do for any settings: an idle controller declares none, and a lone node's name it. */
+const WIDEST = {
+  leaderElection: { enabled: false },
+  virtualNode: { nodes: 2 },
+  nodeIPAM: { allocateNodeCIDRs: true, clusterCIDR: "10.0.0.0/8" },
+};
+
+/** Helm drops a key that is left empty, default and all. */
+const NEVER_NULL = ["image", "replicas", "terminationGracePeriodSeconds", "serviceAccount", "rbac", "monitoring"];
 
 /** The settings, off by default, that call for more rights. */
 const SWITCHES: Record<string, { key: string; on: object }> = {
@@ -81,30 +91,42 @@ function valuesSchema(): object {
   }
   const [text, flag, map] = ["string", "boolean", "object"].map((type) => ({ type }));
   const listOf = (items: unknown): object => ({ type: "array", items });
-  const only = (properties: object): object => ({ type: "object", additionalProperties: false, properties });
-  const schema = only({
-    controllers: listOf({ enum: BUILT_IN.map(({ name }) => name) }),
-    config,
-    image: only({
-      repository: text,
-      tag: { type: ["string", "integer"] },
-      pullPolicy: { enum: ["Always", "IfNotPresent", "Never"] },
-      pullSecrets: listOf(map),
-    }),
-    replicas: { type: "integer", minimum: 0 },
-    serviceAccount: only({ annotations: map }),
-    rbac: only({ create: flag, secretNamespaces: listOf({ ...text, minLength: 1 }) }),
-    resources: map,
-    podAnnotations: map,
-    nodeSelector: map,
-    tolerations: listOf(map),
-    affinity: map,
-    priorityClassName: text,
-    hostNetwork: flag,
-    monitoring: only({ podMonitor: flag, alerts: flag, dashboard: flag, labels: map }),
-    // Helm adds this when the chart is a part of another.
-    global: map,
+  const only = (properties: object, ...required: string[]): object => ({
+    type: "object",
+    additionalProperties: false,
+    properties,
+    required,
   });
+  const count = { type: "integer", minimum: 0 };
+  // Helm reads numbers as floats, and would spell a long one with an exponent.
+  const texts = { ...map, additionalProperties: text };
+  const schema = only(
+    {
+      controllers: listOf({ enum: BUILT_IN.map(({ name }) => name) }),
+      config,
+      image: only({
+        repository: text,
+        tag: text,
+        pullPolicy: { enum: ["Always", "IfNotPresent", "Never"] },
+        pullSecrets: listOf(map),
+      }),
+      replicas: count,
+      terminationGracePeriodSeconds: count,
+      serviceAccount: only({ annotations: texts }),
+      rbac: only({ create: flag, secretNamespaces: listOf({ ...text, minLength: 1 }) }, "create"),
+      resources: map,
+      podAnnotations: texts,
+      nodeSelector: texts,
+      tolerations: listOf(map),
+      affinity: map,
+      priorityClassName: text,
+      hostNetwork: flag,
+      monitoring: only({ podMonitor: flag, alerts: flag, dashboard: flag, labels: texts }),
+      // Helm adds this when the chart is a part of another.
+      global: map,
+    },
+    ...NEVER_NULL,
+  );
   return { $schema: "http://json-schema.org/draft-07/schema#", ...schema };
 }
 

@@ -5,7 +5,7 @@ import { ROOT, trimtab } from "./support/cli.ts";
 import { folderWith } from "./support/helpers.ts";
 
 const IMPORTS = `
-import { ConfigMap, defineResource, Node, Secret } from "${pathToFileURL(`${ROOT}dist/index.js`)}";
+import { ConfigMap, createManager, defineResource, Node, Secret } from "${pathToFileURL(`${ROOT}dist/index.js`)}";
 import * as z from "${pathToFileURL(`${ROOT}node_modules/zod/index.js`)}";
 const define = (spec) => defineResource({ apiVersion: "example.com/v1", kind: "Site", plural: "sites", spec, status: z.object({}) });`;
 
@@ -81,6 +81,12 @@ test.for([
     /two kinds for sites.example.com/,
   ],
   ["rbac --name=a", "export const a = 1", /operator.mjs needs a default export/],
+  [
+    "crds",
+    `${IMPORTS} await createManager({ name: "a", kubeconfig: "/no/such/file" })`,
+    /it connects to a cluster as it is imported/,
+  ],
+  ["rbac --name=a", OPERATOR.replace('"get"', '"read"'), /"read" is not a verb/],
   ["rbac", OPERATOR, /give --name/],
   ["rbac --name=A", OPERATOR, /--name: got "A"/],
   [
@@ -94,8 +100,15 @@ test.for([
   expect(ending).toEqual({ code: 2, stdout: "", stderr: expect.stringMatching(message) });
 });
 
+test.for([
+  [["crds", "nope.ts"], /^trimtab: there is no file nope.ts\n$/],
+  [["rbac", "--name", "a", "operator.ts"], /put operator.ts first/],
+])("generate %j says what is wrong", async ([args, message]) => {
+  expect(await trimtab(["generate", ...args]).ended).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+});
+
 test("config check refuses a shard that a controller cannot run in", async () => {
-  const file = folderWith({ a: "controllers: [podgc, rollout-controller]\nshard: { name: a, namespaces: [a] }" })("a");
+  const file = folderWith({ a: "controllers: [podgc, pool-controller]\nshard: { name: a, namespaces: [a] }" })("a");
   const { code, stderr } = await trimtab(["config", "check", file]).ended;
   expect([code, stderr]).toEqual([
     2,

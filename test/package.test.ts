@@ -47,6 +47,7 @@ test("the packed package works by import, by require and as a command, and its t
     "egg-timer.ts": readFileSync(join(ROOT, "examples/egg-timer.ts")),
     "rehearsal.ts": readFileSync(join(ROOT, "examples/rehearsal.ts")),
     "tsconfig.json": {
+      include: ["*.ts"],
       compilerOptions: {
         strict: true,
         module: "nodenext",

@@ -10,7 +10,7 @@ async function start(t: TestContext): Promise<TestCluster> {
   const cluster = await startCluster({ ignoreCelRules: true });
   t.after(() => cluster.stop());
   await cluster.load(Memcached.definition());
-  await cluster.run(setup);
+  await cluster.run(setup, { enforceRights: true });
   await cluster.client.create(Memcached, { metadata: sessions, spec: { replicas: 2 } });
   await cluster.settle();
   return cluster;

@@ -61,7 +61,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 }
 
 export function valueAt(root: unknown, path: readonly string[]): unknown {
-  return path.reduce((at, step) => (isRecord(at) ? at[step] : undefined), root);
+  return path.reduce((at, step) => (isRecord(at) && Object.hasOwn(at, step) ? at[step] : undefined), root);
 }
 
 /** A map with each value at its path. */

@@ -93,6 +93,11 @@ export function matchesSelector(requirements: readonly Requirement[], labels: La
   });
 }
 
+/** The name that a field selector keeps to, if any. */
+export function onlyNameIn(fieldSelector = ""): string | undefined {
+  return /^metadata\.name=([\w.-]+)(,|$)/.exec(fieldSelector)?.[1];
+}
+
 /** Makes any text safe as the value of a field selector. */
 export function escapeFieldValue(value: string): string {
   return value.replace(/[\\,=]/g, "\\$&");

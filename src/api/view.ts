@@ -99,9 +99,9 @@ export function including<V extends View>(view: V, fields: Fields): V {
   return view.fields === true ? view : (new View(view.resource, unionOf(view.fields, fields), view.query) as V);
 }
 
-/** The name that its field selector keeps it to, if any. */
-export function onlyNameOf({ query }: View): string | undefined {
-  return /^metadata\.name=([\w.-]+)(,|$)/.exec(query.fieldSelector ?? "")?.[1];
+/** Follows a resource's name in a message. */
+export function scopeOf({ namespaced }: Resource, namespace: string | undefined): string {
+  return namespace ? ` in namespace ${namespace}` : namespaced ? " in all namespaces" : "";
 }
 
 /** Only the identity of the view's objects. */

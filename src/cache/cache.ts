@@ -1,6 +1,7 @@
 import type { Logger } from "../api/log.ts";
 import type { KubeObject } from "../api/objects.ts";
-import { onlyNameOf, type View } from "../api/view.ts";
+import { onlyNameIn } from "../api/selectors.ts";
+import type { View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { Write } from "../client/writes.ts";
 import type { Signal } from "../time/scope.ts";
@@ -83,7 +84,7 @@ export class Cache {
     const affected = this.informers.filter(({ view }) => {
       const { resource, query } = view;
       const isSameResource = resource.group === write.resource.group && resource.plural === write.resource.plural;
-      const onlyName = onlyNameOf(view) ?? write.name;
+      const onlyName = onlyNameIn(query.fieldSelector) ?? write.name;
       const mayBeNamed = (write.name ?? onlyName) === onlyName;
       return isSameResource && mayBeNamed && (query.namespace ?? write.namespace) === write.namespace;
     });

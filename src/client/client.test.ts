@@ -282,3 +282,16 @@ test("discovery falls back to one request for each version, and one that fails i
   expect(await client.discover()).toMatchObject(expected);
   expect(await client.discover()).toMatchObject(expected);
 });
+
+test("a write that may have landed is not passed off as vetoed", async () => {
+  const { client, clock } = await scripted(() => reply(504, { kind: "Status" }, { "retry-after": "1" }));
+  const beforeWrite = ({ isRetry }) => {
+    if (isRetry) throw new Error("vetoed");
+  };
+  const failure = client
+    .with({ beforeWrite })
+    .delete(Pod, { name: "a", uid: "u" })
+    .catch((error) => error);
+  await clock.advance(1000);
+  expect((await failure).code).toBe(504);
+});

@@ -8,6 +8,7 @@ import {
   TrimtabError,
 } from "../api/errors.ts";
 import { hasReached, type KubeObject } from "../api/objects.ts";
+import { onlyNameIn } from "../api/selectors.ts";
 import type { View } from "../api/view.ts";
 import type { Clock, Random } from "../time/clock.ts";
 import { Scope } from "../time/scope.ts";
@@ -138,9 +139,11 @@ export class Feed {
     }
   }
 
-  /** With no selector, so that the server reads just one object. */
+  /** So that the server reads just one object, it has no selector but of a name, to which our rights may be bound. */
   async #newestVersion(): Promise<string> {
-    return (await this.#page({ limit: 1, labelSelector: undefined, fieldSelector: undefined })).resourceVersion;
+    const name = onlyNameIn(this.#view.query.fieldSelector);
+    const fieldSelector = name && `metadata.name=${name}`;
+    return (await this.#page({ limit: 1, labelSelector: undefined, fieldSelector })).resourceVersion;
   }
 
   #attempt(verb: string): string {

@@ -1,5 +1,5 @@
 import { keyOf, type Ref } from "../api/objects.ts";
-import { type Resource, resourceName } from "../api/view.ts";
+import { type Resource, resourceName, scopeOf } from "../api/view.ts";
 
 /** A name stays one segment of the path, whatever it holds. */
 function segment(what: string, text: string): string {
@@ -31,6 +31,5 @@ export function attemptOn(verb: string, resource: Resource, ref: Ref, subresourc
 }
 
 export function attemptOnAll(verb: string, resource: Resource, namespace: string | undefined): string {
-  const scope = namespace ? ` in namespace ${namespace}` : resource.namespaced ? " in all namespaces" : "";
-  return `${verb} ${resourceName(resource)}${scope}`;
+  return `${verb} ${resourceName(resource)}${scopeOf(resource, namespace)}`;
 }

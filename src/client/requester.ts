@@ -7,6 +7,7 @@ import { Flows } from "./flows.ts";
 import { type Feedback, Pacer } from "./pacer.ts";
 import { type Method, readBody, type Transport, type WireRequest, type WireResponse } from "./transport.ts";
 import { decodeRefusal } from "./wire/decode.ts";
+import { isVeto, mayHaveWritten } from "./writes.ts";
 
 const MOST_RETRIES = 10;
 const LONGEST_RETRY_AFTER = 60;
@@ -26,7 +27,7 @@ export interface Call {
   sort?: string | undefined;
 }
 
-/** `isRetry` says that the server refused the write and had us wait, so what was read before it is no longer fresh. */
+/** `isRetry` says that the server had us wait and try again, so what was read before it is no longer fresh. */
 export type BeforeWrite = (write: { isRetry: boolean }) => void;
 
 /** Who is calling. */
@@ -74,9 +75,13 @@ export class Requester {
 
   /** `read` takes a successful reply. It runs again, from the start, if a GET's connection is lost. */
   async send<T>(call: Call, caller: Caller, read: (response: WireResponse) => Promise<T>): Promise<T> {
+    let doubtful: unknown;
     for (let retries = 0; ; retries++) {
       const outcome = await this.#try(call, caller, read, retries > 0);
       if ("value" in outcome) return outcome.value;
+      // A veto says that nothing was written, which is not known once an earlier try has met a 5xx.
+      if (doubtful && isVeto(outcome.error)) throw doubtful;
+      if (mayHaveWritten(outcome.error)) doubtful = outcome.error;
       if (outcome.retryAfter === undefined || retries === MOST_RETRIES) throw outcome.error;
       await this.flows.during(
         caller.flow,

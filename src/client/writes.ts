@@ -30,12 +30,12 @@ export function recordingVetoes(beforeWrite: BeforeWrite): BeforeWrite {
   };
 }
 
+export const isVeto = (error: unknown): boolean => vetoes.has(Object(error));
+
 /** Whether a write that failed this way may have happened all the same. */
 export function mayHaveWritten(error: unknown): boolean {
   if (error instanceof ApiError) return error.code >= 500;
-  return error instanceof ConnectionError
-    ? error.maybeSent
-    : !(error instanceof TypeError || vetoes.has(Object(error)));
+  return error instanceof ConnectionError ? error.maybeSent : !(error instanceof TypeError || isVeto(error));
 }
 
 /** Runs a read and a write again, up to five times in all, while someone else keeps writing in between. */

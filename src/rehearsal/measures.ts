@@ -7,7 +7,7 @@ interface Measure {
   needs?: readonly string[];
 }
 
-export const MEASURES = {
+const MEASURES = {
   trafficStopped: { label: "No traffic goes to dead pods", unit: "time", needs: ["fail", "flap", "delete"] },
   firstEviction: { label: "First eviction", unit: "time" },
   lastEviction: { label: "Last eviction", unit: "time" },

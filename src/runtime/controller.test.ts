@@ -358,7 +358,7 @@ test("a write that is called off again and again is heard of, and backs off", as
     if (++runs <= 25) throw new Veto();
   };
   await cluster.run((manager) => manager.controller("keys").reconcile(reconcile).enqueue("a"), { log });
-  await cluster.settle();
+  await cluster.advance("1m");
   const errors = log.lines.filter(({ level }) => level === "error");
   expect([runs, errors.map(({ error }) => error)]).toEqual([
     26,

@@ -22,7 +22,7 @@ import type { Span } from "./shard.ts";
 import { type ControllerStatus, limitOf } from "./snapshot.ts";
 
 /** Objects that were there from the start wait behind those that have just changed. */
-export const REPLAY_PRIORITY = -100;
+const REPLAY_PRIORITY = -100;
 /** This many in a row count as a failure, so that a write which never gets through is heard of. */
 const MOST_VETOES = 10;
 const STUCK_AFTER = 600_000;
@@ -299,7 +299,8 @@ export class ControllerLoop implements Controller {
     const retry = retryAfter === undefined ? "when it next changes" : `in ${formatDuration(retryAfter)}`;
     // Losing a race now and then is how optimistic locking works.
     const level = error instanceof ConflictError && attempts < 5 ? "debug" : "error";
-    this.#log[level]({ key, attempts, retry, ...errorFields(error) }, "a reconcile failed");
+    const hint = isMissingRight(error) ? "generate rbac grants only what needs and reads declare" : undefined;
+    this.#log[level]({ key, attempts, retry, hint, ...errorFields(error) }, "a reconcile failed");
     try {
       if (retryAfter === undefined) this.#blueprint.options.onGiveUp?.(failure);
     } catch (fault) {

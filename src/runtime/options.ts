@@ -8,7 +8,7 @@ import { parseSettings } from "../settings/load.ts";
 import type { Duration } from "../time/duration.ts";
 import { randomUuid } from "../time/random.ts";
 import { checkElectionTiming, type Election, type ElectionTiming, electionTimingSettings } from "./leader-election.ts";
-import { type Shard, type ShardOptions, shardSettings } from "./shard.ts";
+import { nameIn, type Shard, type ShardOptions, shardSettings } from "./shard.ts";
 
 export interface LeaderElectionOptions extends Partial<ElectionTiming<Duration>> {
   /** The Lease's name. Default: the manager's. */
@@ -63,7 +63,7 @@ export function electionOf(options: ManagerOptions, shard: Shard, { connection }
   } = leaderElection === true ? {} : leaderElection;
   return {
     ...parseSettings(section(electionTimingSettings, checkElectionTiming), timing, "leaderElection"),
-    lease: { namespace, name: shard.name ? `${name}-${shard.name}` : name },
+    lease: { namespace, name: nameIn(shard, name) },
     identity: identity ?? `${hostname()}_${randomUuid(connection.random)}`,
   };
 }

@@ -1,5 +1,5 @@
 /** From rights to the roles that grant them, and no more. */
-import type { Right } from "./rights.ts";
+import { type Right, VERBS } from "./rights.ts";
 
 export interface Rule {
   apiGroups: string[];
@@ -9,7 +9,6 @@ export interface Rule {
 }
 
 const RBAC = "rbac.authorization.k8s.io";
-const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
 const pathOf = ({ resource, subresource }: Right): string => resource.plural + (subresource ? `/${subresource}` : "");
 
@@ -32,7 +31,7 @@ export function rulesOf(rights: readonly Right[]): Rule[] {
       apiGroups: [same[0].resource.group],
       resources: [pathOf(same[0])],
       ...(same[0].name && { resourceNames: [same[0].name] }),
-      verbs: VERB_ORDER.filter((verb) => same.some((it) => it.verb === verb)),
+      verbs: VERBS.filter((verb) => same.some((it) => it.verb === verb)),
     }),
   );
   return groupsOf(rules, (it) => `${it.apiGroups} ${it.resourceNames ?? ""} ${it.verbs}`).map((same) => ({

@@ -1,9 +1,11 @@
 import { ApiError, ForbiddenError, TrimtabError, UnauthorizedError } from "../api/errors.ts";
 import { errorFields, type Logger } from "../api/log.ts";
-import { defineKind, onlyNameOf, type Resource, resourceName, type View } from "../api/view.ts";
+import { onlyNameIn } from "../api/selectors.ts";
+import { defineKind, type Resource, resourceName, scopeOf, type View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 
-export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
+export const VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"] as const;
+export type Verb = (typeof VERBS)[number];
 
 export interface Right {
   resource: Resource;
@@ -20,9 +22,10 @@ export type Act = Pick<Right, "verb" | "subresource" | "isOptional">;
 
 /** The rights for an act on a view's objects, in a manager that keeps to these namespaces, or to none. */
 export function rightsFor(view: View, act: Act, only: readonly string[] | undefined): Right[] {
+  if (!VERBS.includes(act.verb)) throw new TypeError(`"${act.verb}" is not a verb. There are: ${VERBS.join(", ")}`);
   const { resource, query } = view;
   // A request to create has no name for a rule to match.
-  const name = act.verb === "create" && !act.subresource ? undefined : onlyNameOf(view);
+  const name = act.verb === "create" && !act.subresource ? undefined : onlyNameIn(query.fieldSelector);
   // One watch of the whole cluster serves several namespaces.
   const isClusterWide = !resource.namespaced || !only || (only.length > 1 && /list|watch/.test(act.verb));
   const namespaces = query.namespace || isClusterWide ? [query.namespace] : only;
@@ -78,8 +81,7 @@ async function isAllowed({ resource, verb, subresource, namespace, name }: Right
 }
 
 function describeTarget({ resource, subresource, namespace, name }: Right): string {
-  const scope = namespace ? ` in namespace ${namespace}` : resource.namespaced ? " in all namespaces" : "";
-  return `${resourceName(resource)}${subresource ? `/${subresource}` : ""}${name ? ` named ${name}` : ""}${scope}`;
+  return `${resourceName(resource)}${subresource ? `/${subresource}` : ""}${name ? ` named ${name}` : ""}${scopeOf(resource, namespace)}`;
 }
 
 /** RBAC refused, as opposed to a quota, a policy or a namespace that is being deleted. */

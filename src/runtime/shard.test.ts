@@ -89,6 +89,7 @@ describe("a refusal says why", () => {
     builtIn.addPodGC,
     builtIn.addNodeLifecycle,
     builtIn.addTaintEviction,
+    builtIn.addRollouts,
     ipam,
     virtual,
     of("zones"),
@@ -98,7 +99,7 @@ describe("a refusal says why", () => {
     ...wholeCluster.flatMap((setup) =>
       [byNamespace, byLabel].map((shard) => [shard, /needs the whole cluster, because/, setup]),
     ),
-    ...[builtIn.addAutoscaler, builtIn.addRollouts].map((setup) => [byLabel, /needs whole namespaces, because/, setup]),
+    [byLabel, /needs whole namespaces, because/, builtIn.addAutoscaler],
     [byNamespace, /a Node is in no namespace/, of(Node)],
     [byNamespace, /it watches namespace b, which is outside this shard/, of(Pod.where({ namespace: "b" }))],
     [{ name: "s", excludeNamespaces: ["b"] }, /outside this shard/, of(Pod.where({ namespace: "b" }))],
@@ -118,7 +119,6 @@ describe("a refusal says why", () => {
     [byNamespace, of(Pod.where({ namespace: "a" }))],
     [byLabel, builtIn.addPools],
     [byNamespace, builtIn.addAutoscaler],
-    [byNamespace, builtIn.addRollouts],
   ])("and there is none where the work divides: %j", async ([shard, setup]) => {
     const { manager } = await (await sandbox()).run(setup, { shard });
     expect(manager.problems()).toEqual([]);

@@ -58,6 +58,9 @@ export const shardSettings = section(shape, ({ name, namespaces, excludeNamespac
 
 export type Shard = SettingsOf<typeof shardSettings>;
 
+/** So that no two shards have one Lease, or one account. */
+export const nameIn = (shard: Shard, name: string): string => (shard.name ? `${name}-${shard.name}` : name);
+
 /** Why the controller cannot run in this shard, if it cannot. */
 export function refusalOf({ name, selector }: Shard, controller: string, span: Span | undefined): string | undefined {
   if (name === undefined || !span || (span.whole === "namespaces" && !selector)) return undefined;

@@ -1,5 +1,5 @@
 import type { Fields } from "../api/fields.ts";
-import { type Identity, isRecord, type ObjectMeta } from "../api/objects.ts";
+import { type Identity, isRecord, type ObjectMeta, valueAt } from "../api/objects.ts";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -34,12 +34,7 @@ export function put(record: JsonObject, name: string, value: unknown): void {
 }
 
 /** The value at a path such as `.spec.replicas`. */
-export function valueAt(value: unknown, path: string): unknown {
-  return path
-    .split(".")
-    .filter(Boolean)
-    .reduce((inner, name) => (isRecord(inner) ? own(inner, name) : undefined), value);
-}
+export const fieldAt = (value: unknown, path: string): unknown => valueAt(value, path.split(".").filter(Boolean));
 
 /** A deep copy of the selected fields, as they would be after a trip through JSON and a client's own selection. */
 export function copyOf(value: unknown, fields: true | Fields): unknown {

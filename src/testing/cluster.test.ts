@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
-import { folderWith, sandbox } from "../../test/support/helpers.ts";
+import { folderWith, recordingLog, sandbox } from "../../test/support/helpers.ts";
 import { namesOf, Widget, widgetDefinition, workloadSpec } from "../../test/support/objects.ts";
-import { ConfigMap, Deployment, InputError, Lease, Node, Pod, ReplicaSet } from "../index.ts";
+import { ConfigMap, Deployment, InputError, Lease, Node, Pod, ReplicaSet, Secret } from "../index.ts";
 import { NotSettledError, startCluster } from "./index.ts";
 
 const map = (name, data = "") => `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\n${data}`;
@@ -216,4 +216,33 @@ test("until keeps the pass of a slow check, and does not run it again", async ()
   let runs = 0;
   const check = () => ++runs === 1 && new Promise((resolve) => cluster.clock.after(1000, () => resolve("passed")));
   expect([await cluster.until(check), runs]).toEqual(["passed", 1]);
+});
+
+test.for([
+  [({ apply }) => apply(Secret, {}), 'Add .needs(kind, ["create"])'],
+  [({ setStatus }) => setStatus({ phase: "Gone" }), 'Add .needs(kind, ["patch"], "status")'],
+  [({ list }) => list(Pod), "Add .reads(kind)"],
+])("with enforceRights, what is not declared fails and says what to add: case %#", async ([act, advice]) => {
+  const cluster = await sandbox();
+  const setup = (manager) =>
+    manager
+      .controller(ConfigMap)
+      .needs(Secret, ["patch"])
+      .reconcile(async (_, context) => void (await act(context)));
+  await cluster.run(setup, { enforceRights: true });
+  await cluster.client.create(ConfigMap, { metadata: { name: "a" } });
+  await expect(cluster.settle({ timeout: "1s" })).rejects.toThrow(advice);
+});
+
+test("a watch of one name gets over a break with only the rights to that name", async () => {
+  const cluster = await sandbox();
+  const log = recordingLog();
+  const { manager } = await cluster.run((it) => it.watch(ConfigMap.where({ fields: "metadata.name=a" })), {
+    enforceRights: true,
+    log,
+  });
+  cluster.inject("dropped-watch", { times: 1 });
+  await cluster.client.create(ConfigMap, { metadata: { name: "a" } });
+  await cluster.advance("1m");
+  expect([manager.problems(), log.lines.filter(({ level }) => level === "warn").length]).toEqual([[], 1]);
 });

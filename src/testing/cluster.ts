@@ -2,6 +2,7 @@ import { messageOf, TrimtabError } from "../api/errors.ts";
 import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
+import type { Right } from "../runtime/rights.ts";
 import { addStandIns, createNodes, STAND_IN_NAMES, type StandIn } from "../sandbox/stand-ins/index.ts";
 import { section, setting } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";
@@ -11,9 +12,10 @@ import { type Duration, formatDuration, toMilliseconds } from "../time/duration.
 import { seededRandom } from "../time/random.ts";
 import { Scope } from "../time/scope.ts";
 import { settlesWithin } from "../time/wait.ts";
+import { applyManifests } from "./apply-manifests.ts";
 import { type Backend, realBackend, sandboxBackend } from "./backend.ts";
 import { type FaultName, type FaultOptions, Faults, type InjectedFault } from "./faults.ts";
-import { applyManifests, type ManifestSource, readManifests } from "./manifests.ts";
+import { type ManifestSource, readManifests } from "./manifests.ts";
 import { Operator, type Setup } from "./operator.ts";
 import { OUTSIDE_PATIENCE, waitForOutsideWork } from "./outside-work.ts";
 import { TappedTransport } from "./tapped-transport.ts";
@@ -32,6 +34,11 @@ export interface ClusterOptions {
   ignoreCelRules?: boolean;
   /** Real only. */
   apiServerFlags?: string[];
+}
+
+export interface RunOptions extends Partial<ManagerOptions> {
+  /** Refuses each request that `generate rbac` would not have granted. */
+  enforceRights?: boolean;
 }
 
 const OPTIONS = section({
@@ -102,7 +109,7 @@ export class TestCluster {
   }
 
   /** Starts a manager with your controllers. By default it has no leader election, and logs nothing. */
-  run(setup: Setup, options: Partial<ManagerOptions> = {}): Promise<Operator> {
+  run(setup: Setup, options: RunOptions = {}): Promise<Operator> {
     return this.#start(setup, options, this.#faults);
   }
 
@@ -204,16 +211,24 @@ export class TestCluster {
     await this.#backend.stop();
   }
 
-  async #start(setup: Setup, options: Partial<ManagerOptions>, faults: Faults | undefined): Promise<Operator> {
+  async #start(setup: Setup, { enforceRights, ...options }: RunOptions, faults: Faults | undefined): Promise<Operator> {
     const { clock } = this;
     const defaults = { name: "operator", leaderElection: false, log: "silent", clock, random: this.#random } as const;
-    const operator = new Operator(
+    const rights = enforceRights ? (): Right[] => operator.manager.rights : undefined;
+    const operator: Operator = new Operator(
       setup,
       { ...defaults, ...options },
       {
         clock,
         transport: (onCrash) =>
-          new TappedTransport({ inner: this.#backend.transport, clock, traffic: this.#traffic, faults, onCrash }),
+          new TappedTransport({
+            inner: this.#backend.transport,
+            clock,
+            traffic: this.#traffic,
+            faults,
+            rights,
+            onCrash,
+          }),
         waitFor: (work) => this.until(work),
       },
     );

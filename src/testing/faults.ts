@@ -1,11 +1,9 @@
 import type { View } from "../api/view.ts";
+import { VERBS, type Verb } from "../runtime/rights.ts";
 import type { Random } from "../time/clock.ts";
 import type { Duration } from "../time/duration.ts";
 
-const VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"] as const;
-export type RequestVerb = (typeof VERBS)[number];
-
-const WRITES: readonly RequestVerb[] = ["create", "update", "patch", "delete"];
+const WRITES: readonly Verb[] = ["create", "update", "patch", "delete"];
 
 /** Each fault, and the requests that it can befall. */
 const REACH = {
@@ -26,14 +24,14 @@ const REACH = {
   "expired-watch": ["watch"],
   /** Events arrive `delay` late. */
   "stale-watch": ["watch"],
-} satisfies Record<string, readonly RequestVerb[]>;
+} satisfies Record<string, readonly Verb[]>;
 
 export type FaultName = keyof typeof REACH;
 
 export interface FaultOptions {
   /** Only requests for this kind. */
   kind?: View;
-  verbs?: RequestVerb[];
+  verbs?: Verb[];
   /** From 0 to 1, for each request or each batch of a watch's events. Default: 1. */
   chance?: number;
   /** Stops after this many. Default: no limit. */
@@ -53,7 +51,7 @@ export interface InjectedFault {
 }
 
 export interface Observed {
-  verb: RequestVerb;
+  verb: Verb;
   apiVersion: string;
   plural: string;
 }
@@ -77,7 +75,7 @@ export class Faults {
     if (!Object.hasOwn(REACH, name)) {
       throw new TypeError(`"${name}" is not a fault. There are: ${Object.keys(REACH).join(", ")}`);
     }
-    const reach: readonly RequestVerb[] = REACH[name];
+    const reach: readonly Verb[] = REACH[name];
     const { verbs = [...reach], chance = 1 } = options;
     if (!verbs.every((verb) => reach.includes(verb))) {
       throw new TypeError(`verbs is ${verbs}, and ${name} can befall only ${reach.join(", ")}`);

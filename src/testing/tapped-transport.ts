@@ -1,16 +1,18 @@
 import { ConnectionError } from "../api/errors.ts";
 import { keyOf } from "../api/objects.ts";
 import { bodyOf, readBody, type Transport, type WireRequest, type WireResponse } from "../client/transport.ts";
+import type { Right, Verb } from "../runtime/rights.ts";
 import { ACCESS_REVIEW } from "../sandbox/server/discovery.ts";
 import { parseResourcePath } from "../sandbox/server/request.ts";
 import type { Clock } from "../time/clock.ts";
 import { type Duration, toMilliseconds } from "../time/duration.ts";
 import type { Signal } from "../time/scope.ts";
 import { abortable, sleep } from "../time/wait.ts";
-import type { Faults, Observed, RequestVerb } from "./faults.ts";
+import { denialOf } from "./declared-rights.ts";
+import type { Faults, Observed } from "./faults.ts";
 import type { Traffic } from "./traffic.ts";
 
-const VERB_OF: Record<string, RequestVerb> = { POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" };
+const VERB_OF: Record<string, Verb> = { POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" };
 const PAST: Record<string, string> = { create: "created", update: "updated", patch: "patched", delete: "deleted" };
 
 interface Tap {
@@ -19,6 +21,8 @@ interface Tap {
   traffic: Traffic;
   /** Left out for the stand-ins, which play the cluster and so suffer no faults. */
   faults?: Faults | undefined;
+  /** If given, anything else is refused. */
+  rights?: (() => readonly Right[]) | undefined;
   onCrash?(restartAfter: Duration): void;
 }
 
@@ -35,13 +39,15 @@ export class TappedTransport implements Transport {
   }
 
   async send(request: WireRequest): Promise<WireResponse> {
-    const { inner, traffic, faults } = this.#tap;
+    const { inner, traffic, faults, rights } = this.#tap;
     const [pathname = "", query = ""] = request.path.split("?");
     const target = parseResourcePath(pathname);
     if (!target || target.plural === ACCESS_REVIEW.plural) return inner.send(request);
     const verb = VERB_OF[request.method] ?? (target.name ? "get" : query.includes("watch=true") ? "watch" : "list");
     const observed = { ...target, verb };
     traffic.noteActivity(target.plural);
+    const denial = rights && denialOf(rights(), observed, request);
+    if (denial) return refusal(403, "Forbidden", {}, denial);
     if (PAST[verb]) {
       const { plural, namespace, name, subresource } = target;
       const where = name ? keyOf({ namespace, name }) : `in ${namespace ?? "the cluster"}`;
@@ -100,14 +106,19 @@ export class TappedTransport implements Transport {
   }
 }
 
-function refusal(code: number, reason: string, headers: WireResponse["headers"] = {}): WireResponse {
+function refusal(
+  code: number,
+  reason: string,
+  headers: WireResponse["headers"] = {},
+  message = "injected fault",
+): WireResponse {
   const status = JSON.stringify({
     kind: "Status",
     apiVersion: "v1",
     status: "Failure",
     code,
     reason,
-    message: "injected fault",
+    message,
   });
   return { status: code, headers: { "content-type": "application/json", ...headers }, body: bodyOf(status) };
 }

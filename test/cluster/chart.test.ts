@@ -13,6 +13,7 @@ import { addPod, namesOf } from "../support/objects.ts";
 
 const POD_GC = "pod-garbage-collector-controller";
 const ALL = BUILT_IN.map(({ name }) => name);
+const WORKING = { virtualNode: { nodes: 2 }, nodeIPAM: { allocateNodeCIDRs: true, clusterCIDR: "10.1.0.0/16" } };
 
 let cluster;
 let client;
@@ -38,10 +39,11 @@ function grantsIn(objects) {
 }
 
 test.for([
-  ...ALL.map((name) => [[name], { virtualNode: { nodes: 2 } }]),
-  [ALL, { virtualNode: { nodes: 2 }, pool: { yurtAppDaemon: { enabled: true } } }],
-  [["rollout-controller"], { shard: { name: "a", namespaces: ["a"] } }],
-  [["rollout-controller", "pool-controller"], { shard: { name: "ab", namespaces: ["a", "b"] } }],
+  ...ALL.map((name) => [[name], WORKING]),
+  [[POD_GC], null],
+  [ALL, { ...WORKING, pool: { yurtAppDaemon: { enabled: true } } }],
+  [["horizontal-pod-autoscaler-controller"], { shard: { name: "a", namespaces: ["a"] } }],
+  [["horizontal-pod-autoscaler-controller", "pool-controller"], { shard: { name: "ab", namespaces: "a, b" } }],
   [["pool-controller"], { shard: { name: "rest", excludeNamespaces: ["a"], selector: "tier=gold" } }],
 ])("the chart grants exactly what the controllers declare: %j with %j", async ([controllers, config]) => {
   const objects = await render({ controllers, config });
@@ -49,6 +51,7 @@ test.for([
   const [, , ...flags] = objects.find(({ kind }) => kind === "Deployment").spec.template.spec.containers[0].args;
   const { stdout, stderr } = await trimtab(["generate", "rbac", `--config=${file}`, ...flags]).ended;
   expect([stderr, grantsIn(objects)]).toEqual(["", grantsIn(objectsIn(stdout))]);
+  expect(grantsIn(objects).join()).toMatch(/watch/);
 });
 
 test.for([
@@ -57,15 +60,18 @@ test.for([
   [{ controllers: [POD_GC], image: {} }, /set image.repository/],
   [{ controllers: [POD_GC], config: { podGC: { treshold: 1 } } }, /config\/podGC.*'treshold' not allowed/],
   [{ controllers: [POD_GC], config: { leaderElection: { enabled: false } } }, /'enabled' not allowed/],
+  [{ controllers: [POD_GC], image: { repository: "a", tag: 20270102 } }, /image\/tag.*want string/],
+  [{ controllers: [POD_GC], rbac: null }, /missing property 'rbac'/],
 ])("helm refuses %j", async ([values, message]) => {
   await expect(render(values)).rejects.toThrow(message);
 });
 
 test("only a setting that needs a restart replaces the pods", async () => {
-  const podsWith = async (config) =>
-    (await render({ controllers: [POD_GC], config })).find(({ kind }) => kind === "Deployment").spec.template;
+  const podsWith = async (config, controllers = [POD_GC]) =>
+    (await render({ controllers, config })).find(({ kind }) => kind === "Deployment").spec.template;
   const usual = await podsWith({});
   expect(await podsWith({ podGC: { terminatedPodGCThreshold: 5, queue: { workers: 1 } } })).toEqual(usual);
+  expect(await podsWith({}, ["pool-controller"])).not.toEqual(usual);
   expect(await podsWith({ dryRun: true })).not.toEqual(usual);
   expect(await podsWith({ podGC: { sweeps: [] } })).not.toEqual(usual);
 });
@@ -73,7 +79,7 @@ test("only a setting that needs a restart replaces the pods", async () => {
 test("the monitoring objects carry the rules and the dashboard whole", async () => {
   const monitoring = { podMonitor: true, alerts: true, dashboard: true, labels: { release: "true" } };
   const objects = (await render({ controllers: [POD_GC], monitoring })).filter(
-    ({ metadata }) => metadata.labels.release === "true",
+    ({ metadata }) => metadata.labels?.release === "true",
   );
   const { PodMonitor, PrometheusRule, ConfigMap: dashboard } = Object.fromEntries(objects.map((it) => [it.kind, it]));
   expect(PodMonitor.spec.podMetricsEndpoints[0].port).toBe("status");
@@ -81,16 +87,16 @@ test("the monitoring objects carry the rules and the dashboard whole", async () 
   expect(JSON.parse(dashboard.data["trimtab.json"]).title).toBe("Trimtab");
 });
 
-test("installed, its two pods pass the restricted standard, one leads, an upgrade retunes it, and the other takes over", async () => {
+test("installed, its two pods pass the restricted standard, one leads, a faulty upgrade changes nothing, a good one retunes it, and the other takes over", async () => {
   const namespace = "ops";
   const release = { namespace, name: "trimtab" };
   await client.create(Namespace, {
     metadata: { name: namespace, labels: { "pod-security.kubernetes.io/enforce": "restricted" } },
   });
-  const upgrade = (terminatedPodGCThreshold) =>
+  const upgrade = (terminatedPodGCThreshold, shard) =>
     helm(cluster, ["upgrade", "--install", "--wait=legacy", `--namespace=${namespace}`, "trimtab"], {
       controllers: [POD_GC, "pool-controller"],
-      config: { podGC: { terminatedPodGCThreshold } },
+      config: { podGC: { terminatedPodGCThreshold }, shard },
     });
   await upgrade(20_000_000);
   const { items: pods } = await client.list(Pod.where({ namespace }));
@@ -124,7 +130,28 @@ test("installed, its two pods pass the restricted standard, one leads, an upgrad
     cluster.until(async () => String(await namesOf(client, Pod.where({ namespace: "default" }))) === names);
   for (const at of [1, 2, 3]) await finish(at);
 
-  await upgrade(1);
+  /** Runs the arguments of the upgrade's check, and ends its pod as they end. */
+  async function check() {
+    const find = () => client.get(Pod, { namespace, name: "trimtab-check" });
+    const { metadata, spec } = await cluster.until(() => find().then((pod) => pod.status.phase === "Running" && pod));
+    const folder = folderWith({ "config.yaml": metadata.annotations["trimtab.dev/config"] });
+    const { code, stderr } = await trimtab(spec.containers[0].args.map((it) => it.replace("/etc/trimtab", folder())))
+      .ended;
+    const annotations = { "trimtab.dev/run-for": "1ms", "trimtab.dev/exit-code": String(code) };
+    await client.patch(Pod, metadata, { merge: { metadata: { annotations } } });
+    return stderr;
+  }
+  const before = await client.get(ConfigMap, release);
+  const [, fault] = await Promise.all([
+    expect(upgrade(1, { name: "a", namespaces: ["default"] })).rejects.toThrow(/pre-upgrade hooks failed/),
+    check(),
+  ]);
+  expect([fault, await client.get(ConfigMap, release)]).toEqual([
+    expect.stringContaining("needs the whole cluster"),
+    before,
+  ]);
+
+  await Promise.all([upgrade(1), check()]);
   await mount();
   await leaves("done-3");
   expect((await client.get(Deployment, release)).metadata.annotations["deployment.kubernetes.io/revision"]).toBe("1");

@@ -17,7 +17,7 @@ export interface Write {
   body: {
     preconditions?: { uid?: string };
     metadata?: { uid?: string; labels?: Record<string, string> };
-    spec?: { replicas?: number; podCIDRs?: string[] };
+    spec?: { replicas?: number; podCIDRs?: string[]; taints?: Taint[] };
     status?: { phase?: string };
   };
 }
@@ -59,7 +59,8 @@ const SWEEPS: Check["rules"] = {
 
 function isOverThreshold(pod: Pod, _: unknown, { pods, lately }: Case): boolean {
   const counted = [...pods, ...lately].filter((it) => hasFinished(it) && !it.metadata.finalizers?.length);
-  const later = counted.filter((it) => it !== pod && !(finishOf(it) < finishOf(pod)));
+  // One that is already being deleted goes first.
+  const later = counted.filter((it) => it !== pod && (isTerminating(pod) || !(finishOf(it) < finishOf(pod))));
   return hasFinished(pod) && new Set(later.map(({ metadata }) => metadata.uid)).size >= THRESHOLD;
 }
 
@@ -78,6 +79,12 @@ function mustMove({ metadata }: Pod, node: Node | undefined, { sets, script }: C
   return isOutdated || !!node?.spec?.unschedulable || script.displaced.has(metadata.uid);
 }
 
+function newEvictionTaints({ write, nodes }: Case): Taint[] {
+  const had = named(nodes, write.name)?.spec?.taints ?? [];
+  const isNew = ({ key }: Taint): boolean => !had.some((it) => it.key === key && it.effect === "NoExecute");
+  return (write.body.spec?.taints ?? []).filter((taint) => taint.effect === "NoExecute" && isNew(taint));
+}
+
 const CHECKS: Check[] = [
   {
     controller: "pod GC",
@@ -85,7 +92,7 @@ const CHECKS: Check[] = [
     reads: ["pods", "nodes"],
     rules: {
       ...SWEEPS,
-      "finished and already deleted": ofPod((pod) => hasFinished(pod) && isTerminating(pod)),
+      "finished and already deleted": ofPod((pod) => hasFinished(pod) && pod.metadata.deletionGracePeriodSeconds === 0),
       // Failing it was checked in its turn.
       "failed as an orphan": ofPod(({ status }) => status?.conditions?.some((it) => it.reason === "DeletionByPodGC")),
       "past its age": ofPod(
@@ -190,6 +197,19 @@ const CHECKS: Check[] = [
         const heardAt =
           named(leases, write.name)?.spec?.renewTime ?? named(nodes, write.name)?.metadata.creationTimestamp;
         return Date.parse(heardAt ?? "") + pace.nodeGrace <= now;
+      },
+    },
+  },
+  {
+    controller: "node lifecycle",
+    action: "PATCH nodes",
+    reads: ["nodes"],
+    rules: {
+      "starts no eviction": (it) => newEvictionTaints(it).length === 0,
+      "evicts from a node that is not ready": (it) => {
+        const node = named(it.nodes, it.write.name);
+        const state = node && { False: "not-ready", Unknown: "unreachable" }[readinessOf(node) ?? ""];
+        return newEvictionTaints(it).every(({ key }) => key === `node.kubernetes.io/${state}`);
       },
     },
   },

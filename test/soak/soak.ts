@@ -80,7 +80,7 @@ async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Pro
   const leaderElection = { ...ELECTION, ...(isLongLived ? LASTING_LEASE : pace.election) };
   const replicas: Operator[] = [];
   while (replicas.length < (isLongLived ? 1 : 2))
-    replicas.push(await cluster.run(setup, { leaderElection, checkRights: real }));
+    replicas.push(await cluster.run(setup, { leaderElection, checkRights: real, enforceRights: true }));
 
   const faults = FAULTS.filter((name) => !isLongLived || !KILLS.includes(name));
   const untried = (): string[] => [

@@ -1,7 +1,7 @@
 import { connect } from "trimtab";
-import { VirtualClock } from "trimtab/testing";
 import { bodyOf } from "../../src/client/transport.ts";
 import { seededRandom } from "../../src/time/random.ts";
+import { VirtualClock } from "../../src/time/virtual-clock.ts";
 import { abortable } from "../../src/time/wait.ts";
 
 export const reply = (status, body, headers = {}) => ({

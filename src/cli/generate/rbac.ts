@@ -3,7 +3,7 @@ import type { Transport } from "../../client/transport.ts";
 import { createManager } from "../../runtime/manager.ts";
 import { manifestsFor } from "../../runtime/rbac.ts";
 import type { Right } from "../../runtime/rights.ts";
-import { shardSettings } from "../../runtime/shard.ts";
+import { nameIn, shardSettings } from "../../runtime/shard.ts";
 import { section, setting } from "../../settings/declare.ts";
 import { describeFlags } from "../../settings/flags.ts";
 import { loadSettings, readFlags } from "../../settings/load.ts";
@@ -18,7 +18,7 @@ import { importModule, splitModule } from "./module.ts";
 const moduleFlags = section({
   name: setting(objectName, {
     flag: "name",
-    help: "The manager's name, which names the account and the Lease. Required.",
+    help: "The manager's name, which names the account and the Lease, with the shard's after it. Required.",
   }),
   namespace: setting(namespaceName, {
     flag: "namespace",
@@ -70,7 +70,7 @@ async function forBuiltIn(args: string[]): Promise<object[]> {
   const { value: given, rest } = takeFlag(args, ["--name"], objectName);
   const { value: namespace = "kube-system", rest: flags } = takeFlag(rest, ["--namespace"], namespaceName);
   const settings: RunSettings = await loadSettings(runSettings, flags);
-  const name = given ?? ["trimtab", settings.shard.name].filter(Boolean).join("-");
+  const name = given ?? nameIn(settings.shard, "trimtab");
   return manifestsFor({ name, namespace }, await rightsOfRun(settings));
 }
 
@@ -96,5 +96,5 @@ async function forModule(file: string, flags: string[]): Promise<object[]> {
   } catch (error) {
     throw new InputError(`${file}: ${messageOf(error)}`);
   }
-  return manifestsFor({ name: [name, shard.name].filter(Boolean).join("-"), namespace }, manager.rights);
+  return manifestsFor({ name: nameIn(shard, name), namespace }, manager.rights);
 }

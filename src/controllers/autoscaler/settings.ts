@@ -11,7 +11,7 @@ export const POD_SELECTIONS = ["Labels", "Ownership"] as const;
 
 const KINDS = ["HorizontalPodAutoscaler", "Autoscaler"] as const;
 
-export const autoscalerSettings = section({
+const autoscalerSettings = section({
   kinds: setting(list(oneOf(KINDS, { hpa: "HorizontalPodAutoscaler" }), { min: 1 }), {
     flag: "autoscaler-kinds",
     default: KINDS,

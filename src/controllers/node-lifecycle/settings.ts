@@ -14,7 +14,7 @@ export const NAME = "node-lifecycle-controller";
 const { duration, integer, number } = values;
 const rate = number({ min: 0, max: 10_000 });
 
-export const nodeLifecycleSettings = section(
+const nodeLifecycleSettings = section(
   {
     nodeMonitorGracePeriod: setting(duration({ min: 1 }), {
       flag: "node-monitor-grace-period",

@@ -5,7 +5,7 @@ import { type Finished, oldestFirst, type Policy, type Verdict } from "./finishe
 import { exitsOf, type GCPod, isLeaving, JOB_FINALIZER } from "./pods.ts";
 import type { PodGCSettings, RetentionRule } from "./settings.ts";
 
-export function matchesRule(rule: RetentionRule, pod: GCPod): boolean {
+function matchesRule(rule: RetentionRule, pod: GCPod): boolean {
   const { namespace = "", labels } = pod.metadata;
   const ownerKind = controllerOf(pod)?.kind;
   const hasAny = (words: readonly string[] | undefined, ...found: (string | undefined)[]): boolean =>

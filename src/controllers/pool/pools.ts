@@ -52,7 +52,7 @@ export class NoNodePoolsError extends TrimtabError {}
 const isReady = ({ status }: PooledNode): boolean => isConditionTrue(status?.conditions, "Ready");
 
 /** A pool's labels and taints are those that all its nodes share. */
-export function poolsByLabel(nodes: PooledNode[], key: string): Map<string, Pool> {
+function poolsByLabel(nodes: PooledNode[], key: string): Map<string, Pool> {
   const pools = new Map<string, Pool>();
   for (const node of nodes) {
     const { labels = {} } = node.metadata;
@@ -71,7 +71,7 @@ export function poolsByLabel(nodes: PooledNode[], key: string): Map<string, Pool
 }
 
 /** Sorted by name. With neither names nor a selector, every pool is chosen. */
-export function choosePools(choice: PoolChoice, byLabel: Map<string, Pool>, nodePools: NodePool[] = []): Pool[] {
+function choosePools(choice: PoolChoice, byLabel: Map<string, Pool>, nodePools: NodePool[] = []): Pool[] {
   const { nodeLabel: key, names, selector } = choice;
   const listed = new Set(names);
   const empty = (name: string, key: string): Pool => ({

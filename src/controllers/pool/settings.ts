@@ -5,7 +5,7 @@ export const NAME = "pool-controller";
 
 export const USUAL_REMOVAL_DELAY = "10m";
 
-export const poolSettings = section({
+const poolSettings = section({
   queue: queueSettings({ workers: 8, maxBackoff: "1m" }, { workers: "concurrent-poolset-syncs" }),
   yurtAppDaemon: section({
     enabled: setting(values.boolean, {

@@ -80,7 +80,7 @@ const spec = z
   });
 export type Spec = z.output<typeof spec>;
 
-export const REASONS = ["PodDraining", "UnschedulableNode", "NodeSelector", "PodOldRevision"] as const;
+const REASONS = ["PodDraining", "UnschedulableNode", "NodeSelector", "PodOldRevision"] as const;
 export type Reason = (typeof REASONS)[number];
 const reasons = z.array(z.enum(REASONS));
 

@@ -29,8 +29,8 @@ export const rolloutSettings = section({
 export type RolloutSettings = SettingsOf<typeof rolloutSettings>;
 
 export const needsWhole: Span = {
-  whole: "namespaces",
-  because: "the rollouts of a group, or of one StatefulSet, take turns",
+  whole: "cluster",
+  because: "a drain's lock, as on a search cluster, holds across namespaces",
 };
 
 export const declaration: Declaration<RolloutSettings> = {

@@ -3,7 +3,7 @@ import type { Declaration } from "../built-in.ts";
 
 export const NAME = "taint-eviction-controller";
 
-export const taintEvictionSettings = section({
+const taintEvictionSettings = section({
   podEvictionTimeout: setting(values.duration(), {
     flag: "pod-eviction-timeout",
     live: true,

@@ -2,7 +2,8 @@
 import { project } from "../../api/fields.ts";
 import { isRecord, valueAt } from "../../api/objects.ts";
 import { unknownRule } from "../../sandbox/stand-ins/fit.ts";
-import { kindsDefinedBy, type Manifest } from "../../testing/manifests.ts";
+import { kindsDefinedBy } from "../../testing/apply-manifests.ts";
+import type { Manifest } from "../../testing/manifests.ts";
 import { isDown, SIMULATED } from "../stage/kubelets.ts";
 
 /** Owners that are not in the files keep their kind, under a group that the garbage collector cannot look up. */

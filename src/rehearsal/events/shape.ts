@@ -21,7 +21,7 @@ const choice = {
 
 export type NodeChoice = { [Key in keyof typeof choice]: SettingsOf<(typeof choice)[Key]> };
 
-export const choosesNodes = ({ zone, nodes, selector, count }: NodeChoice): boolean =>
+const choosesNodes = ({ zone, nodes, selector, count }: NodeChoice): boolean =>
   (zone ?? nodes ?? selector ?? count) !== undefined;
 
 const needsNodes = (given: NodeChoice): Conflict[] =>
@@ -119,5 +119,3 @@ export const eventShape = section(
     return first ? [] : [{ key: "at", message: `an event needs one of ${ACTION_NAMES.join(", ")}` }];
   },
 );
-
-export type ScenarioEvent = SettingsOf<typeof eventShape>;

@@ -1,6 +1,6 @@
 import type { ObjectMeta } from "../../api/objects.ts";
 import { formatSelector, LABEL_KEY, LABEL_VALUE, parseSelector, type SelectorObject } from "../../api/selectors.ts";
-import { same, valueAt } from "../json.ts";
+import { fieldAt, same } from "../json.ts";
 import { type Fault, fault, required } from "../refusal.ts";
 
 const LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?";
@@ -78,14 +78,14 @@ export function checkMetadata(metadata: ObjectMeta, old: ObjectMeta | undefined,
 
 export function checkUnchanged(object: unknown, old: unknown, ...fields: string[]): Fault[] {
   return (old ? fields : [])
-    .filter((field) => !same(valueAt(object, field), valueAt(old, field)))
-    .map((field) => fault(field, valueAt(object, field), "field is immutable"));
+    .filter((field) => !same(fieldAt(object, field), fieldAt(old, field)))
+    .map((field) => fault(field, fieldAt(object, field), "field is immutable"));
 }
 
 export function checkNotNegative(object: unknown, ...fields: string[]): Fault[] {
   return fields
-    .filter((field) => Number(valueAt(object, field)) < 0)
-    .map((field) => fault(field, valueAt(object, field), "must be greater than or equal to 0"));
+    .filter((field) => Number(fieldAt(object, field)) < 0)
+    .map((field) => fault(field, fieldAt(object, field), "must be greater than or equal to 0"));
 }
 
 /** A selector as kubectl shows it, or undefined if it is not valid. */

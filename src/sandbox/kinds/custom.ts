@@ -1,7 +1,7 @@
 import { CustomResourceDefinition } from "../../api/kinds.ts";
 import { isRecord } from "../../api/objects.ts";
 import { defineKind } from "../../api/view.ts";
-import { type ApiObject, valueAt } from "../json.ts";
+import { type ApiObject, fieldAt } from "../json.ts";
 import { type Fault, fault, required, unsupported } from "../refusal.ts";
 import { builtInSchema } from "../schema/built-in.ts";
 import type { Schema } from "../schema/schema.ts";
@@ -141,7 +141,7 @@ export function kindsDefinedBy({ spec: { group, names, scope, versions } }: Cust
       };
       const selectable = selectableFields.map(({ jsonPath }) => [
         jsonPath.slice(1),
-        (object: ApiObject) => valueAt(object, jsonPath),
+        (object: ApiObject) => fieldAt(object, jsonPath),
       ]);
       return {
         resource: defineKind({ ...names, apiVersion: `${group}/${name}`, namespaced: scope === "Namespaced" }).resource,
@@ -158,7 +158,7 @@ export function kindsDefinedBy({ spec: { group, names, scope, versions } }: Cust
           specPath: scale.specReplicasPath,
           statusPath: scale.statusReplicasPath,
           selectorOf: (object) =>
-            scale.labelSelectorPath ? (valueAt(object, scale.labelSelectorPath) as string | undefined) : undefined,
+            scale.labelSelectorPath ? (fieldAt(object, scale.labelSelectorPath) as string | undefined) : undefined,
         },
         intentOf: (object) => ({
           ...object,
@@ -181,9 +181,9 @@ function columnOf({
 }: NonNullable<Version["additionalPrinterColumns"]>[number]): Column<ApiObject> {
   const steps = [...jsonPath.matchAll(/\.([^.[]+)|\[(\d+|\*)\]|\[\?\(@(\.[\w.]+) *== *["'](.*?)["']\)\]/g)];
   const follow = (value: unknown, [, field, index, key = "", wanted]: RegExpMatchArray): unknown => {
-    if (field) return valueAt(value, field);
+    if (field) return fieldAt(value, field);
     if (!Array.isArray(value)) return undefined;
-    return index ? value[Number(index) || 0] : value.find((item) => String(valueAt(item, key)) === wanted);
+    return index ? value[Number(index) || 0] : value.find((item) => String(fieldAt(item, key)) === wanted);
   };
   return {
     name,

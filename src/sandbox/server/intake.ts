@@ -1,5 +1,5 @@
 import { isRecord } from "../../api/objects.ts";
-import { type ApiObject, valueAt } from "../json.ts";
+import { type ApiObject, fieldAt } from "../json.ts";
 import type { ServedKind } from "../kinds/rules.ts";
 import { badRequest, fault, invalid, type Refusal } from "../refusal.ts";
 import { decodeBuiltIn, decodeCustom, WrongType } from "../schema/decode.ts";
@@ -23,7 +23,7 @@ export function emptyObject(kind: ServedKind): ApiObject {
   const empty = empties.get(kind) ?? (kind.isCustom ? ({ metadata: {} } as ApiObject) : decode(kind, {}, []));
   // In Go, an empty pod's list of containers is there, as null.
   for (const path of empties.has(kind) ? [] : POD_SPECS) {
-    Object.assign(valueAt(empty, path) ?? {}, { containers: null });
+    Object.assign(fieldAt(empty, path) ?? {}, { containers: null });
   }
   empties.set(kind, empty);
   return empty;

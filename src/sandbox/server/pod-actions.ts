@@ -1,7 +1,7 @@
 import { isConditionTrue, withPodCondition } from "../../api/conditions.ts";
 import { Pod, PodDisruptionBudget } from "../../api/kinds.ts";
 import { matchesSelector, parseSelector } from "../../api/selectors.ts";
-import { type JsonObject, valueAt } from "../json.ts";
+import { fieldAt, type JsonObject } from "../json.ts";
 import { badRequest, conflict, invalid, Refusal, required } from "../refusal.ts";
 import { checkedOptions, checkPreconditions, remove } from "./deletion.ts";
 import type { Registry } from "./registry.ts";
@@ -10,7 +10,7 @@ import { get } from "./writes.ts";
 
 function bodyAbout(call: Call): JsonObject {
   const body = call.objectBody();
-  if (valueAt(body, ".metadata.name") !== call.name) {
+  if (fieldAt(body, ".metadata.name") !== call.name) {
     throw badRequest("the name in the URL does not match the name in the body");
   }
   return body;
@@ -32,7 +32,7 @@ function putWithCondition(
 
 export function bind(call: Call, registry: Registry): void {
   const body = bodyAbout(call);
-  const nodeName = valueAt(body, ".target.name");
+  const nodeName = fieldAt(body, ".target.name");
   if (typeof nodeName !== "string" || !nodeName) {
     throw invalid({ group: "", kind: "Binding" }, call.name, [required("target.name")]);
   }

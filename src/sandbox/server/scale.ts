@@ -1,5 +1,5 @@
 import { isRecord } from "../../api/objects.ts";
-import { type ApiObject, valueAt } from "../json.ts";
+import { type ApiObject, fieldAt } from "../json.ts";
 import type { ServedKind } from "../kinds/rules.ts";
 import { pathsOf } from "../patch/field-set.ts";
 import { mergePatch } from "../patch/merge.ts";
@@ -21,7 +21,7 @@ export function scale(call: Call, registry: Registry, paths: Paths): object {
   if (call.contentType === APPLY) throw unsupported("server-side apply on the scale subresource");
   const sent =
     method === "PUT" ? call.objectBody() : patcherOf(call, call.kind.isCustom ? undefined : {})(scaleOf(old, paths));
-  const replicas = valueAt(sent, ".spec.replicas") ?? 0;
+  const replicas = fieldAt(sent, ".spec.replicas") ?? 0;
   if (typeof replicas !== "number" || !Number.isInteger(replicas)) {
     throw badRequest("a Scale's spec.replicas must be a whole number");
   }
@@ -30,7 +30,7 @@ export function scale(call: Call, registry: Registry, paths: Paths): object {
       fault("spec.replicas", replicas, "must be greater than or equal to 0"),
     ]);
   }
-  const metadata = valueAt(sent, ".metadata");
+  const metadata = fieldAt(sent, ".metadata");
   const { name, resourceVersion } = isRecord(metadata) ? metadata : ({} as Record<string, unknown>);
   const change = paths.specPath
     .split(".")
@@ -53,7 +53,7 @@ function scaleOf(object: ApiObject, { specPath, statusPath, selectorOf }: Paths)
     kind: "Scale",
     apiVersion: "autoscaling/v1",
     metadata: { name, namespace, uid, resourceVersion, creationTimestamp },
-    spec: valueAt(object, specPath) ? { replicas: valueAt(object, specPath) } : {},
-    status: { replicas: valueAt(object, statusPath) ?? 0, selector: selectorOf(object) || undefined },
+    spec: fieldAt(object, specPath) ? { replicas: fieldAt(object, specPath) } : {},
+    status: { replicas: fieldAt(object, statusPath) ?? 0, selector: selectorOf(object) || undefined },
   };
 }

@@ -41,7 +41,13 @@ taint-eviction-controller:
   - scope: watches
     rules:
       - { apiGroups: [ "" ], resources: [ pods ], verbs: [ list, watch ] }
-node-ipam-controller: []
+node-ipam-controller:
+  - scope: acts
+    rules:
+      - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
+  - scope: cluster
+    rules:
+      - { apiGroups: [ "" ], resources: [ nodes ], verbs: [ list, watch, patch ] }
 horizontal-pod-autoscaler-controller:
   - scope: acts
     rules:

@@ -20,6 +20,43 @@ labels:
   {{- include "trimtab.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* The controllers are in the file, and no flag: a manager that sees them change there takes no other change. */}}
+{{- define "trimtab.config" -}}
+{{- if not .Values.controllers }}
+{{- fail (printf "set controllers to those to run, out of: %s" (.Files.Get "generated/rights.yaml" | fromYaml | keys | sortAlpha | join ", ")) }}
+{{- end -}}
+{{ merge (dict "controllers" .Values.controllers) (default dict .Values.config) | toYaml }}
+{{- end }}
+
+{{- define "trimtab.placement" -}}
+enableServiceLinks: false
+hostNetwork: {{ .Values.hostNetwork }}
+priorityClassName: {{ .Values.priorityClassName | quote }}
+imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+{{- end }}
+
+{{- define "trimtab.container" -}}
+name: trimtab
+image: {{ printf "%s:%s" (required "set image.repository to an image built from the Dockerfile" .Values.image.repository) (default .Chart.AppVersion .Values.image.tag) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources: {{ toJson .Values.resources }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+volumeMounts:
+  # The whole folder: a file mounted by subPath is never updated.
+  - { name: config, mountPath: /etc/trimtab, readOnly: true }
+{{- end }}
+
 {{/* The value at a dotted key of the config, as JSON. Takes the root and the key. */}}
 {{- define "trimtab.setting" -}}
 {{- $at := (index . 0).Values.config }}
@@ -35,5 +72,5 @@ labels:
 {{- range .Files.Get "generated/restart-keys.json" | fromJsonArray }}
 {{- $_ := set $given . (include "trimtab.setting" (list $ .)) }}
 {{- end }}
-{{- toJson $given | sha256sum }}
+{{- list .Values.controllers $given | toJson | sha256sum }}
 {{- end }}

@@ -4,4 +4,4 @@ metadata:
   {{- include "trimtab.metadata" . | nindent 2 }}
 data:
   config.yaml: |
-    {{- toYaml (default dict .Values.config) | nindent 4 }}
+    {{- include "trimtab.config" . | nindent 4 }}

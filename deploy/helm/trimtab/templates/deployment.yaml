@@ -1,6 +1,3 @@
-{{- if not .Values.controllers }}
-{{- fail (printf "set controllers to those to run, out of: %s" (.Files.Get "generated/rights.yaml" | fromYaml | keys | sortAlpha | join ", ")) }}
-{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,7 +8,7 @@ spec:
     matchLabels:
       {{- include "trimtab.selector" . | nindent 6 }}
   strategy:
-    # A pod that refuses its settings never gets ready, and so never replaces one that works.
+    # A pod that cannot start never replaces one that works. On the host's network, two cannot share a node.
     rollingUpdate: { maxSurge: 1, maxUnavailable: {{ if .Values.hostNetwork }}1{{ else }}0{{ end }} }
   template:
     metadata:
@@ -24,14 +21,8 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ include "trimtab.name" . }}
-      # Past the default shutdownTimeout, so that the Lease is handed over.
-      terminationGracePeriodSeconds: 45
-      enableServiceLinks: false
-      hostNetwork: {{ .Values.hostNetwork }}
-      priorityClassName: {{ .Values.priorityClassName | quote }}
-      imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
+      terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
+      {{- include "trimtab.placement" . | nindent 6 }}
       affinity: {{ toJson .Values.affinity }}
       # The standby must outlive the leader's node, and its zone.
       topologySpreadConstraints:
@@ -44,19 +35,11 @@ spec:
             matchLabels:
               {{- include "trimtab.selector" $ | nindent 14 }}
         {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: { type: RuntimeDefault }
       containers:
-        - name: trimtab
-          image: {{ printf "%s:%s" (required "set image.repository to an image built from the Dockerfile" .Values.image.repository) (default .Chart.AppVersion .Values.image.tag | toString) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+        - {{- include "trimtab.container" . | nindent 10 }}
           args:
             - run
             - --config=/etc/trimtab/config.yaml
-            - --controllers={{ join "," .Values.controllers }}
             - --leader-elect-resource-name={{ include "trimtab.name" . }}
             - --leader-elect-resource-namespace={{ .Release.Namespace }}
             - --status-address=:10290
@@ -70,15 +53,6 @@ spec:
             httpGet: { path: /healthz, port: status }
             timeoutSeconds: 5
             failureThreshold: 6
-          resources: {{ toJson .Values.resources }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
-          volumeMounts:
-            # The whole folder: a file mounted by subPath is never updated.
-            - { name: config, mountPath: /etc/trimtab, readOnly: true }
       volumes:
         - name: config
           configMap:

@@ -6,8 +6,9 @@ metadata:
 
 {{- if .Values.rbac.create }}
 {{- $name := include "trimtab.name" . }}
-{{- $shard := default dict .Values.config.shard }}
+{{- $shard := default dict (.Values.config).shard }}
 {{- $only := default list $shard.namespaces }}
+{{- if kindIs "string" $only }}{{ $only = nospace $only | splitList "," | compact }}{{ end }}
 
 {{- /* Each grant is rules and the namespaces that get them, where "" is the cluster. */}}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
