@@ -30,6 +30,8 @@ afterAll(() => cluster?.stop());
 const podsOf = async (app) => (await client.list(Pod.where({ labels: { app } }))).items;
 const uidsOf = async (app) => (await podsOf(app)).map(({ metadata }) => metadata.uid);
 const goneOf = (seen, set) => seen.gone.filter((name) => name.startsWith(`${set}-`));
+/** Not the chart's own. */
+const Made = Deployment.where({ namespace: "default" });
 const QUIET = /"level":"(warn|error)"/;
 
 async function runHere(setup) {
@@ -177,10 +179,10 @@ describe("pools", () => {
       { op: "add", path: "/spec/workload/spec/template/spec/containers/0/image", value: "cache:2" },
     ];
     await client.patch(PoolSet, { name: "cache" }, { json });
-    await cluster.until(async () => (await isReady("cache")) && (await namesOf(client, Deployment)).length === 3);
+    await cluster.until(async () => (await isReady("cache")) && (await namesOf(client, Made)).length === 3);
     for (const fault of faults) fault.remove();
     expect(
-      (await client.list(Deployment)).items.map(
+      (await client.list(Made)).items.map(
         ({ metadata, spec }) => `${metadata.name} ${spec.template.spec.containers[0].image}`,
       ),
     ).toEqual(["cache-zone-a cache:2", "cache-zone-b cache:2", expect.stringMatching(/^cache-zone-d-\w{10} cache:2$/)]);

@@ -35,7 +35,7 @@ export async function signedInAs(cluster, account) {
 /** Installs the chart for these flags' controllers, with no pod, and gives its account's kubeconfig. */
 export async function chartAccount(cluster, flags, name = `trimtab-${randomUUID().slice(0, 8)}`) {
   const settings = await loadSettings(runSettings, flags);
-  await helm(cluster, ["install", "--namespace=kube-system", "--skip-crds", name], {
+  await helm(cluster, ["upgrade", "--install", "--no-hooks", "--namespace=kube-system", "--skip-crds", name], {
     replicas: 0,
     controllers: chosenControllers(settings).map((it) => it.name),
     config: { pool: { yurtAppDaemon: { enabled: settings.pool.yurtAppDaemon.enabled } } },
