@@ -14,6 +14,8 @@ export interface Running {
 export interface Job {
   flags: string[];
   calls: Record<string, object>;
+  /** For the library's manager. */
+  options?: object;
 }
 
 export interface Contender {
@@ -39,7 +41,8 @@ export const cli: Contender = {
 
 export const library: Contender = {
   name: "Trimtab library",
-  start: ({ kubeconfig }, { calls }) => node("./library.js", [kubeconfig, JSON.stringify(calls)]),
+  start: ({ kubeconfig }, { calls, options }) =>
+    node("./library.js", [JSON.stringify({ kubeconfig, ...options }), JSON.stringify(calls)]),
 };
 
 export function kcm(qps?: number): Contender {

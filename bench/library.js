@@ -6,7 +6,7 @@ const adders = {
   ...controllers,
   simulated: (manager, options) => addVirtualNodes(manager, simulatedProvider(), options),
 };
-const [kubeconfig, calls] = process.argv.slice(2);
-const manager = await createManager({ name: "bench", kubeconfig, leaderElection: false });
-for (const [add, settings] of Object.entries(JSON.parse(calls))) adders[add](manager, settings);
+const [options, calls] = process.argv.slice(2).map((it) => JSON.parse(it));
+const manager = await createManager({ name: "bench", leaderElection: false, ...options });
+for (const [add, settings] of Object.entries(calls)) adders[add](manager, settings);
 await manager.run();

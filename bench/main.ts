@@ -11,6 +11,7 @@ import { pools } from "./pools.ts";
 import { rehearsals } from "./rehearsals.ts";
 import { cordon } from "./rollouts.ts";
 import { largeCluster, oneTest } from "./sandbox.ts";
+import { shards } from "./shards.ts";
 import { soak } from "./soak.ts";
 import { commands, retune } from "./tuning.ts";
 import { virtualFleet, virtualPods } from "./virtual-nodes.ts";
@@ -25,6 +26,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "one-test": oneTest,
   "large-cluster": largeCluster,
   "collect-many": collectMany,
+  shards,
   bystander,
   "node-peers": nodePeers,
   "watch-events": watchEvents,

@@ -29,6 +29,14 @@ export async function commands(): Promise<void> {
       writeFileSync(join(folder, `${count}.yaml`), `podGC:\n  retention:\n    rules:\n${rules.join("")}`);
       return join(folder, `${count}.yaml`);
     };
+    const { stdout: ours } = await node(MAIN, "generate", "crds");
+    const definitions = (copies: number): string => {
+      const groups = Array.from({ length: copies }, (_, at) =>
+        ours.replaceAll("trimtab.dev", `group-${at}.example.com`),
+      );
+      writeFileSync(join(folder, `crds-${copies}.yaml`), groups.join("---\n"));
+      return join(folder, `crds-${copies}.yaml`);
+    };
     const jobs: Record<string, string[]> = {
       "node, bare": ["-e", ""],
       "--help": [MAIN, "--help"],
@@ -37,6 +45,10 @@ export async function commands(): Promise<void> {
       "config check, 100 rules": [MAIN, "config", "check", configWith(100)],
       "config check, 1,000 rules": [MAIN, "config", "check", configWith(1000)],
       "eks check": [MAIN, "eks", "check", "-f", inRepository("examples/eksctl.yaml")],
+      "generate crds": [MAIN, "generate", "crds"],
+      "generate rbac, pod GC": [MAIN, "generate", "rbac", "--controllers=podgc"],
+      "generate types, 3 CRDs": [MAIN, "generate", "types", definitions(1)],
+      "generate types, 90 CRDs": [MAIN, "generate", "types", definitions(30)],
     };
     const times = new Map(Object.keys(jobs).map((name) => [name, [] as number[]]));
     for (let round = 0; round < 21; round++) {
