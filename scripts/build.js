@@ -47,6 +47,11 @@ const { metafile } = await build({
   },
 });
 
+// One use of z.core as a value brings in all of zod, which adds a tenth to every start.
+if (Object.values(metafile.outputs).some(({ inputs }) => inputs["node_modules/zod/v4/locales/fr.js"]?.bytesInOutput)) {
+  throw new Error("the bundle holds zod's translations: import from zod/v4/core by name");
+}
+
 const libraries = new Set(
   Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
 );

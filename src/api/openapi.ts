@@ -1,6 +1,7 @@
 /** From zod to the structural schema that a CustomResourceDefinition needs. */
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import { $ZodRegistry } from "zod/v4/core";
 import { rulesOn } from "./cel.ts";
 import { isRecord } from "./objects.ts";
 import { foreignPartOf } from "./patterns.ts";
@@ -29,7 +30,7 @@ const FORMATS = words(`int32 int64 float double byte password date date-time dat
   k8s-long-name`);
 
 /** zod makes a reference of a schema that has an id, and a CRD can have no references. */
-class MetadataWithoutIds extends z.core.$ZodRegistry<z.core.GlobalMeta> {
+class MetadataWithoutIds extends $ZodRegistry<z.core.GlobalMeta> {
   override get(schema: z.core.$ZodType): z.core.GlobalMeta {
     const { id: _id, ...metadata } = z.globalRegistry.get(schema) ?? {};
     return metadata;
