@@ -123,3 +123,21 @@ test("a drained pod is not deleted once another has gone down", async () => {
   });
   expect((await client.get(Pod, { name: "es-0" })).metadata.uid).toBe(uid);
 });
+
+test.for(["stale-watch", "expired-watch"])(
+  "a pod is not evicted for a taint that was lifted before its node went, unseen behind a %s",
+  async (fault) => {
+    const cluster = await sandbox();
+    const { client } = cluster;
+    await addNode(client, "n", { taints: [{ key: "k", effect: "NoExecute" }] });
+    const tolerations = [{ key: "k", operator: "Exists", effect: "NoExecute", tolerationSeconds: 30 }];
+    const pod = await addPod(client, "p", { node: "n", phase: "Running", spec: { tolerations } });
+    await cluster.run((manager) => addTaintEviction(manager));
+    await cluster.advance("10s");
+    cluster.inject(fault, { kind: Node, delay: "1m", times: 1 });
+    await setTaints(client, []);
+    await client.delete(Node, { name: "n" });
+    await cluster.advance("5m");
+    expect((await client.get(Pod, pod)).metadata.deletionTimestamp).toBeUndefined();
+  },
+);

@@ -45,7 +45,9 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
   ): Promise<Outcome> {
     const began = clock.elapsed();
     const live = await client.find(TaintedNode, { name: pod.spec?.nodeName ?? "" });
-    if (live && !isDue(pod, taints.of(live))) return { requeueAfter: "1s" };
+    // Of a node that is gone, only its deletion tells how it ended.
+    const isConfirmed = live ? isDue(pod, taints.of(live)) : !nodes.has(pod.spec?.nodeName ?? "");
+    if (!isConfirmed) return { requeueAfter: "1s" };
     const guarded = client.with({
       beforeWrite({ isRetry }) {
         // A retry needs a new live read.

@@ -7,7 +7,7 @@ type Remembered = EvictingTaint & { writtenAt: string | undefined };
 const idOf = ({ key, value = "" }: Taint): string => `${key}=${value}`;
 const isUndated = ({ effect, timeAdded }: Taint): boolean => effect === "NoExecute" && !timeAdded;
 
-/** The taints that evict, by node. Those of a deleted node stand for as long as it has pods. */
+/** The taints that evict, by node. Those of a deleted node stand for as long as it has pods, if its deletion was seen. */
 export class NodeTaints {
   readonly #byNode = new Map<string, Remembered[]>();
 
@@ -15,8 +15,8 @@ export class NodeTaints {
     const forgetIfGone = (name: string): void => {
       if (this.#byNode.has(name) && !nodes.has(name) && pods.isLive && !podsOn.has(name)) this.#byNode.delete(name);
     };
-    nodes.onChange(({ type, object: node }) => {
-      const taints = this.of(node);
+    nodes.onChange(({ type, object: node, isFinalStateUnknown }) => {
+      const taints = isFinalStateUnknown ? [] : this.of(node);
       if (taints.length > 0) this.#byNode.set(node.metadata.name, taints);
       else this.#byNode.delete(node.metadata.name);
       if (type === "deleted") forgetIfGone(node.metadata.name);
