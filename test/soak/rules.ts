@@ -59,8 +59,7 @@ const SWEEPS: Check["rules"] = {
 
 function isOverThreshold(pod: Pod, _: unknown, { pods, lately }: Case): boolean {
   const counted = [...pods, ...lately].filter((it) => hasFinished(it) && !it.metadata.finalizers?.length);
-  // One that is already being deleted goes first.
-  const later = counted.filter((it) => it !== pod && (isTerminating(pod) || !(finishOf(it) < finishOf(pod))));
+  const later = counted.filter((it) => it !== pod && !(finishOf(it) < finishOf(pod)));
   return hasFinished(pod) && new Set(later.map(({ metadata }) => metadata.uid)).size >= THRESHOLD;
 }
 
@@ -92,7 +91,8 @@ const CHECKS: Check[] = [
     reads: ["pods", "nodes"],
     rules: {
       ...SWEEPS,
-      "finished and already deleted": ofPod((pod) => hasFinished(pod) && pod.metadata.deletionGracePeriodSeconds === 0),
+      // It goes first, by a count that may hold pods which others have just removed. Nothing is lost with it.
+      "finished and already deleted": ofPod((pod) => hasFinished(pod) && isTerminating(pod)),
       // Failing it was checked in its turn.
       "failed as an orphan": ofPod(({ status }) => status?.conditions?.some((it) => it.reason === "DeletionByPodGC")),
       "past its age": ofPod(
