@@ -1,4 +1,4 @@
-import { setFlagsFromString } from "node:v8";
+import { getHeapCodeStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { RULES } from "../test/soak/rules.ts";
 import { runSoak, type SoakOptions } from "../test/soak/soak.ts";
@@ -20,7 +20,7 @@ export interface Run {
   seconds: number;
   cpuSeconds: number;
   lasted: number;
-  /** MiB after a collection: the median of each quarter of the rounds. */
+  /** MiB after a collection, less compiled code: the median of each quarter of the rounds. */
   heap?: number[];
 }
 
@@ -45,7 +45,9 @@ export async function longLived(real: boolean): Promise<Run> {
   const samples: number[] = [];
   const afterRound = (): void => {
     collect();
-    samples.push(process.memoryUsage().heapUsed / 2 ** 20);
+    // V8 goes on compiling for hours, as rarer paths grow warm. That is bounded by the program's size.
+    const { code_and_metadata_size: code, bytecode_and_metadata_size: bytecode } = getHeapCodeStatistics();
+    samples.push((process.memoryUsage().heapUsed - code - bytecode) / 2 ** 20);
   };
   // Each manager remembers its last 4,096 kinds of Event, which takes hundreds of rounds to fill.
   const length = real ? { rounds: 40, restartEvery: 20 } : { rounds: 1000, restartEvery: 5 };
@@ -89,7 +91,7 @@ export function report(runs: Run[]): void {
     row("Deletes checked", (run) => checked(run, "DELETE")),
     row("Other writes checked", (run) => checked(run, "") - checked(run, "DELETE")),
     row("Violations", ({ violations }) => violations.length),
-    row("Heap by quarter, MiB", ({ heap }) => heap?.map((it) => it.toFixed(1)).join(", ")),
+    row("Heap less code by quarter, MiB", ({ heap }) => heap?.map((it) => it.toFixed(1)).join(", ")),
   ]);
   const rules = [...new Set(runs.flatMap(({ entitled }) => [...entitled.keys()]))].sort();
   printTable(
