@@ -367,6 +367,15 @@ describe("simulated nodes", () => {
       "--leader-elect=false",
     ];
     const first = await startManager("sim", ...flags, "--virtual-node-labels=pool=sim,old=yes");
+    // Otherwise the first node to be untainted could get every pod.
+    await eventually(async () => {
+      const { items } = await client.list(Node.where({ labels: "pool=sim" }));
+      expect(items.map(({ spec }) => spec.taints.some(({ key }) => key.endsWith("/not-ready")))).toEqual([
+        false,
+        false,
+        false,
+      ]);
+    });
     const placed = { ...on("simulated"), nodeSelector: { pool: "sim" } };
     const { template } = workloadSpec("batch", {}, { ...placed, restartPolicy: "Never" });
     await client.create(Job, { metadata: { name: "batch" }, spec: { completions: 4, parallelism: 2, template } });

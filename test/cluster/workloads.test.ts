@@ -24,6 +24,11 @@ beforeAll(async () => {
   client = cluster.client;
   const kubeconfig = await cluster.kubeconfig();
   kubectl = kubectlFor(kubeconfig, `${kubeconfig}-home`);
+  // Before any owner is looked up: the admission plugin then takes 30 s to learn of a new kind.
+  // OpenYurt's own definitions can be tried in place of ours.
+  await cluster.load(
+    ...(process.env.OPENYURT_CRDS ? [process.env.OPENYURT_CRDS] : [NodePool, YurtAppDaemon].map(definitionOf)),
+  );
 });
 afterAll(() => cluster?.stop());
 
@@ -190,10 +195,6 @@ describe("pools", () => {
   });
 
   test("a YurtAppDaemon's Deployment is taken over with no restart, and a new pool gets one", async () => {
-    // OpenYurt's own definitions can be tried in place of ours.
-    await cluster.load(
-      ...(process.env.OPENYURT_CRDS ? [process.env.OPENYURT_CRDS] : [NodePool, YurtAppDaemon].map(definitionOf)),
-    );
     const taints = [{ key: "site", value: "hz", effect: "NoSchedule" }];
     for (const [name, pool] of Object.entries({ "node-1": "hz", "node-2": "sh" })) {
       await client.patch(Node, { name }, { merge: { metadata: { labels: { [NODE_POOL]: pool } } } });

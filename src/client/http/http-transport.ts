@@ -1,4 +1,5 @@
 import { TLSSocket } from "node:tls";
+import { ConnectionError } from "../../api/errors.ts";
 import type { Clock } from "../../time/clock.ts";
 import { Scope } from "../../time/scope.ts";
 import { unlessAborted } from "../../time/wait.ts";
@@ -54,11 +55,18 @@ export class HttpTransport implements Transport {
     const { authorization } = credential;
     const headers = { ...request.headers, ...this.#impersonation, ...(authorization && { authorization }) };
     const path = this.#endpoint.server.pathname.replace(/\/$/, "") + request.path;
-    for (;;) {
+    for (let refusals = 0; ; ) {
       const link = this.#links.find(({ hasRoom }) => hasRoom);
       if (link) {
         request.beforeSend?.();
-        return link.send({ ...request, path, headers });
+        try {
+          return await link.send({ ...request, path, headers });
+        } catch (error) {
+          // A server that is closing the connection, as it does after a 401, refuses new streams unread.
+          const wasUnread = link instanceof Http2Link && error instanceof ConnectionError && !error.maybeSent;
+          if (!wasUnread || ++refusals > 1) throw error;
+          continue;
+        }
       }
       this.#dialing ??= this.#addLink(credential).finally(() => {
         this.#dialing = undefined;

@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { constants } from "node:http2";
 import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { folderWith } from "../../../test/support/helpers.ts";
@@ -178,3 +179,22 @@ test("no credential travels over plain HTTP", async () => {
   const { headers } = await transportTo(`http://127.0.0.1:${port}`, { user: { token: { value: "t" } } }).ask();
   expect(headers).not.toHaveProperty("authorization");
 });
+
+test.for([1, 2])(
+  "a write whose stream was refused unread is sent once more, and guarded again: %i refusals",
+  async (refusals) => {
+    let [streams, guards] = [0, 0];
+    const { port } = await tlsServer("h2", serving, (request, response) =>
+      ++streams <= refusals
+        ? request.stream.on("error", () => {}).close(constants.NGHTTP2_REFUSED_STREAM)
+        : response.end(),
+    );
+    const { send } = transportTo(`https://127.0.0.1:${port}`);
+    const request = { method: "DELETE", beforeSend: () => guards++ };
+    const outcome = await send("/a", request).then(
+      ({ status }) => status,
+      ({ maybeSent }) => maybeSent,
+    );
+    expect([outcome, streams, guards]).toEqual([refusals === 1 ? 200 : false, 2, 2]);
+  },
+);
