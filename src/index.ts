@@ -1,5 +1,5 @@
 export { type Condition, isConditionTrue, isFinished, withCondition, withPodCondition } from "./api/conditions.ts";
-export { type CustomKind, defineResource, InvalidSpecError, readAs } from "./api/custom-kind.ts";
+export { type CustomKind, defineResource, readAs } from "./api/custom-kind.ts";
 export {
   AlreadyExistsError,
   ApiError,
@@ -9,8 +9,11 @@ export {
   GoneError,
   InputError,
   InvalidError,
+  InvalidSpecError,
   messageOf,
   NotFoundError,
+  NotOwnedError,
+  OwnerDeletedError,
   TimeoutError,
   TooManyRequestsError,
   TrimtabError,
@@ -39,15 +42,17 @@ export type { Patch } from "./client/patches.ts";
 export type { Transport, WireRequest, WireResponse } from "./client/transport.ts";
 export { retryOnConflict } from "./client/writes.ts";
 export * from "./declaring.ts";
+export { formatJson, parseJson } from "./documents/json.ts";
 export * as limiters from "./queue/limiters.ts";
 export { type Failure, type RetryOptions, type RetryPolicy, TerminalError } from "./queue/retry.ts";
 export { TokenBucket } from "./queue/token-bucket.ts";
 export { type Outcome, WorkQueue } from "./queue/work-queue.ts";
+export type { ApplyOptions } from "./runtime/children.ts";
 export { type Context, Veto } from "./runtime/context.ts";
 export type { Controller, ControllerOptions } from "./runtime/controller.ts";
 export { LeadershipLostError } from "./runtime/leader-election.ts";
 export { createManager, type Manager } from "./runtime/manager.ts";
-export type { ObjectContext } from "./runtime/object-context.ts";
+export type { ObjectContext, StatusUpdate } from "./runtime/object-context.ts";
 export type { ManagerOptions } from "./runtime/options.ts";
 export { changed, generationChanged, type Predicate } from "./runtime/predicates.ts";
 export { followSettings } from "./runtime/reload.ts";

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import type { CelRule } from "./cel.ts";
-import { InputError } from "./errors.ts";
+import { InvalidSpecError } from "./errors.ts";
 import type { CustomResourceDefinition } from "./kinds.ts";
-import type { Draft, Stored } from "./objects.ts";
+import { type Draft, nestsDeeperThan, type Stored } from "./objects.ts";
 import { KEEPS_UNKNOWN, openApiSchemaOf, type Schema } from "./openapi.ts";
 import { defineKind, type Kind, type KindDefinition, resourceName } from "./view.ts";
 
@@ -39,8 +39,8 @@ export type CustomKind<Spec extends z.ZodType = z.ZodType, Status extends z.ZodT
   readSpec(object: { spec?: unknown }): z.output<Spec>;
 };
 
-/** Its message names each field at fault. */
-export class InvalidSpecError extends InputError {}
+/** Far above any real spec. The server stores 10,000 levels, which would overflow the stack of most code that walks them. */
+const DEEPEST_SPEC = 100;
 
 /** Defines a custom resource once, for its type, its CRD and its checks. */
 export function defineResource<Spec extends z.ZodType, Status extends z.ZodType = z.ZodNever>(
@@ -95,6 +95,9 @@ function keeps(schema: Schema, [name, ...rest]: string[]): boolean {
 
 /** Parses a part of an object, which is at `path`. Throws an InvalidSpecError. */
 export function readAs<Schema extends z.ZodType>(schema: Schema, value: unknown, path: string): z.output<Schema> {
+  if (nestsDeeperThan(DEEPEST_SPEC, value)) {
+    throw new InvalidSpecError(`${path}: it nests deeper than the limit of ${DEEPEST_SPEC} levels`);
+  }
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const faults = result.error.issues.map(

@@ -1,3 +1,5 @@
+import { type Identity, keyOf } from "./objects.ts";
+
 /** A failure whose message says all that a user needs. The CLI prints no stack for these. */
 export class TrimtabError extends Error {
   override name = this.constructor.name;
@@ -5,6 +7,23 @@ export class TrimtabError extends Error {
 
 /** A flag, file or option is wrong. Nothing was changed. */
 export class InputError extends TrimtabError {}
+
+/** An object's spec cannot be used, and its message names each field at fault. A reconcile that throws it is not retried. */
+export class InvalidSpecError extends InputError {}
+
+/** `apply` found an object of the child's name that the owner did not make. Nothing was changed. */
+export class NotOwnedError extends TrimtabError {}
+
+/** An object that is being deleted cannot be given a child: the garbage collector would delete that too. */
+export class OwnerDeletedError extends TrimtabError {
+  /** The owner's. */
+  readonly uid: string;
+
+  constructor(kind: string, owner: Identity) {
+    super(`${kind} ${keyOf(owner)} is being deleted, so nothing can be made or adopted for it`);
+    this.uid = owner.uid;
+  }
+}
 
 /** No complete answer arrived. */
 export class ConnectionError extends TrimtabError {

@@ -58,6 +58,12 @@ export function covers(held: true | Fields | undefined, wanted: true | Fields): 
   return Object.entries(wanted).every(([name, inner]) => covers(held[name], inner));
 }
 
+/** Whole objects come without `metadata.managedFields`, so only a selection can ask for them. */
+export function selectsManagedFields(fields: true | Fields): boolean {
+  const metadata = fields === true ? undefined : fields.metadata;
+  return metadata === true || metadata?.managedFields !== undefined;
+}
+
 /** A whole object as clients see it. */
 export function withoutManagedFields<T extends { metadata: object }>(object: T): T {
   const { managedFields: _bulky, ...metadata } = object.metadata as { managedFields?: unknown };
@@ -67,7 +73,8 @@ export function withoutManagedFields<T extends { metadata: object }>(object: T):
 /** Copies the selected fields. A null counts as absent, as it does in protobuf. */
 export function project(value: unknown, fields: true | Fields): unknown {
   if (fields === true || typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => project(item, fields));
+  // A list of lists has no fields to select, and could nest deeper than the stack allows.
+  if (Array.isArray(value)) return value.map((item) => (Array.isArray(item) ? item : project(item, fields)));
   const picked: Record<string, unknown> = {};
   for (const name in fields) {
     const inner = (value as Record<string, unknown>)[name];

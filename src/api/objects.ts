@@ -60,6 +60,19 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+export function nestsDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  if (levels === 0) return true;
+  for (const name in value) if (nestsDeeperThan(levels - 1, (value as Record<string, unknown>)[name])) return true;
+  return false;
+}
+
+/** Sets a field, even one named `__proto__`, which is an ordinary key in a map of users' data. */
+export function setField(record: Record<string, unknown>, name: string, value: unknown): void {
+  if (name !== "__proto__") record[name] = value;
+  else Object.defineProperty(record, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
 export function valueAt(root: unknown, path: readonly string[]): unknown {
   return path.reduce((at, step) => (isRecord(at) && Object.hasOwn(at, step) ? at[step] : undefined), root);
 }

@@ -1,3 +1,4 @@
+import { OwnerDeletedError } from "./errors.ts";
 import { type Identity, keyOf, type ObjectMeta, type OwnerReference } from "./objects.ts";
 import { groupOf, type Resource } from "./view.ts";
 
@@ -13,8 +14,21 @@ export function refersTo(reference: OwnerReference, resource: Resource): boolean
   return reference.kind === resource.kind && groupOf(reference.apiVersion) === resource.group;
 }
 
-/** The metadata with `owner` as its controller. Throws where the garbage collector would misread the result. */
+/**
+ * The metadata with `owner` as its controller. It throws if there is another controller, if the namespaces differ,
+ * or if that would give a new child to an owner that is being deleted.
+ *
+ * @example
+ * await client.create(Secret, { metadata: withController({ name, namespace }, Website.resource, site.metadata) });
+ */
 export function withController(metadata: ObjectMeta, resource: Resource, owner: Identity): ObjectMeta {
+  const isNewChild = controllerOf({ metadata })?.uid !== owner.uid;
+  if (isNewChild && owner.deletionTimestamp) throw new OwnerDeletedError(resource.kind, owner);
+  return withOwner(metadata, resource, owner);
+}
+
+/** As `withController`, for a caller that finds out by itself whether the child is new. */
+export function withOwner(metadata: ObjectMeta, resource: Resource, owner: Identity): ObjectMeta {
   const refuse = (why: string): never => {
     throw new TypeError(`${resource.kind} ${keyOf(owner)} cannot own ${metadata.name}: ${why}`);
   };

@@ -1,6 +1,6 @@
 import { type Fields, type FieldsOf, IDENTITY_FIELDS, type OnlyFieldsOf, type Selected, unionOf } from "./fields.ts";
-import type { KubeObject, Stored } from "./objects.ts";
-import { formatSelector, type LabelSelector, parseSelector } from "./selectors.ts";
+import type { KubeObject, Ref, Stored } from "./objects.ts";
+import { escapeFieldValue, formatSelector, type LabelSelector, parseSelector } from "./selectors.ts";
 
 /** Where a kind lives in the API. */
 export interface Resource {
@@ -94,6 +94,11 @@ export function resourceName({ plural, group }: Resource): string {
   return group ? `${plural}.${group}` : plural;
 }
 
+/** Versions are ignored: they all serve the same objects. */
+export function isSameResource(a: Resource, b: Resource): boolean {
+  return a.group === b.group && a.plural === b.plural;
+}
+
 /** The same view with more fields. */
 export function including<V extends View>(view: V, fields: Fields): V {
   return view.fields === true ? view : (new View(view.resource, unionOf(view.fields, fields), view.query) as V);
@@ -102,6 +107,16 @@ export function including<V extends View>(view: V, fields: Fields): V {
 /** Follows a resource's name in a message. */
 export function scopeOf({ namespaced }: Resource, namespace: string | undefined): string {
   return namespace ? ` in namespace ${namespace}` : namespaced ? " in all namespaces" : "";
+}
+
+/** The view of one object. Listing it reads that object from the server, with no right but `list`. */
+export function onlyObject<V extends View>(view: V, { namespace, name }: Ref): V {
+  return view.where({ namespace, fields: `metadata.name=${escapeFieldValue(name)}` }) as V;
+}
+
+/** The same fields of all objects of the kind. */
+export function unfiltered<V extends View>({ resource, fields }: V): V {
+  return new View(resource, fields) as V;
 }
 
 /** Only the identity of the view's objects. */

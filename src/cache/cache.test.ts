@@ -159,7 +159,7 @@ describe("sharing", () => {
     cache.watch(Pod.select({ status: { phase: true } }));
     await cache.start();
     const { metadata, ...body } = placed.get("default/a");
-    expect([cache.informers.length, metadata.labels, body]).toEqual([
+    expect([cache.watchers.length, metadata.labels, body]).toEqual([
       1,
       undefined,
       { spec: { nodeName: "n" }, status: { phase: "Running" } },

@@ -1,13 +1,19 @@
+import { messageOf } from "../api/errors.ts";
+import { selectsManagedFields } from "../api/fields.ts";
 import type { Logger } from "../api/log.ts";
-import type { KubeObject } from "../api/objects.ts";
+import type { KubeObject, Ref } from "../api/objects.ts";
 import { onlyNameIn } from "../api/selectors.ts";
-import type { View } from "../api/view.ts";
+import { isSameResource, type Resource, type View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { Write } from "../client/writes.ts";
+import type { Timer } from "../time/clock.ts";
 import type { Signal } from "../time/scope.ts";
 import { catchUp } from "./catch-up.ts";
-import { Informer } from "./informer.ts";
 import { Watched } from "./watched.ts";
+import { Watcher } from "./watcher.ts";
+
+/** A watch that only reads have asked for ends this long after the last of them. */
+const IDLE_AFTER = 300_000;
 
 /** Narrows every view that names no namespace of its own. */
 export interface NamespaceFilter {
@@ -15,13 +21,25 @@ export interface NamespaceFilter {
   excludeNamespaces?: readonly string[] | undefined;
 }
 
+/** A watcher, and what keeps it open. */
+interface Entry {
+  key: string;
+  watcher: Watcher;
+  /** The views that were given to `watch`, and not yet to `unwatch`. */
+  declared: number;
+  readsUnderWay: number;
+  /** Set from a read until the watch has been idle. */
+  idleTimer: Timer | undefined;
+  readAt: number;
+}
+
 /** All the watches of a process. Views of one kind with one filter share a watch, whatever fields they select. */
 export class Cache {
   readonly #client: Client;
   readonly #log: Logger;
   readonly #filter: NamespaceFilter;
-  readonly #informers = new Map<string, Informer>();
-  readonly #handles = new WeakMap<View, Watched>();
+  readonly #entries = new Map<string, Entry>();
+  readonly #declared = new WeakMap<View, { entry: Entry; watched: Watched }>();
   readonly #catchingUp = new Map<string, Promise<unknown>>();
   #state: "new" | "running" | "stopped" = "new";
 
@@ -31,44 +49,70 @@ export class Cache {
     this.#filter = filter;
   }
 
-  get informers(): Informer[] {
-    return [...this.#informers.values()];
+  get watchers(): Watcher[] {
+    return Array.from(this.#entries.values(), ({ watcher }) => watcher);
   }
 
-  watch<Seen extends KubeObject>(asked: View<unknown, Seen>): Watched<Seen> {
-    const known = this.#handles.get(asked);
-    if (known) return known as unknown as Watched<Seen>;
-    const view = this.#scoped(asked);
-    const key = sharingKey(view);
-    const isClusterWide = view.resource.namespaced && !view.query.namespace;
-    const informer =
-      this.#informers.get(key) ??
-      new Informer(view, this.#client, this.#log, isClusterWide ? this.#filter.namespaces : undefined);
-    this.#informers.set(key, informer);
-    informer.widen(view.fields);
-    if (this.#state === "running") informer.start({ fromNewest: true });
-    informer.users++;
-    const watched = new Watched(informer, view);
-    this.#handles.set(asked, watched as unknown as Watched);
-    return watched;
+  /** Watches a view until `unwatch`. */
+  watch<Seen extends KubeObject>(view: View<unknown, Seen>): Watched<Seen> {
+    let known = this.#declared.get(view);
+    if (!known) {
+      known = this.#open(view);
+      known.entry.declared++;
+      this.#declared.set(view, known);
+    }
+    return known.watched as unknown as Watched<Seen>;
   }
 
-  /** Undoes `watch`. The watch ends when no other view shares it. */
+  /** Undoes `watch`. The watch ends when nothing else uses it. */
   unwatch(view: View): void {
-    const key = sharingKey(this.#scoped(view));
-    const informer = this.#informers.get(key);
-    if (!this.#handles.delete(view) || !informer || --informer.users > 0) return;
-    this.#informers.delete(key);
-    void informer.stop();
+    const { entry } = this.#declared.get(view) ?? {};
+    if (!entry) return;
+    this.#declared.delete(view);
+    entry.declared--;
+    this.#closeIfUnused(entry);
+  }
+
+  /** A view's objects, once they are current. If nothing watches the view, it is watched for as long as it is read. */
+  async read<Seen extends KubeObject>(view: View<unknown, Seen>, signal: Signal): Promise<Watched<Seen>> {
+    const known = this.#declared.get(view);
+    const { entry, watched } = known ?? this.#open(view);
+    entry.readsUnderWay++;
+    try {
+      await watched.synced(signal);
+      return watched as unknown as Watched<Seen>;
+    } finally {
+      entry.readsUnderWay--;
+      if (!known) this.#keepUntilIdle(entry);
+      this.#closeIfUnused(entry);
+    }
+  }
+
+  /** The watches that can show this object, if it passes their selectors. */
+  watchersOf(resource: Resource, { namespace, name }: Partial<Ref>): Watcher[] {
+    return this.watchers.filter(({ view: { resource: watched, query } }) => {
+      if (!isSameResource(watched, resource) || (query.namespace ?? namespace) !== namespace) return false;
+      return name === undefined || (onlyNameIn(query.fieldSelector) ?? name) === name;
+    });
+  }
+
+  /** The watches that are down. One that a read has only just opened is that read's business. */
+  problems(): string[] {
+    return [...this.#entries.values()]
+      .filter(({ watcher }) => !watcher.isLive && !watcher.awaitsDefinition)
+      .filter(({ watcher, declared }) => declared > 0 || (watcher.error !== undefined && !watcher.isRefused))
+      .map(
+        ({ watcher: { name, error } }) => `watch ${name}: ${error === undefined ? "not synced yet" : messageOf(error)}`,
+      );
   }
 
   /** Resolves when every watch is live, or awaits its definition. */
   async start(signal?: Signal): Promise<void> {
     this.#state = "running";
-    for (const informer of this.informers) informer.start();
-    const syncing = this.informers.map((informer) =>
-      informer.synced(informer.view.fields, signal).catch((error) => {
-        if (!informer.awaitsDefinition) throw error;
+    for (const watcher of this.watchers) watcher.start("any");
+    const syncing = this.watchers.map((watcher) =>
+      watcher.synced(watcher.view.fields, signal).catch((error) => {
+        if (!watcher.awaitsDefinition) throw error;
       }),
     );
     await Promise.all(syncing);
@@ -76,27 +120,60 @@ export class Cache {
 
   async stop(): Promise<void> {
     this.#state = "stopped";
-    await Promise.all(this.informers.map((informer) => informer.stop()));
+    for (const { idleTimer } of this.#entries.values()) idleTimer?.cancel();
+    await Promise.all(this.watchers.map((watcher) => watcher.stop()));
   }
 
   /** Resolves once no watch can show the state from before the write, or the cache stops. Never rejects. */
   async catchUp(write: Write): Promise<void> {
-    const affected = this.informers.filter(({ view }) => {
-      const { resource, query } = view;
-      const isSameResource = resource.group === write.resource.group && resource.plural === write.resource.plural;
-      const onlyName = onlyNameIn(query.fieldSelector) ?? write.name;
-      const mayBeNamed = (write.name ?? onlyName) === onlyName;
-      return isSameResource && mayBeNamed && (query.namespace ?? write.namespace) === write.namespace;
-    });
+    const affected = this.watchersOf(write.resource, write);
     // One object's writes are followed in turn: "it is absent" means nothing while its creation is still to arrive.
     const key = `${write.resource.plural} ${write.namespace} ${write.name}`;
     const earlier = write.resourceVersion === undefined ? this.#catchingUp.get(key) : undefined;
     const follow = (): Promise<unknown> =>
-      Promise.allSettled(affected.map((informer) => catchUp(informer, write, this.#client, informer.life)));
+      Promise.allSettled(affected.map((watcher) => catchUp(watcher, write, this.#client, watcher.life)));
     const catchingUp = earlier ? earlier.then(follow) : follow();
     this.#catchingUp.set(key, catchingUp);
     await catchingUp;
     if (this.#catchingUp.get(key) === catchingUp) this.#catchingUp.delete(key);
+  }
+
+  #open(asked: View): { entry: Entry; watched: Watched } {
+    const view = this.#scoped(asked);
+    const key = sharingKey(view);
+    const entry = this.#entries.get(key) ?? this.#addEntry(key, view);
+    entry.watcher.widen(view.fields);
+    if (this.#state === "running") entry.watcher.start("newest");
+    return { entry, watched: new Watched(entry.watcher, view) };
+  }
+
+  #addEntry(key: string, view: View): Entry {
+    const isClusterWide = view.resource.namespaced && !view.query.namespace;
+    const watcher = new Watcher(view, this.#client, this.#log, isClusterWide ? this.#filter.namespaces : undefined);
+    const entry = { key, watcher, declared: 0, readsUnderWay: 0, idleTimer: undefined, readAt: -Infinity };
+    this.#entries.set(key, entry);
+    watcher.observe(() => watcher.isRefused && this.#closeIfUnused(entry));
+    return entry;
+  }
+
+  #keepUntilIdle(entry: Entry): void {
+    const { clock } = this.#client.connection;
+    const check = (): void => {
+      const left = entry.readAt + IDLE_AFTER - clock.elapsed();
+      entry.idleTimer = left > 0 ? clock.after(left, check) : undefined;
+      this.#closeIfUnused(entry);
+    };
+    entry.readAt = clock.elapsed();
+    if (!entry.idleTimer && this.#state === "running") check();
+  }
+
+  /** A refused watch is not kept for later reads: each of those asks again, and gets the server's answer. */
+  #closeIfUnused(entry: Entry): void {
+    const { key, watcher, declared, readsUnderWay, idleTimer } = entry;
+    if (declared > 0 || readsUnderWay > 0 || (idleTimer && !watcher.isRefused) || watcher.life.aborted) return;
+    idleTimer?.cancel();
+    this.#entries.delete(key);
+    void watcher.stop();
   }
 
   #scoped<Seen extends KubeObject>(view: View<unknown, Seen>): View<unknown, Seen> {
@@ -110,16 +187,14 @@ export class Cache {
 }
 
 function sharingKey({ resource, query, fields }: View): string {
-  // Whole objects come without managedFields, so they cannot serve a view that names them.
-  const namesManagedFields =
-    fields !== true && typeof fields.metadata === "object" && "managedFields" in fields.metadata;
   const { namespace, labelSelector, fieldSelector } = query;
+  // Whole objects come without managedFields, so they cannot serve a view that selects them.
   return JSON.stringify([
     resource.apiVersion,
     resource.plural,
     namespace,
     labelSelector,
     fieldSelector,
-    namesManagedFields,
+    selectsManagedFields(fields),
   ]);
 }

@@ -1,30 +1,29 @@
 import { hasReached, keyOf } from "../api/objects.ts";
-import { escapeFieldValue } from "../api/selectors.ts";
-import { identitiesOf } from "../api/view.ts";
+import { identitiesOf, onlyObject } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
 import type { Write } from "../client/writes.ts";
 import { Scope, type Signal } from "../time/scope.ts";
-import type { Informer } from "./informer.ts";
+import type { Watcher } from "./watcher.ts";
 
 /** After this long, the watch is given up on and the store is listed afresh. */
 const WATCH_PATIENCE = 30_000;
 /** A watch with a selector hears nothing of an object outside it, so it gets less. */
 const FILTERED_PATIENCE = 1000;
 
-/** Resolves once the informer's store can no longer show the state from before the write. */
-export async function catchUp(informer: Informer, write: Write, client: Client, signal: Signal): Promise<void> {
+/** Resolves once the watcher's store can no longer show the state from before the write. */
+export async function catchUp(watcher: Watcher, write: Write, client: Client, signal: Signal): Promise<void> {
   const { name, namespace, resourceVersion, deletedUid, readAt } = write;
-  const { labelSelector, fieldSelector } = informer.view.query;
-  if (name === undefined) return informer.relist(signal);
+  const { labelSelector, fieldSelector } = watcher.view.query;
+  if (name === undefined) return watcher.relist(signal);
 
   const key = keyOf({ namespace, name });
-  const cached = () => informer.store.objects.get(key)?.metadata;
+  const cached = () => watcher.store.objects.get(key)?.metadata;
   const hasSeen = (version: string): boolean =>
-    hasReached(informer.resourceVersion, version) || (Number.isNaN(+version) && cached()?.resourceVersion === version);
+    hasReached(watcher.position, version) || (Number.isNaN(+version) && cached()?.resourceVersion === version);
   const comesTrue = async (patience: number, isMet: () => boolean): Promise<boolean> => {
     if (isMet()) return true;
     const wait = new Scope(signal).expireAfter(client.connection.clock, patience, () => new Error("too late"));
-    await informer.until(isMet, wait).catch(() => signal.throwIfAborted());
+    await watcher.until(isMet, wait).catch(() => signal.throwIfAborted());
     wait.dispose();
     return isMet();
   };
@@ -36,15 +35,15 @@ export async function catchUp(informer: Informer, write: Write, client: Client, 
     const known = resourceVersion ?? readAt;
     const hasLanded = (): boolean => (known === undefined || hasSeen(known)) && !(deletedUid && isStillShown());
     if (await comesTrue(isFiltered ? FILTERED_PATIENCE : WATCH_PATIENCE, hasLanded)) return;
-    if (!isFiltered) return informer.relist(signal);
+    if (!isFiltered) return watcher.relist(signal);
   }
 
   // Ask the server what this watch should be showing for that name.
-  const probe = identitiesOf(informer.view).where({ namespace, fields: `metadata.name=${escapeFieldValue(name)}` });
+  const probe = onlyObject(identitiesOf(watcher.view), { namespace, name });
   const ask = () => client.with({ signal }).list(probe);
   // The write may have failed because the server is away. If so, the watch will say when it is back.
   const live = await ask()
-    .catch(() => informer.until(() => informer.isLive, signal).then(ask))
+    .catch(() => watcher.until(() => watcher.isLive, signal).then(ask))
     .catch(() => undefined);
   if (live) {
     const version = live.items[0]?.metadata.resourceVersion;
@@ -52,5 +51,5 @@ export async function catchUp(informer: Informer, write: Write, client: Client, 
     if (await comesTrue(WATCH_PATIENCE, agrees)) return;
   }
   signal.throwIfAborted();
-  return informer.relist(signal);
+  return watcher.relist(signal);
 }

@@ -1,3 +1,4 @@
+import type { Fields } from "../api/fields.ts";
 import { type KubeObject, keyOf } from "../api/objects.ts";
 import type { Change } from "../client/wire/format.ts";
 import { share } from "./share.ts";
@@ -16,6 +17,8 @@ export interface CacheChange<T = KubeObject> {
 
 /** The objects of one watch, by key. Each method says what it changed. */
 export class Store {
+  /** The fields that the objects have. Undefined until the first list is in. */
+  fields: true | Fields | undefined;
   #objects = new Map<string, KubeObject>();
   #latest: KubeObject | undefined;
 
@@ -42,17 +45,17 @@ export class Store {
     }
   }
 
-  /** Gives a function for the changes, since no one asks for those of the first list. */
-  replace(items: readonly KubeObject[]): () => CacheChange[] {
-    const before = this.#objects;
+  /** The first list gives no changes, since everyone hears of its objects by a replay. */
+  replace(items: readonly KubeObject[], fields: true | Fields): CacheChange[] {
+    const before = this.fields && this.#objects;
+    this.fields = fields;
     this.#objects = new Map();
     for (const object of items) this.#objects.set(keyOf(object), object);
-    return () => {
-      const changes: CacheChange[] = [];
-      for (const [key, old] of before) if (!this.#objects.has(key)) changes.push(missedDeletion(old));
-      for (const [key, object] of this.#objects) compare(before.get(key), object, changes);
-      return changes;
-    };
+    if (!before) return [];
+    const changes: CacheChange[] = [];
+    for (const [key, old] of before) if (!this.#objects.has(key)) changes.push(missedDeletion(old));
+    for (const [key, object] of this.#objects) compare(before.get(key), object, changes);
+    return changes;
   }
 
   replay(): CacheChange[] {

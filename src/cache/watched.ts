@@ -1,11 +1,11 @@
 import { TrimtabError } from "../api/errors.ts";
-import { covers } from "../api/fields.ts";
+import { covers, type Fields, project } from "../api/fields.ts";
 import { type KubeObject, keyOf, type ObjectMeta, refOf, type Target } from "../api/objects.ts";
 import { type LabelSelector, matchesSelector, parseSelector } from "../api/selectors.ts";
 import type { View } from "../api/view.ts";
 import type { Signal } from "../time/scope.ts";
-import type { Informer } from "./informer.ts";
 import type { CacheChange } from "./store.ts";
+import type { Watcher } from "./watcher.ts";
 
 /** Narrows a read of the cache. It is applied in memory, and starts no watch. */
 export interface ListOptions {
@@ -19,14 +19,20 @@ export interface Index<T> {
   count(key: string): number;
 }
 
-/** The cached objects of one view. They are shared, and so frozen. Reading before the first list is in throws. */
+/**
+ * The cached objects of one view. They have only the fields that it selects, whatever else the shared watch keeps.
+ * They are shared, and so frozen. Reading before the first list is in throws.
+ */
 export class Watched<T extends KubeObject = KubeObject> {
-  readonly #informer: Informer;
+  readonly #watcher: Watcher;
   readonly #view: View<unknown, T>;
-  #hasSynced = false;
+  /** The selected fields of each stored object that has been read, so that reading it again gives the same object. */
+  readonly #selections = new WeakMap<KubeObject, T>();
+  /** How the view's fields compare with those that the store had when last asked. */
+  #fit: { stored: true | Fields | undefined; hasAll: boolean; hasMore: boolean } | undefined;
 
-  constructor(informer: Informer, view: View<unknown, T>) {
-    this.#informer = informer;
+  constructor(watcher: Watcher, view: View<unknown, T>) {
+    this.#watcher = watcher;
     this.#view = view;
   }
 
@@ -36,22 +42,23 @@ export class Watched<T extends KubeObject = KubeObject> {
 
   /** Whether the watch is open, so that the objects are current. */
   get isLive(): boolean {
-    return this.#informer.isLive && this.#holdsFields();
+    return this.#watcher.isLive && this.#fitNow().hasAll;
   }
 
   /** When the last break of 10 s or more ended, on the clock's `elapsed`. Other clients may have been cut off too. */
   get outageEndedAt(): number {
-    return this.#informer.outageEndedAt;
+    return this.#watcher.outageEndedAt;
   }
 
   /** Waits until `isLive`. Rejects at once if the server refuses, as for missing rights or an unknown kind. */
   synced(signal?: Signal): Promise<void> {
-    return this.#informer.synced(this.#view.fields, signal);
+    return this.#watcher.synced(this.#view.fields, signal);
   }
 
   /** Takes a target, or a key as `keyOf` gives it. */
   get(target: Target | string): T | undefined {
-    return deepFreeze(this.#objects().get(this.keyOf(target)));
+    const stored = this.#objects().get(this.keyOf(target));
+    return stored && this.#read(stored);
   }
 
   has(target: Target | string): boolean {
@@ -60,14 +67,14 @@ export class Watched<T extends KubeObject = KubeObject> {
 
   list({ namespace, labels }: ListOptions = {}): T[] {
     if (labels !== undefined && !covers(this.#view.fields, { metadata: { labels: true } })) {
-      throw new TypeError(`to list ${this.#informer.name} by label, select metadata.labels`);
+      throw new TypeError(`to list ${this.#watcher.name} by label, select metadata.labels`);
     }
     const selector = parseSelector(labels ?? "");
     const found: T[] = [];
     for (const object of this.#objects().values()) {
       const metadata: ObjectMeta = object.metadata;
       if (namespace !== undefined && metadata.namespace !== namespace) continue;
-      if (matchesSelector(selector, metadata.labels)) found.push(deepFreeze(object));
+      if (matchesSelector(selector, metadata.labels)) found.push(this.#read(object));
     }
     return found;
   }
@@ -75,14 +82,14 @@ export class Watched<T extends KubeObject = KubeObject> {
   /** Files each object under the keys that `keysOf` gives, for look-ups that take constant time. */
   index(keysOf: (object: T) => string | readonly string[] | undefined): Index<T> {
     /** By key, and then by UID. */
-    const filed = new Map<string, Map<string, T>>();
+    const filed = new Map<string, Map<string, KubeObject>>();
     const keysByUid = new Map<string, readonly string[]>();
-    const hear = ({ type, object }: CacheChange<T>): void => {
+    const hear = ({ type, object }: CacheChange): void => {
       const { uid } = object.metadata;
       const old = keysByUid.get(uid);
       let keys: readonly string[] | undefined;
       try {
-        const given = type === "deleted" ? undefined : keysOf(object);
+        const given = type === "deleted" ? undefined : keysOf(this.#select(object));
         keys = typeof given === "string" ? [given] : given;
       } finally {
         // Even if that threw, so that no stale object is left.
@@ -102,7 +109,7 @@ export class Watched<T extends KubeObject = KubeObject> {
     };
     this.#subscribe(hear, true);
     return {
-      get: (key) => this.#objects() && [...(filed.get(key)?.values() ?? [])].map(deepFreeze),
+      get: (key) => this.#objects() && [...(filed.get(key)?.values() ?? [])].map((it) => this.#read(it)),
       has: (key) => this.#objects() && filed.has(key),
       count: (key) => this.#objects() && (filed.get(key)?.size ?? 0),
     };
@@ -110,20 +117,24 @@ export class Watched<T extends KubeObject = KubeObject> {
 
   /** Calls the handler for each object already there, then for each change. Gives a function that stops it. */
   onChange(handler: (change: CacheChange<T>) => void): () => void {
-    return this.#subscribe(handler, false);
+    return this.#subscribe((change) => {
+      const { object, previous } = change;
+      if (!this.#fitNow().hasMore) return handler(change as CacheChange<T>);
+      handler({
+        ...change,
+        object: this.#select(object),
+        ...(previous && { previous: this.#select(previous) }),
+      } as CacheChange<T>);
+    }, false);
   }
 
   /** Calls back whenever `isLive` may have changed. */
   observe(observer: () => void): () => void {
-    return this.#informer.observe(observer);
+    return this.#watcher.observe(observer);
   }
 
-  #subscribe(hear: (change: CacheChange<T>) => void, isIndex: boolean): () => void {
-    return this.#informer.subscribe({
-      fields: this.#view.fields,
-      isIndex,
-      hear: hear as (change: CacheChange) => void,
-    });
+  #subscribe(hear: (change: CacheChange) => void, isIndex: boolean): () => void {
+    return this.#watcher.subscribers.add({ fields: this.#view.fields, isIndex, hear });
   }
 
   /** @internal */
@@ -135,22 +146,46 @@ export class Watched<T extends KubeObject = KubeObject> {
     return resource.namespaced ? keyOf({ namespace, name }) : name;
   }
 
-  #holdsFields(): boolean {
-    this.#hasSynced ||= this.#informer.holds(this.#view.fields);
-    return this.#hasSynced;
+  #fitNow(): { hasAll: boolean; hasMore: boolean } {
+    const stored = this.#watcher.store.fields;
+    if (!this.#fit || this.#fit.stored !== stored) {
+      const selected = this.#view.fields;
+      this.#fit = { stored, hasAll: covers(stored, selected), hasMore: !!stored && !covers(selected, stored) };
+    }
+    return this.#fit;
   }
 
-  #objects(): ReadonlyMap<string, T> {
+  /** Handlers get a selection that is not remembered, since most of them keep nothing. */
+  #select(stored: KubeObject): T {
+    return (this.#fitNow().hasMore ? project(stored, this.#view.fields) : stored) as T;
+  }
+
+  #read(stored: KubeObject): T {
+    if (!this.#fitNow().hasMore) return deepFreeze(stored) as T;
+    let selection = this.#selections.get(stored);
+    if (!selection) {
+      selection = deepFreeze(this.#select(stored));
+      this.#selections.set(stored, selection);
+    }
+    return selection;
+  }
+
+  #objects(): ReadonlyMap<string, KubeObject> {
     // An empty answer would look like "there are none".
-    if (!this.#holdsFields()) throw new TrimtabError(`the cache of ${this.#informer.name} has not synced yet`);
-    return this.#informer.store.objects as ReadonlyMap<string, T>;
+    if (!this.#fitNow().hasAll) throw new TrimtabError(`the cache of ${this.#watcher.name} has not synced yet`);
+    return this.#watcher.store.objects;
   }
 }
 
-/** Done on the way out, since most objects of a large cache are never read. */
-function deepFreeze<T>(value: T): T {
-  if (typeof value === "object" && value !== null && !Object.isFrozen(value)) {
-    for (const inner of Object.values(Object.freeze(value))) deepFreeze(inner);
+/** Done on the way out, since most objects of a large cache are never read. It loops, since one can be of any depth. */
+function deepFreeze<T extends object>(root: T): T {
+  if (Object.isFrozen(root)) return root;
+  const parts: object[] = [root];
+  for (const part of parts) {
+    for (const inner of Object.values(Object.freeze(part))) {
+      // Text, numbers and null count as frozen.
+      if (!Object.isFrozen(inner)) parts.push(inner);
+    }
   }
-  return value;
+  return root;
 }

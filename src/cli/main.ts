@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { InputError, TrimtabError } from "../api/errors.ts";
+import { offline } from "../client/offline.ts";
 import { type Command, dispatch } from "./command.ts";
 
 const COMMANDS: Record<string, Command> = {
@@ -32,3 +33,5 @@ try {
   console.error(error instanceof TrimtabError ? `trimtab: ${error.message}` : error);
   process.exitCode = error instanceof InputError ? 2 : 1;
 }
+// An operator's file that `generate` has imported may have left a server or a timer running.
+if (offline()) process.stdout.write("", () => process.exit());

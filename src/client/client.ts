@@ -1,16 +1,20 @@
 import { ConflictError, NotFoundError, TrimtabError } from "../api/errors.ts";
 import { type Draft, type KubeObject, type ObjectMeta, type Ref, refOf, type Target } from "../api/objects.ts";
 import { identitiesOf, type View } from "../api/view.ts";
+import { formatJson, parseJson } from "../documents/json.ts";
 import type { Clock, Random } from "../time/clock.ts";
+import { formatApplyBody } from "./apply-body.ts";
+import { Backoff } from "./backoff.ts";
 import type { Discovered, Discovery } from "./discovery.ts";
-import { Feed } from "./feed.ts";
 import { encodePatch, type Patch } from "./patches.ts";
 import { attemptOn, collectionPath, objectPath } from "./paths.ts";
-import type { Call, Caller, Requester } from "./requester.ts";
+import { isPassing, Reads } from "./reads.ts";
+import type { Call, Requester } from "./requester.ts";
+import { type ClientScope, narrowed } from "./scope.ts";
 import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
 import { Decoder, readable } from "./wire/decode.ts";
 import type { Change } from "./wire/format.ts";
-import { mayHaveWritten, recordingVetoes, type Write } from "./writes.ts";
+import { mayHaveWritten, type Write } from "./writes.ts";
 
 /** What every copy of a client shares. */
 export interface Connection {
@@ -23,13 +27,6 @@ export interface Connection {
   readonly namespace: string;
   readonly fieldManager: string;
   readonly dryRun: boolean;
-}
-
-export interface ClientScope extends Caller {
-  /** Has the server refuse a write that has a field it does not know, which it would otherwise drop. */
-  strict?: boolean | undefined;
-  /** Told of each write as it starts. The promise gives undefined if nothing was written. */
-  onWrite?: ((write: Promise<Write | undefined>) => void) | undefined;
 }
 
 export interface WriteOptions {
@@ -67,18 +64,15 @@ export class Client {
     this.#scope = scope;
   }
 
-  /** A client on the same connections, with another signal, timeout or flow. A `beforeWrite` adds to the one before. */
+  /**
+   * A client on the same connections, with more options. It keeps this client's guards: it stops when either signal
+   * aborts, runs both `beforeWrite` hooks, and is strict if either is.
+   *
+   * @example
+   * await client.with({ signal: AbortSignal.timeout(5000) }).delete(Pod, pod);
+   */
   with(scope: Partial<ClientScope>): Client {
-    const [outer, inner] = [this.#scope.beforeWrite, scope.beforeWrite];
-    const both: Caller["beforeWrite"] = (write) => {
-      outer?.(write);
-      inner?.(write);
-    };
-    return new Client(this.connection, {
-      ...this.#scope,
-      ...scope,
-      beforeWrite: inner ? recordingVetoes(both) : outer,
-    });
+    return new Client(this.connection, narrowed(this.#scope, scope));
   }
 
   /** Reads the newest state. Throws a NotFoundError if there is no such object. */
@@ -93,12 +87,12 @@ export class Client {
 
   /** Reads the newest state, across all namespaces unless the view names one. */
   async list<Seen extends KubeObject>(view: View<unknown, Seen>): Promise<{ items: Seen[]; resourceVersion: string }> {
-    return (await this.feed(view).list()) as { items: Seen[]; resourceVersion: string };
+    return (await this.reads(view).list()) as { items: Seen[]; resourceVersion: string };
   }
 
   /**
    * Gives each change after `resourceVersion`, or without one, each object as ADDED and then each change.
-   * It reconnects by itself, and throws a GoneError if the server has forgotten where it was.
+   * It reconnects by itself, and throws a GoneError if the server has forgotten its place or has gone back before it.
    */
   async *watch<Seen extends KubeObject>(
     view: View<unknown, Seen>,
@@ -108,22 +102,39 @@ export class Client {
       ? { items: [], resourceVersion: options.resourceVersion }
       : await this.list(view);
     for (const object of items) yield { type: "ADDED", object };
-    for await (const events of this.feed(view).follow({ ...options, resourceVersion })) {
-      for (const event of events) if (event.type !== "BOOKMARK") yield event as Change<Seen>;
+    const reads = this.reads(view);
+    const backoff = new Backoff(this.connection.clock, this.connection.random);
+    let position = resourceVersion;
+    let wasInterrupted = false;
+    for (;;) {
+      try {
+        if (wasInterrupted) await reads.checkPosition(position);
+        wasInterrupted = false;
+        for await (const events of reads.watch({ resourceVersion: position })) {
+          position = events.at(-1)?.object.metadata.resourceVersion ?? position;
+          for (const event of events) if (event.type !== "BOOKMARK") yield event as Change<Seen>;
+        }
+      } catch (error) {
+        this.#scope.signal?.throwIfAborted();
+        if (!isPassing(error)) throw error;
+        options.onInterrupted?.(error);
+        wasInterrupted = true;
+        await backoff.wait(this.#scope.signal);
+      }
     }
   }
 
-  /** The list and watch that a cache is built on. */
-  feed(view: View): Feed {
+  /** @internal The requests that a cache is built on. */
+  reads(view: View): Reads {
     const { requester, clock, random } = this.connection;
-    return new Feed(view, requester, this.#scope, clock, random);
+    return new Reads(view, requester, this.#scope, clock, random);
   }
 
   async create<Whole, Seen extends KubeObject>(view: View<Whole, Seen>, draft: NoInfer<Draft<Whole>>): Promise<Seen> {
     const { name, generateName, namespace } = draft.metadata ?? {};
     const ref = this.#locate(view, { name: name ?? `${generateName ?? ""}*`, namespace });
     const path = collectionPath(view.resource, ref.namespace);
-    const call = this.#call("create", "POST", view, ref, { path, body: this.#bodyOf(view, draft, ref) });
+    const call = this.#call("create", "POST", view, ref, { path, body: formatJson(completed(view, draft, ref)) });
     return this.#write(view, { ...ref, name }, call);
   }
 
@@ -134,7 +145,7 @@ export class Client {
     { subresource }: WriteOptions = {},
   ): Promise<Seen> {
     const ref = this.#locate(view, object);
-    const call = this.#call("update", "PUT", view, ref, { body: JSON.stringify(object) }, subresource);
+    const call = this.#call("update", "PUT", view, ref, { body: formatJson(object) }, subresource);
     if (!("kind" in object) || !ref.resourceVersion) {
       throw new TypeError(`cannot ${call.attempt}: only a whole object, as it was read, can be sent back. Use patch`);
     }
@@ -163,7 +174,8 @@ export class Client {
     const ref = this.#locate(view, draft);
     const { force, fieldManager = this.connection.fieldManager, subresource } = options;
     const headers = { "content-type": "application/apply-patch+yaml" };
-    const extra = { headers, query: { fieldManager, force }, body: this.#bodyOf(view, draft, ref) };
+    const body = formatApplyBody(view.resource, completed(view, draft, ref));
+    const extra = { headers, query: { fieldManager, force }, body };
     return this.#write(view, ref, this.#call("apply", "PATCH", view, ref, extra, subresource));
   }
 
@@ -173,7 +185,7 @@ export class Client {
    */
   async delete(view: View, target: Target, options: DeleteOptions = {}): Promise<boolean> {
     return this.#remove(view, target, options, (ref, deleteOptions) =>
-      this.#call("delete", "DELETE", view, ref, { body: JSON.stringify(deleteOptions) }),
+      this.#call("delete", "DELETE", view, ref, { body: formatJson(deleteOptions) }),
     );
   }
 
@@ -181,7 +193,7 @@ export class Client {
   async evict(view: View, target: Target, options: DeleteOptions = {}): Promise<boolean> {
     return this.#remove(view, target, options, (ref, deleteOptions) => {
       const metadata = { name: ref.name, namespace: ref.namespace };
-      const body = JSON.stringify({ apiVersion: "policy/v1", kind: "Eviction", metadata, deleteOptions });
+      const body = formatJson({ apiVersion: "policy/v1", kind: "Eviction", metadata, deleteOptions });
       return this.#call("create", "POST", view, ref, { body }, "eviction");
     });
   }
@@ -206,10 +218,10 @@ export class Client {
     const headers = Object.fromEntries(
       Object.entries(rest.headers ?? {}).map(([name, it]) => [name.toLowerCase(), it]),
     );
-    const call = { ...rest, method, path, headers, body: JSON.stringify(body), attempt: `${method} ${path}` };
+    const call = { ...rest, method, path, headers, body: formatJson(body), attempt: `${method} ${path}` };
     return this.connection.requester.send(call, this.#scope, async (response) => {
       const text = (await readBody(response)).toString();
-      return /json/.test(String(response.headers["content-type"])) ? readable(() => JSON.parse(text)) : text;
+      return (/json/.test(String(response.headers["content-type"])) ? readable(() => parseJson(text)) : text) as Reply;
     });
   }
 
@@ -226,10 +238,6 @@ export class Client {
     const { name, namespace, uid, resourceVersion } = refOf(target);
     const home = resource.namespaced ? (namespace ?? query.namespace ?? this.connection.namespace) : undefined;
     return { name, namespace: home, uid, resourceVersion };
-  }
-
-  #bodyOf({ resource: { apiVersion, kind } }: View, draft: { metadata?: object }, { namespace }: Ref): string {
-    return JSON.stringify({ ...draft, apiVersion, kind, metadata: { ...draft.metadata, namespace } });
   }
 
   #call(
@@ -309,20 +317,25 @@ export class Client {
     sending: Promise<T>,
     effectOf: (reply: T) => Partial<Write>,
   ): Promise<T> {
-    const { namespace, name } = ref;
+    const target = { resource, namespace: ref.namespace, name: ref.name };
     if (this.connection.dryRun) return sending;
     this.#scope.onWrite?.(
       sending.then(
-        (reply) => ({ resource, namespace, name, ...effectOf(reply) }),
-        (error) => (mayHaveWritten(error) ? { resource, namespace, name } : undefined),
+        (reply) => ({ ...target, ...effectOf(reply) }),
+        (error) => (mayHaveWritten(error) ? target : undefined),
       ),
+      target,
     );
     return sending;
   }
 }
 
+function completed({ resource: { apiVersion, kind } }: View, draft: { metadata?: object }, { namespace }: Ref): object {
+  return { ...draft, apiVersion, kind, metadata: { ...draft.metadata, namespace } };
+}
+
 /** A missing resource type is a 404 too, but names no object. */
-function saysAbsent(error: unknown, target: Target): boolean {
+export function saysAbsent(error: unknown, target: Target): boolean {
   return error instanceof NotFoundError && error.status.details?.name === refOf(target).name;
 }
 

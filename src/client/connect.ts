@@ -6,6 +6,7 @@ import { type ClusterChoice, findCluster } from "./auth/find-cluster.ts";
 import { Client } from "./client.ts";
 import { Discovery } from "./discovery.ts";
 import { HttpTransport } from "./http/http-transport.ts";
+import { offline } from "./offline.ts";
 import { rateSettings } from "./rate-settings.ts";
 import { Requester } from "./requester.ts";
 import type { Transport } from "./transport.ts";
@@ -29,8 +30,8 @@ export interface ConnectOptions extends ClusterChoice {
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const { name = "trimtab", clock = systemClock, random = systemRandom, dryRun = false } = options;
   const { qps, burst } = parseSettings(section(rateSettings), { qps: options.qps, burst: options.burst }, name);
-  let { transport } = options;
-  let namespace = "default";
+  let transport = offline()?.transport ?? options.transport;
+  let namespace = offline()?.namespace ?? "default";
   if (!transport) {
     const access = await findCluster(options, process.env);
     transport = new HttpTransport(access, clock, process.env);

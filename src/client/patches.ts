@@ -1,4 +1,5 @@
 import type { Ref } from "../api/objects.ts";
+import { formatJson } from "../documents/json.ts";
 
 /** Any part of `T`. A null removes a field. */
 export type MergePatch<T> = T extends readonly unknown[]
@@ -29,13 +30,13 @@ export function encodePatch(patch: Patch<unknown>, guards: Preconditions): { con
   const given = Object.entries(guards).filter(([, value]) => value !== undefined);
   if ("json" in patch) {
     const guarding = given.map(([name, value]) => ({ op: "replace", path: `/metadata/${name}`, value }));
-    return { contentType: "application/json-patch+json", body: JSON.stringify([...patch.json, ...guarding]) };
+    return { contentType: "application/json-patch+json", body: formatJson([...patch.json, ...guarding]) };
   }
   if (!("merge" in patch || "strategic" in patch)) {
     throw new TypeError("a patch must be { merge: ... }, { strategic: ... } or { json: [...] }");
   }
   const [type, changes] = "merge" in patch ? ["merge", patch.merge] : ["strategic-merge", patch.strategic];
   const { metadata, ...rest } = changes as { metadata?: object };
-  const body = JSON.stringify({ ...rest, metadata: { ...Object.fromEntries(given), ...metadata } });
+  const body = formatJson({ ...rest, metadata: { ...metadata, ...Object.fromEntries(given) } });
   return { contentType: `application/${type}-patch+json`, body };
 }

@@ -1,4 +1,4 @@
-import { TrimtabError } from "../api/errors.ts";
+import { InvalidSpecError, TrimtabError } from "../api/errors.ts";
 import type { Clock } from "../time/clock.ts";
 import { type Duration, toMilliseconds } from "../time/duration.ts";
 import { exponential, type Limiter } from "./limiters.ts";
@@ -7,6 +7,10 @@ import { TokenBucket } from "./token-bucket.ts";
 
 /** Throw this when trying again cannot help. The key runs again when it next changes. */
 export class TerminalError extends TrimtabError {}
+
+export function isTerminal(error: unknown): boolean {
+  return error instanceof TerminalError || error instanceof InvalidSpecError;
+}
 
 export interface Failure {
   key: string;
@@ -51,7 +55,7 @@ export class Retries {
 
   /** Milliseconds to wait, or undefined to give up. */
   delayAfter(failure: Failure): number | undefined {
-    if (failure.error instanceof TerminalError) return undefined;
+    if (isTerminal(failure.error)) return undefined;
     const { retryPolicy, limiter } = this.#options;
     const { attempts } = this.#settings;
     const verdict = retryPolicy?.(failure) ?? (attempts > 0 && failure.attempts >= attempts ? "give-up" : "backoff");

@@ -1,16 +1,22 @@
+import { isBuiltIn } from "../api/built-in.ts";
 import { type KubeObject, keyOf, type ObjectMeta, type Target } from "../api/objects.ts";
 import { controllerOf, refersTo } from "../api/owners.ts";
 import { including, type View } from "../api/view.ts";
+import type { Cache } from "../cache/cache.ts";
 import type { Watched } from "../cache/watched.ts";
 import type { Outcome } from "../queue/work-queue.ts";
 import type { Context } from "./context.ts";
 import type { Blueprint, Controller, ControllerOptions, Source } from "./controller.ts";
-import { type ObjectContext, Reconciled } from "./object-context.ts";
+import { Finalizer } from "./finalizer.ts";
+import type { ObjectContext } from "./object-context.ts";
+import { type Finalizing, runForObject, type Step } from "./object-run.ts";
 import type { Predicate } from "./predicates.ts";
 import type { Act, Verb } from "./rights.ts";
 
 /** What a builder needs from the manager. */
 export interface Host {
+  name: string;
+  cache: Cache;
   watch(view: View): Watched;
   require(view: View, act: Act): void;
   inShard<V extends View>(view: V): V;
@@ -92,8 +98,10 @@ export type Reconciler<Whole, Seen> = (object: Seen, context: ObjectContext<Whol
 export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   readonly #controller: string;
   readonly #when: Predicate<Seen> | undefined;
-  #view: View<Whole, Seen>;
-  #finalizer: { name: string; cleanUp: Reconciler<Whole, Seen> } | undefined;
+  /** As the author gave it. `#view` also has the shard's selector. */
+  readonly #givenView: View<Whole, Seen>;
+  readonly #view: View<Whole, Seen>;
+  #finalizing: Finalizing | undefined;
 
   constructor(
     host: Host,
@@ -103,11 +111,19 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   ) {
     super(host, name, options);
     this.#controller = name;
+    this.#givenView = view;
     this.#view = host.inShard(view);
     this.#when = when;
+    // A custom resource's status is its controller's to write. That of a built-in kind is mostly someone else's.
+    if (!isBuiltIn(view.resource)) this.mayNeed(view, ["patch"], "status");
   }
 
-  /** When one of these objects changes, reconciles the object that controls it. */
+  /**
+   * When one of these objects changes, reconciles the object that controls it. It also declares the rights to `apply` them.
+   *
+   * @example
+   * manager.controller(Website).owns(Deployment).owns(Service, { when: generationChanged }).reconcile(reconcile);
+   */
   owns<Child extends KubeObject>(view: View<unknown, Child>, options?: WatchOptions<NoInfer<Child>>): this {
     const { resource } = this.#view;
     const ownerOf = (child: { metadata: ObjectMeta }): Targets => {
@@ -115,6 +131,7 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
       if (!owner || !refersTo(owner, resource)) return undefined;
       return { name: owner.name, namespace: resource.namespaced ? child.metadata.namespace : undefined };
     };
+    this.mayNeed(view, ["create", "patch"]);
     // Where the server guards owner references, as OpenShift's does, setting one takes this right.
     this.mayNeed(this.#view, ["update"], "finalizers");
     return this.watches(including(view, { metadata: { ownerReferences: true } }), ownerOf, options);
@@ -123,53 +140,49 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   /**
    * Adds the finalizer before the first reconcile. Once the object is deleted, `cleanUp` runs in the reconcile's
    * place, and the finalizer goes when it returns without asking for a requeue. It may run more than once.
+   * It also runs for an object that has left the view's filter by then.
+   *
+   * @example
+   * manager.controller(Website).finalizer("example.com/dns", (site) => dns.remove(site.spec.host)).reconcile(reconcile);
    */
   finalizer(name: string, cleanUp: Reconciler<Whole, Seen>): this {
-    if (this.#finalizer) throw new TypeError(`controller ${this.#controller} already has a finalizer`);
-    this.#finalizer = { name, cleanUp };
-    this.#view = including(this.#view, { metadata: { finalizers: true } });
+    if (this.#finalizing) throw new TypeError(`controller ${this.#controller} already has a finalizer`);
+    const finalizer = new Finalizer(name, this.#givenView, `${this.host.name}/${this.#controller}`);
+    const view = including(this.#view, finalizer.fields);
+    const watched = this.host.watch(view);
+    const strays = finalizer.strays && this.host.watch(this.host.inShard(finalizer.strays));
+    const keysOf = (object: KubeObject): string[] => [keyOf(object)];
+    const awaitsCleanUp = (object: KubeObject): boolean => finalizer.awaitsCleanUp(object);
+    // These are apart from the author's `when`, which must not leave an object stuck.
+    this.listen({ watched, keysOf, when: awaitsCleanUp, skipsDeletions: true });
+    if (strays) {
+      this.listen({ watched: strays, keysOf, when: awaitsCleanUp, skipsDeletions: true });
+      // Either watch can be the first to hear, so an object is also looked at as it leaves the filter.
+      this.listen({ watched, keysOf, when: (object) => !watched.has(object) });
+    }
+    this.#finalizing = { finalizer, cleanUp: cleanUp as unknown as Step, view, watched, strays };
     return this.needs(this.#view, ["patch"]);
   }
 
   /** Gets the cached object. It is not called for one that no longer exists: to act on a deletion, use a finalizer. */
   reconcile(reconcile: Reconciler<Whole, Seen>): Controller {
-    const primary = this.host.watch(this.#view);
-    const when: Predicate<Seen> = (object, previous) =>
-      this.#awaitsCleanUp(object) || (this.#when?.(object, previous) ?? true);
+    const view = this.#view;
+    const watched = this.host.watch(view);
     this.listen({
-      watched: primary,
+      watched,
       keysOf: (object) => [keyOf(object)],
-      when: when as Source["when"],
+      when: this.#when as Source["when"],
       skipsDeletions: true,
     });
-    const run: Blueprint["reconcile"] = (key, context) => {
-      const object = primary.get(key);
-      if (!object) return undefined;
-      const subject = { view: this.#view, reporter: controller.about(this.#view, object) };
-      return this.#withFinalizer(new Reconciled(object, context, subject), reconcile);
+    const parts = {
+      view,
+      watched,
+      reconcile: reconcile as unknown as Step,
+      finalizing: this.#finalizing,
+      cache: this.host.cache,
+      reporterFor: (object: KubeObject) => controller.about(view, object),
     };
-    const controller: Controller = this.finish(run, primary, this.#view);
+    const controller: Controller = this.finish((key, context) => runForObject(parts, key, context), watched, view);
     return controller;
-  }
-
-  /** No predicate may leave an object stuck on our finalizer. */
-  #awaitsCleanUp({ metadata }: { metadata: ObjectMeta }): boolean {
-    return !!this.#finalizer && !!metadata.deletionTimestamp && !!metadata.finalizers?.includes(this.#finalizer.name);
-  }
-
-  async #withFinalizer(reconciled: Reconciled, reconcile: Reconciler<Whole, Seen>): Promise<Outcome> {
-    const call = (step: Reconciler<Whole, Seen>): Promise<Outcome> | Outcome =>
-      step(reconciled.latest as Seen, reconciled.context as unknown as ObjectContext<Whole>);
-    if (!this.#finalizer) return call(reconcile);
-    const { name, cleanUp } = this.#finalizer;
-    const finalizers = (): string[] => (reconciled.latest.metadata as ObjectMeta).finalizers ?? [];
-    if (!reconciled.latest.metadata.deletionTimestamp) {
-      if (!finalizers().includes(name)) await reconciled.setFinalizers([...finalizers(), name]);
-      return call(reconcile);
-    }
-    if (!finalizers().includes(name)) return;
-    const outcome = await call(cleanUp);
-    if (outcome?.requeueAfter === undefined) await reconciled.setFinalizers(finalizers().filter((it) => it !== name));
-    return outcome;
   }
 }

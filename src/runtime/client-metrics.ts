@@ -1,5 +1,5 @@
 import type { Cache } from "../cache/cache.ts";
-import type { Informer } from "../cache/informer.ts";
+import type { Watcher } from "../cache/watcher.ts";
 import type { Client } from "../client/client.ts";
 import { LATENCY_BUCKETS, type Metrics } from "./metrics.ts";
 
@@ -28,8 +28,8 @@ export function measureClient(metrics: Metrics, { connection: { requester, trans
 }
 
 export function measureCache(metrics: Metrics, cache: Cache, { connection: { clock } }: Client): void {
-  const gauge = (name: string, help: string, read: (informer: Informer) => number): void =>
-    metrics.gauge(name, help, ["watch"], () => cache.informers.map((it) => [{ watch: it.name }, read(it)]));
+  const gauge = (name: string, help: string, read: (watcher: Watcher) => number): void =>
+    metrics.gauge(name, help, ["watch"], () => cache.watchers.map((it) => [{ watch: it.name }, read(it)]));
   gauge("trimtab_watch_live", "1 while the list is in and the watch is open.", ({ isLive }) => Number(isLive));
   gauge("trimtab_watch_objects", "Objects cached.", ({ store }) => store.objects.size);
   gauge(

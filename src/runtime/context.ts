@@ -1,3 +1,4 @@
+import { covers } from "../api/fields.ts";
 import type { Logger } from "../api/log.ts";
 import type { KubeObject, Target } from "../api/objects.ts";
 import { including, type View } from "../api/view.ts";
@@ -8,6 +9,8 @@ import type { Clock } from "../time/clock.ts";
 import { type Duration, toMilliseconds } from "../time/duration.ts";
 import type { Scope } from "../time/scope.ts";
 import { sleep, unlessAborted } from "../time/wait.ts";
+
+const LABELS = { metadata: { labels: true } } as const;
 
 /** Throw this from `beforeWrite` when the reason for a write has gone. The reconcile runs again, and has not failed. */
 export class Veto extends Error {}
@@ -22,7 +25,7 @@ export interface Context {
   readonly clock: Clock;
   /** Waits on the clock, holding the worker. For more than a moment, return `requeueAfter` instead. */
   sleep(duration: Duration): Promise<void>;
-  /** Reads the cache, once it has seen this reconcile's writes. A view not yet watched is watched from then on. */
+  /** Reads the cache, once it has seen this reconcile's writes. A view not yet watched is watched until it goes unread for 5 min. */
   get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen | undefined>;
   /** As `get`. Narrow it with `options`: each distinct `where()` is another watch. */
   list<Seen extends KubeObject>(view: View<unknown, Seen>, options?: ListOptions): Promise<Seen[]>;
@@ -42,10 +45,14 @@ export function createContext({ client, cache, signal, createLog, onWrite }: Run
   let log: Logger | undefined;
   const unseen = new Set<Promise<void>>();
   const read = async <Seen extends KubeObject>(view: View<unknown, Seen>): Promise<Watched<Seen>> => {
-    const watched = cache.watch(view);
     await unlessAborted(Promise.all(unseen), signal);
-    await watched.synced(signal);
-    return watched;
+    return cache.read(view, signal);
+  };
+  const list = async <Seen extends KubeObject>(view: View<unknown, Seen>, options?: ListOptions): Promise<Seen[]> => {
+    if (options?.labels === undefined || covers(view.fields, LABELS)) return (await read(view)).list(options);
+    // The labels are needed to choose the objects, and are no part of what the view gives.
+    const [labelled, selected] = [await read(including(view, LABELS)), await read(view)];
+    return labelled.list(options).map((object) => selected.get(object) as Seen);
   };
   return {
     client: client.with({
@@ -66,9 +73,6 @@ export function createContext({ client, cache, signal, createLog, onWrite }: Run
     clock: client.connection.clock,
     sleep: (duration) => sleep(client.connection.clock, toMilliseconds(duration), signal),
     get: async (view, target) => (await read(view)).get(target),
-    list: async (view, options) =>
-      (await read(options?.labels === undefined ? view : including(view, { metadata: { labels: true } }))).list(
-        options,
-      ),
+    list,
   };
 }

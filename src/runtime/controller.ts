@@ -1,12 +1,12 @@
 import { ConflictError, messageOf, TrimtabError } from "../api/errors.ts";
 import { errorFields, type Logger } from "../api/log.ts";
-import { type KubeObject, keyOf, type Target } from "../api/objects.ts";
+import { hasReached, type KubeObject, keyOf, type Target } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { CacheChange } from "../cache/store.ts";
 import type { Watched } from "../cache/watched.ts";
 import type { Client } from "../client/client.ts";
-import { type Failure, type RetryOptions, TerminalError } from "../queue/retry.ts";
+import { type Failure, isTerminal, type RetryOptions } from "../queue/retry.ts";
 import type { QueueTuning } from "../queue/settings.ts";
 import { type AddOptions, type Outcome, WorkQueue } from "../queue/work-queue.ts";
 import type { Clock, Timer } from "../time/clock.ts";
@@ -38,7 +38,7 @@ export interface ControllerOptions extends QueueTuning, RetryOptions {
   tunedBy?: string | undefined;
   /** Refuses a shard that is cut finer than this. `false` runs in any shard. Default: refuses one that does not cut its keys. */
   needsWhole?: Span | false | undefined;
-  /** Called when a failed key will not be retried: after `attempts`, a TerminalError, or a policy's "give-up". */
+  /** Called when a failed key will not be retried: after `attempts`, a TerminalError or InvalidSpecError, or a policy's "give-up". */
   onGiveUp?: ((failure: Failure) => void) | undefined;
 }
 
@@ -233,11 +233,23 @@ export class ControllerLoop implements Controller {
   #hear({ keysOf, when, skipsDeletions }: Source, { type, object, previous, isReplay }: CacheChange): void {
     if (type === "deleted" && skipsDeletions) return;
     const changedFrom = isReplay ? undefined : previous;
-    if (when && !when(object, changedFrom)) return;
+    // After a restore of etcd an object can go back, and lose what a reconcile wrote. It is then taken as new.
+    const wentBack = changedFrom && hasReached(changedFrom.metadata.resourceVersion, object.metadata.resourceVersion);
+    if (when && !this.#passes(when, object, wentBack ? undefined : changedFrom)) return;
     const options = { priority: isReplay ? REPLAY_PRIORITY : 0 };
     // An object that moved from one owner to another concerns both.
     for (const key of changedFrom ? [...keysOf(changedFrom), ...keysOf(object)] : keysOf(object)) {
       this.#queue.add(key, options);
+    }
+  }
+
+  /** A predicate that throws, as on an object that nests too deep to compare, must not hide the change. */
+  #passes(when: Predicate<KubeObject>, object: KubeObject, previous: KubeObject | undefined): boolean {
+    try {
+      return when(object, previous);
+    } catch (error) {
+      this.#log.error({ object: keyOf(object), ...errorFields(error) }, "a predicate threw, so the change counts");
+      return true;
     }
   }
 
@@ -291,7 +303,7 @@ export class ControllerLoop implements Controller {
     this.#metrics.reconciled("error");
     this.#lastError = `${key}: ${messageOf(error)}`;
     if (error instanceof ConflictError) this.#conflicts++;
-    if (error instanceof TerminalError) this.#metrics.terminalError();
+    if (isTerminal(error)) this.#metrics.terminalError();
     if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) {
       this.#metrics.crash();
     }

@@ -1,4 +1,4 @@
-import { InputError, messageOf, TrimtabError } from "../api/errors.ts";
+import { InputError, TrimtabError } from "../api/errors.ts";
 import { Event, Lease } from "../api/kinds.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import type { KubeObject } from "../api/objects.ts";
@@ -8,6 +8,7 @@ import type { Watched } from "../cache/watched.ts";
 import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
 import type { Cap } from "../client/flows.ts";
+import { offline } from "../client/offline.ts";
 import { rateSettings } from "../client/rate-settings.ts";
 import { section } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";
@@ -96,6 +97,8 @@ export class Manager {
     this.#fenced = client.with({ beforeWrite: () => this.#assertLeading() });
     this.#events = new EventRecorder(this.#fenced, this.#work, this.log, this.metrics);
     this.#host = {
+      name: options.name,
+      cache: this.#cache,
       watch: (view) => this.watch(view),
       require: (view, act) => this.#require(view, act),
       inShard: (view) => this.inShard(view),
@@ -166,7 +169,7 @@ export class Manager {
   /** The work that is under way, owed now, or to be retried. A manager with none has settled. */
   *pending(): Generator<string> {
     if (this.#phase === "stopping") return;
-    yield* this.#watchProblems();
+    yield* this.#cache.problems();
     yield* this.#runnables.pending();
     if (this.#events.isSending) yield "Events are being written";
     for (const controller of this.isLeading ? this.#controllers : []) yield* controller.pending();
@@ -204,7 +207,7 @@ export class Manager {
       problems: this.problems(),
       client: { ...flows.cap, inFlight: pacer.inFlight, inFlightLimit: pacer.limit },
       controllers: this.#controllers.map((it) => it.status()),
-      watches: this.#cache.informers.map((it) => watchStatusOf(it, at)),
+      watches: this.#cache.watchers.map((it) => watchStatusOf(it, at)),
       config: this.config,
     };
   }
@@ -213,7 +216,7 @@ export class Manager {
   problems(): string[] {
     const phase = this.#phase === "running" ? [] : [`the manager is ${this.#phase}`];
     const parts = [this.#runnables, ...this.#controllers];
-    return [...phase, ...this.#watchProblems(), ...parts.flatMap((part) => part.problems())];
+    return [...phase, ...this.#cache.problems(), ...parts.flatMap((part) => part.problems())];
   }
 
   /**
@@ -237,6 +240,7 @@ export class Manager {
   async start(): Promise<void> {
     if (this.#phase !== "new") throw new TrimtabError("a manager runs only once");
     this.#phase = "starting";
+    if (offline()) return new Promise(() => offline()?.onStart(this));
     try {
       await this.#prepare();
       this.#life.throwIfAborted();
@@ -296,7 +300,7 @@ export class Manager {
     } finally {
       startUp.abort();
     }
-    const cached = Object.fromEntries(this.#cache.informers.map(({ name, store }) => [name, store.objects.size]));
+    const cached = Object.fromEntries(this.#cache.watchers.map(({ name, store }) => [name, store.objects.size]));
     this.log.info({ cached, status: this.statusUrl }, "caches are synced");
   }
 
@@ -339,12 +343,6 @@ export class Manager {
     await this.#cache.stop();
     this.#status?.close();
     if (!this.#options.transport) this.client.close();
-  }
-
-  #watchProblems(): string[] {
-    return this.#cache.informers
-      .filter(({ isLive, awaitsDefinition }) => !isLive && !awaitsDefinition)
-      .map(({ name, error }) => `watch ${name}: ${error === undefined ? "not synced yet" : messageOf(error)}`);
   }
 
   #assertLeading(): void {

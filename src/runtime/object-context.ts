@@ -1,101 +1,76 @@
-import { isDeepStrictEqual } from "node:util";
-import { type Condition, withCondition } from "../api/conditions.ts";
-import { covers } from "../api/fields.ts";
-import { type Draft, isRecord, type KubeObject, type ObjectMeta } from "../api/objects.ts";
-import { withController } from "../api/owners.ts";
+import type { Condition } from "../api/conditions.ts";
+import type { Draft, KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
-import type { MergePatch } from "../client/patches.ts";
+import type { Cache } from "../cache/cache.ts";
+import { type ApplyOptions, Children } from "./children.ts";
 import type { Context } from "./context.ts";
+import type { Reconciled } from "./reconciled.ts";
 import type { Reporter } from "./reporter.ts";
 
 type StatusOf<Whole> = Whole extends { status?: infer Status } ? NonNullable<Status> : never;
+
+/** Some fields of a status. Each is given whole, or as `undefined` or `null` to remove it. */
+export type StatusUpdate<Status> = { [Name in keyof Status]?: Status[Name] | null | undefined };
 
 /** A context with helpers for the object being reconciled. */
 export interface ObjectContext<Whole = unknown> extends Context, Reporter {
   /**
    * Makes a child match the draft, by forced server-side apply, with the reconciled object as its controller.
    * Its name and namespace default to the owner's.
+   *
+   * It changes only an object that this owner made. For any other it records a Warning and throws a NotOwnedError,
+   * unless `adopt` is set and that object has no controller. It makes and adopts nothing for an owner that is being
+   * deleted: see `confirmOwner`.
+   *
+   * @example
+   * await apply(Secret, { stringData: { password } });
+   * await apply(Service, { metadata: { name: "legacy" }, spec }, { adopt: true });
    */
-  apply<Child, Seen extends KubeObject>(view: View<Child, Seen>, draft: NoInfer<Partial<Draft<Child>>>): Promise<Seen>;
-  /** Merges these fields into the status. Writes nothing if it already has them. */
-  setStatus(status: MergePatch<StatusOf<Whole>>): Promise<void>;
-  /** Sets one of `status.conditions`, for the generation being reconciled. Writes nothing if it is already so. */
+  apply<Child, Seen extends KubeObject>(
+    view: View<Child, Seen>,
+    draft: NoInfer<Partial<Draft<Child>>>,
+    options?: ApplyOptions,
+  ): Promise<Seen>;
+  /**
+   * Asks the server whether the reconciled object may still be given children, which `apply` does for you.
+   * If the object is being deleted it throws an OwnerDeletedError, which ends the reconcile and is no failure.
+   *
+   * @example
+   * await confirmOwner();
+   * await client.create(Job, { metadata: withController({ generateName: "backup-", namespace }, Db.resource, db.metadata), spec });
+   */
+  confirmOwner(): Promise<void>;
+  /**
+   * Makes each of these fields of the status end as given, and sets the conditions, in one write. Other fields stay.
+   * It writes nothing if all is already so.
+   *
+   * @example
+   * await setStatus({ replicas: 3, lastError: undefined }, { type: "Ready", status: "True", reason: "Up" });
+   */
+  setStatus(status: StatusUpdate<StatusOf<Whole>>, ...conditions: Condition[]): Promise<void>;
+  /**
+   * Sets one of `status.conditions`, for the generation being reconciled. It writes nothing if it is already so.
+   *
+   * @example
+   * await setCondition({ type: "Ready", status: "False", reason: "ImageMissing", message: "spec.image is not set" });
+   */
   setCondition(condition: Condition): Promise<void>;
 }
 
-interface Subject {
-  view: View;
-  reporter: Reporter;
-}
-
-type WithStatus = KubeObject & { status?: { conditions?: Condition[] } };
-
-/** The object being reconciled, as our own writes to it have left it. */
-export class Reconciled {
-  latest: WithStatus;
-  readonly context: ObjectContext;
-  readonly #view: View;
-  #writes: Promise<unknown> = Promise.resolve();
-
-  constructor(object: KubeObject, context: Context, { view, reporter }: Subject) {
-    const { resource } = view;
-    const { name, namespace, generation } = object.metadata;
-    this.latest = object;
-    this.#view = view;
-    const helpers: Omit<ObjectContext, keyof Context> = {
-      apply: async (child, draft) => {
-        const placed = {
-          name,
-          ...(child.resource.namespaced && { namespace }),
-          ...(draft as { metadata?: ObjectMeta }).metadata,
-        };
-        const metadata = withController(placed, resource, object.metadata) as { name: string };
-        return context.client.apply(child, { ...draft, metadata }, { force: true });
-      },
-      setStatus: (status) => this.#patchStatus(() => (isAlreadySo(this.latest.status, status) ? undefined : status)),
-      setCondition: (condition) =>
-        this.#patchStatus(() => this.#statusWith({ observedGeneration: generation, ...condition })),
-      ...reporter,
-    };
-    this.context = Object.assign(context, helpers);
-  }
-
-  /** A merge patch replaces the whole list, so it is guarded against another writer's change. */
-  async setFinalizers(finalizers: string[]): Promise<void> {
-    const patch = { merge: { metadata: { finalizers } } };
-    this.latest = await this.context.client.patch(this.#view, this.latest, patch, { ifUnchanged: true });
-  }
-
-  #statusWith(condition: Condition): object | undefined {
-    if (!covers(this.#view.fields, { status: { conditions: true } })) {
-      throw new TypeError(
-        "setCondition needs status.conditions to be selected, or it would erase the other conditions",
-      );
-    }
-    const before = this.latest.status?.conditions ?? [];
-    const conditions = withCondition(before, condition, this.context.clock.now());
-    return conditions === before ? undefined : { conditions };
-  }
-
-  /**
-   * Always guarded by version: a custom resource's status ignores the UID, and could land on a successor.
-   * Writes take turns, so that each starts from the one before.
-   */
-  #patchStatus(change: () => unknown): Promise<void> {
-    const writing = this.#writes.then(async () => {
-      const status = change();
-      if (status === undefined) return;
-      const options = { subresource: "status", ifUnchanged: true };
-      this.latest = await this.context.client.patch(this.#view, this.latest, { merge: { status } }, options);
-    });
-    this.#writes = writing.catch(() => {});
-    return writing;
-  }
-}
-
-/** Whether a merge patch would change nothing. */
-function isAlreadySo(current: unknown, patch: unknown): boolean {
-  if (patch === undefined) return true;
-  if (!isRecord(patch)) return isDeepStrictEqual(current ?? null, patch);
-  return isRecord(current) && Object.entries(patch).every(([name, value]) => isAlreadySo(current[name], value));
+/** Adds to the context in place, since a copy would run its lazy getters. */
+export function withObjectHelpers(
+  context: Context,
+  reconciled: Reconciled,
+  reporter: Reporter,
+  cache: Cache,
+): ObjectContext {
+  const children = new Children(reconciled, cache, reporter);
+  const helpers: Omit<ObjectContext, keyof Context> = {
+    apply: (view, draft, options) => children.apply(view, draft, options) as Promise<never>,
+    confirmOwner: () => reconciled.confirmOwner(),
+    setStatus: (status, ...conditions) => reconciled.setStatus(status, conditions),
+    setCondition: (condition) => reconciled.setStatus({}, [condition]),
+    ...reporter,
+  };
+  return Object.assign(context, helpers, { client: reconciled.followedClient });
 }

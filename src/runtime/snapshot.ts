@@ -1,6 +1,6 @@
 /** What `/status` serves, and `trimtab status` reads. Times are milliseconds. */
 import { messageOf } from "../api/errors.ts";
-import type { Informer } from "../cache/informer.ts";
+import type { Watcher } from "../cache/watcher.ts";
 import type { FlowActivity } from "../client/flows.ts";
 import type { QueueSettings } from "../queue/settings.ts";
 import type { QueueState } from "../queue/work-queue.ts";
@@ -67,7 +67,7 @@ export function limitOf(
 }
 
 export function watchStatusOf(
-  { name, isLive, awaitsDefinition, store, heardAt, failures, error }: Informer,
+  { name, isLive, awaitsDefinition, store, heardAt, failures, error }: Watcher,
   now: number,
 ): WatchStatus {
   const state = isLive ? "live" : awaitsDefinition ? "not installed" : "down";

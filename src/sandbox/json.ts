@@ -1,5 +1,5 @@
 import type { Fields } from "../api/fields.ts";
-import { type Identity, isRecord, type ObjectMeta, valueAt } from "../api/objects.ts";
+import { type Identity, isRecord, type ObjectMeta, setField, valueAt } from "../api/objects.ts";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -27,12 +27,6 @@ export function own<T>(record: Readonly<Record<string, T>> | undefined, name: st
   return record && Object.hasOwn(record, name) ? record[name] : undefined;
 }
 
-/** Sets a field, even one named `__proto__`. */
-export function put(record: JsonObject, name: string, value: unknown): void {
-  if (name !== "__proto__") record[name] = value;
-  else Object.defineProperty(record, name, { value, enumerable: true, writable: true, configurable: true });
-}
-
 /** The value at a path such as `.spec.replicas`. */
 export const fieldAt = (value: unknown, path: string): unknown => valueAt(value, path.split(".").filter(Boolean));
 
@@ -44,7 +38,7 @@ export function copyOf(value: unknown, fields: true | Fields): unknown {
   for (const name in fields === true ? value : fields) {
     const inner = (value as JsonObject)[name];
     if (inner === undefined || (inner === null && fields !== true)) continue;
-    put(
+    setField(
       copy,
       name,
       typeof inner === "object" ? copyOf(inner, fields === true || (fields[name] as true | Fields)) : inner,

@@ -1,5 +1,6 @@
 import type { Status } from "../api/errors.ts";
 import { type Resource, resourceName } from "../api/view.ts";
+import { formatJson } from "../documents/json.ts";
 
 /** Thrown anywhere in the server, and sent as a Status. */
 export class Refusal extends Error {
@@ -37,7 +38,7 @@ const PROBLEMS = {
 export const required = (field: string): Fault => ({ field, problem: "Required" });
 
 export function fault(field: string, value: unknown, why: string, problem: Fault["problem"] = "Invalid"): Fault {
-  return { field, problem, detail: `${(JSON.stringify(value) ?? "null").slice(0, 200)}: ${why}` };
+  return { field, problem, detail: `${(formatJson(value) ?? "null").slice(0, 200)}: ${why}` };
 }
 
 export function detailsOf({ group, plural }: Resource, name: string): { name: string; group?: string; kind: string } {

@@ -25,6 +25,8 @@ export interface Backend {
   stopApiServer(): Promise<void>;
   /** Resolves once it is ready. */
   startApiServer(): Promise<void>;
+  /** Gives a function that restores what is stored now. Call that while the API server is stopped. */
+  backUp(): Promise<() => unknown>;
   kubeconfig(): Promise<string>;
   stop(): Promise<void>;
 }
@@ -51,6 +53,7 @@ export function sandboxBackend(standIns: StandIn[], random: Random, ignoreCelRul
     step: (limit) => clock.advance(Math.min(limit, clock.untilNextTimer ?? limit, LONGEST_STEP)),
     stopApiServer: async () => server.stop(),
     startApiServer: async () => server.start(),
+    backUp: async () => server.backUp(),
     async kubeconfig() {
       served ??= serve();
       return (await served).path;
@@ -79,6 +82,7 @@ export async function realBackend(standIns: StandIn[], options: ControlPlaneOpti
     step: (limit) => sleep(systemClock, Math.min(limit, 20)),
     stopApiServer: () => plane.stopApiServer(),
     startApiServer: () => plane.startApiServer(),
+    backUp: () => plane.backUp(),
     kubeconfig: async () => plane.kubeconfig,
     stop: () => plane.stop(),
   };

@@ -41,6 +41,11 @@ export interface RunOptions extends Partial<ManagerOptions> {
   enforceRights?: boolean;
 }
 
+export interface Backup {
+  /** Restarts the API server on the saved state. Resource versions go back too. `downFor` defaults to 2 s. */
+  restore(options?: { downFor?: Duration }): Promise<void>;
+}
+
 const OPTIONS = section({
   real: setting(boolean, { default: false, help: "" }),
   standIns: setting(list(oneOf(STAND_IN_NAMES)), { default: STAND_IN_NAMES, help: "" }),
@@ -119,14 +124,21 @@ export class TestCluster {
   }
 
   /** Kills the API server, lets `downFor` pass, and resolves once a new one is ready. Every client meets the outage. */
-  async restartApiServer({ downFor = 0 }: { downFor?: Duration } = {}): Promise<void> {
-    const outage = toMilliseconds(downFor);
-    await this.#backend.stopApiServer();
-    try {
-      await this.advance(outage);
-    } finally {
-      await this.#backend.startApiServer();
-    }
+  restartApiServer({ downFor = 0 }: { downFor?: Duration } = {}): Promise<void> {
+    return this.#withApiServerDown(downFor, () => {});
+  }
+
+  /**
+   * Saves all that the cluster stores, as a snapshot of etcd does.
+   *
+   * @example
+   * const backup = await cluster.backUp();
+   * await cluster.client.delete(Website, blog);
+   * await backup.restore();
+   */
+  async backUp(): Promise<Backup> {
+    const putBack = await this.#backend.backUp();
+    return { restore: ({ downFor = "2s" } = {}) => this.#withApiServerDown(downFor, putBack) };
   }
 
   /** Lets time pass: at once on the sandbox, with every timer firing in order. */
@@ -209,6 +221,17 @@ export class TestCluster {
     // A runnable may need time to pass before it stops.
     for (await this.#step(0); !hasStopped; ) await this.#step(Infinity);
     await this.#backend.stop();
+  }
+
+  async #withApiServerDown(downFor: Duration, meanwhile: () => unknown): Promise<void> {
+    const outage = toMilliseconds(downFor);
+    await this.#backend.stopApiServer();
+    try {
+      await meanwhile();
+      await this.advance(outage);
+    } finally {
+      await this.#backend.startApiServer();
+    }
   }
 
   async #start(setup: Setup, { enforceRights, ...options }: RunOptions, faults: Faults | undefined): Promise<Operator> {

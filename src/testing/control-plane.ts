@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Namespace } from "../api/kinds.ts";
@@ -38,7 +38,12 @@ export class ControlPlane {
   readonly #ports: number[];
   readonly #options: ControlPlaneOptions;
   readonly #daemons: Daemon[] = [];
+  #etcd: Daemon | undefined;
   #apiServer: Daemon | undefined;
+  /** The controller managers and the scheduler. */
+  readonly #components: Daemon[] = [];
+  /** Those that a restore has stopped. */
+  #awaitingApiServer: Daemon[] = [];
   #client: Client | undefined;
   #kubeconfigs = 0;
 
@@ -63,18 +68,7 @@ export class ControlPlane {
     await writeFile(join(this.folder, "tokens.csv"), `${token},admin,admin,system:masters\n`);
     await this.writeKubeconfig({ token });
 
-    const [clients, peers] = this.#ports.slice(1).map((port) => `http://127.0.0.1:${port}`);
-    const etcd = this.#spawn("etcd", [
-      `--data-dir=${join(this.folder, "etcd")}`,
-      `--listen-client-urls=${clients}`,
-      `--advertise-client-urls=${clients}`,
-      `--listen-peer-urls=${peers}`,
-      `--initial-advertise-peer-urls=${peers}`,
-      `--initial-cluster=default=${peers}`,
-      "--quota-backend-bytes=8000000000",
-      "--unsafe-no-fsync",
-    ]);
-    await etcd.ready(async () => (await fetch(`${clients}/health`)).text());
+    await this.#startEtcd();
     await this.startApiServer();
 
     const { controllerManager, scheduler } = this.#options;
@@ -131,7 +125,25 @@ export class ControlPlane {
         client.close();
       }
     });
+    for (const { name, args } of this.#awaitingApiServer.splice(0)) this.#components.push(this.#spawn(name, args));
     this.#client ??= await connect({ kubeconfig: this.kubeconfig, name: "trimtab-test" });
+  }
+
+  /**
+   * @internal Copies etcd's data, and gives a function that puts it back while the API server is stopped.
+   * That also restarts the controller managers and the scheduler, which would otherwise keep their caches.
+   */
+  async backUp(): Promise<() => Promise<void>> {
+    const [data, copy] = [join(this.folder, "etcd"), await mkdtemp(join(this.folder, "backup-"))];
+    await this.#etcd?.whilePaused(() => cp(data, copy, { recursive: true }));
+    return async () => {
+      const running = this.#components.splice(0).filter(({ isRunning }) => isRunning);
+      await Promise.all([this.#etcd, ...running].map((daemon) => daemon?.stop()));
+      await rm(data, { recursive: true });
+      await cp(copy, data, { recursive: true });
+      await this.#startEtcd();
+      this.#awaitingApiServer = running;
+    };
   }
 
   /** Starts kube-controller-manager, and does not wait for its caches. */
@@ -145,11 +157,33 @@ export class ControlPlane {
     await rm(this.folder, { recursive: true, force: true });
   }
 
-  #spawnComponent(name: string, flags: string[]): Daemon {
-    return this.#spawn(name, [`--kubeconfig=${this.kubeconfig}`, "--leader-elect=false", "--secure-port=0", ...flags]);
+  async #startEtcd(): Promise<void> {
+    const [clients, peers] = this.#ports.slice(1).map((port) => `http://127.0.0.1:${port}`);
+    this.#etcd = this.#spawn("etcd", [
+      `--data-dir=${join(this.folder, "etcd")}`,
+      `--listen-client-urls=${clients}`,
+      `--advertise-client-urls=${clients}`,
+      `--listen-peer-urls=${peers}`,
+      `--initial-advertise-peer-urls=${peers}`,
+      `--initial-cluster=default=${peers}`,
+      "--quota-backend-bytes=8000000000",
+      "--unsafe-no-fsync",
+    ]);
+    await this.#etcd.ready(async () => (await fetch(`${clients}/health`)).text());
   }
 
-  #spawn(name: string, args: string[]): Daemon {
+  #spawnComponent(name: string, flags: string[]): Daemon {
+    const daemon = this.#spawn(name, [
+      `--kubeconfig=${this.kubeconfig}`,
+      "--leader-elect=false",
+      "--secure-port=0",
+      ...flags,
+    ]);
+    this.#components.push(daemon);
+    return daemon;
+  }
+
+  #spawn(name: string, args: readonly string[]): Daemon {
     const daemon = new Daemon(name, args, this.folder);
     this.#daemons.push(daemon);
     return daemon;

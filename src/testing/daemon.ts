@@ -18,6 +18,7 @@ function killAll(): void {
 /** One program of the control plane. It ends with this process, at the latest. */
 export class Daemon {
   readonly name: string;
+  readonly args: readonly string[];
   readonly logFile: string;
   readonly #child: ChildProcess;
   readonly #ended: Promise<unknown>;
@@ -25,6 +26,7 @@ export class Daemon {
   constructor(name: string, args: readonly string[], folder: string) {
     const binary = requireBinary(name);
     this.name = name;
+    this.args = args;
     this.logFile = join(folder, `${name}.log`);
     const log = openSync(this.logFile, "w");
     // No inherited environment, so no proxy, kubeconfig or cloud credentials.
@@ -40,6 +42,10 @@ export class Daemon {
     return this.#child.pid ?? 0;
   }
 
+  get isRunning(): boolean {
+    return alive.has(this.#child);
+  }
+
   /** Repeats the check until it stops throwing. If the program ends first, the error holds the end of its log. */
   async ready(check: () => Promise<unknown>): Promise<void> {
     const deadline = systemClock.elapsed() + START_TIMEOUT;
@@ -47,7 +53,7 @@ export class Daemon {
       try {
         return void (await check());
       } catch (error) {
-        if (alive.has(this.#child) && systemClock.elapsed() < deadline) await sleep(systemClock, 50);
+        if (this.isRunning && systemClock.elapsed() < deadline) await sleep(systemClock, 50);
         else throw new TrimtabError(`${this.name} did not start: ${messageOf(error)}\n${this.log().slice(-2000)}`);
       }
     }
@@ -55,6 +61,12 @@ export class Daemon {
 
   log(): string {
     return readFileSync(this.logFile, "utf8");
+  }
+
+  /** Freezes the program meanwhile, so that its files are as a crash would leave them. */
+  async whilePaused(work: () => Promise<void>): Promise<void> {
+    this.#child.kill("SIGSTOP");
+    await work().finally(() => this.#child.kill("SIGCONT"));
   }
 
   async stop(): Promise<void> {

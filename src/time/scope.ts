@@ -10,6 +10,30 @@ export interface Signal {
   removeEventListener(type: "abort", listener: () => void): void;
 }
 
+/** A signal that aborts with either of two. It passes listeners on to them, so it holds nothing that must be released. */
+export function anyOf(first: Signal, second: Signal): Signal {
+  return {
+    get aborted() {
+      return first.aborted || second.aborted;
+    },
+    get reason() {
+      return first.aborted ? first.reason : second.reason;
+    },
+    throwIfAborted() {
+      first.throwIfAborted();
+      second.throwIfAborted();
+    },
+    addEventListener(type, listener) {
+      first.addEventListener(type, listener);
+      second.addEventListener(type, listener);
+    },
+    removeEventListener(type, listener) {
+      first.removeEventListener(type, listener);
+      second.removeEventListener(type, listener);
+    },
+  };
+}
+
 /**
  * A signal that aborts when told to, with its parent, or at a deadline. Call `dispose` when the work ends.
  * Every request and reconcile has one, and in Node 20 a real AbortSignal costs more than the rest of their set-up.

@@ -1,15 +1,27 @@
 const DAY = 86_400;
 const TWO_DIGITS = Array.from({ length: 60 }, (_, value) => String(value).padStart(2, "0"));
 const DAY_TEXT = new Map<number, string>();
+const MOST_DAYS_KEPT = 10_000;
+/** The calendar repeats itself exactly every 400 years. */
+const DAYS_IN_400_YEARS = 146_097;
 
 /** Kubernetes' Time: whole seconds. A large list holds 100,000s of these, and Date is slow, so it does only the day. */
 export function formatTime(epochMilliseconds: number): string {
   const seconds = Math.floor(epochMilliseconds / 1000);
   const day = Math.floor(seconds / DAY);
-  if (!DAY_TEXT.has(day)) DAY_TEXT.set(day, new Date(day * DAY * 1000).toISOString().slice(0, -13));
-  const time = seconds - day * DAY;
+  if (DAY_TEXT.size > MOST_DAYS_KEPT) DAY_TEXT.clear();
+  if (!DAY_TEXT.has(day)) DAY_TEXT.set(day, formatDay(day));
+  const time = ((seconds % DAY) + DAY) % DAY;
   const clock = `${TWO_DIGITS[Math.floor(time / 3600)]}:${TWO_DIGITS[Math.floor(time / 60) % 60]}:${TWO_DIGITS[time % 60]}Z`;
   return DAY_TEXT.get(day) + clock;
+}
+
+/** The API server stores any year that a client sends in protobuf, and Date ends at 275760. */
+function formatDay(day: number): string {
+  const dayInCycle = day % DAYS_IN_400_YEARS;
+  const date = new Date(dayInCycle * DAY * 1000);
+  const year = date.getUTCFullYear() + ((day - dayInCycle) / DAYS_IN_400_YEARS) * 400;
+  return `${year < 0 ? "-" : ""}${String(Math.abs(year)).padStart(4, "0")}${date.toISOString().slice(4, 11)}`;
 }
 
 /** Kubernetes' MicroTime. The server refuses any other number of fractional digits than six. */

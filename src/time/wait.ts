@@ -12,6 +12,7 @@ export function abortable<T>(
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const onAbort = (): void => {
+      signal?.removeEventListener("abort", onAbort);
       reject(signal?.reason);
       undo?.();
     };

@@ -3,7 +3,7 @@ import type { Drain, DrainHook } from "trimtab/controllers";
 /** The application that the rollout drains. What it knows outlasts every manager. */
 export class Database implements DrainHook {
   /** By pod's UID: when its data will have left. */
-  readonly #emptyAt = new Map<string, number>();
+  #emptyAt = new Map<string, number>();
   readonly #takes: number;
 
   constructor(takes: number) {
@@ -12,6 +12,14 @@ export class Database implements DrainHook {
 
   get openDrains(): number {
     return this.#emptyAt.size;
+  }
+
+  /** Gives a function that puts it back as it is now. */
+  backUp(): () => void {
+    const saved = new Map(this.#emptyAt);
+    return () => {
+      this.#emptyAt = saved;
+    };
   }
 
   isDrained(uid: string, now: number): boolean {

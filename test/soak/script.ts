@@ -57,6 +57,14 @@ export class Script {
     for (let count = 0; count < 3; count++) await this.#join();
   }
 
+  /** Gives a function that puts the record back as it is now. */
+  backUp(): () => void {
+    const { wanted, machines, lostPools, displaced, lastTaints } = this;
+    const saved = structuredClone({ wanted, machines, lostPools, displaced, lastTaints });
+    // The load comes from outside the cluster, so the wanted size does not go back.
+    return () => void Object.assign(this, saved, { wanted: { ...saved.wanted, size: this.wanted.size } });
+  }
+
   /** Each kind of step at least once. */
   nextRound(): Step[] {
     this.#round++;

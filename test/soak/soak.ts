@@ -10,21 +10,22 @@ import { type Pace, REAL_PACE, VIRTUAL_PACE } from "./pace.ts";
 import { ELECTION, LOAD_PER_POD, setScene } from "./scene.ts";
 import { Script } from "./script.ts";
 import type { Tally } from "./tally.ts";
-import { FAULTS, KILLS, Weather } from "./weather.ts";
+import { FAULTS, KILLS, RESTART, Weather } from "./weather.ts";
 
 const STAND_INS = ["garbage-collector", "scheduler", "deployment", "replicaset", "statefulset"] as const;
 /** Rounds go on until each fault has struck and each controller has worked, but for no more than this many. */
 const MOST_EXTRA_ROUNDS = 10;
+const MOST_STEPS_LOST = 8;
 const LASTING_LEASE = { leaseDuration: 900_000, renewDeadline: 600_000, retryPeriod: 2000 };
 
 export interface SoakOptions {
   seed: number;
   rounds: number;
   real?: boolean;
-  /** The API server restarts in every so many rounds. Default: each. */
+  /** The API server restarts, and etcd is restored, in every so many rounds. Default: each. */
   restartEvery?: number;
   /**
-   * Avoids the waits that no setting shortens: the API server restarts only once, as the second round begins,
+   * Avoids the waits that no setting shortens: the API server goes down only once, for a restore early in the second round,
    * no node stays deleted, and cordons are lifted at the end.
    */
   isBrief?: boolean;
@@ -82,7 +83,7 @@ async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Pro
   while (replicas.length < (isLongLived ? 1 : 2))
     replicas.push(await cluster.run(setup, { leaderElection, checkRights: real, enforceRights: true }));
 
-  const faults = FAULTS.filter((name) => !isLongLived || !KILLS.includes(name));
+  const faults = FAULTS.filter((name) => !(isLongLived && KILLS.includes(name)) && !(isBrief && name === RESTART));
   const untried = (): string[] => [
     ...weather.struck.lacks(faults).map((name) => `${name} never struck`),
     ...auditor.work.lacks(Object.keys(CONTROLLERS)).map((name) => `${name} did no work`),
@@ -96,7 +97,11 @@ async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Pro
       ...(kills && !isLongLived ? weather.killsOf(replicas) : []),
       ...(!isBrief && round % restartEvery === 0 ? [restart] : []),
     ]);
-    if (isBrief && round === 1) steps.unshift(restart);
+    if (isBrief ? round === 1 : round % restartEvery === 0) {
+      const at = isBrief ? 0 : dice.below(steps.length);
+      const lost = steps.slice(at, at + 1 + dice.below(MOST_STEPS_LOST));
+      steps.splice(at, lost.length, ...weather.withRestore(lost, [script, db]));
+    }
     weather.gather();
     for (const step of steps) {
       await step();

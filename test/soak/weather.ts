@@ -1,14 +1,15 @@
 import { Node, Pod } from "trimtab";
-import type { FaultName, FaultOptions, Operator, TestCluster } from "trimtab/testing";
+import type { Backup, FaultName, FaultOptions, Operator, TestCluster } from "trimtab/testing";
 import type { Dice } from "./dice.ts";
 import type { Pace } from "./pace.ts";
 import type { Step } from "./script.ts";
 import { Tally } from "./tally.ts";
 
 const INJECTED = ["429", "500", "lost-reply", "dropped-watch", "expired-watch", "stale-watch"];
-const RESTART = "API server restart";
+export const RESTART = "API server restart";
+const RESTORE = "etcd restore";
 export const KILLS = ["leader kill", "crash"];
-export const FAULTS = [...INJECTED, RESTART, ...KILLS];
+export const FAULTS = [...INJECTED, RESTART, RESTORE, ...KILLS];
 
 type Fault = ReturnType<TestCluster["inject"]>;
 
@@ -53,6 +54,27 @@ export class Weather {
   async restartApiServer(): Promise<void> {
     await this.#cluster.restartApiServer({ downFor: this.#dice.below(this.#pace.outage) });
     this.struck.add(RESTART);
+  }
+
+  /**
+   * Plays the steps, and then restores etcd to before them. The witnesses go back with it, so that they judge by what
+   * the cluster again holds. A restore outlasts the leader, as a real one does, and the standby lives through it.
+   */
+  withRestore(steps: Step[], witnesses: { backUp(): () => void }[]): Step[] {
+    let backup: Backup;
+    let rewinds: (() => void)[];
+    const backUp = async (): Promise<void> => {
+      rewinds = witnesses.map((it) => it.backUp());
+      backup = await this.#cluster.backUp();
+    };
+    const restore = async (): Promise<void> => {
+      const { election, outage } = this.#pace;
+      const restoring = backup.restore({ downFor: election.renewDeadline + this.#dice.below(outage) });
+      for (const rewind of rewinds) rewind();
+      await restoring;
+      this.struck.add(RESTORE);
+    };
+    return [backUp, ...steps, restore];
   }
 
   /** The worst timing: writes are refused until their reason has gone, and the news of that comes late. */

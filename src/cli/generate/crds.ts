@@ -24,7 +24,9 @@ export async function ownDefinitions(): Promise<object[]> {
 async function definitionsIn(file: string): Promise<object[]> {
   const isKind = (it: unknown): it is CustomKind =>
     typeof Object(it).definition === "function" && !!Object(it).resource;
-  const kinds = [...new Set(Object.values(await importModule(file)).filter(isKind))];
+  const { exports } = await importModule(file);
+  if (!exports) throw new InputError(`${file} runs its manager as it is imported. Give a file that exports your kinds`);
+  const kinds = [...new Set(Object.values(exports).filter(isKind))];
   if (kinds.length === 0) throw new InputError(`${file} exports no kind from defineResource`);
   const definitions = kinds.map((kind) => {
     try {

@@ -2,7 +2,25 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { InputError, messageOf } from "../../api/errors.ts";
-import { GENERATING } from "../../client/auth/find-cluster.ts";
+import { goOffline } from "../../client/offline.ts";
+import type { Transport } from "../../client/transport.ts";
+import type { Manager } from "../../runtime/manager.ts";
+
+/** Controllers declare their rights as they are added, before the first request. */
+export const NO_CLUSTER: Transport = {
+  host: "nowhere",
+  send() {
+    throw new InputError("it sent a request, and generate has no cluster. Move that into a controller or manager.add");
+  },
+  close() {},
+};
+
+export interface OperatorFile {
+  /** Undefined if the file waits for its manager, and so never finishes loading. */
+  exports: Record<string, unknown> | undefined;
+  /** Resolves if the file starts a manager of its own. */
+  started: Promise<Manager>;
+}
 
 /** The first argument, if it is no flag, and the rest. */
 export function splitModule(args: string[]): [module: string | undefined, flags: string[]] {
@@ -12,13 +30,17 @@ export function splitModule(args: string[]): [module: string | undefined, flags:
   return [undefined, args];
 }
 
-/** The exports of an operator's own file. */
-export async function importModule(file: string): Promise<Record<string, unknown>> {
+/** Imports an operator's own file. It finds no cluster, and a manager that it starts does nothing. */
+export async function importModule(file: string, namespace = "default"): Promise<OperatorFile> {
   if (!existsSync(file)) throw new InputError(`there is no file ${file}`);
-  // Given main.ts by mistake, we would run the operator on the user's cluster. It may have its own copy of this package.
-  process.env[GENERATING] = "true";
+  const started = new Promise<Manager>((onStart) =>
+    goOffline({ transport: NO_CLUSTER, namespace, onStart: (manager) => onStart(manager as Manager) }),
+  );
   try {
-    return await import(pathToFileURL(resolve(file)).href);
+    return {
+      exports: await Promise.race([import(pathToFileURL(resolve(file)).href), started.then(() => {})]),
+      started,
+    };
   } catch (error) {
     const lacksTypeScript = /^ERR_(UNKNOWN_FILE_EXTENSION|UNSUPPORTED_TYPESCRIPT)/.test(Object(error).code);
     const advice =

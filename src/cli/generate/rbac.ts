@@ -1,5 +1,5 @@
+import { once } from "node:events";
 import { InputError, messageOf } from "../../api/errors.ts";
-import type { Transport } from "../../client/transport.ts";
 import { createManager } from "../../runtime/manager.ts";
 import { manifestsFor } from "../../runtime/rbac.ts";
 import type { Right } from "../../runtime/rights.ts";
@@ -13,12 +13,12 @@ import { takeFlag } from "../config/input.ts";
 import { assemble } from "../run-manager.ts";
 import { type RunSettings, runSettings } from "../run-settings.ts";
 import { formatManifests } from "./manifests.ts";
-import { importModule, splitModule } from "./module.ts";
+import { importModule, NO_CLUSTER, splitModule } from "./module.ts";
 
 const moduleFlags = section({
   name: setting(objectName, {
     flag: "name",
-    help: "The manager's name, which names the account and the Lease, with the shard's after it. Required.",
+    help: "The manager's name, which names the account and the Lease, with the shard's after it.",
   }),
   namespace: setting(namespaceName, {
     flag: "namespace",
@@ -34,27 +34,17 @@ const moduleFlags = section({
 });
 
 const USAGE = `Usage: trimtab generate rbac --controllers=NAME[,NAME...] [--name NAME] [--namespace NAMESPACE] [FLAGS]
-       trimtab generate rbac MODULE --name NAME [FLAGS]
+       trimtab generate rbac MODULE [--name NAME] [FLAGS]
 
 Prints a ServiceAccount, and roles with the rights that the controllers declare, for kubectl apply -f -
 No cluster is contacted.
 
 In the first form, FLAGS are those of trimtab run, --config included. The account is trimtab, in kube-system.
-In the second, MODULE is your operator's file. Its default export adds your controllers to the manager that it is given.
+In the second, MODULE is your operator's file. Either it creates and runs a manager, whose own options then count, or
+its default export adds your controllers to the manager that it is given, which --name and the other flags describe.
 Its FLAGS are:
 
 ${describeFlags(moduleFlags)}`;
-
-/** Controllers declare their rights as they are added, before the first request. */
-const NO_CLUSTER: Transport = {
-  host: "nowhere",
-  send() {
-    throw new InputError(
-      "it sent a request, and generate rbac has no cluster. Move that into a controller or manager.add",
-    );
-  },
-  close() {},
-};
 
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(USAGE);
@@ -76,13 +66,17 @@ async function forBuiltIn(args: string[]): Promise<object[]> {
 
 async function forModule(file: string, flags: string[]): Promise<object[]> {
   const { name, namespace, watchNamespace, leaderElection, shard } = readFlags(moduleFlags, flags);
-  if (name === undefined) throw new InputError(`give --name: the name that your createManager has\n\n${USAGE}`);
-  const { default: addControllers } = await importModule(file);
+  const { exports, started } = await importModule(file, namespace);
+  const addControllers = exports?.default;
   if (typeof addControllers !== "function") {
+    // The file may start its manager a little later, from an async function that nothing waits for.
+    const own = await Promise.race([started, once(process, "beforeExit").then(() => undefined)]);
+    if (own) return manifestsFor({ name: name ?? own.status().name, namespace }, own.rights);
     throw new InputError(
-      `${file} needs a default export: a function that takes a manager, and adds your controllers to it`,
+      `${file} needs a default export that adds your controllers to the manager that it is given, or must run a manager itself`,
     );
   }
+  if (name === undefined) throw new InputError(`give --name: the name that your createManager has\n\n${USAGE}`);
   const manager = await createManager({
     name,
     namespace: watchNamespace,

@@ -92,7 +92,7 @@ export function readable<T>(decode: () => T): T {
   }
 }
 
-/** The server's Status. A proxy, or the server's load shedding, sends plain text instead. */
+/** The server's Status. A proxy sends plain text instead, as does the server when it sheds load or lacks an API group. */
 export function decodeRefusal(response: Omit<WireResponse, "body">, body: Buffer): Status {
   const code = response.status;
   try {
@@ -102,5 +102,10 @@ export function decodeRefusal(response: Omit<WireResponse, "body">, body: Buffer
   } catch {
     // Not a Status: its text is the best that there is.
   }
-  return { code, message: body.toString("utf8", 0, 300).replace(/\s+/g, " ").trim() };
+  const message = body.toString("utf8", 0, 300).replace(/\s+/g, " ").trim();
+  // The API server marks each of its own replies with an audit ID, which tells its 404 from a proxy's.
+  if (message === "404 page not found" && response.headers["audit-id"]) {
+    return { code, reason: "NotFound", message: "the server could not find the requested resource" };
+  }
+  return { code, message };
 }

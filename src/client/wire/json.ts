@@ -1,6 +1,7 @@
-import { project, withoutManagedFields } from "../../api/fields.ts";
+import { project, selectsManagedFields, withoutManagedFields } from "../../api/fields.ts";
 import type { KubeObject } from "../../api/objects.ts";
 import type { View } from "../../api/view.ts";
+import { parseJson } from "../../documents/json.ts";
 import { Brackets, OPEN_BRACE, OPEN_BRACKET } from "./brackets.ts";
 import type { Format, ListDecoder, WireEvent } from "./format.ts";
 import { parseSkippingManagedFields } from "./managed-fields.ts";
@@ -11,9 +12,9 @@ type Parse = (bytes: Buffer) => unknown;
 type Shape = (parsed: unknown) => KubeObject;
 
 export function jsonFormat({ resource, fields }: View): Format {
-  const metadata = fields === true ? undefined : fields.metadata;
-  const keepsManagedFields = metadata === true || metadata?.managedFields !== undefined;
-  const parse: Parse = keepsManagedFields ? (bytes) => JSON.parse(bytes.toString()) : parseSkippingManagedFields;
+  const parse: Parse = selectsManagedFields(fields)
+    ? (bytes) => parseJson(bytes.toString())
+    : parseSkippingManagedFields;
   const shape: Shape = (parsed) => {
     if (fields !== true) return project(parsed, fields) as KubeObject;
     // The items of a built-in kind's list come without their type.

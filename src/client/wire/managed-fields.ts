@@ -1,3 +1,4 @@
+import { parseJson } from "../../documents/json.ts";
 import { Brackets } from "./brackets.ts";
 
 /** No string can hold this, since its first quote follows a comma and so is not escaped. */
@@ -20,9 +21,9 @@ export function parseSkippingManagedFields(bytes: Buffer): unknown {
     const start = key + KEY.length - 1;
     const brackets = new Brackets();
     const end = brackets.next(bytes, brackets.next(bytes, start, 1) + 1, 1) + 1;
-    const parsed: Parsed = JSON.parse(bytes.toString("utf8", 0, start) + STAND_IN + bytes.toString("utf8", end));
+    const parsed = parseJson(bytes.toString("utf8", 0, start) + STAND_IN + bytes.toString("utf8", end)) as Parsed;
     // Otherwise the name was that of some other field, which must be kept.
     if ((parsed.metadata ?? parsed.object?.metadata)?.managedFields === STAND_IN) return parsed;
   }
-  return JSON.parse(bytes.toString());
+  return parseJson(bytes.toString());
 }

@@ -1,5 +1,7 @@
 import type { Reader } from "protobufjs/minimal.js";
 import type { Fields } from "../../api/fields.ts";
+import { setField } from "../../api/objects.ts";
+import { exactInteger } from "../../documents/json.ts";
 import { formatTime } from "../../time/timestamps.ts";
 import type { Field, Message, Scalar } from "./protobuf-table.ts";
 
@@ -85,7 +87,7 @@ function fieldReader(
     return (reader, into) => {
       const { key = "", value = "" } = readEntry(reader, endOfValue(reader));
       into[name] ??= {};
-      (into[name] as Decoded)[key as string] = value;
+      setField(into[name] as Decoded, key as string, value);
     };
   }
   return (reader, into) => {
@@ -98,11 +100,12 @@ function nested(read: MessageReader): ValueReader {
   return (reader) => read(reader, endOfValue(reader));
 }
 
-function readInteger(reader: Reader): number {
+function readInteger(reader: Reader): number | bigint {
   const first = reader.buf[reader.pos] as number;
   if (first < 0x80) return reader.uint32();
   const { low, high } = reader.int64();
-  return high * 2 ** 32 + (low >>> 0);
+  const integer = high * 2 ** 32 + (low >>> 0);
+  return Number.isSafeInteger(integer) ? integer : exactInteger((BigInt(high) << 32n) + BigInt(low >>> 0));
 }
 
 function timeReader(format: (seconds: number, nanos: number) => string): ValueReader {
@@ -113,8 +116,8 @@ function timeReader(format: (seconds: number, nanos: number) => string): ValueRe
     let seconds = 0;
     let nanos = 0;
     while (reader.pos < end) {
-      if (reader.uint32() >>> 3 === 1) seconds = readInteger(reader);
-      else nanos = readInteger(reader);
+      if (reader.uint32() >>> 3 === 1) seconds = Number(readInteger(reader));
+      else nanos = Number(readInteger(reader));
     }
     return format(seconds, nanos);
   };

@@ -49,10 +49,7 @@ export class Report {
         key,
         typeof it === "bigint" ? formatThousandths(it, isBytes) : it,
       ]);
-      // Through JSON, so that it compares equal to what the server has.
-      return JSON.parse(
-        JSON.stringify({ type: metric.type, [source]: { ...identity, current: Object.fromEntries(amounts) } }),
-      );
+      return { type: metric.type, [source]: { ...identity, current: Object.fromEntries(amounts) } };
     });
   }
 
@@ -62,14 +59,15 @@ export class Report {
     const now = this.#context.clock.now();
     const before = (status?.conditions ?? []) as readonly Condition[];
     const conditions = [...this.#conditions.values()].reduce((all, it) => withCondition(all, it, now), before);
+    const currentReplicas = this.currentReplicas ?? status?.currentReplicas;
     return this.#context.setStatus({
       observedGeneration: metadata.generation,
       // An HPA stores this zero as no field at all.
-      currentReplicas: this.currentReplicas === 0 && isHpa(this.#scaler) ? null : this.currentReplicas,
+      currentReplicas: currentReplicas === 0 && isHpa(this.#scaler) ? undefined : currentReplicas,
       desiredReplicas: this.desiredReplicas ?? status?.desiredReplicas ?? 0,
-      lastScaleTime: this.#lastScaleTime,
-      currentMetrics: this.#currentMetrics,
-      conditions: conditions === before ? undefined : [...conditions],
+      lastScaleTime: this.#lastScaleTime ?? status?.lastScaleTime,
+      currentMetrics: this.#currentMetrics ?? status?.currentMetrics,
+      conditions: conditions.length > 0 ? [...conditions] : undefined,
     });
   }
 }

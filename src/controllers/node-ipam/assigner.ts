@@ -122,7 +122,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
       tunedBy: "nodeIPAM.queue",
       ...queue,
       when: (node, previous) =>
-        !previous?.spec?.podCIDRs && (!node.spec?.podCIDRs || allocator.straysOf(node.metadata.uid).length > 0),
+        !node.spec?.podCIDRs || (!previous?.spec?.podCIDRs && allocator.straysOf(node.metadata.uid).length > 0),
     })
     .needs(AddressedNode, ["patch"])
     .reconcile(reconcile);

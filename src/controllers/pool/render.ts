@@ -1,5 +1,5 @@
 import { applyPatch, type Operation } from "rfc6902";
-import { InvalidSpecError, matchesSelector, readAs } from "../../index.ts";
+import { formatJson, InvalidSpecError, matchesSelector, parseJson, readAs } from "../../index.ts";
 import type { Pool } from "./pools.ts";
 import { type Override, type Template, workloadShape } from "./resource.ts";
 import { type PoolTaint, withTolerations } from "./taints.ts";
@@ -54,8 +54,8 @@ function overridden({ template, overrides }: Recipe, { name, labels }: Pool): Te
   }
   for (const [at, { patches = [] }] of matching) {
     for (const [step, { op, path, value }] of patches.entries()) {
-      const filled = JSON.parse(
-        JSON.stringify(value ?? null).replaceAll("{{pool}}", () => JSON.stringify(name).slice(1, -1)),
+      const filled = parseJson(
+        formatJson(value ?? null).replaceAll("{{pool}}", () => JSON.stringify(name).slice(1, -1)),
       );
       if (!tryPatch(copy, { op, path, value: filled })) {
         throw new InvalidSpecError(

@@ -13,6 +13,7 @@ import {
   messageOf,
   type ObjectContext,
   type Outcome,
+  OwnerDeletedError,
   type QueueTuning,
   Veto,
 } from "../../index.ts";
@@ -89,6 +90,7 @@ export function spread<Owner extends KubeObject>(
     const recording = await revisions
       .record(owner, revision, wish, context as ObjectContext)
       .catch((error: unknown) => {
+        if (error instanceof OwnerDeletedError) throw error;
         context.event("Warning", "FailedRevisionProvision", messageOf(error));
         return { error };
       });
@@ -116,7 +118,8 @@ export function spread<Owner extends KubeObject>(
     });
 
     const errors = [...slots, ...leavers, recording].flatMap((it) => it?.error ?? []);
-    if (errors.some((error) => error instanceof Veto)) throw new Veto();
+    const ending = errors.find((error) => error instanceof Veto || error instanceof OwnerDeletedError);
+    if (ending) throw ending;
     const statuses = statusesOf(owner.metadata.name, slots, leavers);
     for (const { name, message } of statuses.filter(({ state }) => state === "Failed").slice(0, 5)) {
       context.event("Warning", "PoolFailed", `pool ${name}: ${message}`);
@@ -150,7 +153,6 @@ export function spread<Owner extends KubeObject>(
     .reads(PooledNode)
     .reads(Revision)
     .needs(Revision, ["create", "patch", "delete"])
-    .needs(dialect.kind, ["get"])
     .needs(dialect.kind, ["patch"], "status")
     .mayNeed(dialect.kind, ["update"], "finalizers")
     .mayNeed(nodePoolsIn(`${OPENYURT}/*`), ["list", "watch"]);

@@ -99,6 +99,7 @@ export class Writer {
     const { kind, object } = this.#owner;
     const view = KINDS[this.#wish.kind];
     const place = { name: workloadName(object.metadata.name, pool.name), namespace: object.metadata.namespace };
+    await this.#confirmOwner();
     try {
       const metadata = withController({ ...wanted.metadata, ...place }, kind.resource, object.metadata);
       const created = await this.#client.create(view, { metadata, spec: wanted.spec });
@@ -137,11 +138,14 @@ export class Writer {
   async #ownersFor(workload: Workload): Promise<Pick<Workload["metadata"], "ownerReferences">> {
     const { kind, object } = this.#owner;
     if (controllerOf(workload)) return {};
-    this.#ownerLives ??= this.#client.find(kind.select({}), object).then((live) => {
-      if (live?.metadata.uid !== object.metadata.uid || live.metadata.deletionTimestamp) throw new Veto();
-    });
-    await this.#ownerLives;
+    await this.#confirmOwner();
     return { ownerReferences: withController(workload.metadata, kind.resource, object.metadata).ownerReferences };
+  }
+
+  /** Once is enough, since every workload of the pass was read before that. */
+  #confirmOwner(): Promise<void> {
+    this.#ownerLives ??= this.#context.confirmOwner();
+    return this.#ownerLives;
   }
 
   #tell(action: string, reason: string, { metadata }: Workload, why: string): void {

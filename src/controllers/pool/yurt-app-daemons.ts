@@ -60,7 +60,7 @@ const daemonSpec = z.object({
 function wishOf({ spec, status }: YurtAppDaemon, removalDelay: number): Wish {
   const { selector, nodepoolSelector, revisionHistoryLimit, workloadTemplate } = readAs(
     daemonSpec,
-    withoutNulls(spec),
+    withoutNulls(spec) ?? {},
     "spec",
   );
   const template = (workloadTemplate.deploymentTemplate ?? workloadTemplate.statefulSetTemplate) as Template;
@@ -97,7 +97,10 @@ function wishOf({ spec, status }: YurtAppDaemon, removalDelay: number): Wish {
 
 /** OpenYurt's webhook stored its empty fields as null. */
 function withoutNulls(value: unknown): unknown {
-  return JSON.parse(JSON.stringify(value ?? {}), (_key, it) => it ?? undefined);
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (typeof value !== "object" || value === null) return value ?? undefined;
+  const fields = Object.entries(value).filter(([, it]) => it !== null);
+  return Object.fromEntries(fields.map(([name, it]) => [name, withoutNulls(it)]));
 }
 
 /**

@@ -33,9 +33,8 @@ export class Ledger {
 
   /** Writes nothing if nothing has changed. */
   save(more: Status = {}): Promise<void> {
-    // Through JSON, so that it compares equal to what the server has.
-    const { drains, moves, ...rest } = JSON.parse(JSON.stringify({ ...more, drains: this.drains, moves: this.moves }));
-    const lists = { drains: drains.length > 0 ? drains : null, moves: moves.length > 0 ? moves : null };
-    return this.#context.setStatus({ ...rest, ...lists, statefulSet: this.statefulSet });
+    const { drains, moves, statefulSet } = this;
+    const lists = { drains: drains.length > 0 ? drains : undefined, moves: moves.length > 0 ? moves : undefined };
+    return this.#context.setStatus({ ...more, ...lists, statefulSet });
   }
 }

@@ -63,7 +63,7 @@ function toleranceOf({ spec }: TolerantPod, taint: Taint, podEvictionTimeout: nu
   if (podEvictionTimeout !== undefined && isFailureTaint(taint) && (!toleration || isAdmissions)) {
     return [podEvictionTimeout, "podEvictionTimeout"];
   }
-  return toleration ? [Math.max(0, seconds * 1000), "its toleration"] : [0];
+  return toleration ? [Math.max(0, Number(seconds) * 1000), "its toleration"] : [0];
 }
 
 /** When the pod must leave: the earliest, over the taints, of a start and how long it is tolerated from then. */
@@ -77,16 +77,15 @@ export function deadlineOf(
   let earliest: Deadline | undefined;
   for (const taint of taints) {
     const [tolerated, limit] = toleranceOf(pod, taint, podEvictionTimeout);
-    // A taint with no time is about to be given one.
-    const start = Math.max(taint.timeAdded ? Date.parse(taint.timeAdded) : Infinity, arrival);
+    // A taint with no time is about to be given one. A time that cannot be read is thousands of years away.
+    const added = Date.parse(taint.timeAdded ?? "");
+    const start = Math.max(Number.isNaN(added) ? Infinity : added, arrival);
     let at = tolerated > 0 ? start + tolerated : 0;
-    if (taint.swappedAt && tolerated > 0) {
+    const swapped = Date.parse(taint.swappedAt ?? "");
+    if (!Number.isNaN(swapped) && tolerated > 0) {
       // Time spent under the other taint, and within that one's toleration, does not use this one's up.
       const other = { ...taint, key: taint.key === NOT_READY_TAINT ? UNREACHABLE_TAINT : NOT_READY_TAINT };
-      at = Math.max(
-        at,
-        Math.min(start + toleranceOf(pod, other, podEvictionTimeout)[0], Date.parse(taint.swappedAt) + tolerated),
-      );
+      at = Math.max(at, Math.min(start + toleranceOf(pod, other, podEvictionTimeout)[0], swapped + tolerated));
     }
     if (at >= (earliest?.at ?? Infinity)) continue;
     const why = limit ? `and the ${formatDuration(tolerated)} of ${limit} have passed` : "which it does not tolerate";

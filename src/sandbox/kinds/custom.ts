@@ -1,6 +1,7 @@
 import { CustomResourceDefinition } from "../../api/kinds.ts";
 import { isRecord } from "../../api/objects.ts";
 import { defineKind } from "../../api/view.ts";
+import { formatJson } from "../../documents/json.ts";
 import { type ApiObject, fieldAt } from "../json.ts";
 import { type Fault, fault, required, unsupported } from "../refusal.ts";
 import { builtInSchema } from "../schema/built-in.ts";
@@ -191,7 +192,7 @@ function columnOf({
     cell(object, ageOf) {
       const value = steps.reduce<unknown>(follow, object) ?? "";
       if (type === "date" && value) return ageOf(String(value));
-      return typeof value === "string" || typeof value === "number" ? value : JSON.stringify(value);
+      return typeof value === "string" || typeof value === "number" ? value : formatJson(value);
     },
   };
 }

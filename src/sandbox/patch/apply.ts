@@ -1,4 +1,5 @@
 import { isRecord } from "../../api/objects.ts";
+import { formatJson, parseJson } from "../../documents/json.ts";
 import { type ApiObject, same } from "../json.ts";
 import { Refusal } from "../refusal.ts";
 import type { Schema } from "../schema/schema.ts";
@@ -56,7 +57,7 @@ export function apply({ live, empty, configuration, schema, writer, force }: App
   const managedFields = reassign(entries, { operation: "Apply", fieldsV1, time }, union(changed, removed), writer);
   const metadata = { ...result.metadata, managedFields };
   if (lastApplied) {
-    metadata.annotations = { ...metadata.annotations, [LAST_APPLIED]: `${JSON.stringify(configuration)}\n` };
+    metadata.annotations = { ...metadata.annotations, [LAST_APPLIED]: `${formatJson(configuration)}\n` };
   }
   return { ...result, metadata };
 }
@@ -65,7 +66,7 @@ export function apply({ live, empty, configuration, schema, writer, force }: App
 function stillAsApplied(lastApplied: string | undefined, live: ApiObject, schema: Schema): FieldSet | undefined {
   if (!lastApplied) return undefined;
   try {
-    const applied = JSON.parse(lastApplied);
+    const applied = parseJson(lastApplied);
     return without(claimedBy(applied, schema), differences(applied, live, schema).changed);
   } catch {
     return undefined;

@@ -1,4 +1,5 @@
 import { isRecord } from "../../api/objects.ts";
+import { formatJson, parseJson } from "../../documents/json.ts";
 import { same } from "../json.ts";
 import { fieldSchema, type Schema } from "../schema/schema.ts";
 
@@ -50,7 +51,7 @@ export function pathsOf(set: FieldSet | undefined, prefix = ""): string[] {
     if (step === ".") return [];
     if (step.startsWith("f:")) return pathsOf(child, `${prefix}.${text}`);
     if (step.startsWith("v:")) return pathsOf(child, `${prefix}[=${text}]`);
-    const keys = Object.entries(JSON.parse(text)).map(([key, value]) => `${key}=${JSON.stringify(value)}`);
+    const keys = Object.entries(parseJson(text) as object).map(([key, value]) => `${key}=${formatJson(value)}`);
     return pathsOf(child, `${prefix}[${keys}]`);
   });
   return isMember(set) ? [prefix, ...children] : children;
@@ -67,9 +68,9 @@ export function partsOf(value: unknown, schema: Schema | undefined): Map<string,
   const { "x-kubernetes-list-type": listType, "x-kubernetes-list-map-keys": keys = [], items } = schema ?? {};
   if (!Array.isArray(value) || (listType !== "set" && listType !== "map")) return undefined;
   const stepOf = (item: unknown): string => {
-    if (listType === "set" || !isRecord(item)) return `v:${JSON.stringify(item)}`;
+    if (listType === "set" || !isRecord(item)) return `v:${formatJson(item)}`;
     const id = keys.toSorted().map((key) => [key, item[key] ?? fieldSchema(items, key)?.default]);
-    return `k:${JSON.stringify(Object.fromEntries(id))}`;
+    return `k:${formatJson(Object.fromEntries(id))}`;
   };
   return new Map(value.map((item) => [stepOf(item), item]));
 }

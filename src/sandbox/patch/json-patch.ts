@@ -1,5 +1,6 @@
 import { applyPatch, type Operation } from "rfc6902";
 import { isRecord } from "../../api/objects.ts";
+import { formatJson } from "../../documents/json.ts";
 import { badRequest, Refusal } from "../refusal.ts";
 
 const MOST_OPERATIONS = 10_000;
@@ -38,7 +39,7 @@ function attempt(target: unknown, operation: Operation): string | undefined {
     const isMissingField = error && operation.op === "replace" && !/\/(\d+|-)$/.test(operation.path);
     if (isMissingField) return attempt(target, { ...operation, op: "add" });
     if (error) return error.name === "TestError" ? "the test failed" : "there is no such path";
-    return operation.op === "copy" && JSON.stringify(target).length > MOST_COPIED ? "it grows too large" : undefined;
+    return operation.op === "copy" && formatJson(target).length > MOST_COPIED ? "it grows too large" : undefined;
   } catch {
     return "it is malformed";
   }

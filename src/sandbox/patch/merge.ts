@@ -1,5 +1,5 @@
-import { isRecord } from "../../api/objects.ts";
-import { type JsonObject, own, put } from "../json.ts";
+import { isRecord, setField } from "../../api/objects.ts";
+import { type JsonObject, own } from "../json.ts";
 
 /** RFC 7386. The target is not changed. */
 export function mergePatch(target: unknown, patch: unknown): unknown {
@@ -7,7 +7,7 @@ export function mergePatch(target: unknown, patch: unknown): unknown {
   const merged: JsonObject = isRecord(target) ? { ...target } : {};
   for (const [name, value] of Object.entries(patch)) {
     if (value === null) delete merged[name];
-    else put(merged, name, mergePatch(own(merged, name), value));
+    else setField(merged, name, mergePatch(own(merged, name), value));
   }
   return merged;
 }

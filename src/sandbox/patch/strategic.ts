@@ -1,5 +1,5 @@
-import { isRecord } from "../../api/objects.ts";
-import { type JsonObject, own, put } from "../json.ts";
+import { isRecord, setField } from "../../api/objects.ts";
+import { type JsonObject, own } from "../json.ts";
 import { badRequest, Refusal } from "../refusal.ts";
 import { fieldSchema, type Schema } from "../schema/schema.ts";
 import { interleave } from "./merge.ts";
@@ -28,11 +28,15 @@ export function strategicPatch(target: unknown, patch: JsonObject, schema: Schem
       if (!Array.isArray(order ?? []) || !Array.isArray(removals ?? [])) {
         throw badRequest(`a directive for ${name} must be a list`);
       }
-      put(merged, name, mergeList((old ?? []) as unknown[], (value ?? []) as unknown[], field, order, removals));
+      setField(merged, name, mergeList((old ?? []) as unknown[], (value ?? []) as unknown[], field, order, removals));
     } else if (isRecord(value)) {
-      put(merged, name, strategicPatch(field?.["x-kubernetes-patch-strategy"] === "replace" ? {} : old, value, field));
+      setField(
+        merged,
+        name,
+        strategicPatch(field?.["x-kubernetes-patch-strategy"] === "replace" ? {} : old, value, field),
+      );
     } else if (value !== undefined) {
-      put(merged, name, value);
+      setField(merged, name, value);
     }
   }
   return merged;

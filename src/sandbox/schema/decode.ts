@@ -1,7 +1,7 @@
-import { isRecord } from "../../api/objects.ts";
+import { isRecord, setField } from "../../api/objects.ts";
 import { canonicalQuantity } from "../../api/quantity.ts";
 import { formatTime } from "../../time/timestamps.ts";
-import { type JsonObject, own, put } from "../json.ts";
+import { type JsonObject, own } from "../json.ts";
 import { builtInSchema } from "./built-in.ts";
 import { fieldSchema, type Schema } from "./schema.ts";
 
@@ -47,7 +47,7 @@ export function decodeBuiltIn(
     if (!field) unknown.push(innerPath);
     if (!field || inner === undefined) continue;
     const result = decodeBuiltIn(inner, field, innerPath, unknown, isRecord(known) ? own(known, name) : undefined);
-    if (!field.omitsEmpty || !isEmpty(result)) put(decoded, name, result);
+    if (!field.omitsEmpty || !isEmpty(result)) setField(decoded, name, result);
   }
   for (const [name, field] of fieldsWithDefaults(schema)) {
     decoded[name] ??= field.default === null ? null : decodeBuiltIn(field.default, field, path, unknown);
@@ -67,6 +67,7 @@ function wrong(value: unknown, { type, format }: Schema, path: string): never {
 function decodeScalar(value: unknown, { type, format }: Schema): unknown {
   if (format === "quantity") return typeof value === "object" ? undefined : canonicalQuantity(String(value));
   if (typeof value === "boolean") return type === "boolean" ? value : undefined;
+  if (typeof value === "bigint") return format === "int64" ? value : undefined;
   if (typeof value === "number") {
     const fits = Number.isInteger(value) && (format === "int64" || value === (value | 0));
     return fits && (type ?? "integer") === "integer" ? value : undefined;
@@ -132,7 +133,7 @@ export function decodeCustom(value: unknown, schema: Schema | undefined, path: s
     if (isResource && name === "metadata") {
       decoded[name] = decodeBuiltIn(inner ?? {}, builtInSchema("meta.ObjectMeta"), innerPath, unknown);
     } else if (field || keepsAll || (isResource && (name === "apiVersion" || name === "kind"))) {
-      put(decoded, name, decodeCustom(inner, field, innerPath, unknown));
+      setField(decoded, name, decodeCustom(inner, field, innerPath, unknown));
     } else {
       unknown.push(innerPath);
     }

@@ -1,5 +1,6 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { isRecord } from "../../api/objects.ts";
+import { formatJson } from "../../documents/json.ts";
 import { own, same } from "../json.ts";
 import { type Fault, fault, required } from "../refusal.ts";
 import { fieldSchema, type Schema } from "./schema.ts";
@@ -22,14 +23,15 @@ export function validate(value: unknown, schema: Schema, path: string, old?: unk
   }
   const faults = [...checkAlternatives(value, schema, path), ...checkContent(value, schema, path, old)];
   if (schema.enum && !schema.enum.some((allowed) => same(allowed, value))) {
-    const allowed = schema.enum.map((it) => JSON.stringify(it)).join(", ");
+    const allowed = schema.enum.map((it) => formatJson(it)).join(", ");
     faults.push(fault(path, value, `supported values: ${allowed}`, "NotSupported"));
   }
   return faults;
 }
 
 function typeOf(value: unknown): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : Number.isInteger(value) ? "integer" : typeof value;
+  if (typeof value === "bigint" || Number.isInteger(value)) return "integer";
+  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
 function hasType(value: unknown, schema: Schema): boolean {
@@ -48,7 +50,7 @@ function checkAlternatives(value: unknown, { allOf = [], anyOf, oneOf, not }: Sc
 }
 
 function checkContent(value: unknown, schema: Schema, path: string, old: unknown): Fault[] {
-  if (typeof value === "number") return checkNumber(value, schema, path);
+  if (typeof value === "number" || typeof value === "bigint") return checkNumber(Number(value), schema, path);
   if (typeof value === "string") return checkText(value, schema, path);
   if (Array.isArray(value)) return checkList(value, schema, path, Array.isArray(old) ? old : []);
   if (!isRecord(value)) return [];
@@ -101,8 +103,7 @@ function checkText(value: string, { minLength, maxLength, pattern, format = "" }
 
 function checkList(list: unknown[], schema: Schema, path: string, old: unknown[]): Fault[] {
   const { items, "x-kubernetes-list-type": listType, "x-kubernetes-list-map-keys": keys } = schema;
-  const identify = (item: unknown): string =>
-    JSON.stringify(keys && isRecord(item) ? keys.map((key) => item[key]) : item);
+  const identify = (item: unknown): string => formatJson(keys && isRecord(item) ? keys.map((key) => item[key]) : item);
   const before = new Map(keys && old.map((item) => [identify(item), item]));
   // Built-in kinds have their own rules on repeats, and tolerate some.
   const mustDiffer = (listType === "set" || listType === "map") && schema.omitsEmpty === undefined;

@@ -1,6 +1,7 @@
 import { ConnectionError, messageOf } from "../../api/errors.ts";
 import { Namespace, Pod } from "../../api/kinds.ts";
 import { bodyOf, type Transport, type WireResponse } from "../../client/transport.ts";
+import { formatJson } from "../../documents/json.ts";
 import type { Clock, Random } from "../../time/clock.ts";
 import { Scope } from "../../time/scope.ts";
 import { badRequest, Refusal } from "../refusal.ts";
@@ -66,7 +67,7 @@ export class ApiServer implements Transport {
     }
     const { code: status, body, events } = reply;
     if (typeof body === "string") return { status, headers: { "content-type": "text/plain" }, body: bodyOf(body) };
-    return { status, headers, events, body: Symbol.asyncIterator in body ? body : bodyOf(JSON.stringify(body)) };
+    return { status, headers, events, body: Symbol.asyncIterator in body ? body : bodyOf(formatJson(body)) };
   }
 
   /** Cuts every watch, and refuses connections until `start`. The objects stay, and their history does not. */
@@ -77,6 +78,11 @@ export class ApiServer implements Transport {
 
   start(): void {
     this.#isDown = false;
+  }
+
+  /** Gives a function that restores what is stored now. Call that while the server is stopped. */
+  backUp(): () => void {
+    return this.#registry.backUp();
   }
 
   /** The server lives in memory, and holds no connections. */

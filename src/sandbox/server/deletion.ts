@@ -115,7 +115,7 @@ function markDeleted({ resource }: ServedKind, old: ApiObject, options: DeleteOp
 
 function gracePeriodOf({ spec, status }: Pod, asked: number | undefined): number {
   if (!spec?.nodeName || isFinished(status)) return 0;
-  const grace = asked ?? spec.terminationGracePeriodSeconds ?? 0;
+  const grace = Number(asked ?? spec.terminationGracePeriodSeconds ?? 0);
   return grace < 0 ? 1 : grace;
 }
 

@@ -59,6 +59,20 @@ export class Registry implements Surroundings {
     for (const table of this.#tables.values()) table.crash(error);
   }
 
+  /** Gives a function that puts every object and the version counter back as they are now. */
+  backUp(): () => void {
+    const { latest } = this.versions;
+    const saved = new Map(Array.from(this.#tables, ([name, table]) => [name, table.backUp()]));
+    return () => {
+      this.versions.latest = latest;
+      for (const [name, table] of this.#tables) table.restore(saved.get(name));
+      const definitions = this.table(CustomResourceDefinition.resource);
+      for (const name of [...this.#tables.keys()]) {
+        this.#redefine(name, definitions.get({ name }) as CustomResourceDefinition | undefined);
+      }
+    };
+  }
+
   #serve(kind: ServedKind): void {
     const { resource } = kind;
     this.#kinds.set(`${resource.apiVersion}/${resource.plural}`, kind);

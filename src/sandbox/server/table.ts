@@ -24,7 +24,9 @@ export interface TableWatcher {
   end(error?: Error): void;
 }
 
-type Objects = sortedBtree.default<string, ApiObject>;
+export type Objects = sortedBtree.default<string, ApiObject>;
+
+const noObjects = (): Objects => new sortedBtree.default([], (a, b) => (a < b ? -1 : a > b ? 1 : 0));
 
 /** One counter for all resources, as in etcd. */
 export class Versions {
@@ -34,7 +36,7 @@ export class Versions {
 /** The objects of one resource, in key order, with their recent history. */
 export class Table {
   readonly watchers = new Set<TableWatcher>();
-  readonly #objects: Objects = new sortedBtree.default([], (a, b) => (a < b ? -1 : a > b ? 1 : 0));
+  #objects = noObjects();
   readonly #versions: Versions;
   readonly #clock: Clock;
   #history: Revision[] = [];
@@ -103,6 +105,21 @@ export class Table {
   /** As when a server dies: watches are cut, and the next one's history begins at the newest version. */
   crash(error: Error): void {
     for (const watcher of this.watchers) watcher.end(error);
+    this.#forgetAll();
+  }
+
+  /** A copy takes constant time. */
+  backUp(): Objects {
+    return this.#objects.clone();
+  }
+
+  /** Puts the objects back, with no history. No watch is told, so the server must be down. */
+  restore(backup: Objects | undefined): void {
+    this.#objects = backup?.clone() ?? noObjects();
+    this.#forgetAll();
+  }
+
+  #forgetAll(): void {
     this.#history = [];
     this.#forgotten = 0;
     this.#oldest = this.#versions.latest;

@@ -1,5 +1,6 @@
 import type { Fields } from "../../api/fields.ts";
 import type { WireEvent } from "../../client/wire/format.ts";
+import { formatJson } from "../../documents/json.ts";
 import type { Timer } from "../../time/clock.ts";
 import { type ApiObject, copyOf } from "../json.ts";
 import { Refusal } from "../refusal.ts";
@@ -130,7 +131,7 @@ export class Watch implements TableWatcher {
   #encode(line: Line): string {
     return typeof line === "string"
       ? line
-      : JSON.stringify({ type: line.type, object: this.#presenter.object(line.object) });
+      : formatJson({ type: line.type, object: this.#presenter.object(line.object) });
   }
 
   #send(line: Line): void {

@@ -55,11 +55,11 @@ export function disruptionBudgets(manager: Manager): void {
       const active = pods.filter(isActive);
       const currentHealthy = active.filter((pod) => Number.isFinite(readySince(pod)) && !isEvicted(pod)).length;
       const stillThere = new Set(active.filter(isEvicted).map((pod) => pod.metadata.name));
-      const gone = Object.keys(evicted).filter((name) => !stillThere.has(name));
+      const disrupted = Object.entries(evicted).filter(([name]) => stillThere.has(name));
       await setStatus({
         observedGeneration: metadata.generation,
         disruptionsAllowed: expectedPods > 0 ? Math.max(0, currentHealthy - desiredHealthy) : 0,
-        disruptedPods: gone.length > 0 ? Object.fromEntries(gone.map((name) => [name, null])) : undefined,
+        disruptedPods: disrupted.length > 0 ? Object.fromEntries(disrupted) : undefined,
         currentHealthy,
         desiredHealthy,
         expectedPods,

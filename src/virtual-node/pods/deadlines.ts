@@ -12,7 +12,7 @@ export function timeLeft({ pod: { spec, status } }: Workload, now: number): numb
 /** The grace period counts from when we began, and can only be shortened. */
 export function stoppingOf(workload: Workload, now: number): Stopping {
   const { metadata, spec } = workload.pod;
-  const seconds = metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds ?? 30;
+  const seconds = Number(metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds ?? 30);
   const stopping = workload.stopping ?? { since: now, deadline: Infinity, told: undefined };
   stopping.deadline = Math.min(stopping.deadline, stopping.since + (seconds * 1000 || SHORTEST_GRACE));
   workload.stopping = stopping;

@@ -57,7 +57,7 @@ export class PodRun {
       metadata: { uid, name, namespace },
       userId: site.user.uid,
       restartPolicy,
-      gracePeriod: terminationGracePeriodSeconds * 1000,
+      gracePeriod: Number(terminationGracePeriodSeconds) * 1000,
       report: { phase: "Pending", podIP: site.address, containers: this.#containers },
       leaders: {},
     };
