@@ -1,12 +1,18 @@
+import { createPublicKey } from "node:crypto";
 import { once } from "node:events";
-import { createServer as createHttpServer } from "node:http";
+import { createServer as createHttpServer, request as httpRequest } from "node:http";
 import { createSecureServer } from "node:http2";
 import { createServer as createHttpsServer } from "node:https";
 import { connect, createServer } from "node:net";
 import { generate } from "selfsigned";
 import { onTestFinished } from "vitest";
 
-export async function certificate(name, { ca, altNames, isCa = !ca } = {}) {
+const DAY = 86_400_000;
+export const EXPIRED = [-10, -5];
+export const NOT_YET_VALID = [5, 10];
+
+/** `days` gives its first and last day, counted from now. `onlyFor` is a purpose. `sameKeyAs` is another certificate. */
+export async function certificate(name, { ca, altNames, isCa = !ca, days = [-1, 365], onlyFor, sameKeyAs } = {}) {
   const extensions = altNames
     ? [
         {
@@ -15,11 +21,19 @@ export async function certificate(name, { ca, altNames, isCa = !ca } = {}) {
         },
       ]
     : [{ name: "basicConstraints", cA: isCa }];
+  if (onlyFor) extensions.push({ name: "extKeyUsage", [onlyFor]: true });
+  const keyPair = sameKeyAs && {
+    privateKey: sameKeyAs.key,
+    publicKey: createPublicKey(sameKeyAs.key).export({ type: "spki", format: "pem" }),
+  };
   const { cert, private: key } = await generate([{ name: "commonName", value: name }], {
     keyType: "ec",
     algorithm: "sha256",
     ca,
     extensions,
+    keyPair,
+    notBeforeDate: new Date(Date.now() + days[0] * DAY),
+    notAfterDate: new Date(Date.now() + days[1] * DAY),
   });
   return { cert, key };
 }
@@ -59,15 +73,43 @@ function join(a, b) {
       .pipe(to);
 }
 
-/** An HTTP proxy that sends every tunnel to one loopback port, whatever host was asked for. */
-export async function connectProxy(port) {
+/**
+ * An HTTP proxy that sends every tunnel and request to one loopback port, whatever host was asked for.
+ * With `tls`, the options of a TLS server, it is an HTTPS proxy.
+ */
+export async function connectProxy(port, tls) {
   const asked = [];
-  const server = createHttpServer().on("connect", ({ url, headers }, socket) => {
-    asked.push({ url, authorization: headers["proxy-authorization"] });
+  const note = ({ url, headers }) => asked.push({ url, authorization: headers["proxy-authorization"] });
+  const server = tls ? createHttpsServer(tls) : createHttpServer();
+  server.on("request", (request, response) => {
+    note(request);
+    const { url: path, method, headers } = request;
+    const onward = httpRequest({ host: "127.0.0.1", port, path, method, headers, agent: false }, (reply) =>
+      reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
+    );
+    request.pipe(onward.on("error", () => response.destroy()));
+  });
+  server.on("connect", (request, socket) => {
+    note(request);
     socket.write("HTTP/1.1 200 OK\r\n\r\n");
     join(socket, connect(port, "127.0.0.1"));
   });
   return Object.assign(await listen(server), { asked });
+}
+
+/** Speaks both plain HTTP and HTTPS on one port, so that a test can see which a client chose. */
+export function eitherScheme(tls, handler, host) {
+  const TLS_HANDSHAKE = 22;
+  const [secure, plain] = [createHttpsServer(tls, handler), createHttpServer(handler)];
+  const server = createServer((socket) =>
+    socket.once("readable", () => {
+      const first = socket.read();
+      if (!first) return;
+      socket.unshift(first);
+      (first[0] === TLS_HANDSHAKE ? secure : plain).emit("connection", socket);
+    }),
+  );
+  return listen(server, host);
 }
 
 /** As `connectProxy`, for SOCKS5 with no password. */

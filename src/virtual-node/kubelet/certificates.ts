@@ -8,6 +8,8 @@ import { selfSigned } from "./self-signed.ts";
 
 /** OpenSSL's trust settings, in DER: a list that holds the one purpose clientAuth. */
 const TRUSTED_FOR_CLIENTS = Buffer.from("300c300a06082b06010505070302", "hex");
+const CLIENT_AUTH = "1.3.6.1.5.5.7.3.2";
+const ANY_PURPOSE = "2.5.29.37.0";
 
 export interface Certificates {
   cert: string;
@@ -75,10 +77,22 @@ export class CertificateSource {
   }
 }
 
-/** Kubernetes trusts any CA that it is given. OpenSSL trusts an intermediate one only if it is marked so. */
+/**
+ * Kubernetes trusts any CA that it is given. OpenSSL trusts an intermediate one only if it is marked so.
+ * The mark stands in for `allowPartialTrustChain`, which Node's TLS server does not pass on.
+ */
 function anchorsIn(pem: string): string[] {
-  return (pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g) ?? [pem]).map((block) => {
-    const body = Buffer.concat([new X509Certificate(block).raw, TRUSTED_FOR_CLIENTS]).toString("base64");
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g) ?? [pem];
+  const authorities = blocks.map((block) => new X509Certificate(block));
+  return authorities.filter(mayVouchForClients).map(({ raw }) => {
+    const body = Buffer.concat([raw, TRUSTED_FOR_CLIENTS]).toString("base64");
     return `-----BEGIN TRUSTED CERTIFICATE-----\n${body.replace(/.{1,64}/g, "$&\n")}-----END TRUSTED CERTIFICATE-----\n`;
   });
+}
+
+/** OpenSSL does not check the purposes of a marked CA, nor the dates of a marked intermediate. Kubernetes checks both. */
+function mayVouchForClients({ validFrom, validTo, keyUsage: purposes = [ANY_PURPOSE] }: X509Certificate): boolean {
+  const now = Date.now();
+  const isInDate = Date.parse(validFrom) <= now && now <= Date.parse(validTo);
+  return isInDate && (purposes.includes(CLIENT_AUTH) || purposes.includes(ANY_PURPOSE));
 }

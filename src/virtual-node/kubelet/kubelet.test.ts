@@ -13,7 +13,7 @@ import { WebSocket } from "ws";
 import { folderWith, sandbox } from "../../../test/support/helpers.ts";
 import { addPod } from "../../../test/support/objects.ts";
 import { puppet } from "../../../test/support/providers.ts";
-import { certificate } from "../../../test/support/servers.ts";
+import { certificate, EXPIRED, NOT_YET_VALID } from "../../../test/support/servers.ts";
 import { bodyOf } from "../../client/transport.ts";
 import { DICTIONARY, HeaderCodec, uint32 } from "./spdy-headers.ts";
 
@@ -169,6 +169,21 @@ describe("callers", () => {
     const { get } = await kubelet(puppet(), { clientCAFile: folderWith({ ca: middle.cert })("ca") });
     const codeOf = async (ca) => (await get("/pods", { headers: {}, ...(await certificate("admin", { ca })) })).code;
     expect([await codeOf(middle), await codeOf(root)]).toEqual([200, 401]);
+  });
+
+  test.for([
+    ["has expired", { days: EXPIRED }, 401],
+    ["is not valid yet", { days: NOT_YET_VALID }, 401],
+    ["is only for servers", { onlyFor: "serverAuth" }, 401],
+    ["is only for clients", { onlyFor: "clientAuth" }, 200],
+  ])("are judged by the limits of an intermediate client CA that %s", async ([, limits, code]) => {
+    const root = await certificate("root");
+    const limited = await certificate("limited", { ca: root, isCa: true, ...limits });
+    const sound = await certificate("sound", { ca: root, isCa: true });
+    const clientCAFile = folderWith({ ca: `${limited.cert}\n${sound.cert}` })("ca");
+    const { get } = await kubelet(puppet(), { clientCAFile });
+    const codeOf = async (ca) => (await get("/pods", { headers: {}, ...(await certificate("admin", { ca })) })).code;
+    expect({ limited: await codeOf(limited), sound: await codeOf(sound) }).toEqual({ limited: code, sound: 200 });
   });
 
   test("who only hold connections open lose the oldest, and keep no one out", async () => {
