@@ -1,8 +1,7 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import * as z from "zod";
 import { TrimtabError } from "../../api/errors.ts";
 import type { Environment, ExecPlugin } from "./cluster-access.ts";
+import { runPluginProcess } from "./plugin-process.ts";
 
 export interface Issued {
   token?: string | undefined;
@@ -29,16 +28,14 @@ export async function runExecPlugin(plugin: ExecPlugin, env: Environment, signal
     throw new TrimtabError(`cannot get credentials from the exec plugin ${command}: ${why}`.trim());
   };
   const info = JSON.stringify({ apiVersion, kind: "ExecCredential", spec: { interactive: false, cluster } });
-  const run = promisify(execFile)(command, args, {
-    env: { ...env, ...plugin.env, KUBERNETES_EXEC_INFO: info },
-    signal,
-  });
-  run.child.stdin?.end();
-  const { stdout } = await run.catch((error: { code?: string | number; signal?: string; stderr?: string }) => {
+  const running = runPluginProcess(command, args, { ...env, ...plugin.env, KUBERNETES_EXEC_INFO: info }, signal);
+  const { exit, stdout, stderr } = await running.catch(({ code, message }: NodeJS.ErrnoException) => {
     signal.throwIfAborted();
-    if (error.code === "ENOENT") refuse(`it is not installed. ${installHint}`);
-    return refuse(`it ended with ${error.code ?? error.signal}. ${error.stderr?.slice(-2000) ?? ""}`);
+    if (code === "ENOENT") refuse(`it is not installed. ${installHint}`);
+    // Only the code is given, because Node's message may quote an argument or a variable that holds a secret.
+    return refuse(code ? `it could not be run (${code})` : message);
   });
+  if (exit !== 0) refuse(`it ended with ${exit}. ${stderr}`);
 
   let printed: z.output<typeof ExecCredential>;
   try {
