@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { folderWith } from "../../../test/support/helpers.ts";
 import { InputError } from "../../api/errors.ts";
 import { VirtualClock } from "../../time/virtual-clock.ts";
-import { proxyFromEnvironment } from "../http/proxy.ts";
+import { proxyFromEnvironment } from "../http/proxy-environment.ts";
 import { Credentials } from "./credentials.ts";
 import { findCluster } from "./find-cluster.ts";
 
@@ -60,6 +60,7 @@ describe("kubeconfigs", () => {
     ["", /no current-context/],
     [{ ...config(), "current-context": "x" }, /no context named "x". Its contexts: c/],
     [config({ server: "ftp://me:hunter2/x@127.0.0.1" }), /server is "ftp:\/\/127.0.0.1": expected a URL/],
+    [config({ server: "me:hunter2@127.0.0.1:1/prefix" }), /server is "127.0.0.1:1\/prefix": expected a host and port/],
     [config({ "certificate-authority-data": "aGk=" }), /holds no PEM certificate/],
     [config({}, { "auth-provider": { name: "oidc" } }), /auth-provider "oidc".*use an exec plugin/],
     [config({}, { "client-certificate-data": "aGk=" }), /no client-key/],
@@ -94,6 +95,18 @@ test("a token file is read again after 50 s and after a 401, and a bad read keep
   expect((await credentials.replace(await credentials.current())).authorization).toBe("Bearer three");
 });
 
+test("a token given beside a token file serves only until that file has been read", async () => {
+  const path = folderWith({ config: config({}, { token: "given", tokenFile: "token" }) });
+  const clock = new VirtualClock();
+  const credentials = new Credentials((await findCluster({ kubeconfig: path("config") }, {})).user, clock, {});
+  expect((await credentials.current()).authorization).toBe("Bearer given");
+  for (const content of ["read", ""]) {
+    writeFileSync(path("token"), content);
+    await clock.advance("1m");
+    expect((await credentials.current()).authorization).toBe("Bearer read");
+  }
+});
+
 describe("exec plugins", () => {
   const apiVersion = "client.authentication.k8s.io/v1";
   const pluginThat = (script, more) => ({
@@ -119,10 +132,9 @@ describe("exec plugins", () => {
 
   test.for([
     [pluginThat("", { command: "trimtab-no-such-plugin", installHint: "Ask ops." }), /not installed. Ask ops.$/],
-    [
-      pluginThat('console.log("hunter2"); console.error("log in first"); process.exit(3)'),
-      /ended with 3. log in first$/,
-    ],
+    [pluginThat("", { args: ["hunter2\0"] }), /could not be run \(ERR_INVALID_ARG_VALUE\)$/],
+    [pluginThat('console.log("hunter2"); process.exitCode = 3'), /ended with 3.$/],
+    [pluginThat('process.stdout.on("error", () => {}).write("hunter2".repeat(200_000))'), /printed over 1 MiB$/],
     [pluginThat('console.log("hunter2")'), /did not print an ExecCredential$/],
     [pluginThat('console.log(JSON.stringify({ apiVersion: "v0", status: { token: "hunter2" } }))'), /answered with v0/],
   ])("a failure is explained, and what it printed is not shown: %#", async ([user, cause]) => {

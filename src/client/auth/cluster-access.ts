@@ -1,9 +1,14 @@
 /** A value, or a file that holds it and may be replaced while we run. */
 export type Secret = { value: string } | { file: string };
 
+export interface Login {
+  username: string;
+  password: string;
+}
+
 export interface Endpoint {
   server: URL;
-  /** PEM. Without it the system's authorities are trusted. */
+  /** PEM: roots, intermediates or the server's own certificate. Without it the system's authorities are trusted. */
   ca?: string | undefined;
   insecureSkipTlsVerify?: boolean | undefined;
   tlsServerName?: string | undefined;
@@ -22,7 +27,9 @@ export interface ExecPlugin {
 
 export interface User {
   token?: Secret | undefined;
-  basic?: { username: string; password: string } | undefined;
+  /** Used until the token's file has been read. */
+  fallbackToken?: string | undefined;
+  basic?: Login | undefined;
   certificate?: { cert: Secret; key: Secret } | undefined;
   exec?: ExecPlugin | undefined;
   /** `Impersonate-*` headers. */

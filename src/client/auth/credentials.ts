@@ -3,7 +3,7 @@ import { createSecureContext } from "node:tls";
 import { InputError, messageOf, TrimtabError } from "../../api/errors.ts";
 import type { Clock } from "../../time/clock.ts";
 import { Scope } from "../../time/scope.ts";
-import type { Environment, ExecPlugin, Secret, User } from "./cluster-access.ts";
+import type { Environment, ExecPlugin, Login, Secret, User } from "./cluster-access.ts";
 import { type Issued, runExecPlugin } from "./exec-plugin.ts";
 
 export interface Credential {
@@ -23,11 +23,13 @@ export class Credentials {
   #held: { credential: Credential; isFresh(): boolean } | undefined;
   #loading: Promise<Credential> | undefined;
   #pluginRun: Scope | undefined;
+  #lastToken: string | undefined;
 
   constructor(user: User, clock: Clock, env: Environment) {
     this.#user = user;
     this.#clock = clock;
     this.#env = env;
+    this.#lastToken = user.fallbackToken;
   }
 
   async current(): Promise<Credential> {
@@ -66,14 +68,17 @@ export class Credentials {
   }
 
   async #fromFiles(): Promise<Credential> {
-    const { token, basic, certificate } = this.#user;
+    const { basic, certificate } = this.#user;
     let credential: Credential;
     try {
-      const [bearer, cert, key] = await Promise.all([token, certificate?.cert, certificate?.key].map(reveal));
-      credential = credentialOf({ token: bearer?.trim(), cert, key });
-      if (basic) {
-        credential.authorization ??= `Basic ${Buffer.from(`${basic.username}:${basic.password}`).toString("base64")}`;
-      }
+      const [token, cert, key] = await Promise.all([
+        this.#token(),
+        reveal(certificate?.cert),
+        reveal(certificate?.key),
+      ]);
+      credential = credentialOf({ token, cert, key });
+      this.#lastToken = token;
+      if (basic) credential.authorization ??= basicAuthorization(basic);
     } catch (error) {
       // A file may be missing, empty or half-written for a moment while it is replaced.
       if (!this.#held) throw new InputError(`cannot load the credentials: ${messageOf(error)}`);
@@ -83,6 +88,19 @@ export class Credentials {
     this.#held = { credential, isFresh: () => this.#clock.elapsed() < staleAt };
     return credential;
   }
+
+  async #token(): Promise<string | undefined> {
+    try {
+      return (await reveal(this.#user.token))?.trim();
+    } catch (error) {
+      if (this.#lastToken === undefined) throw error;
+      return this.#lastToken;
+    }
+  }
+}
+
+export function basicAuthorization({ username, password }: Login): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
 }
 
 async function reveal(secret: Secret | undefined): Promise<string | undefined> {

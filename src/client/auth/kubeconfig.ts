@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { InputError, messageOf } from "../../api/errors.ts";
 import type { ClusterAccess, Endpoint, ExecPlugin, Secret, User } from "./cluster-access.ts";
 import { type ClusterEntry, readKubeconfigFile, type UserEntry } from "./kubeconfig-file.ts";
+import { proxyUrlOf, serverUrlOf } from "./kubeconfig-urls.ts";
 
 /** Merges the files as kubectl does: the first to define a name, or the current context, wins. */
 export async function loadKubeconfig(files: string[], contextName: string | undefined): Promise<ClusterAccess> {
@@ -36,16 +37,13 @@ function decode(base64: string): string {
   return Buffer.from(base64, "base64").toString();
 }
 
-function urlOf(key: string, text: string, schemes: string[]): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url?.hostname && schemes.includes(url.protocol.slice(0, -1))) return url;
-  const shown = text.replace(/^(\w+:\/\/)?.*@/s, "$1");
-  throw new Error(`${key} is "${shown}": expected a URL that starts with ${schemes.join(":// or ")}://`);
-}
-
 async function endpointOf(cluster: ClusterEntry): Promise<Endpoint> {
-  const { server, "certificate-authority": caFile, "certificate-authority-data": caData, "proxy-url": proxy } = cluster;
-  if (!server) throw new Error("its cluster has no server");
+  const { "certificate-authority": caFile, "certificate-authority-data": caData, "proxy-url": proxyUrl } = cluster;
+  if (!cluster.server) throw new Error("its cluster has no server");
+  const server = serverUrlOf(cluster.server);
+  const proxy = proxyUrl ? proxyUrlOf(proxyUrl) : undefined;
+  // For plain HTTP, kubectl ignores the TLS settings, and so any fault in them.
+  if (server.protocol === "http:") return { server, proxy };
   const ca = caData ? decode(caData) : caFile && (await readFile(caFile, "utf8"));
   if (ca !== undefined && !ca.includes("-----BEGIN CERTIFICATE-----")) {
     throw new Error(`${caData ? "certificate-authority-data" : caFile} holds no PEM certificate`);
@@ -54,15 +52,18 @@ async function endpointOf(cluster: ClusterEntry): Promise<Endpoint> {
     throw new Error("its cluster has both a certificate authority and insecure-skip-tls-verify: keep one");
   }
   return {
-    server: urlOf("server", server.includes("://") ? server : `https://${server}`, ["https", "http"]),
+    server,
     ca,
     insecureSkipTlsVerify: cluster["insecure-skip-tls-verify"],
     tlsServerName: cluster["tls-server-name"],
-    proxy: proxy ? urlOf("proxy-url", proxy, ["http", "https", "socks5"]) : undefined,
+    proxy,
   };
 }
 
 function userOf(user: UserEntry, cluster: ClusterEntry, endpoint: Endpoint): User {
+  const impersonate = impersonationOf(user);
+  // Plain HTTP carries none of the user's credentials, so a kind that we do not support does no harm there.
+  if (endpoint.server.protocol === "http:") return { impersonate };
   if (user["auth-provider"]) {
     throw new Error(
       `its user has auth-provider "${user["auth-provider"].name}", which is not supported: use an exec plugin`,
@@ -75,10 +76,11 @@ function userOf(user: UserEntry, cluster: ClusterEntry, endpoint: Endpoint): Use
   if (cert && !key) throw new Error("its user has a client certificate but no client-key");
   return {
     token: user.tokenFile ? { file: user.tokenFile } : user.token ? { value: user.token } : undefined,
+    fallbackToken: user.token,
     basic: user.username ? { username: user.username, password: user.password ?? "" } : undefined,
     certificate: cert && key && { cert, key },
     exec: user.exec && pluginOf(user.exec, cluster, endpoint),
-    impersonate: impersonationOf(user),
+    impersonate,
   };
 }
 

@@ -1,12 +1,13 @@
 import { once } from "node:events";
-import { isIP, type Socket, connect as tcpConnect } from "node:net";
-import { checkServerIdentity, connect as tlsConnect } from "node:tls";
+import { connect, type Socket } from "node:net";
 import { ConnectionError, messageOf } from "../../api/errors.ts";
 import type { Clock } from "../../time/clock.ts";
 import { Scope, type Signal } from "../../time/scope.ts";
 import type { Endpoint } from "../auth/cluster-access.ts";
 import type { Credential } from "../auth/credentials.ts";
-import { hostOf, portOf, tunnel } from "./proxy.ts";
+import { CertificateRefusedError, handshake, type Trust } from "./handshake.ts";
+import { forwardingProxyOf, httpTunnel, isSocks, socksTunnel } from "./proxy.ts";
+import { hostOf, portOf, withoutBrackets } from "./urls.ts";
 
 const CONNECT_TIMEOUT = 30_000;
 const HANDSHAKE_TIMEOUT = 10_000;
@@ -21,38 +22,58 @@ export interface DialOptions {
   signal: Signal;
 }
 
-/** Opens a socket to the server, through its proxy if it has one, and with TLS unless its URL is `http:`. */
-export async function dial({ endpoint, credential, protocols, clock, signal }: DialOptions): Promise<Socket> {
+/** Opens a socket for requests to the server, through its proxy if it has one, and with TLS unless its URL is `http:`. */
+export async function dial(options: DialOptions): Promise<Socket> {
+  const { endpoint, credential, protocols, clock, signal } = options;
   const { server, proxy } = endpoint;
-  const host = hostOf(server);
   const scope = new Scope(signal).expireAfter(clock, CONNECT_TIMEOUT, () => new Error("no answer in 30s"));
-  let socket: Socket | undefined;
   try {
-    socket = proxy ? await tunnel(proxy, server, scope) : tcpConnect(portOf(server), host);
-    if (socket.connecting) await once(socket, "connect", { signal: scope.toAbortSignal() });
+    const socket = proxy ? await openThrough(proxy, options, scope) : await openTcp(server, scope);
     socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE);
     if (server.protocol === "http:") return socket;
 
     scope.expireAfter(clock, HANDSHAKE_TIMEOUT, () => new Error("no TLS handshake in 10s"));
-    const name = endpoint.tlsServerName ?? host;
-    socket = tlsConnect({
-      socket,
-      servername: isIP(name) ? undefined : name,
-      checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
-      rejectUnauthorized: !endpoint.insecureSkipTlsVerify,
-      ALPNProtocols: protocols,
-      ca: endpoint.ca,
-      cert: credential.cert,
-      key: credential.key,
-    });
-    await once(socket, "secureConnect", { signal: scope.toAbortSignal() });
-    return socket;
+    const name = withoutBrackets(endpoint.tlsServerName ?? server.hostname);
+    return await handshake(socket, { name, trust: endpoint, credential, protocols, signal: scope.toAbortSignal() });
   } catch (error) {
-    socket?.destroy();
     const route = proxy ? ` through the proxy ${proxy.host}` : "";
     const why = messageOf(scope.aborted ? scope.reason : error);
     throw new ConnectionError(`cannot reach the API server at ${server.origin}${route}: ${why}`, { maybeSent: false });
   } finally {
     scope.dispose();
+  }
+}
+
+async function openTcp(url: URL, scope: Scope): Promise<Socket> {
+  const socket = connect(portOf(url), hostOf(url));
+  try {
+    await once(socket, "connect", { signal: scope.toAbortSignal() });
+    return socket;
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}
+
+async function openThrough(proxy: URL, options: DialOptions, scope: Scope): Promise<Socket> {
+  const { endpoint } = options;
+  if (isSocks(proxy)) return socksTunnel(proxy, endpoint.server, scope);
+  const socket = await (proxy.protocol === "https:" ? openHttpsProxy(proxy, options, scope) : openTcp(proxy, scope));
+  return forwardingProxyOf(endpoint) ? socket : httpTunnel(socket, proxy, endpoint.server, scope);
+}
+
+/**
+ * kubectl checks an HTTPS proxy against the cluster's authority alone, which shuts out a company's proxy in front of a
+ * private cluster. So the system's authorities count too. Node takes one set for a handshake, hence the second try.
+ */
+async function openHttpsProxy(proxy: URL, { endpoint, credential }: DialOptions, scope: Scope): Promise<Socket> {
+  const options = { name: hostOf(proxy), credential, protocols: ["http/1.1"], signal: scope.toAbortSignal() };
+  const open = async (trust: Trust): Promise<Socket> => handshake(await openTcp(proxy, scope), { ...options, trust });
+  if (!endpoint.ca) return open(endpoint);
+  try {
+    return await open({});
+  } catch (error) {
+    if (error instanceof CertificateRefusedError) return open(endpoint);
+    throw error;
   }
 }

@@ -4,19 +4,22 @@ import type { Clock } from "../../time/clock.ts";
 import { Scope } from "../../time/scope.ts";
 import { unlessAborted } from "../../time/wait.ts";
 import type { ClusterAccess, Endpoint, Environment } from "../auth/cluster-access.ts";
-import { type Credential, Credentials } from "../auth/credentials.ts";
+import { basicAuthorization, type Credential, Credentials } from "../auth/credentials.ts";
 import { bodyOf, readBody, type Transport, type WireRequest, type WireResponse } from "../transport.ts";
 import { dial } from "./dial.ts";
 import { Http1Link } from "./http1-link.ts";
 import { Http2Link } from "./http2-link.ts";
 import type { Link } from "./link.ts";
-import { proxyFromEnvironment } from "./proxy.ts";
+import { proxyFromEnvironment } from "./proxy-environment.ts";
+import { loginOf, pathPrefixOf } from "./urls.ts";
 
 /** The one pool of connections to a cluster, for one identity. */
 export class HttpTransport implements Transport {
   readonly host: string;
   readonly #endpoint: Endpoint;
-  readonly #impersonation: Record<string, string[]>;
+  readonly #pathPrefix: string;
+  /** Sent with every request. */
+  readonly #fixedHeaders: Record<string, string | string[]>;
   readonly #credentials: Credentials;
   readonly #clock: Clock;
   #links: Link[] = [];
@@ -28,8 +31,11 @@ export class HttpTransport implements Transport {
   constructor({ endpoint, user }: ClusterAccess, clock: Clock, env: Environment) {
     this.host = endpoint.server.host;
     this.#endpoint = { ...endpoint, proxy: endpoint.proxy ?? proxyFromEnvironment(endpoint.server, env) };
-    this.#impersonation = user.impersonate ?? {};
-    // As in kubectl, credentials never travel in the clear.
+    this.#pathPrefix = pathPrefixOf(endpoint.server);
+    // As in kubectl, a password in the server's URL is always sent, and takes the place of the user's token.
+    const login = loginOf(endpoint.server);
+    this.#fixedHeaders = { ...user.impersonate, ...(login && { authorization: basicAuthorization(login) }) };
+    // As in kubectl, the user's credentials never travel in the clear.
     this.#credentials = new Credentials(endpoint.server.protocol === "https:" ? user : {}, clock, env);
     this.#clock = clock;
   }
@@ -53,8 +59,8 @@ export class HttpTransport implements Transport {
     if (credential.cert !== this.#cert) this.#closeLinks();
     this.#cert = credential.cert;
     const { authorization } = credential;
-    const headers = { ...request.headers, ...this.#impersonation, ...(authorization && { authorization }) };
-    const path = this.#endpoint.server.pathname.replace(/\/$/, "") + request.path;
+    const headers = { ...request.headers, ...(authorization && { authorization }), ...this.#fixedHeaders };
+    const path = this.#pathPrefix + request.path;
     for (let refusals = 0; ; ) {
       const link = this.#links.find(({ hasRoom }) => hasRoom);
       if (link) {
@@ -82,7 +88,7 @@ export class HttpTransport implements Transport {
     const link =
       socket instanceof TLSSocket && socket.alpnProtocol === "h2"
         ? new Http2Link(server, socket, this.#clock)
-        : new Http1Link(server, socket, () => dial({ ...options, protocols: ["http/1.1"] }));
+        : new Http1Link(this.#endpoint, socket, () => dial({ ...options, protocols: ["http/1.1"] }));
     this.#links = [...this.#links.filter(({ isClosed }) => !isClosed), link];
   }
 

@@ -1,18 +1,22 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
 import type { Signal } from "../../time/scope.ts";
+import type { Endpoint } from "../auth/cluster-access.ts";
 import type { WireResponse } from "../transport.ts";
 import { connectionLost, type Link, type LinkRequest } from "./link.ts";
+import { forwardingProxyOf, headersForProxy } from "./proxy.ts";
 
 /** Kept-alive HTTP/1.1 connections, for front ends that offer nothing newer. */
 export class Http1Link implements Link {
   readonly hasRoom = true;
   isClosed = false;
   readonly #server: URL;
+  readonly #forwardingProxy: URL | undefined;
   readonly #agent = new Agent({ keepAlive: true, keepAliveMsecs: 30_000, maxFreeSockets: 64 });
 
-  constructor(server: URL, first: Socket, dial: () => Promise<Socket>) {
-    this.#server = server;
+  constructor(endpoint: Endpoint, first: Socket, dial: () => Promise<Socket>) {
+    this.#server = endpoint.server;
+    this.#forwardingProxy = forwardingProxyOf(endpoint);
     const unused = [first.on("error", () => {}).unref()];
     Object.assign(this.#agent, {
       createConnection(_options: unknown, done: (error: Error | null, socket?: Socket) => void): void {
@@ -25,13 +29,14 @@ export class Http1Link implements Link {
   send({ method, path, headers, body, signal }: LinkRequest): Promise<WireResponse> {
     // Node sends a DELETE's body with no framing unless it is given the length.
     const framing = body ? { "content-length": Buffer.byteLength(body) } : {};
+    const proxy = this.#forwardingProxy;
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const sending = request({
         agent: this.#agent,
         method,
-        path,
-        headers: { host: this.#server.host, ...headers, ...framing },
+        path: proxy ? this.#server.origin + path : path,
+        headers: { host: this.#server.host, ...headers, ...framing, ...(proxy && headersForProxy(proxy)) },
       });
       const cancel = (): void => {
         reject(signal.reason);
