@@ -90,7 +90,8 @@ export class Endpoint {
     };
     const tls = {
       servername: serverName ?? `${this.#service ?? statefulSet.spec?.serviceName}.${namespace}.svc`,
-      ca: secrets["ca.crt"],
+      // The CA may be an intermediate. By default, OpenSSL trusts only a certificate that signed itself.
+      ...(secrets["ca.crt"] && { ca: secrets["ca.crt"], allowPartialTrustChain: true }),
       ...(secrets["tls.key"] && { cert: secrets["tls.crt"], key: secrets["tls.key"] }),
     };
     const options = { host, port, method, path, headers, signal, agent: false };
