@@ -13,7 +13,7 @@ const OPERATOR = `${IMPORTS}
 export const Site = define(z.object({ mode: z.enum(["on", "off"]) }));
 export { Site as Alias, Secret };
 export default async (manager) =>
-  manager.controller(Site).owns(ConfigMap).needs(ConfigMap, ["create", "patch"])
+  manager.controller(Site).owns(ConfigMap)
     .reads(Secret.where({ namespace: "certs", fields: "metadata.name=tls" })).mayNeed(Node, ["get"]).reconcile(() => {});`;
 
 const moduleWith = (source) => folderWith({ "my operator.mjs": source })("my operator.mjs");
@@ -43,10 +43,37 @@ test("rbac grants what a module's controllers declare, and nothing else", async 
     "cluster nodes get",
     "cluster configmaps list,watch,create,patch",
     "cluster sites list,watch",
+    "cluster sites/status patch",
     "cluster sites/finalizers update",
     "certs secrets tls list,watch",
     "ops leases create",
     "ops leases sites get,update",
+  ]);
+});
+
+test.for([
+  ["waits for it", "await main()"],
+  ["does not wait for it", "main()"],
+  ["leaves a timer running", "setInterval(() => {}, 1000); await main()"],
+])("rbac takes the options of a module that runs its own manager and %s", async ([, ending]) => {
+  const source = `${IMPORTS}
+    async function main() {
+      const manager = await createManager({ name: "own", namespace: "a", kubeconfig: "/no/such/file" });
+      manager.controller(Secret).owns(ConfigMap).reconcile(() => {});
+      await manager.run();
+    }
+    ${ending}`;
+  const objects = await generate("rbac", moduleWith(source), "--namespace=ops");
+  expect([objects[0].metadata, linesOf(objects)]).toEqual([
+    { name: "own", namespace: "ops" },
+    [
+      "a events create,patch",
+      "a secrets list,watch",
+      "a configmaps list,watch,create,patch",
+      "a secrets/finalizers update",
+      "ops leases create",
+      "ops leases own get,update",
+    ],
   ]);
 });
 
@@ -83,8 +110,8 @@ test.for([
   ["rbac --name=a", "export const a = 1", /operator.mjs needs a default export/],
   [
     "crds",
-    `${IMPORTS} await createManager({ name: "a", kubeconfig: "/no/such/file" })`,
-    /it connects to a cluster as it is imported/,
+    `${IMPORTS} await (await createManager({ name: "a", kubeconfig: "/no/such/file" })).run()`,
+    /runs its manager as it is imported/,
   ],
   ["rbac --name=a", OPERATOR.replace('"get"', '"read"'), /"read" is not a verb/],
   ["rbac", OPERATOR, /give --name/],
@@ -92,7 +119,7 @@ test.for([
   [
     "rbac --name=a",
     "export default ({ client }) => client.request('/api')",
-    /it sent a request, and generate rbac has no cluster/,
+    /it sent a request, and generate has no cluster/,
   ],
 ])("%s refuses a module that it cannot use, and prints nothing: case %#", async ([command, source, message]) => {
   const [name, ...flags] = command.split(" ");

@@ -35,10 +35,7 @@ export default function setup(manager: Manager): void {
     .controller(Memcached)
     .owns(Deployment)
     .owns(Service)
-    .needs(Deployment, ["create", "patch"])
-    .needs(Service, ["create", "patch"])
-    .needs(Memcached, ["patch"], "status")
-    .reconcile(async (cache, { apply, setStatus, setCondition }) => {
+    .reconcile(async (cache, { apply, setStatus }) => {
       const { replicas, memory } = Memcached.readSpec(cache);
       const labels = { [LABEL]: cache.metadata.name };
       const container = { name: "memcached", image: "memcached:1.6", args: [`--memory-limit=${memory}`] };
@@ -54,7 +51,9 @@ export default function setup(manager: Manager): void {
 
       const counts = [status?.replicas, status?.updatedReplicas, status?.readyReplicas];
       const isReady = status?.observedGeneration === metadata.generation && counts.every((n = 0) => n === replicas);
-      await setStatus({ replicas: status?.replicas ?? 0, selector: `${LABEL}=${cache.metadata.name}` });
-      await setCondition({ type: "Ready", status: isReady ? "True" : "False", reason: isReady ? "Up" : "RollingOut" });
+      await setStatus(
+        { replicas: status?.replicas ?? 0, selector: `${LABEL}=${cache.metadata.name}` },
+        { type: "Ready", status: isReady ? "True" : "False", reason: isReady ? "Up" : "RollingOut" },
+      );
     });
 }

@@ -2,8 +2,10 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { recordingLog, sandbox } from "../../test/support/helpers.ts";
 import { addPod } from "../../test/support/objects.ts";
 import { listOf, never, object, refusal, reply, scripted, stream } from "../../test/support/scripted.ts";
-import { ForbiddenError } from "../api/errors.ts";
+import { ConnectionError, ForbiddenError } from "../api/errors.ts";
 import { ConfigMap, Pod } from "../api/kinds.ts";
+import { bodyOf, DeadConnectionError } from "../client/transport.ts";
+import { Scope } from "../time/scope.ts";
 import { sleep } from "../time/wait.ts";
 import { Cache } from "./cache.ts";
 
@@ -16,6 +18,7 @@ function cacheOn(client, log = recordingLog()) {
 const END = ["BOOKMARK", { metadata: { resourceVersion: "5", annotations: { "k8s.io/initial-events-end": "true" } } }];
 const GONE = ["ERROR", { code: 410, reason: "Expired" }];
 const NO_STREAMING = () => stream(["ERROR", { code: 500, reason: "InternalError" }]);
+const cut = () => Promise.reject(new ConnectionError("cut"));
 const open = (request) => stream(() => never(request));
 
 /** Answers in turn, and then with a watch that stays open. */
@@ -51,12 +54,63 @@ describe("lists and watches", () => {
   test.for([
     ["gives an error", NO_STREAMING],
     ["is refused", () => refusal(422, "Invalid")],
-    ["ends early", () => stream(["ADDED", object("partial")])],
     ["never ends its initial events", (request) => stream(["ADDED", object("partial")], () => never(request))],
   ])("a streaming list that %s is discarded for a plain list", async ([, answer]) => {
     const { clock, changes, asked } = await follow(answer, () => listOf([object("a")], "3"));
     await clock.advance("30s");
     expect([changes, asked()]).toEqual([["added a"], ["stream newest", "list 0", "watch 3"]]);
+  });
+
+  test.for([
+    ["ends", () => {}],
+    ["is cut", cut],
+  ])("a streaming list that %s before its bookmark starts over, and keeps nothing", async ([, ending]) => {
+    const { clock, changes, asked } = await follow(
+      () => stream(["ADDED", object("partial")], ending),
+      (request) => stream(["ADDED", object("a")], END, () => never(request)),
+    );
+    await clock.advance("2s");
+    expect([changes, asked()]).toEqual([["added a"], ["stream newest", "stream newest"]]);
+  });
+
+  test("a plain list is tried when streams keep being cut, and the next list streams again", async () => {
+    const partial = () => stream(["ADDED", object("partial")]);
+    const { clock, changes, asked } = await follow(
+      partial,
+      partial,
+      () => listOf([object("a")], "3"),
+      () => stream(GONE),
+    );
+    await clock.advance("15s");
+    expect([changes, asked()]).toEqual([
+      ["added a"],
+      ["stream newest", "stream newest", "list 0", "watch 3", "stream 3"],
+    ]);
+  });
+
+  const away = () => Promise.reject(new ConnectionError("refused", { maybeSent: false }));
+  const lost = () => stream(["ADDED", object("lost", "9")], cut);
+  const late = (answer) => (request, clock) => sleep(clock, 10_000).then(() => answer(request));
+  const silence = () => Promise.reject(new DeadConnectionError("no ping"));
+  test.for([
+    ["the server is behind the watch", [lost, () => listOf([], "4")]],
+    ["the server was out of reach, even if it is now ahead", [lost, away]],
+    ["the break was long, even if the server is now ahead", [lost, late(() => listOf([], "20"))]],
+    ["the connection fell silent", [() => stream(["ADDED", object("lost", "9")], silence)]],
+    ["a renewal was held for long", [() => stream(["ADDED", object("lost", "9")]), late(open)]],
+  ])("etcd may have been restored, so the cache lists afresh, when %s", async ([, answers]) => {
+    const { clock, watched, asked } = await follow(
+      NO_STREAMING,
+      () => listOf([], "3"),
+      ...answers,
+      () => listOf([object("restored")], "4"),
+    );
+    await clock.advance("15s");
+    expect([watched.isLive, watched.list().map(({ metadata }) => metadata.name), asked().slice(-2)]).toEqual([
+      true,
+      ["restored"],
+      ["list newest", "watch 4"],
+    ]);
   });
 
   test("after a 410, a relist reports each deletion once, and a name used again as a new object", async () => {
@@ -83,7 +137,7 @@ describe("lists and watches", () => {
     const { clock, asked } = await follow(
       NO_STREAMING,
       () => listOf([], "9"),
-      () => stream(),
+      () => stream(GONE),
       tooNew,
       () => listOf([], "2"),
     );
@@ -151,19 +205,21 @@ describe("lists and watches", () => {
 });
 
 describe("sharing", () => {
-  test("views share one watch, which keeps the union of their fields and nothing else", async () => {
+  test("views share one watch, which keeps the union of their fields, and each gives only its own", async () => {
     const { client } = await sandbox();
     await addPod(client, "a", { node: "n", phase: "Running", metadata: { labels: { app: "web" } } });
     const cache = cacheOn(client);
     const placed = cache.watch(Pod.select({ spec: { nodeName: true } }));
     cache.watch(Pod.select({ status: { phase: true } }));
     await cache.start();
-    const { metadata, ...body } = placed.get("default/a");
+    const { metadata, ...body } = cache.watchers[0].store.objects.get("default/a");
     expect([cache.watchers.length, metadata.labels, body]).toEqual([
       1,
       undefined,
       { spec: { nodeName: "n" }, status: { phase: "Running" } },
     ]);
+    expect(placed.get("default/a")).toEqual({ metadata, spec: { nodeName: "n" } });
+    expect(placed.get("default/a")).toBe(placed.list()[0]);
 
     const whole = cache.watch(Pod);
     expect(() => whole.list()).toThrow(/has not synced/);
@@ -203,4 +259,42 @@ describe("sharing", () => {
     expect(seen).toEqual(["0,0", "1,0", "0,1", "0,0"]);
     expect(log.lines).toMatchObject([{ level: "error", object: "default/no-data" }]);
   });
+});
+
+test.for([
+  ["whole", ConfigMap],
+  ["selected", ConfigMap.select({ data: { inner: true } })],
+])("objects that nest deeper than the stack are kept and read like others, %s", async ([, view]) => {
+  const deep = (name) =>
+    JSON.stringify({ ...object(name), data: 0 }).replace(":0", `:${"[".repeat(20_000)}${"]".repeat(20_000)}`);
+  const list = {
+    ...listOf([], "1"),
+    body: bodyOf(`{"metadata":{"resourceVersion":"1"},"items":[${deep("a")},${deep("b")}]}`),
+  };
+  const { client } = await scripted((request, at) => [NO_STREAMING, () => list][at]?.() ?? open(request));
+  const cache = cacheOn(client);
+  const maps = cache.watch(view);
+  await cache.start();
+  expect(maps.list().map(({ metadata, data }) => [metadata.name, Object.isFrozen(data[0][0])])).toEqual([
+    ["a", true],
+    ["b", true],
+  ]);
+});
+
+test("a watch that reads opened lasts until 5 min after the last, or for as long as it is declared", async () => {
+  const cluster = await sandbox();
+  const cache = cacheOn(cluster.client);
+  const read = (kind) => cache.read(kind.select({}), new Scope());
+  const names = () => cache.watchers.map(({ name }) => name);
+  await cache.start();
+  await Promise.all([read(ConfigMap), read(Pod)]);
+  cache.watch(Pod);
+  await cluster.advance("4m");
+  await read(ConfigMap);
+  await cluster.advance("299s");
+  expect(names()).toEqual(["configmaps", "pods"]);
+  await cluster.advance("1s");
+  expect(names()).toEqual(["pods"]);
+  cache.unwatch(Pod);
+  expect(names()).toEqual([]);
 });

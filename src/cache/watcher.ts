@@ -6,6 +6,7 @@ import { resourceName, View } from "../api/view.ts";
 import { Backoff } from "../client/backoff.ts";
 import type { Client } from "../client/client.ts";
 import { EmptyWatchError, isPassing, type Reads, RolledBackError, type WatchEvent } from "../client/reads.ts";
+import { DeadConnectionError } from "../client/transport.ts";
 import type { Clock } from "../time/clock.ts";
 import { Scope, type Signal } from "../time/scope.ts";
 import { abortable } from "../time/wait.ts";
@@ -311,8 +312,9 @@ function isExpiry(error: unknown): boolean {
 
 /** The server was busy, or a connection was cut. Nothing says that the server has been away. */
 function isHiccup(error: unknown): boolean {
-  if (error instanceof TimeoutError || error instanceof EmptyWatchError) return false;
-  return error instanceof TooManyRequestsError || (error instanceof ConnectionError && error.maybeSent);
+  if (!(error instanceof ConnectionError)) return error instanceof TooManyRequestsError;
+  const fellSilent = error instanceof TimeoutError || error instanceof DeadConnectionError;
+  return error.maybeSent && !fellSilent && !(error instanceof EmptyWatchError);
 }
 
 function nameOf({ resource, query }: View, namespaces: number | undefined): string {

@@ -9,6 +9,7 @@ import {
   TooManyRequestsError,
 } from "../api/errors.ts";
 import { ConfigMap, Pod } from "../api/kinds.ts";
+import { Scope } from "../time/scope.ts";
 import { sleep } from "../time/wait.ts";
 
 const a = object("a");
@@ -161,14 +162,22 @@ describe("watches", () => {
     const answers = [
       stream(["ADDED", object("a", "2")], ["BOOKMARK", object("", "7")]),
       stream(["ADDED", object("b", "8")], reset),
+      listOf([], "8"),
     ];
     const { requests, seen, clock } = await watching((request, at) => answers[at] ?? never(request), "10s");
     expect([requests.map(({ query }) => query.resourceVersion), seen, requests[1].at]).toEqual([
-      ["1", "7", "8"],
+      ["1", "7", undefined, "8"],
       ["a", "b"],
       0,
     ]);
     expect(clock.pendingTimers).toBe(0);
+  });
+
+  test("throw a GoneError if the server is behind them after a break", async () => {
+    const answers = [stream(["ADDED", object("a", "100")], reset), listOf([], "99")];
+    const { ended } = await watching((request, at) => answers[at] ?? never(request), "10s");
+    expect(ended).toBeInstanceOf(GoneError);
+    expect(ended.message).toMatch(/gone back from resource version 100 to 99/);
   });
 
   test("outlive the request timeout, and are dropped 5 s after the server should have ended them", async () => {
@@ -184,7 +193,8 @@ describe("watches", () => {
     ["get 429", () => reply(429, "busy")],
     ["are refused", reset],
   ])("that %s back off, with jitter, from 0.8 s to 30 s", async ([, answer]) => {
-    const { requests } = await watching(answer, "10m");
+    const { requests: all } = await watching((it) => (it.query.watch ? answer() : listOf([], "1")), "10m");
+    const requests = all.filter(({ query }) => query.watch);
     for (const [at, request] of requests.slice(1).entries()) {
       const step = Math.min(800 * 2 ** at, 30_000);
       expect(request.at - requests[at].at).toSatisfy((wait) => wait >= step && wait <= 2 * step);
@@ -294,4 +304,36 @@ test("a write that may have landed is not passed off as vetoed", async () => {
     .catch((error) => error);
   await clock.advance(1000);
   expect((await failure).code).toBe(504);
+});
+
+describe("with()", () => {
+  test.for(["outer", "inner"])("stops a request when the %s signal aborts, and leaves no listener", async (which) => {
+    const signals = { outer: new Scope(), inner: new Scope() };
+    const { client, clock } = await scripted(never);
+    const outcome = outcomeOf(client.with({ signal: signals.outer }).with({ signal: signals.inner }).get(ConfigMap, a));
+    await clock.advance();
+    signals[which].abort(which);
+    expect([await outcome, signals.outer.hasListeners, signals.inner.hasListeners]).toEqual([which, false, false]);
+  });
+
+  test("drops no guard, whatever it is given", async () => {
+    const [signal, heard] = [new Scope(), []];
+    const { client, requests } = await scripted(() => reply(200, a));
+    const guarded = client
+      .with({ signal, strict: true, beforeWrite: () => heard.push("before"), onWrite: () => heard.push("on") })
+      .with({ signal: undefined, strict: false, beforeWrite: undefined, onWrite: () => {} });
+    await guarded.patch(
+      ConfigMap,
+      a,
+      { merge: { metadata: { uid: null, resourceVersion: null } } },
+      { ifUnchanged: true },
+    );
+    expect([heard.sort(), requests[0].query.fieldValidation, JSON.parse(requests[0].body)]).toEqual([
+      ["before", "on"],
+      "Strict",
+      { metadata: { uid: "uid-a", resourceVersion: "1" } },
+    ]);
+    signal.abort("stopped");
+    expect(await outcomeOf(guarded.get(ConfigMap, a))).toBe("stopped");
+  });
 });

@@ -1,3 +1,4 @@
+import { ConnectionError } from "../api/errors.ts";
 import type { Fields } from "../api/fields.ts";
 import type { Signal } from "../time/scope.ts";
 import type { WireEvent } from "./wire/format.ts";
@@ -28,6 +29,9 @@ export interface WireResponse {
   /** @internal A server in this process may give a watch's events, cut to `keeps`, in place of the body. */
   events?: AsyncIterable<WireEvent[]> | undefined;
 }
+
+/** The connection stopped answering, so no one knows for how long the server has been away. */
+export class DeadConnectionError extends ConnectionError {}
 
 /** The only way to the API server. It fails with a ConnectionError, or with the signal's reason. */
 export interface Transport {

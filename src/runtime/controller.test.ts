@@ -291,7 +291,7 @@ test("a finalizer is on before the first reconcile, and off only once its clean-
   const cleanUps = [() => Promise.reject(new Error("not yet")), () => ({ requeueAfter: "1m" }), () => {}];
   await cluster.run((manager) =>
     manager
-      .controller(Widget.select({}), { when: (_, previous) => !previous })
+      .controller(Widget.select({ metadata: { finalizers: true } }), { when: (_, previous) => !previous })
       .finalizer("example.com/mine", () => steps.push("clean up") && cleanUps.shift()())
       .reconcile(({ metadata }) => void steps.push(metadata.finalizers)),
   );
@@ -321,7 +321,7 @@ test("status and conditions are written once, for the generation that was reconc
       { type: "Synced" },
     ],
   });
-  expect(await metric(manager, "rest_client_requests_total", { method: "PATCH" })).toBe(3);
+  expect(await metric(manager, "rest_client_requests_total", { method: "PATCH" })).toBe(1);
 });
 
 test("a condition cannot be set from a selection that would erase the others", async () => {

@@ -74,3 +74,16 @@ test("a seed decides every number", () => {
   expect(draw(1)).toEqual(draw(1));
   expect(new Set([...draw(1), ...draw(2)]).size).toBe(4000);
 });
+
+test.for([
+  [9e12, "287168-08-24T16:00:00Z"],
+  [253_402_300_800, "10000-01-01T00:00:00Z"],
+  [-62_167_219_201, "-0001-12-31T23:59:59Z"],
+])("a time past Date's or RFC 3339's range is written as the API server writes it: %i s", ([seconds, text]) => {
+  expect(formatTime(seconds * 1000)).toBe(text);
+});
+
+test("any 64-bit count of seconds can be written", () => {
+  const seconds = fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n });
+  fc.assert(fc.property(seconds, (it) => /^-?\d{4,}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/.test(formatTime(Number(it) * 1000))));
+});

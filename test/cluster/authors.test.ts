@@ -14,6 +14,8 @@ beforeAll(async () => {
     standIns: [],
     apiServerFlags: ["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"],
   });
+  // That plugin learns of the kinds at its first use, and then only every 30 s.
+  await cluster.load(`${ROOT}/examples/website-crd.yaml`);
 });
 afterAll(() => cluster.stop());
 
@@ -170,6 +172,16 @@ describe("a resource defined in zod", () => {
     expect(scale.status.selector).toBe("example.com/memcached=sessions");
     expect((await operator.stop()).stderr).not.toMatch(/"level":"(warn|error)"/);
   });
+});
+
+test("the README's operator works under the rights that generate rbac gives it", async () => {
+  const generate = (args) => startNode(["--import=tsx", "dist/cli/main.js", ...args]);
+  const KUBECONFIG = await generatedAccount(cluster, ["examples/website.ts"], { name: "website-operator", generate });
+  await cluster.load(`${ROOT}/examples/website-blog.yaml`);
+  const operator = startNode(["--import=tsx", "examples/website.ts"], { KUBECONFIG });
+  await cluster.until(async () => (await kubectl("get website blog -o jsonpath={.status.readyReplicas}")) === "0");
+  expect(await kubectl("get deployment blog -o jsonpath={.metadata.ownerReferences[0].kind}")).toBe("Website");
+  expect((await operator.stop()).stderr).not.toMatch(/"level":"(warn|error)"/);
 });
 
 test("a controller waits for an optional kind, and again when its definition is deleted and put back", async () => {

@@ -156,11 +156,9 @@ describe("addresses", () => {
     );
   });
 
-  test("the API server's own port with no scheme fails as in kubectl, and the error says why", async () => {
+  test("the API server's own port with a CA and no scheme works, though kubectl fails on it", async () => {
     const kubeconfig = await plane.writeKubeconfig({ token }, { server: `127.0.0.1:${port}` });
     expect(await kubectlOutcome(kubeconfig)).toMatch(/BadRequest|connection reset/);
-    await expect((await connectWith(kubeconfig)).request("/version")).rejects.toThrow(
-      /HTTP request to an HTTPS server/,
-    );
+    expect(await (await connectWith(kubeconfig)).request("/version")).toMatchObject({ major: "1" });
   });
 });

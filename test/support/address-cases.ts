@@ -21,17 +21,20 @@ const forwarded = (origin) => ({ scheme: "http", url: `${origin}/version` });
  */
 export const ADDRESS_CASES = [
   { server: "127.0.0.1:PORT", what: "alone", arrives: plain },
-  { server: "127.0.0.1:PORT", what: "with a CA", cluster: CA, arrives: plain },
-  { server: "127.0.0.1:PORT", what: "with insecure-skip-tls-verify", cluster: INSECURE, arrives: plain },
-  { server: "127.0.0.1:PORT", what: "with TLS settings that clash", cluster: { ...CA, ...INSECURE }, arrives: plain },
-  { server: "127.0.0.1:PORT", what: "with a client certificate", cluster: CA, user: CERTIFICATE, arrives: plain },
+  {
+    server: "http://127.0.0.1:PORT",
+    what: "with TLS settings that clash",
+    cluster: { ...CA, ...INSECURE },
+    arrives: plain,
+  },
+  { server: "127.0.0.1:PORT", what: "with a client certificate", user: CERTIFICATE, arrives: plain },
   { server: "127.0.0.1:PORT", what: "with a password", user: { username: "me", password: "p@ss" }, arrives: plain },
   { server: "127.0.0.1:PORT", what: "with a plugin", user: userWithPlugin("process.exit(1)"), arrives: plain },
   { server: "127.0.0.1:PORT", what: "with an auth-provider", user: { "auth-provider": { name: "x" } }, arrives: plain },
   { server: "127.0.0.1:PORT", what: "with impersonation", user: { as: "bob" }, arrives: { ...plain, as: "bob" } },
   { server: "localhost:PORT", what: "alone", arrives: plain },
   { server: "127.0.0.1:PORT/", what: "alone", arrives: plain },
-  { server: "127.0.0.1:PORT/prefix", what: "with a CA", cluster: CA },
+  { server: "127.0.0.1:PORT/prefix", what: "alone" },
   { server: "//127.0.0.1:PORT", what: "alone" },
   { server: "cluster.test", what: "by proxy", proxied: true, arrives: forwarded("http://cluster.test") },
   { server: "cluster.test:443", what: "by proxy", proxied: true, arrives: forwarded("http://cluster.test:443") },
@@ -52,6 +55,13 @@ export const ADDRESS_CASES = [
     cluster: { ...CA, "tls-server-name": "[::1]" },
     arrives: secure,
   },
+];
+
+/** kubectl takes these for plain HTTP, and so cannot reach the server that they describe. */
+export const TLS_WITHOUT_SCHEME = [
+  { server: "127.0.0.1:PORT", what: "with a CA", cluster: CA, arrives: secure },
+  { server: "127.0.0.1:PORT", what: "with insecure-skip-tls-verify", cluster: INSECURE, arrives: secure },
+  { server: "127.0.0.1:PORT/a", what: "with a CA", cluster: CA, arrives: { ...secure, url: "/a/version" } },
 ];
 
 /** Starts a case's server. Gives its kubeconfig, and the list to which each request is added. */

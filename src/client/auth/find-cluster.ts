@@ -13,19 +13,11 @@ export interface ClusterChoice {
   context?: string | undefined;
 }
 
-/** Set in the environment while `trimtab generate` imports a user's file. */
-export const GENERATING = "TRIMTAB_GENERATING";
-
 export async function findCluster(
   { kubeconfig, context }: ClusterChoice,
   env: Environment,
   accountFolder = "/var/run/secrets/kubernetes.io/serviceaccount",
 ): Promise<ClusterAccess> {
-  if (env[GENERATING]) {
-    throw new InputError(
-      "it connects to a cluster as it is imported. Give a file that only exports your kinds and setup",
-    );
-  }
   // An empty path is usually an unset shell variable. Falling back could reach the wrong cluster.
   if (kubeconfig !== undefined) return loadKubeconfig(splitPaths(kubeconfig), context);
   if (env.KUBECONFIG) {

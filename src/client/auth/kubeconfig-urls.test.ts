@@ -1,9 +1,9 @@
 import { connect, InputError } from "trimtab";
 import { expect, onTestFinished, test } from "vitest";
-import { ADDRESS_CASES, serveAddressCase } from "../../../test/support/address-cases.ts";
+import { ADDRESS_CASES, serveAddressCase, TLS_WITHOUT_SCHEME } from "../../../test/support/address-cases.ts";
 
-test.for(ADDRESS_CASES.filter(({ arrives }) => arrives))(
-  "the server $server $what gets the scheme, path and credentials that kubectl would send",
+test.for([...ADDRESS_CASES.filter(({ arrives }) => arrives), ...TLS_WITHOUT_SCHEME])(
+  "the server $server $what gets the right scheme, path and credentials",
   async (address) => {
     const { kubeconfig, arrived } = await serveAddressCase(address);
     const client = await connect({ kubeconfig });

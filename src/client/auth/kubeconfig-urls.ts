@@ -1,6 +1,10 @@
-/** A cluster's `server`. With no scheme it is plain HTTP, as in kubectl, even if the cluster has a CA. */
-export function serverUrlOf(text: string): URL {
+/**
+ * A cluster's `server`. With no scheme it is plain HTTP, as in kubectl, unless the cluster has TLS settings.
+ * kubectl ignores those, and so cannot reach the server that they describe.
+ */
+export function serverUrlOf(text: string, hasTlsSettings: boolean): URL {
   if (text.includes("://")) return urlOf("server", text, ["https", "http"]);
+  if (hasTlsSettings) return urlOf("server", `https://${text}`, ["https"]);
   const url = URL.parse(`http://${text}`);
   if (url?.pathname === "/" && !text.startsWith("/")) return url;
   throw new Error(

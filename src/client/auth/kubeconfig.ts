@@ -40,7 +40,7 @@ function decode(base64: string): string {
 async function endpointOf(cluster: ClusterEntry): Promise<Endpoint> {
   const { "certificate-authority": caFile, "certificate-authority-data": caData, "proxy-url": proxyUrl } = cluster;
   if (!cluster.server) throw new Error("its cluster has no server");
-  const server = serverUrlOf(cluster.server);
+  const server = serverUrlOf(cluster.server, !!(caFile || caData || cluster["insecure-skip-tls-verify"]));
   const proxy = proxyUrl ? proxyUrlOf(proxyUrl) : undefined;
   // For plain HTTP, kubectl ignores the TLS settings, and so any fault in them.
   if (server.protocol === "http:") return { server, proxy };

@@ -8,7 +8,7 @@ import { certificate, connectProxy, listen, relay, socksProxy, tlsServer } from 
 import { ConnectionError, TimeoutError } from "../../api/errors.ts";
 import { Scope } from "../../time/scope.ts";
 import { VirtualClock } from "../../time/virtual-clock.ts";
-import { readBody } from "../transport.ts";
+import { DeadConnectionError, readBody } from "../transport.ts";
 import { HttpTransport } from "./http-transport.ts";
 
 let ca;
@@ -151,7 +151,7 @@ describe("HTTP/2's health", () => {
     wire.freeze();
     const endedAt = body.next().catch((error) => [clock.elapsed(), error.constructor]);
     await clock.advance("45s");
-    expect(await endedAt).toEqual([45_000, ConnectionError]);
+    expect(await endedAt).toEqual([45_000, DeadConnectionError]);
     expect((await ask()).url).toBe("/");
   });
 

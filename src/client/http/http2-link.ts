@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { TimeoutError } from "../../api/errors.ts";
 import type { Clock, Timer } from "../../time/clock.ts";
 import type { Signal } from "../../time/scope.ts";
-import type { WireResponse } from "../transport.ts";
+import { DeadConnectionError, type WireResponse } from "../transport.ts";
 import { chunksOf } from "./chunks.ts";
 import { connectionLost, type Link, type LinkRequest } from "./link.ts";
 
@@ -122,7 +122,8 @@ export class Http2Link implements Link {
     if (this.#isPinging || this.isClosed) return;
     this.#isPinging = true;
     this.#watchdog?.cancel();
-    this.#watchdog = this.#clock.after(PING_TIMEOUT, () => this.close(new Error("it did not answer a ping in 15s")));
+    const dead = `lost the connection to ${this.#server.origin}: it did not answer a ping in 15s`;
+    this.#watchdog = this.#clock.after(PING_TIMEOUT, () => this.close(new DeadConnectionError(dead)));
     this.#session.ping((error) => {
       if (error) return;
       this.#isPinging = false;

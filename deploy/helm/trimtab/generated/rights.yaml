@@ -90,7 +90,6 @@ pool-controller:
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
       - { apiGroups: [ apps ], resources: [ controllerrevisions ], verbs: [ create, patch, delete ] }
       - { apiGroups: [ apps ], resources: [ deployments, statefulsets ], verbs: [ get, create, update, patch, delete ] }
-      - { apiGroups: [ trimtab.dev ], resources: [ poolsets ], verbs: [ get ] }
       - { apiGroups: [ trimtab.dev ], resources: [ poolsets/status ], verbs: [ patch ] }
       - { apiGroups: [ trimtab.dev ], resources: [ poolsets/finalizers ], verbs: [ update ] }
   - scope: cluster
@@ -107,10 +106,8 @@ pool-controller:
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
       - { apiGroups: [ apps ], resources: [ controllerrevisions ], verbs: [ create, patch, delete ] }
       - { apiGroups: [ apps ], resources: [ deployments, statefulsets ], verbs: [ get, create, update, patch, delete ] }
-      - { apiGroups: [ apps.openyurt.io ], resources: [ yurtappdaemons ], verbs: [ get ] }
       - { apiGroups: [ apps.openyurt.io ], resources: [ yurtappdaemons/status ], verbs: [ patch ] }
       - { apiGroups: [ apps.openyurt.io ], resources: [ yurtappdaemons/finalizers ], verbs: [ update ] }
-      - { apiGroups: [ trimtab.dev ], resources: [ poolsets ], verbs: [ get ] }
       - { apiGroups: [ trimtab.dev ], resources: [ poolsets/status ], verbs: [ patch ] }
       - { apiGroups: [ trimtab.dev ], resources: [ poolsets/finalizers ], verbs: [ update ] }
   - when: pool.yurtAppDaemon.enabled

@@ -1,0 +1,3 @@
+import { operatorContract } from "../contract/operator/index.ts";
+
+operatorContract(true);
