@@ -159,7 +159,7 @@ async function setUp({ scenario: source, kcm }: Trial, plane: ControlPlane) {
 
 async function populate({ client }: ControlPlane, { manifests }: World): Promise<void> {
   const { resources } = await client.discover();
-  for (const { place: _place, ...manifest } of manifests) {
+  for (const manifest of manifests) {
     const resource = resources.find(
       ({ kind, apiVersion }) => kind === manifest.kind && apiVersion === manifest.apiVersion,
     );

@@ -35,13 +35,13 @@ test("check lists every fault at once, rules across settings too, and passes a f
 
 test.each([
   ["4 MiB", `a: ${"x".repeat(4 * 2 ** 20)}`],
-  ["100 levels", "[".repeat(5000) + "]".repeat(5000)],
+  ["200 levels", "[".repeat(5000) + "]".repeat(5000)],
   [
     "alias",
     `a0: &a0 [x]\n${Array.from({ length: 30 }, (_, at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]`).join("\n")}`,
   ],
 ])("each command refuses a file past the limit of %s", async (words, content) => {
-  const file = fileWith(`kind: x\n${words === "100 levels" ? "a: " : ""}${content}`);
+  const file = fileWith(`kind: x\n${words === "200 levels" ? "a: " : ""}${content}`);
   const commands = [
     ["config", "check", file],
     ["config", "import", file],

@@ -4,7 +4,8 @@ import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { servedKindsIn } from "../src/cli/generate/types-input.ts";
 import { moduleOf } from "../src/cli/generate/types-module.ts";
-import { MANIFEST_YAML, parseDocuments } from "../src/settings/document.ts";
+import { MANIFEST_YAML } from "../src/documents/dialects.ts";
+import { parseDocuments } from "../src/documents/read.ts";
 import { ROOT, startNode, trimtab } from "./support/cli.ts";
 import { folderWith, sandbox } from "./support/helpers.ts";
 import { compileAsProject } from "./support/project.ts";
@@ -92,23 +93,7 @@ test("files and standard input give a module whose types are exact, and whose ki
 });
 
 test("any names and text give a module that compiles, and that holds them as they were", async () => {
-  const awkward = [
-    "*/",
-    "/*",
-    '"',
-    "'",
-    "`${",
-    "\\",
-    "\n",
-    "\r",
-    "\u2028",
-    "\u2029",
-    "\u202e",
-    "\ud800",
-    "é",
-    "-",
-    "1",
-  ];
+  const awkward = ["*/", "/*", '"', "'", "`${", "\\", "\n", "\r", "\u2028", "\u2029", "\u202e", "é", "-", "1"];
   const words = ["@ts-expect-error", "__proto__", "constructor", "class", "Object", "Draft", "Body", "spec", "a", "A"];
   const text = fc.string({ unit: fc.constantFrom(...awkward, ...words), minLength: 1, maxLength: 3 });
   const common = { description: text, nullable: fc.boolean(), default: text };
@@ -164,6 +149,13 @@ test("descriptions and defaults become doc comments", () => {
   );
 });
 
+test("a 64-bit integer keeps its digits in a default, and leaves an enum a number", () => {
+  const field = "size: { type: integer, default: 9223372036854775807, enum: [1, 9223372036854775807] }";
+  expect(generate(WEBSITE.replace("image: { type: string }", field))).toContain(
+    "  /** @default 9223372036854775807 */\n  size?: number;",
+  );
+});
+
 test("a definition gives the same module however it is saved or listed", () => {
   const [{ value }] = parseDocuments(WEBSITE, "", "", MANIFEST_YAML);
   const forms = [
@@ -187,7 +179,7 @@ test.for([
   ["image: { type: string }", "image: string", `${IMAGE}: got 'string', expected a map`],
   ["image: { type: string }", "image: { type: array }", `${IMAGE}.items: got nothing, expected the schema`],
   ["image: { type: string }", "image: { $ref: a }", `${IMAGE}.$ref: got 'a', expected none`],
-  ["image: { type: string }", "image: &a { type: array, items: *a }", "crd.yaml:26: it nests deeper than 100 levels"],
+  ["image: { type: string }", "image: &a { type: array, items: *a }", "crd.yaml:26: an alias is inside the value"],
   [/$/, `---\n${WEBSITE.replace("Namespaced", "Cluster")}`, "websites.example.com is defined otherwise at crd.yaml:1"],
 ])("a fault is named with its place, its value and what is allowed: %#", ([from, to, message]) => {
   expect(() => generate(WEBSITE.replace(from, to))).toThrow(message);

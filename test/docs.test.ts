@@ -9,9 +9,10 @@ import { dirname, join } from "node:path";
 import { defineKind } from "trimtab";
 import { Autoscaler, PoolSet, StatefulRollout } from "trimtab/controllers";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parse, parseAllDocuments } from "yaml";
+import { parse } from "yaml";
 import { Memcached } from "../examples/operator/operator.ts";
-import { MANIFEST_YAML } from "../src/settings/document.ts";
+import { MANIFEST_YAML } from "../src/documents/dialects.ts";
+import { parseDocuments } from "../src/documents/read.ts";
 import { freePorts } from "../src/testing/daemon.ts";
 import { ROOT, startNode } from "./support/cli.ts";
 import { pipelinesOf, Terminal } from "./support/doc-commands.ts";
@@ -163,7 +164,7 @@ async function apply({ cluster, folder }, file) {
   const text = readFileSync(join(folder, file), "utf8");
   await cluster.load(text);
   const { resources } = await cluster.client.discover();
-  for (const object of parseAllDocuments(text, MANIFEST_YAML).map((it) => it.toJS())) {
+  for (const { value: object } of parseDocuments(text, file, "the block", MANIFEST_YAML)) {
     const resource = resources.find(({ apiVersion, kind }) => apiVersion === object.apiVersion && kind === object.kind);
     const stored = await cluster.client.with({ strict: true }).apply(defineKind(resource), object);
     KINDS.find((it) => it.resource.kind === object.kind)?.readSpec(stored);

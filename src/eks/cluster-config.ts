@@ -1,14 +1,10 @@
 import { InputError } from "../api/errors.ts";
 import { isRecord } from "../api/objects.ts";
-import {
-  fieldIn,
-  formatPath,
-  type Path,
-  parseDocuments,
-  readText,
-  SETTINGS_YAML,
-  type SourceDocument,
-} from "../settings/document.ts";
+import { SETTINGS_YAML } from "../documents/dialects.ts";
+import { parseDocuments } from "../documents/read.ts";
+import { formatPath, type Path, type SourceDocument } from "../documents/source.ts";
+import { readText } from "../documents/text.ts";
+import { fieldIn } from "../settings/keys.ts";
 import { describeIssue } from "../settings/load.ts";
 import { nearest } from "../settings/suggest.ts";
 import { text, type ValueType } from "../settings/values.ts";

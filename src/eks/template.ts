@@ -1,8 +1,9 @@
 /** The properties of CloudFormation's AWS::EKS::Cluster. */
-import { type Document, isMap, isScalar, parseDocument, type YAMLMap } from "yaml";
+import { Document, isMap, isScalar, type YAMLMap } from "yaml";
 import { InputError } from "../api/errors.ts";
 import { nestedFrom } from "../api/objects.ts";
-import { parseDocuments, readText, SETTINGS_YAML } from "../settings/document.ts";
+import { readDocument } from "../documents/read.ts";
+
 import type { Checked } from "./check.ts";
 import { PROVISIONED_ONLY, STANDARD } from "./limits.ts";
 import { entriesOf, NAMES, nested, PARAMETERS, type Values } from "./parameters.ts";
@@ -37,11 +38,10 @@ export class Template {
   readonly #document: Document;
   readonly #properties: string[];
 
-  private constructor(file: string, text: string, resource: string | undefined) {
+  private constructor(file: string, text: string, document: Document, resource: string | undefined) {
     this.#file = file;
     this.#text = text;
-    // With every scalar as text, each is written back as it was typed: 1.30 does not become 1.3.
-    this.#document = parseDocument(text, { schema: "failsafe", logLevel: "error", uniqueKeys: false });
+    this.#document = document;
     const all = this.#document.get("Resources");
     const ids = (isMap(all) ? all.items : []).flatMap(({ key, value }) =>
       isMap(value) && value.get("Type") === CLUSTER ? String(key) : [],
@@ -57,10 +57,9 @@ export class Template {
   }
 
   static async read(file: string, resource: string | undefined): Promise<Template> {
-    const text = await readText(file, WHAT);
-    const [, second] = parseDocuments(text, file, WHAT, SETTINGS_YAML);
-    if (second) throw new InputError(`cannot read ${WHAT} ${second.locate([])}: it holds a second document`);
-    return new Template(file, text, resource);
+    // Every scalar of the tree is text, so each is written back as it was typed: 1.30 does not become 1.3.
+    const { text, tree = new Document() } = await readDocument(file, WHAT);
+    return new Template(file, text, tree, resource);
   }
 
   /** Its cluster's Kubernetes version, if that is plain. */

@@ -1,3 +1,4 @@
+import { PLACE } from "../testing/manifests.ts";
 import { isWorkload, type World } from "./cluster/world.ts";
 import type { Scenario } from "./scenario.ts";
 import { type Workloads, workloadKey } from "./workloads.ts";
@@ -11,7 +12,7 @@ export function faultAtRest(
   { expect, placeOf }: Scenario,
   workloads: Workloads,
 ): string | undefined {
-  for (const { place, kind, metadata } of manifests.filter((it) => isWorkload(it) && !it.metadata.uid)) {
+  for (const { [PLACE]: place, kind, metadata } of manifests.filter((it) => isWorkload(it) && !it.metadata.uid)) {
     const key = workloadKey(kind, metadata);
     if (workloads.isWhole(key)) continue;
     const { serving, wanted } = workloads.sizeOf(key);

@@ -4,7 +4,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
-import { stringify } from "yaml";
+import { formatYaml } from "../documents/format.ts";
 import { Scope } from "../time/scope.ts";
 import { selfSigned } from "../virtual-node/kubelet/self-signed.ts";
 import { Refusal } from "./refusal.ts";
@@ -28,7 +28,7 @@ export async function serveOverHttps(api: ApiServer): Promise<Front> {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const name = "trimtab-sandbox";
-  const kubeconfig = stringify({
+  const kubeconfig = formatYaml({
     apiVersion: "v1",
     kind: "Config",
     "current-context": name,

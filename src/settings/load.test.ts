@@ -46,6 +46,7 @@ test.for([
 
 test.for([
   ["a BOM and CRLF", "\uFEFFelect: false\r\npodGC:\r\n  threshold: 3\r\n"],
+  ["UTF-16", Buffer.from("\uFEFFelect: false\r\npodGC: {threshold: 3}\r\n", "utf16le")],
   ["JSON with tabs", '{\n\t"elect": false,\n\t"podGC": {"threshold": 3}\n}'],
   ["quotes", 'elect: "false"\npodGC: {threshold: "3"}'],
   ["other letter case", "Elect: False\npodgc: {THRESHOLD: 3}"],
@@ -80,9 +81,9 @@ test.for([
   ["two documents", "elect: true\n---\nelect: false", /c.yaml:3: it holds a second document/],
   ["broken YAML", "a: [1\nb: 2", /not valid YAML or JSON/],
   ["a list", "- a", /expected a map with the keys elect, modes, podGC/],
-  ["UTF-16", Buffer.from("\uFEFFelect: true", "utf16le"), /not UTF-8/],
+  ["Latin-1", Buffer.from("elect: true\n# é", "latin1"), /line 2 is not UTF-8/],
   ["too many bytes", "#".repeat(4 * 1024 * 1024 + 1), /larger than 4 MiB/],
-  ["too many levels", `${"[".repeat(5000)}${"]".repeat(5000)}`, /deeper than 100 levels/],
+  ["too many levels", `${"[".repeat(5000)}${"]".repeat(5000)}`, /deeper than 200 levels/],
   [
     "an alias bomb",
     `a: &a [x,x,x,x,x,x,x,x,x]\nb: &b [${"*a,".repeat(9)}]\nc: &c [${"*b,".repeat(9)}]\nd: [${"*c,".repeat(9)}]`,

@@ -1,9 +1,11 @@
 import type * as z from "zod";
 import { InputError } from "../api/errors.ts";
 import { isRecord, valueAt } from "../api/objects.ts";
+import { readDocument } from "../documents/read.ts";
+import { formatPath, type Path, type SourceDocument } from "../documents/source.ts";
 import { type SettingInfo, settingsIn } from "./declare.ts";
-import { fieldIn, formatPath, keyIn, type Path, readDocument, type SourceDocument } from "./document.ts";
 import { describeFlags, type ParsedFlags, parseFlags } from "./flags.ts";
+import { fieldIn, keyIn } from "./keys.ts";
 import { text, type ValueType } from "./values.ts";
 
 const MOST_FAULTS_SHOWN = 100;

@@ -2,17 +2,23 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { InputError } from "../api/errors.ts";
-import { isRecord, type ObjectMeta } from "../api/objects.ts";
-import { MANIFEST_YAML, parseDocuments, readText, type SourceDocument } from "../settings/document.ts";
+import { isRecord, type ObjectMeta, valueAt } from "../api/objects.ts";
+import { MANIFEST_YAML } from "../documents/dialects.ts";
+import { parseDocuments } from "../documents/read.ts";
+import type { SourceDocument } from "../documents/source.ts";
+import { readText } from "../documents/text.ts";
 
 /** The path of a file or folder, YAML or JSON text, or an object. */
 export type ManifestSource = string | URL | object;
 
+/** The key of a manifest's file and line, for errors. It is a symbol, since any text could be the name of a field. */
+export const PLACE = Symbol("place");
+
 export interface Manifest {
-  /** For errors. */
-  place: string;
+  [PLACE]: string;
   apiVersion: string;
   kind: string;
+  /** The name is empty if none was given, as with `generateName`. */
   metadata: ObjectMeta & { name: string };
   status?: unknown;
 }
@@ -23,6 +29,7 @@ const FIRST = [
   "CustomResourceDefinition",
   "Namespace",
   "PriorityClass",
+  "RuntimeClass",
   "Node",
   "Pod",
   "ControllerRevision",
@@ -33,19 +40,9 @@ const FIRST = [
 export async function readManifests(sources: readonly ManifestSource[], readFile = documentsIn): Promise<Manifest[]> {
   const manifests: Manifest[] = [];
   const add = (value: unknown, place: string): void => {
-    const { apiVersion, kind, metadata, items } = isRecord(value) ? value : ({} as Record<string, unknown>);
-    const list = Array.isArray(value) ? value : /List$/.test(String(kind)) ? items : undefined;
-    if (Array.isArray(list)) {
-      for (const [at, item] of list.entries()) add(item, `${place}, item ${at}`);
-      return;
-    }
-    const given = { apiVersion, kind, "metadata.name": isRecord(metadata) ? metadata.name : undefined };
-    for (const [key, it] of Object.entries(given)) {
-      if (typeof it !== "string") {
-        throw new InputError(`cannot load ${place}: ${key} is ${JSON.stringify(it) ?? "missing"}, and must be text`);
-      }
-    }
-    manifests.push({ ...(value as Manifest), place });
+    const items = itemsOf(value);
+    if (!items) manifests.push(manifestOf(value, place));
+    else for (const [at, item] of items.entries()) add(item, `${place}, item ${at}`);
   };
   const addAll = (documents: SourceDocument[]): void => {
     for (const { value, locate } of documents) add(value, locate([]));
@@ -61,6 +58,38 @@ export async function readManifests(sources: readonly ManifestSource[], readFile
   }
   const rank = ({ kind }: Manifest): number => (FIRST.includes(kind) ? FIRST.indexOf(kind) : FIRST.length);
   return manifests.sort((a, b) => rank(a) - rank(b));
+}
+
+/** Undefined for anything but a list. A kind of a user's own may end in List too, but its objects have names. */
+function itemsOf(value: unknown): unknown[] | undefined {
+  if (Array.isArray(value)) return value;
+  if (!isRecord(value)) return undefined;
+  const { apiVersion, kind, items = null } = value;
+  const isNamed = ["name", "generateName"].some((key) => valueAt(value, ["metadata", key]));
+  if (typeof kind !== "string" || !kind.endsWith("List") || (isNamed && kind !== "List")) return undefined;
+  if (!Array.isArray(items)) return items === null && (kind === "List" || "items" in value) ? [] : undefined;
+  // In the server's own lists, such as a PodList, items have no kind or apiVersion.
+  const implied = kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -"List".length) };
+  return items.map((item) => (isRecord(item) ? { ...implied, ...item } : item));
+}
+
+function manifestOf(value: unknown, place: string): Manifest {
+  const refuse = (key: string, given: unknown, expected: string): never => {
+    const shown = typeof given === "object" && given ? (Array.isArray(given) ? "a list" : "a map") : String(given);
+    const found = given === undefined ? "missing" : typeof given === "string" ? "text" : shown;
+    throw new InputError(`cannot load ${place}: ${key} is ${found}, and must be ${expected}`);
+  };
+  const object = isRecord(value) ? value : refuse("the document", value, "a map");
+  const given = object.metadata ?? {};
+  const metadata = isRecord(given) ? given : refuse("metadata", given, "a map");
+  const name = metadata.name ?? "";
+  for (const [key, it] of Object.entries({ apiVersion: object.apiVersion, kind: object.kind, "metadata.name": name })) {
+    if (typeof it !== "string") refuse(key, it, "text");
+  }
+  for (const key of ["finalizers", "ownerReferences"]) {
+    if (!Array.isArray(metadata[key] ?? [])) refuse(`metadata.${key}`, metadata[key], "a list");
+  }
+  return { ...object, metadata: { ...metadata, name }, [PLACE]: place } as Manifest;
 }
 
 async function documentsIn(file: string): Promise<SourceDocument[]> {

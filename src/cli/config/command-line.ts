@@ -2,7 +2,8 @@
 import { parse } from "shell-quote";
 import { InputError } from "../../api/errors.ts";
 import { valueAt } from "../../api/objects.ts";
-import { parseDocuments, SETTINGS_YAML } from "../../settings/document.ts";
+import { KUBERNETES_TEXT_YAML } from "../../documents/dialects.ts";
+import { parseDocuments } from "../../documents/read.ts";
 
 const END = "\0";
 
@@ -44,7 +45,7 @@ function afterProgram(words: string[]): string[] | undefined {
 
 function commandOf(text: string, file: string): string[] {
   const listAt = (root: unknown, ...path: string[]): unknown[] => [valueAt(root, path) ?? []].flat();
-  const objects = parseDocuments(text, file, "the manifest", SETTINGS_YAML).flatMap(({ value }) => [
+  const objects = parseDocuments(text, file, "the manifest", KUBERNETES_TEXT_YAML).flatMap(({ value }) => [
     value,
     ...listAt(value, "items"),
   ]);

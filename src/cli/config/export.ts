@@ -1,5 +1,5 @@
-import { stringify } from "yaml";
 import { InputError } from "../../api/errors.ts";
+import { formatYaml } from "../../documents/format.ts";
 import { objectionsTo, waysOut } from "../../eks/check.ts";
 import { STANDARD, tiersOf } from "../../eks/limits.ts";
 import { nested, type Values } from "../../eks/parameters.ts";
@@ -34,9 +34,7 @@ export async function main(args: string[]): Promise<void> {
   );
   const { result, text, left, notes = [] } = TARGETS[target](given);
   process.stdout.write(
-    outputOf(loaded) === "json"
-      ? `${JSON.stringify(result, null, 2)}\n`
-      : (text ?? stringify(result, { version: "1.1" })),
+    outputOf(loaded) === "json" ? `${JSON.stringify(result, null, 2)}\n` : (text ?? formatYaml(result)),
   );
   const lines = left.map(([{ info }, why]) => `\n  ${keyOfSetting(info)}: ${why}`);
   for (const note of [...(lines.length > 0 ? [`Not exported:${lines.join("")}`] : []), ...notes]) console.error(note);

@@ -1,7 +1,7 @@
-import { stringify } from "yaml";
 import { InputError } from "../../api/errors.ts";
 import { nestedFrom } from "../../api/objects.ts";
-import { readText } from "../../settings/document.ts";
+import { formatYaml } from "../../documents/format.ts";
+import { readText } from "../../documents/text.ts";
 import { openSettings } from "../../settings/load.ts";
 import { oneOf } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
@@ -29,7 +29,7 @@ export async function main(args: string[]): Promise<void> {
   const { taken, left } = sort(words);
   const { entries } = await openSettings(fileSettings, taken);
   const config = nestedFrom(entries.filter(({ flag }) => flag).map((entry) => [entry.info.path, plainValueOf(entry)]));
-  process.stdout.write(output === "json" ? `${JSON.stringify(config, null, 2)}\n` : stringify(config));
+  process.stdout.write(output === "json" ? `${JSON.stringify(config, null, 2)}\n` : formatYaml(config));
   if (left.length > 0) console.error(`Not taken:${left.map((line) => `\n  ${line}`).join("")}`);
 }
 

@@ -1,4 +1,4 @@
-import { stringify } from "yaml";
+import { formatYaml } from "../../documents/format.ts";
 import { check } from "../../eks/check.ts";
 import { readClusterConfig } from "../../eks/cluster-config.ts";
 import { tiersOf } from "../../eks/limits.ts";
@@ -45,6 +45,7 @@ export async function main(args: string[]): Promise<void> {
   if (guess) console.error(`A function gives the template's tier, so the values are checked as for ${guess.tier}.`);
   const properties = propertiesOf(checked);
   process.stdout.write(
-    template?.with(checked) ?? (output === "yaml" ? stringify(properties) : `${JSON.stringify(properties, null, 2)}\n`),
+    template?.with(checked) ??
+      (output === "yaml" ? formatYaml(properties) : `${JSON.stringify(properties, null, 2)}\n`),
   );
 }

@@ -1,6 +1,5 @@
-import { stringify } from "yaml";
+import { formatYaml } from "../../documents/format.ts";
 
-/** As kubectl reads YAML, so that words such as "on" are quoted. */
 export function formatManifests(objects: readonly object[]): string {
-  return objects.map((it) => stringify(it, { version: "1.1", aliasDuplicateObjects: false })).join("---\n");
+  return objects.map(formatYaml).join("---\n");
 }

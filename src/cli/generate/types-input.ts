@@ -3,7 +3,7 @@ import { inspect, isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { InputError } from "../../api/errors.ts";
 import { isRecord } from "../../api/objects.ts";
-import { formatPath, type Path, type SourceDocument } from "../../settings/document.ts";
+import { formatPath, type Path, type SourceDocument } from "../../documents/source.ts";
 
 /** One node of a structural schema. */
 export interface Shape {
@@ -35,8 +35,6 @@ export interface ServedKind {
 
 const KIND = "CustomResourceDefinition";
 const TYPES = ["object", "array", "string", "integer", "number", "boolean"] as const;
-/** YAML's aliases can nest deeper than its text does, and without end. */
-const MAX_DEPTH = 100;
 
 const text = z.string("text");
 const name = z.string("a name").min(1, "a name");
@@ -88,7 +86,6 @@ class Place {
   constructor(document: SourceDocument, path: Path = []) {
     this.#document = document;
     this.#path = path;
-    if (path.length > MAX_DEPTH) throw new InputError(`${this.line}: it nests deeper than ${MAX_DEPTH} levels`);
   }
 
   get line(): string {

@@ -94,14 +94,13 @@ class ModuleWriter {
       return [`{ [key: string]: ${values.join(" | ")} }`];
     }
     const values = shape.enum.filter((it) => it !== null);
-    const fits = (value: unknown): boolean =>
-      SCALARS[type].includes(typeof value) && (typeof value !== "number" || Number.isFinite(value));
+    // A bigint does not fit, since no literal of type number has its value.
+    const fits = (value: unknown): boolean => SCALARS[type].includes(typeof value);
     return values.length > 0 && values.every(fits) ? [...new Set(values.map(literal))] : SCALARS[type];
   }
 }
 
 function defaultOf({ default: value }: Shape): string | undefined {
   if (value === undefined) return undefined;
-  // Unlike JSON.stringify, it ends on a value that contains itself, as YAML's can.
   return typeof value === "object" ? inspect(value, { breakLength: Infinity, compact: true }) : literal(value);
 }

@@ -1,4 +1,5 @@
 /** Turns any text into TypeScript's names, strings and comments, in which it stays text. */
+import { formatJson } from "../../documents/json.ts";
 
 /** What ends a line for JavaScript, steers a terminal, or reorders the text on a screen. */
 const UNSEEN = /[\p{Cc}\p{Cs}\p{Bidi_Control}\u2028\u2029]/gu;
@@ -7,7 +8,7 @@ const LONGEST_NAME = 120;
 const visible = (text: string): string =>
   text.replace(UNSEEN, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-export const literal = (value: unknown): string => visible(JSON.stringify(value));
+export const literal = (value: unknown): string => visible(formatJson(value));
 
 export const propertyName = (name: string): string => (/^[A-Za-z_$][\w$]*$/.test(name) ? name : literal(name));
 

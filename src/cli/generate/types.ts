@@ -1,5 +1,8 @@
 import { InputError } from "../../api/errors.ts";
-import { MANIFEST_YAML, parseDocuments, readText, type SourceDocument } from "../../settings/document.ts";
+import { MANIFEST_YAML } from "../../documents/dialects.ts";
+import { parseDocuments } from "../../documents/read.ts";
+import type { SourceDocument } from "../../documents/source.ts";
+import { readText } from "../../documents/text.ts";
 import { asksForHelp } from "../command.ts";
 import { servedKindsIn } from "./types-input.ts";
 import { moduleOf } from "./types-module.ts";

@@ -2,8 +2,16 @@ import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import { InputError } from "../../api/errors.ts";
 import { isRecord } from "../../api/objects.ts";
-import { formatPath, readDocument } from "../../settings/document.ts";
+import { type Dialect, KUBERNETES_TEXT_YAML } from "../../documents/dialects.ts";
+import { parseDocuments } from "../../documents/read.ts";
+import { resolvePlain } from "../../documents/scalars.ts";
+import { formatPath } from "../../documents/source.ts";
+import { readText } from "../../documents/text.ts";
 import { boolean } from "../../settings/values.ts";
+
+const WHAT = "the kubeconfig";
+/** An extension has no schema, and goes to an exec plugin with its numbers and booleans. */
+const DIALECT: Dialect = { ...KUBERNETES_TEXT_YAML, typedUnder: "extension" };
 
 /** A map that kubectl would accept: other keys are ignored, and null or empty text means unset. */
 function map<Shape extends z.ZodRawShape>(shape: Shape) {
@@ -16,6 +24,8 @@ function map<Shape extends z.ZodRawShape>(shape: Shape) {
 
 const text = z.string({ error: "text" });
 const maybeText = text.optional();
+/** kubectl's words for true and false include `y` and `n`. */
+const maybeBoolean = z.preprocess((it) => (typeof it === "string" ? resolvePlain(it) : it), boolean).optional();
 
 function listOf<Item extends z.ZodType>(item: Item) {
   return z.array(item, { error: "a list" }).default([]);
@@ -28,7 +38,7 @@ function schemaFor(folder: string) {
     server: maybeText,
     "certificate-authority": path,
     "certificate-authority-data": maybeText,
-    "insecure-skip-tls-verify": boolean.optional(),
+    "insecure-skip-tls-verify": maybeBoolean,
     "tls-server-name": maybeText,
     "proxy-url": maybeText,
     extensions: listOf(map({ name: maybeText, extension: z.unknown().optional() })),
@@ -40,7 +50,7 @@ function schemaFor(folder: string) {
     env: listOf(map({ name: text, value: text.default("") })),
     installHint: maybeText,
     interactiveMode: maybeText,
-    provideClusterInfo: boolean.optional(),
+    provideClusterInfo: maybeBoolean,
   });
   const user = map({
     token: maybeText,
@@ -73,12 +83,13 @@ export type ClusterEntry = KubeconfigFile["clusters"][number]["cluster"];
 export type UserEntry = KubeconfigFile["users"][number]["user"];
 
 export async function readKubeconfigFile(file: string): Promise<KubeconfigFile> {
-  const document = await readDocument(file, "the kubeconfig");
-  const result = schemaFor(dirname(resolve(file))).safeParse(document.value);
+  // kubectl reads only the first document.
+  const [document] = parseDocuments(await readText(file, WHAT), file, WHAT, DIALECT);
+  const result = schemaFor(dirname(resolve(file))).safeParse(document?.value);
   if (result.success) return result.data;
   // Values are left out: they may be secrets.
   const faults = result.error.issues.map(
-    ({ path, message }) => `${document.locate(path)}: ${formatPath(path) || "the file"} must be ${message}`,
+    ({ path, message }) => `${document?.locate(path)}: ${formatPath(path) || "the file"} must be ${message}`,
   );
-  throw new InputError(`cannot read the kubeconfig ${faults.slice(0, 10).join("; ")}`);
+  throw new InputError(`cannot read ${WHAT} ${faults.slice(0, 10).join("; ")}`);
 }

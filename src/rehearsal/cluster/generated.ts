@@ -1,6 +1,6 @@
 /** The objects that a few lines of a scenario stand for. */
 import { NOT_READY_TAINT, UNREACHABLE_TAINT, ZONE_LABEL } from "../../index.ts";
-import type { Manifest } from "../../testing/manifests.ts";
+import { type Manifest, PLACE } from "../../testing/manifests.ts";
 import type { Scenario } from "../scenario.ts";
 import { SIMULATED } from "../stage/kubelets.ts";
 import type { ClusterShape, WorkloadShape } from "./shape.ts";
@@ -14,7 +14,7 @@ export function generatedManifests({ cluster, placeOf }: Scenario): Manifest[] {
     const names = Array.from({ length: shape.copies }, (_, copy) =>
       shape.copies > 1 ? `${shape.name}-${copy + 1}` : shape.name,
     );
-    return names.flatMap((name) => workloadOf({ ...shape, name }).map((object) => ({ ...object, place })));
+    return names.flatMap((name) => workloadOf({ ...shape, name }).map((object) => ({ ...object, [PLACE]: place })));
   });
   return [...nodes, ...workloads];
 }
@@ -30,7 +30,7 @@ function nodeOf({ zones, nodeSize }: ClusterShape, index: number, place: string)
   };
   const capacity = { ...nodeSize, "ephemeral-storage": "100Gi", pods: String(nodeSize.pods) };
   return {
-    place,
+    [PLACE]: place,
     apiVersion: "v1",
     kind: "Node",
     metadata: { name, labels },
@@ -38,7 +38,7 @@ function nodeOf({ zones, nodeSize }: ClusterShape, index: number, place: string)
   };
 }
 
-function workloadOf(shape: WorkloadShape): Omit<Manifest, "place">[] {
+function workloadOf(shape: WorkloadShape): Omit<Manifest, typeof PLACE>[] {
   const { name, namespace, kind, replicas, cpu, tolerate, maxUnavailable, autoscale } = shape;
   const metadata = { name, namespace };
   const labels = { app: name };

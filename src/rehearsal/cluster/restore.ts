@@ -5,6 +5,7 @@ import type { ServedKind } from "../../sandbox/kinds/rules.ts";
 import { Refusal } from "../../sandbox/refusal.ts";
 import type { Storage } from "../../sandbox/server/storage.ts";
 import { newestRevisionOf } from "../../sandbox/stand-ins/stateful-set.ts";
+import { PLACE } from "../../testing/manifests.ts";
 import type { World } from "./world.ts";
 
 const REVISION = "controller-revision-hash";
@@ -15,7 +16,7 @@ export function restore({ manifests }: World, storage: Storage): void {
   const revisions = new Map<string, [real: unknown, ours: string]>();
   const kinds = new Map<string, ServedKind | undefined>();
   const namespaceKind = storage.kindOf(Namespace.resource) as ServedKind;
-  for (const { place, ...manifest } of manifests) {
+  for (const { [PLACE]: place, ...manifest } of manifests) {
     const type = `${manifest.apiVersion}/${manifest.kind}`;
     const kind = kinds.get(type) ?? (storage.kindOf(manifest) as ServedKind);
     kinds.set(type, kind);

@@ -2,7 +2,7 @@ import { getHeapStatistics } from "node:v8";
 import { InputError } from "../../api/errors.ts";
 import { valueAt } from "../../api/objects.ts";
 import { loadAll } from "../../controllers/catalog.ts";
-import { type Manifest, readManifests } from "../../testing/manifests.ts";
+import { type Manifest, PLACE, readManifests } from "../../testing/manifests.ts";
 import type { Scenario } from "../scenario.ts";
 import { workloadKey } from "../workloads.ts";
 import { type Adapted, adapt } from "./adapt.ts";
@@ -26,11 +26,14 @@ export interface World extends Adapted {
 export async function readWorld(scenario: Scenario): Promise<World> {
   const files = await readManifests(scenario.cluster.from, documentsIn);
   const definitions = (await loadAll()).flatMap(({ kinds = [] }) =>
-    kinds.map((kind) => ({ ...kind.definition(), place: "" }) as Manifest),
+    kinds.map((kind) => ({ ...kind.definition(), [PLACE]: "" }) as Manifest),
   );
   const isOurs = ({ kind, metadata }: Manifest): boolean =>
     definitions.some((it) => it.kind === kind && it.metadata.name === metadata.name);
   const adapted = adapt([...definitions, ...files.filter((it) => !isOurs(it))]);
+  // Workloads are followed by name, from before the server could generate one.
+  const nameless = adapted.manifests.find(({ metadata }) => !metadata.name);
+  if (nameless) throw new InputError(`cannot load ${nameless[PLACE]}: metadata.name is missing`);
   const rank = ({ kind }: Manifest): number => (FIRST.includes(kind) ? FIRST.indexOf(kind) : FIRST.length);
   const manifests = [...withMinimums(adapted.manifests), ...generatedManifests(scenario)].sort(
     (a, b) => rank(a) - rank(b) || (a.kind === "Node" ? byName(a.metadata.name, b.metadata.name) : 0),

@@ -1,9 +1,8 @@
-import { parse as parseYaml } from "yaml";
 import { messageOf } from "../../api/errors.ts";
 import { isRecord } from "../../api/objects.ts";
 import type { WireRequest, WireResponse } from "../../client/transport.ts";
 import { parseJson } from "../../documents/json.ts";
-import { MANIFEST_YAML } from "../../settings/document.ts";
+import { parseYamlBody } from "../../documents/yaml-body.ts";
 import type { JsonObject } from "../json.ts";
 import type { ServedKind } from "../kinds/rules.ts";
 import { badRequest, fault, invalid, Refusal } from "../refusal.ts";
@@ -120,8 +119,7 @@ export class Call {
     }
     const text = body.toString();
     try {
-      const parsed =
-        type.endsWith("json") || /^\s*\{\s*"/.test(text) ? parseJson(text) : parseYaml(text, MANIFEST_YAML);
+      const parsed = type.endsWith("json") ? parseJson(text) : parseYamlBody(text);
       if (nestsDeeperThan(DEEPEST_BODY, parsed)) {
         throw new Error(`it nests deeper than the sandbox's limit of ${DEEPEST_BODY} levels`);
       }

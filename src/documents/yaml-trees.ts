@@ -1,0 +1,88 @@
+/** YAML text to the library's syntax trees, in which every scalar is still text. */
+import { Composer, CST, type Document, Parser, visit, type YAMLError } from "yaml";
+import type { Dialect } from "./dialects.ts";
+import { checkCharacters, checkedAsKubectl } from "./kubectl-syntax.ts";
+import { SEPARATORS, textForKubectl } from "./scalar-text.ts";
+import { MAX_DEPTH, TextFault, tooDeep } from "./source.ts";
+import { type Lexeme, lexemesIn, withSignsAsText } from "./yaml-lexemes.ts";
+
+export type Tree = Document.Parsed;
+
+const OPTIONS = {
+  schema: "failsafe",
+  resolveKnownTags: false,
+  merge: false,
+  // The library's own check for repeated keys takes quadratic time.
+  uniqueKeys: false,
+} as const;
+
+/** A tree for each document, empty ones too. The text has no CR LF. */
+export function* treesIn(given: string, { follows, isStrict }: Dialect): Generator<Tree> {
+  const asKubectl = follows === "kubectl";
+  // Each of these replaces one character by one, so offsets hold.
+  const text = given.replace(asKubectl ? /[\r\x85]/g : /\r/g, "\n");
+  const lines = asKubectl ? text.replace(SEPARATORS, "\n") : text;
+  if (isStrict) checkCharacters(text);
+  let lexemes = lexemesIn(lines);
+  if (asKubectl) lexemes = withSignsAsText(lexemes, lines);
+  if (isStrict) lexemes = checkedAsKubectl(lexemes, lines);
+
+  const corrections = new Map<number, string>();
+  const tokens = tokensOf(lexemes, (scalar) => {
+    const corrected = asKubectl ? textForKubectl(scalar, text) : undefined;
+    if (corrected !== undefined) corrections.set(scalar.offset, corrected);
+  });
+  for (const tree of new Composer(OPTIONS).compose(tokens)) {
+    const error = tree.errors.find((it) => !(asKubectl && isTakenByKubectl(it)));
+    if (error) throw notYaml(error.message.replace(/: .*/s, ""), error.pos[0]);
+    if (corrections.size > 0) correct(tree, corrections);
+    yield tree;
+  }
+}
+
+const notYaml = (why: string, offset: number): TextFault =>
+  new TextFault(`it is not valid YAML or JSON: ${why}`, offset);
+
+function* tokensOf(
+  lexemes: Iterable<Lexeme>,
+  onScalar: (scalar: CST.FlowScalar | CST.BlockScalar) => void,
+): Generator<CST.Token> {
+  for (const token of parse(lexemes)) {
+    if (token.type === "document") {
+      CST.visit(token, ({ key, sep, value }) => {
+        // The library would drop this value without a word.
+        if (key && value && !sep?.some(({ type }) => type === "map-value-ind")) {
+          throw notYaml("a comma or a colon is missing", value.offset);
+        }
+        for (const it of [key, value]) if (CST.isScalar(it)) onScalar(it);
+      });
+    }
+    yield token;
+  }
+}
+
+function* parse(lexemes: Iterable<Lexeme>): Generator<CST.Token> {
+  const parser = new Parser();
+  for (const { type, text, offset } of lexemes) {
+    if (type === "scalar") yield* parser.next(CST.SCALAR);
+    yield* parser.next(text);
+    // The stack also holds the document and a scalar. This check comes early, since the rest would take seconds to read.
+    if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(offset);
+  }
+  yield* parser.end();
+}
+
+/** kubectl takes a comment right after a quote or a bracket, and the escape `\'`. The library reads on past both. */
+function isTakenByKubectl({ message }: YAMLError): boolean {
+  return message.startsWith("Comments must be separated") || message === "Invalid escape sequence \\'";
+}
+
+function correct(tree: Tree, corrections: Map<number, string>): void {
+  visit(tree, {
+    Scalar(_key, node) {
+      const [start = 0, end] = node.range ?? [];
+      // An empty scalar can have the offset of the one after it.
+      if (start !== end) node.source = corrections.get(start) ?? node.source;
+    },
+  });
+}
