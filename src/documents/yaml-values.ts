@@ -56,11 +56,11 @@ export class ValueReader {
 
   /** Notes a node's anchor, or follows an alias, and counts the work. */
   #enter(node: ParsedNode, position: Position): [ParsedNode, Position] {
-    if (isAlias(node)) return this.#enter(this.#targetOf(node), { ...position, alias: position.alias ?? node });
     const counts = this.#counts;
+    if (!position.alias) counts.written++;
+    if (isAlias(node)) return this.#enter(this.#targetOf(node), { ...position, alias: position.alias ?? node });
     if (!position.alias) {
       if (node.anchor) this.#anchors.set(node.anchor, node);
-      counts.written++;
       return [node, position];
     }
     counts.aliased++;
@@ -133,9 +133,10 @@ export class ValueReader {
     const [node, position] = this.#enter(given, from);
     if (!position.isTyped) {
       // A template's `{{ name }}` is a map in place of a key, and may be in a part of the file that is passed over.
+      // Its name is cut short, since each key within a key doubles the escapes.
       const name = isScalar(node)
         ? String(this.#scalar(node, position) ?? "")
-        : JSON.stringify(this.#value(node, position));
+        : JSON.stringify(this.#value(node, position)).slice(0, 100);
       return [name, name];
     }
     if (!isScalar(node)) refuse(given, "a key is a map or a list: put text that starts with {{ in quotes");

@@ -110,7 +110,10 @@ async function writeOne(
     name && resource.verbs.includes("patch")
       ? await applyOrCreate(client, view, { ...draft, metadata: { ...metadata, name } })
       : await client.create(view, draft);
-  if (status && hasStatus && object.kind !== "CustomResourceDefinition") {
+  // The server writes the status of a definition, and only a delete can make a namespace Terminating.
+  const isServersOwn =
+    object.kind === "CustomResourceDefinition" || (object.kind === "Namespace" && isTerminating(manifest));
+  if (status && hasStatus && !isServersOwn) {
     await client.patch(view, written, { merge: { status } }, { subresource: "status" });
   }
   return [view, written];

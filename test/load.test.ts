@@ -1,0 +1,3 @@
+import { loadContract } from "./contract/load.ts";
+
+loadContract(false);
