@@ -36,7 +36,6 @@ function extentOf(text: string, start: number): { end: number; fault: TextFault 
   let fault: TextFault | undefined;
   do {
     const char = text[at] as string;
-    if (char === " ") continue;
     if (char === '"') at = closingQuote(text, at);
     else if (char === "{" || char === "[") depth++;
     else if (char === "}" || char === "]") depth--;

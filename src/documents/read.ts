@@ -67,7 +67,11 @@ function manifestsIn(text: string, dialect: Dialect): Found[] {
   const fromYaml = yaml.flatMap((part) => {
     const found = yamlIn(part, dialect, reader);
     const skipped = found.find((it) => !it.isFirst);
-    if (skipped) throw new TextFault("kubectl would skip this document: put a line of --- above it", skipped.start);
+    if (skipped)
+      throw new TextFault(
+        "kubectl would skip this document: it needs a line of --- above it, ended by LF or CR LF",
+        skipped.start,
+      );
     return found;
   });
   return [...fromJson, ...fromYaml];

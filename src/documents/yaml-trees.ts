@@ -34,7 +34,7 @@ export function* treesIn(given: string, { follows, isStrict }: Dialect): Generat
   });
   for (const tree of new Composer(OPTIONS).compose(tokens)) {
     const error = tree.errors.find((it) => !(asKubectl && isTakenByKubectl(it)));
-    if (error) throw notYaml(error.message.replace(/: .*/s, ""), error.pos[0]);
+    if (error) throw notYaml(causeOf(error, lines), error.pos[0]);
     if (corrections.size > 0) correct(tree, corrections);
     yield tree;
   }
@@ -42,6 +42,14 @@ export function* treesIn(given: string, { follows, isStrict }: Dialect): Generat
 
 const notYaml = (why: string, offset: number): TextFault =>
   new TextFault(`it is not valid YAML or JSON: ${why}`, offset);
+
+/** The library's message, less the text that it quotes. For what pasting leaves behind, that message would not help. */
+function causeOf({ message, pos: [start] }: YAMLError, text: string): string {
+  const [line = ""] = text.slice(text.lastIndexOf("\n", start - 1) + 1).split("\n", 1);
+  if (line.startsWith("```")) return "the line is a Markdown fence: remove it";
+  if (/^ *\xa0|[:-]\xa0/.test(line)) return "the line has a no-break space: replace it with an ordinary one";
+  return message.replace(/: .*/s, "");
+}
 
 function* tokensOf(
   lexemes: Iterable<Lexeme>,

@@ -82,6 +82,8 @@ export const REFUSED = [
   ["a: [1,\nb: 2\nc: 3", 1, "the [ is never closed"],
   ["a: 1\nb: 'x\nc: 3", 2, "the ' is never closed"],
   ["a: [http://host/?x=1]", 1, "text that has a ?"],
+  ["a: 1\nb:\xa02\nc: 3", 2, "a no-break space"],
+  ["```yaml\na: 1\n```", 1, "a Markdown fence"],
   ["a:\n\tb: 1", 2, "a tab cannot indent"],
   ["a: |\n  \tmake", 2, "a block that starts with a tab"],
   ["a: 1\nb: \x1b[0m", 2, "U+001B"],
