@@ -1,6 +1,8 @@
 /** A syntax tree to plain values: its tags, keys, aliases and merges. */
+
 import { isUtf8 } from "node:buffer";
 import { type Alias, isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
+import { setField } from "../api/objects.ts";
 import type { Dialect } from "./dialects.ts";
 import { asKey, asValue, isNull, resolvePlain, resolveTagged, type ScalarValue } from "./scalars.ts";
 import { MAX_DEPTH, TextFault, tooDeep } from "./source.ts";
@@ -152,12 +154,6 @@ function refuse(node: ParsedNode, why: string): never {
 function isMergeKey(key: ParsedNode): boolean {
   if (!isScalar(key) || key.source !== "<<") return false;
   return key.tag ? key.tag === "!" || key.tag === "tag:yaml.org,2002:merge" : key.type === "PLAIN";
-}
-
-/** Assigning to `__proto__` would set the object's prototype and lose the key. */
-function setField(fields: Fields, name: string, value: unknown): void {
-  if (name !== "__proto__") fields[name] = value;
-  else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
 }
 
 function decodeBinary(text: string): string | undefined {

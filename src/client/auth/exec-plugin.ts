@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { TrimtabError } from "../../api/errors.ts";
+import { formatJson } from "../../documents/json.ts";
 import type { Environment, ExecPlugin } from "./cluster-access.ts";
 import { runPluginProcess } from "./plugin-process.ts";
 
@@ -27,7 +28,7 @@ export async function runExecPlugin(plugin: ExecPlugin, env: Environment, signal
   const refuse = (why: string): never => {
     throw new TrimtabError(`cannot get credentials from the exec plugin ${command}: ${why}`.trim());
   };
-  const info = JSON.stringify({ apiVersion, kind: "ExecCredential", spec: { interactive: false, cluster } });
+  const info = formatJson({ apiVersion, kind: "ExecCredential", spec: { interactive: false, cluster } });
   const running = runPluginProcess(command, args, { ...env, ...plugin.env, KUBERNETES_EXEC_INFO: info }, signal);
   const { exit, stdout, stderr } = await running.catch(({ code, message }: NodeJS.ErrnoException) => {
     signal.throwIfAborted();

@@ -1,5 +1,5 @@
 import { messageOf } from "../../api/errors.ts";
-import { isRecord } from "../../api/objects.ts";
+import { isRecord, nestsDeeperThan } from "../../api/objects.ts";
 import type { WireRequest, WireResponse } from "../../client/transport.ts";
 import { parseJson } from "../../documents/json.ts";
 import { parseYamlBody } from "../../documents/yaml-body.ts";
@@ -134,11 +134,4 @@ export class Call {
     if (!isRecord(body)) throw badRequest("the body must be an object");
     return body;
   }
-}
-
-function nestsDeeperThan(levels: number, value: unknown): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  if (levels === 0) return true;
-  for (const name in value) if (nestsDeeperThan(levels - 1, (value as JsonObject)[name])) return true;
-  return false;
 }
