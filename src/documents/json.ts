@@ -1,10 +1,12 @@
 /** JSON that keeps Kubernetes' 64-bit integers, which `JSON.parse` rounds and `JSON.stringify` refuses. */
 
+/** Written out, since V8 then skips through a text ten times faster than for a repeat count. */
+const SIXTEEN_DIGITS = "\\d".repeat(16);
 /**
  * Every integer of 15 digits or fewer fits a number, so a text with no longer one needs no care.
  * The look-arounds pass over the digits inside hashes, which most pods have.
  */
-const LONG_NUMBER = /\d{16}(?<![\w."]\d{16})\d{0,3}(?![\w."])/;
+const LONG_NUMBER = new RegExp(`${SIXTEEN_DIGITS}(?<![\\w."]${SIXTEEN_DIGITS})\\d{0,3}(?![\\w."])`);
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 type Tree = Record<string, unknown>;
