@@ -54,8 +54,9 @@ test("rbac grants what a module's controllers declare, and nothing else", async 
 test.for([
   ["waits for it", "await main()"],
   ["does not wait for it", "main()"],
+  ["reads its flags and prints", "if (process.argv.length > 2) throw 1; console.log('up'); await main()", "up\n"],
   ["leaves a timer running", "setInterval(() => {}, 1000); await main()"],
-])("rbac takes the options of a module that runs its own manager and %s", async ([, ending]) => {
+])("rbac takes the options of a module that runs its own manager and %s", async ([, ending, printed = ""]) => {
   const source = `${IMPORTS}
     async function main() {
       const manager = await createManager({ name: "own", namespace: "a", kubeconfig: "/no/such/file" });
@@ -63,7 +64,9 @@ test.for([
       await manager.run();
     }
     ${ending}`;
-  const objects = await generate("rbac", moduleWith(source), "--namespace=ops");
+  const { stdout, stderr, code } = await trimtab(["generate", "rbac", moduleWith(source), "--namespace=ops"]).ended;
+  const objects = parseAllDocuments(stdout).map((document) => document.toJS());
+  expect([code, stderr]).toEqual([0, printed]);
   expect([objects[0].metadata, linesOf(objects)]).toEqual([
     { name: "own", namespace: "ops" },
     [

@@ -47,7 +47,7 @@ describe("lists and watches", () => {
     await clock.advance();
     expect([changes, asked()]).toEqual([
       ["added a", "added b", "deleted a"],
-      ["stream newest", "watch 6"],
+      ["stream newest", "watch 6", "list newest"],
     ]);
   });
 
@@ -96,6 +96,10 @@ describe("lists and watches", () => {
     ["the server is behind the watch", [lost, () => listOf([], "4")]],
     ["the server was out of reach, even if it is now ahead", [lost, away]],
     ["the break was long, even if the server is now ahead", [lost, late(() => listOf([], "20"))]],
+    [
+      "the server is behind a watch that ended cleanly",
+      [() => stream(["ADDED", object("lost", "9")]), open, () => listOf([], "4")],
+    ],
     ["the connection fell silent", [() => stream(["ADDED", object("lost", "9")], silence)]],
     ["a renewal was held for long", [() => stream(["ADDED", object("lost", "9")]), late(open)]],
   ])("etcd may have been restored, so the cache lists afresh, when %s", async ([, answers]) => {
@@ -279,6 +283,14 @@ test.for([
     ["a", true],
     ["b", true],
   ]);
+});
+
+test("a read of a kind that the server cannot list fails at once, and leaves no watch or problem", async () => {
+  const { client } = await scripted(() => refusal(503, "ServiceUnavailable"));
+  const cache = cacheOn(client);
+  await cache.start();
+  await expect(cache.read(ConfigMap, new Scope())).rejects.toThrow("HTTP 503");
+  expect([cache.watchers, cache.problems()]).toEqual([[], []]);
 });
 
 test("a watch that reads opened lasts until 5 min after the last, or for as long as it is declared", async () => {

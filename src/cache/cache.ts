@@ -1,4 +1,4 @@
-import { messageOf } from "../api/errors.ts";
+import { ApiError, messageOf } from "../api/errors.ts";
 import { selectsManagedFields } from "../api/fields.ts";
 import type { Logger } from "../api/log.ts";
 import type { KubeObject, Ref } from "../api/objects.ts";
@@ -79,7 +79,10 @@ export class Cache {
     const { entry, watched } = known ?? this.#open(view);
     entry.readsUnderWay++;
     try {
-      await watched.synced(signal);
+      const { watcher } = entry;
+      const hasFailed = (): boolean => watcher.isRefused || isUnserved(entry);
+      await watcher.until(() => watched.isLive || hasFailed(), signal);
+      if (hasFailed()) throw watcher.error;
       return watched as unknown as Watched<Seen>;
     } finally {
       entry.readsUnderWay--;
@@ -100,7 +103,7 @@ export class Cache {
   problems(): string[] {
     return [...this.#entries.values()]
       .filter(({ watcher }) => !watcher.isLive && !watcher.awaitsDefinition)
-      .filter(({ watcher, declared }) => declared > 0 || (watcher.error !== undefined && !watcher.isRefused))
+      .filter((entry) => entry.declared > 0 || (entry.watcher.error !== undefined && !isUnserved(entry)))
       .map(
         ({ watcher: { name, error } }) => `watch ${name}: ${error === undefined ? "not synced yet" : messageOf(error)}`,
       );
@@ -152,7 +155,7 @@ export class Cache {
     const watcher = new Watcher(view, this.#client, this.#log, isClusterWide ? this.#filter.namespaces : undefined);
     const entry = { key, watcher, declared: 0, readsUnderWay: 0, idleTimer: undefined, readAt: -Infinity };
     this.#entries.set(key, entry);
-    watcher.observe(() => watcher.isRefused && this.#closeIfUnused(entry));
+    watcher.observe(() => isUnserved(entry) && this.#closeIfUnused(entry));
     return entry;
   }
 
@@ -167,10 +170,9 @@ export class Cache {
     if (!entry.idleTimer && this.#state === "running") check();
   }
 
-  /** A refused watch is not kept for later reads: each of those asks again, and gets the server's answer. */
   #closeIfUnused(entry: Entry): void {
     const { key, watcher, declared, readsUnderWay, idleTimer } = entry;
-    if (declared > 0 || readsUnderWay > 0 || (idleTimer && !watcher.isRefused) || watcher.life.aborted) return;
+    if (declared > 0 || readsUnderWay > 0 || (idleTimer && !isUnserved(entry)) || watcher.life.aborted) return;
     idleTimer?.cancel();
     this.#entries.delete(key);
     void watcher.stop();
@@ -184,6 +186,14 @@ export class Cache {
       fields: excludeNamespaces?.map((name) => `metadata.namespace!=${name}`).join(),
     });
   }
+}
+
+/**
+ * Only reads want this watch, and the server lacks its kind or cannot list it, as when an aggregated API is down.
+ * Each read is then told so, and nothing is kept open or reported.
+ */
+function isUnserved({ declared, watcher: { error, store } }: Entry): boolean {
+  return declared === 0 && error instanceof ApiError && (error.code === 404 || (error.code >= 500 && !store.fields));
 }
 
 function sharingKey({ resource, query, fields }: View): string {

@@ -78,8 +78,9 @@ export class Lister {
         throw error;
       }
       const hasStreamed = byUid.size > 0 && !stall.aborted;
-      const isAboutUs = error instanceof ApiError && [401, 403, 404].includes(error.code);
-      this.#canStream = hasStreamed || isAboutUs || isVersionUnavailable(error);
+      // These refusals would meet any request. A server that cannot stream gives another.
+      const isAboutAnyRequest = error instanceof ApiError && [401, 403, 404, 502, 503, 504].includes(error.code);
+      this.#canStream = hasStreamed || isAboutAnyRequest || isVersionUnavailable(error);
       return undefined;
     } finally {
       stall.dispose();

@@ -5,7 +5,14 @@ import { hasReached, type KubeObject } from "../api/objects.ts";
 import { resourceName, View } from "../api/view.ts";
 import { Backoff } from "../client/backoff.ts";
 import type { Client } from "../client/client.ts";
-import { EmptyWatchError, isPassing, type Reads, RolledBackError, type WatchEvent } from "../client/reads.ts";
+import {
+  ALMOST_A_SECOND,
+  EmptyWatchError,
+  isPassing,
+  type Reads,
+  RolledBackError,
+  type WatchEvent,
+} from "../client/reads.ts";
 import { DeadConnectionError } from "../client/transport.ts";
 import type { Clock } from "../time/clock.ts";
 import { Scope, type Signal } from "../time/scope.ts";
@@ -35,10 +42,10 @@ type State =
  *
  * ```text
  * listing ─▶ opening ─▶ live ◀─ catching-up
- *    ▲                   │           ▲
- *    └───── waiting ◀────┘           │      Every state leads to waiting when it fails.
- *              └─────────────────────┘
  * ```
+ *
+ * A failure in any of these leads to waiting. That leads to catching up after a hiccup, and otherwise to listing.
+ * An outage, or a call to `relist`, leads straight to listing.
  */
 export class Watcher {
   readonly name: string;
@@ -191,6 +198,7 @@ export class Watcher {
     }
     const reads = this.#client.with({ signal }).reads(this.#view);
     if (state.name === "catching-up") return this.#catchUp(reads, signal);
+    if (state.name === "live") return this.#renew(reads, signal);
     return this.#follow(reads.watch({ resourceVersion: this.position }), signal);
   }
 
@@ -207,16 +215,25 @@ export class Watcher {
     if (stream) await this.#follow(stream, signal);
   }
 
-  /** Reads one watch request to its end. The state stays live, and the next step sends another. */
+  /** Reads one watch request to its end. The state is then still live, and the next step renews the watch. */
   async #follow(batches: AsyncIterable<WatchEvent[]>, signal: Signal): Promise<void> {
-    let renewedAt = this.isLive ? this.#clock.elapsed() : undefined;
     for await (const events of batches) {
-      // A proxy can hold a request while the server is away, so that an outage shows only as a slow answer.
-      if (this.#wasOutageSince(renewedAt)) return this.#advance({ name: "listing", freshness: "newest" }, signal);
-      renewedAt = undefined;
       this.#apply(events, signal);
       if (!this.isLive) this.#advance({ name: "live" }, signal);
     }
+  }
+
+  /** Behind a load balancer, the server can be away or be restored with no error: a watch just ends, and the next waits. */
+  async #renew(reads: Reads, signal: Signal): Promise<void> {
+    const endedAt = this.#clock.elapsed();
+    const batches = reads.watch({ resourceVersion: this.position });
+    await batches.next();
+    if (this.#wasOutageSince(endedAt)) {
+      this.#brokenAt = endedAt;
+      return this.#advance({ name: "listing", freshness: "newest" }, signal);
+    }
+    const unpaced = this.#client.with({ signal, urgent: true }).reads(this.#view);
+    await Promise.all([unpaced.checkPosition(this.position), this.#follow(batches, signal)]);
   }
 
   /**
@@ -234,7 +251,7 @@ export class Watcher {
         this.#apply(events, signal);
         if (!this.isLive && hasReached(this.position, newest)) this.#advance({ name: "live" }, signal);
       }
-      isBehind = !this.isLive && (hasChanged || this.#clock.elapsed() - sentAt < 900);
+      isBehind = !this.isLive && (hasChanged || this.#clock.elapsed() - sentAt < ALMOST_A_SECOND);
     }
     this.#advance({ name: "live" }, signal);
   }

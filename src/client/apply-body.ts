@@ -1,7 +1,9 @@
 /** The body of a server-side apply, which the server reads as YAML and merges before it looks at `stringData`. */
+
 import { isRecord } from "../api/objects.ts";
 import type { Resource } from "../api/view.ts";
 import { formatJson } from "../documents/json.ts";
+import { withWholeCharacters } from "../documents/json-stream.ts";
 
 /** JSON leaves these characters bare. YAML refuses the controls among them, and takes the others for line breaks. */
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufffe\uffff]/g;
@@ -11,7 +13,7 @@ const LONGEST_PLAIN_KEY = 1000;
 
 export function formatApplyBody({ group, plural }: Resource, object: object): string {
   const isSecret = group === "" && plural === "secrets";
-  return formatJson(isSecret ? withStringDataAsData(object) : object)
+  return withWholeCharacters(formatJson(isSecret ? withStringDataAsData(object) : object))
     .replace(UNSAFE_IN_YAML, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`)
     .replace(STRING_OR_KEY, (token) =>
       token.length > LONGEST_PLAIN_KEY && token.endsWith(":") ? `? ${token}` : token,

@@ -161,12 +161,13 @@ describe("watches", () => {
   test("resume from the last version seen, bookmarks included, after a clean end or a reset", async () => {
     const answers = [
       stream(["ADDED", object("a", "2")], ["BOOKMARK", object("", "7")]),
+      listOf([], "7"),
       stream(["ADDED", object("b", "8")], reset),
       listOf([], "8"),
     ];
     const { requests, seen, clock } = await watching((request, at) => answers[at] ?? never(request), "10s");
     expect([requests.map(({ query }) => query.resourceVersion), seen, requests[1].at]).toEqual([
-      ["1", "7", undefined, "8"],
+      ["1", undefined, "7", undefined, "8"],
       ["a", "b"],
       0,
     ]);

@@ -54,6 +54,8 @@ export interface RawRequest {
   body?: unknown;
 }
 
+type Destination = Partial<Ref> & WriteOptions;
+
 /** A typed client. Each call takes a kind or a view of one, and gives objects as that view sees them. */
 export class Client {
   readonly connection: Connection;
@@ -66,7 +68,7 @@ export class Client {
 
   /**
    * A client on the same connections, with more options. It keeps this client's guards: it stops when either signal
-   * aborts, runs both `beforeWrite` hooks, and is strict if either is.
+   * aborts, runs both `beforeWrite` hooks, and is strict, or a dry run, if either is.
    *
    * @example
    * await client.with({ signal: AbortSignal.timeout(5000) }).delete(Pod, pod);
@@ -105,11 +107,9 @@ export class Client {
     const reads = this.reads(view);
     const backoff = new Backoff(this.connection.clock, this.connection.random);
     let position = resourceVersion;
-    let wasInterrupted = false;
-    for (;;) {
+    for (let isFirst = true; ; isFirst = false) {
       try {
-        if (wasInterrupted) await reads.checkPosition(position);
-        wasInterrupted = false;
+        if (!isFirst) await reads.checkPosition(position);
         for await (const events of reads.watch({ resourceVersion: position })) {
           position = events.at(-1)?.object.metadata.resourceVersion ?? position;
           for (const event of events) if (event.type !== "BOOKMARK") yield event as Change<Seen>;
@@ -118,7 +118,6 @@ export class Client {
         this.#scope.signal?.throwIfAborted();
         if (!isPassing(error)) throw error;
         options.onInterrupted?.(error);
-        wasInterrupted = true;
         await backoff.wait(this.#scope.signal);
       }
     }
@@ -149,7 +148,7 @@ export class Client {
     if (!("kind" in object) || !ref.resourceVersion) {
       throw new TypeError(`cannot ${call.attempt}: only a whole object, as it was read, can be sent back. Use patch`);
     }
-    return this.#write(view, ref, call);
+    return this.#write(view, { ...ref, subresource }, call);
   }
 
   /** A target with a UID binds the patch to that object, and not to a later one of the same name. */
@@ -162,7 +161,8 @@ export class Client {
     const ref = this.#locate(view, target);
     const { contentType, body } = encodePatch(patch as Patch<unknown>, preconditionsOf(ref, options));
     const extra = { headers: { "content-type": contentType }, body };
-    return this.#write(view, ref, this.#call("patch", "PATCH", view, ref, extra, options.subresource));
+    const { subresource } = options;
+    return this.#write(view, { ...ref, subresource }, this.#call("patch", "PATCH", view, ref, extra, subresource));
   }
 
   /** Server-side apply. Send the whole intent each time. `force` takes fields that another manager owns. */
@@ -176,7 +176,7 @@ export class Client {
     const headers = { "content-type": "application/apply-patch+yaml" };
     const body = formatApplyBody(view.resource, completed(view, draft, ref));
     const extra = { headers, query: { fieldManager, force }, body };
-    return this.#write(view, ref, this.#call("apply", "PATCH", view, ref, extra, subresource));
+    return this.#write(view, { ...ref, subresource }, this.#call("apply", "PATCH", view, ref, extra, subresource));
   }
 
   /**
@@ -207,7 +207,9 @@ export class Client {
   ): Promise<Reply> {
     const ref = this.#locate(view, target);
     const sending = this.request<Reply>(objectPath(view.resource, ref, name), request);
-    return (request.method ?? "GET") === "GET" ? sending : this.#report(view, ref, sending, () => ({}));
+    return (request.method ?? "GET") === "GET"
+      ? sending
+      : this.#report(view, { ...ref, subresource: name }, sending, () => ({}));
   }
 
   /** Any path on the server, with this client's credentials, proxy and pacing. */
@@ -273,7 +275,7 @@ export class Client {
     return object as Seen;
   }
 
-  #write<Seen extends KubeObject>(view: View<unknown, Seen>, ref: Partial<Ref>, call: Call): Promise<Seen> {
+  #write<Seen extends KubeObject>(view: View<unknown, Seen>, ref: Destination, call: Call): Promise<Seen> {
     return this.#report(view, ref, this.#exchange(view, call), ({ metadata }) => {
       // Removing the last finalizer deletes the object, and the reply's version is then from before that.
       const { deletionTimestamp, finalizers, deletionGracePeriodSeconds }: ObjectMeta = metadata;
@@ -313,12 +315,12 @@ export class Client {
 
   #report<T>(
     { resource }: View,
-    ref: Partial<Ref>,
+    ref: Destination,
     sending: Promise<T>,
     effectOf: (reply: T) => Partial<Write>,
   ): Promise<T> {
-    const target = { resource, namespace: ref.namespace, name: ref.name };
-    if (this.connection.dryRun) return sending;
+    const target = { resource, namespace: ref.namespace, name: ref.name, subresource: ref.subresource };
+    if (this.connection.dryRun || this.#scope.dryRun) return sending;
     this.#scope.onWrite?.(
       sending.then(
         (reply) => ({ ...target, ...effectOf(reply) }),

@@ -11,6 +11,8 @@ import type { BookmarkEvent, Change, Keep, Page } from "./wire/format.ts";
 
 const PAGE_SIZE = 500;
 const WATCH_GRACE = 5000;
+/** A watch that ends sooner than this has not run for even the shortest timeout. */
+export const ALMOST_A_SECOND = 900;
 
 export type WatchEvent = Change | BookmarkEvent;
 
@@ -122,7 +124,7 @@ export class Reads {
     } finally {
       scope.abort();
     }
-    if (!hasHeard && this.#clock.elapsed() - sentAt < 900) {
+    if (!hasHeard && this.#clock.elapsed() - sentAt < ALMOST_A_SECOND) {
       throw new EmptyWatchError(`cannot ${call.attempt}: the server ended the watch at once`);
     }
   }

@@ -39,6 +39,8 @@ export interface Caller {
   urgent?: boolean | undefined;
   /** Skips pacing, and keeps the cap. For an aggregated API, whose slowness says nothing about the API server. */
   unpaced?: boolean | undefined;
+  /** The server checks each write and stores none. */
+  dryRun?: boolean | undefined;
   /** Milliseconds for each try. */
   timeout?: number | undefined;
   /** Runs just before each write goes out, and throws to forbid it. */
@@ -96,7 +98,7 @@ export class Requester {
     const sentAt = this.#options.clock.elapsed();
     let response: WireResponse | undefined;
     try {
-      response = await this.#transmit(call, flow, signal);
+      response = await this.#transmit(call, { flow }, signal);
     } finally {
       const took = this.#options.clock.elapsed() - sentAt;
       this.observer?.finished({ method: call.method, code: response?.status, waited: 0, took, isRetry: false });
@@ -124,7 +126,7 @@ export class Requester {
     try {
       const beforeSend = call.method === "GET" ? undefined : caller.beforeWrite?.bind(undefined, { isRetry });
       beforeSend?.();
-      response = await this.#transmit(call, caller.flow, scope, beforeSend);
+      response = await this.#transmit(call, caller, scope, beforeSend);
       if (call.sort) feedback = { sort: `${call.sort} ${response.status}`, latency: clock.elapsed() - sentAt };
       if (isSuccess(response)) return { value: await read(response) };
       const status = decodeRefusal(response, await readBody(response));
@@ -163,11 +165,12 @@ export class Requester {
 
   #transmit(
     { method, path, query, headers, body, keeps }: Call,
-    flow: string,
+    { flow, dryRun: isCallersDryRun }: Caller,
     signal: Signal,
     beforeSend?: () => void,
   ): Promise<WireResponse> {
-    const { transport, userAgent, dryRun } = this.#options;
+    const { transport, userAgent } = this.#options;
+    const dryRun = this.#options.dryRun || isCallersDryRun;
     signal.throwIfAborted();
     const search = new URLSearchParams();
     for (const [name, value] of Object.entries(query ?? {})) if (value !== undefined) search.set(name, String(value));

@@ -18,6 +18,7 @@ export function narrowed(outer: ClientScope, inner: Partial<ClientScope>): Clien
     urgent: inner.urgent ?? outer.urgent,
     unpaced: inner.unpaced ?? outer.unpaced,
     strict: outer.strict || inner.strict,
+    dryRun: outer.dryRun || inner.dryRun,
     signal: outer.signal && inner.signal ? anyOf(outer.signal, inner.signal) : (outer.signal ?? inner.signal),
     beforeWrite: inTurn(outer.beforeWrite, inner.beforeWrite && recordingVetoes(inner.beforeWrite)),
     onWrite: inTurn(outer.onWrite, inner.onWrite),

@@ -10,6 +10,7 @@ export interface Write {
   namespace: string | undefined;
   /** Unknown after a create by `generateName` that got no answer. */
   name: string | undefined;
+  subresource?: string | undefined;
   resourceVersion?: string | undefined;
   deletedUid?: string | undefined;
   /** A version at which the deleted object still existed. */

@@ -59,8 +59,8 @@ function closingQuote(text: string, opening: number): number {
   return text.length;
 }
 
-/** Half of a surrogate pair is no character, so kubectl reads it as U+FFFD. */
-function withWholeCharacters(json: string): string {
+/** Half of a surrogate pair is no character, so Kubernetes reads it as U+FFFD. */
+export function withWholeCharacters(json: string): string {
   if (!/\\ud[89a-f]/i.test(json)) return json;
   return json.replace(ESCAPED_SURROGATES, (whole, half) => (half ? "\\ufffd" : whole));
 }

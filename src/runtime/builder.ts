@@ -5,6 +5,7 @@ import { including, type View } from "../api/view.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Watched } from "../cache/watched.ts";
 import type { Outcome } from "../queue/work-queue.ts";
+import { BlockedOwners } from "./blocked-owners.ts";
 import type { Context } from "./context.ts";
 import type { Blueprint, Controller, ControllerOptions, Source } from "./controller.ts";
 import { Finalizer } from "./finalizer.ts";
@@ -15,7 +16,8 @@ import type { Act, Verb } from "./rights.ts";
 
 /** What a builder needs from the manager. */
 export interface Host {
-  name: string;
+  /** The namespace and name of the Lease, if there is one. */
+  lease: string | undefined;
   cache: Cache;
   watch(view: View): Watched;
   require(view: View, act: Act): void;
@@ -101,6 +103,7 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   /** As the author gave it. `#view` also has the shard's selector. */
   readonly #givenView: View<Whole, Seen>;
   readonly #view: View<Whole, Seen>;
+  readonly #blocked = new BlockedOwners();
   #finalizing: Finalizing | undefined;
 
   constructor(
@@ -126,15 +129,16 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
    */
   owns<Child extends KubeObject>(view: View<unknown, Child>, options?: WatchOptions<NoInfer<Child>>): this {
     const { resource } = this.#view;
-    const ownerOf = (child: { metadata: ObjectMeta }): Targets => {
+    const concernedBy = (child: KubeObject & { metadata: ObjectMeta }): Targets => {
       const owner = controllerOf(child);
-      if (!owner || !refersTo(owner, resource)) return undefined;
-      return { name: owner.name, namespace: resource.namespaced ? child.metadata.namespace : undefined };
+      const blocked = this.#blocked.take(child);
+      if (!owner || !refersTo(owner, resource)) return blocked;
+      return [...blocked, { name: owner.name, namespace: resource.namespaced ? child.metadata.namespace : undefined }];
     };
     this.mayNeed(view, ["create", "patch"]);
     // Where the server guards owner references, as OpenShift's does, setting one takes this right.
     this.mayNeed(this.#view, ["update"], "finalizers");
-    return this.watches(including(view, { metadata: { ownerReferences: true } }), ownerOf, options);
+    return this.watches(including(view, { metadata: { ownerReferences: true } }), concernedBy, options);
   }
 
   /**
@@ -147,7 +151,7 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
    */
   finalizer(name: string, cleanUp: Reconciler<Whole, Seen>): this {
     if (this.#finalizing) throw new TypeError(`controller ${this.#controller} already has a finalizer`);
-    const finalizer = new Finalizer(name, this.#givenView, `${this.host.name}/${this.#controller}`);
+    const finalizer = new Finalizer(name, this.#givenView, this.#controller, this.host.lease);
     const view = including(this.#view, finalizer.fields);
     const watched = this.host.watch(view);
     const strays = finalizer.strays && this.host.watch(this.host.inShard(finalizer.strays));
@@ -180,6 +184,7 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
       reconcile: reconcile as unknown as Step,
       finalizing: this.#finalizing,
       cache: this.host.cache,
+      blocked: this.#blocked,
       reporterFor: (object: KubeObject) => controller.about(view, object),
     };
     const controller: Controller = this.finish((key, context) => runForObject(parts, key, context), watched, view);

@@ -1,7 +1,7 @@
 import { InputError, TrimtabError } from "../api/errors.ts";
 import { Event, Lease } from "../api/kinds.ts";
 import { errorFields, type Logger } from "../api/log.ts";
-import type { KubeObject } from "../api/objects.ts";
+import { type KubeObject, keyOf } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
 import { Cache } from "../cache/cache.ts";
 import type { Watched } from "../cache/watched.ts";
@@ -97,7 +97,7 @@ export class Manager {
     this.#fenced = client.with({ beforeWrite: () => this.#assertLeading() });
     this.#events = new EventRecorder(this.#fenced, this.#work, this.log, this.metrics);
     this.#host = {
-      name: options.name,
+      lease: election && keyOf(election.lease),
       cache: this.#cache,
       watch: (view) => this.watch(view),
       require: (view, act) => this.#require(view, act),

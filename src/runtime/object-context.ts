@@ -1,10 +1,8 @@
 import type { Condition } from "../api/conditions.ts";
 import type { Draft, KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
-import type { Cache } from "../cache/cache.ts";
-import { type ApplyOptions, Children } from "./children.ts";
+import { type ApplyOptions, Children, type ChildrenOptions } from "./children.ts";
 import type { Context } from "./context.ts";
-import type { Reconciled } from "./reconciled.ts";
 import type { Reporter } from "./reporter.ts";
 
 type StatusOf<Whole> = Whole extends { status?: infer Status } ? NonNullable<Status> : never;
@@ -20,7 +18,7 @@ export interface ObjectContext<Whole = unknown> extends Context, Reporter {
    *
    * It changes only an object that this owner made. For any other it records a Warning and throws a NotOwnedError,
    * unless `adopt` is set and that object has no controller. It makes and adopts nothing for an owner that is being
-   * deleted: see `confirmOwner`.
+   * deleted: see `confirmOwner`. In a clean-up such an apply is a dry run, with a Warning.
    *
    * @example
    * await apply(Secret, { stringData: { password } });
@@ -58,13 +56,9 @@ export interface ObjectContext<Whole = unknown> extends Context, Reporter {
 }
 
 /** Adds to the context in place, since a copy would run its lazy getters. */
-export function withObjectHelpers(
-  context: Context,
-  reconciled: Reconciled,
-  reporter: Reporter,
-  cache: Cache,
-): ObjectContext {
-  const children = new Children(reconciled, cache, reporter);
+export function withObjectHelpers(context: Context, options: ChildrenOptions): ObjectContext {
+  const { owner: reconciled, reporter } = options;
+  const children = new Children(options);
   const helpers: Omit<ObjectContext, keyof Context> = {
     apply: (view, draft, options) => children.apply(view, draft, options) as Promise<never>,
     confirmOwner: () => reconciled.confirmOwner(),

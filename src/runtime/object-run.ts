@@ -1,4 +1,5 @@
 /** One run of a controller of objects: from a key to the author's reconcile or clean-up, and what follows from its end. */
+
 import { InvalidSpecError, OwnerDeletedError } from "../api/errors.ts";
 import { project } from "../api/fields.ts";
 import type { KubeObject } from "../api/objects.ts";
@@ -6,6 +7,7 @@ import type { View } from "../api/view.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Watched } from "../cache/watched.ts";
 import type { Outcome } from "../queue/work-queue.ts";
+import type { BlockedOwners } from "./blocked-owners.ts";
 import type { Context } from "./context.ts";
 import type { Finalizer } from "./finalizer.ts";
 import { type ObjectContext, withObjectHelpers } from "./object-context.ts";
@@ -31,6 +33,7 @@ interface ObjectController {
   reconcile: Step;
   finalizing: Finalizing | undefined;
   cache: Cache;
+  blocked: BlockedOwners;
   reporterFor(object: KubeObject): Reporter;
 }
 
@@ -40,9 +43,15 @@ export async function runForObject(controller: ObjectController, key: string, co
   const object = watched.get(key) ?? (finalizing && (await findStray(finalizing, key, context)));
   if (!object) return;
   const reconciled = new Reconciled(view, object, context.client);
-  const helpers = withObjectHelpers(context, reconciled, controller.reporterFor(object), controller.cache);
-  const selected = (): KubeObject => project(reconciled.latest, controller.view.fields) as KubeObject;
   const isCleanUp = !!finalizing?.finalizer.awaitsCleanUp(object);
+  const helpers = withObjectHelpers(context, {
+    owner: reconciled,
+    cache: controller.cache,
+    reporter: controller.reporterFor(object),
+    isCleanUp,
+    onBlocked: (blocker) => controller.blocked.add(key, blocker),
+  });
+  const selected = (): KubeObject => project(reconciled.latest, controller.view.fields) as KubeObject;
   try {
     if (!finalizing) return await reconcile(object, helpers);
     if (isCleanUp) {
@@ -56,7 +65,7 @@ export async function runForObject(controller: ObjectController, key: string, co
   } catch (error) {
     if (error instanceof InvalidSpecError) helpers.event("Warning", "InvalidSpec", error.message);
     if (!(error instanceof OwnerDeletedError) || error.uid !== object.metadata.uid) throw error;
-    // A reconcile has simply come too late. A clean-up that wants a new child cannot finish, which must be heard of.
+    // A reconcile has simply come too late. A clean-up that insists on a new child cannot finish, which must be heard of.
     if (!isCleanUp) return;
     helpers.event("Warning", "CleanUpFailed", error.message);
     throw error;
@@ -70,7 +79,7 @@ async function findStray(
   { client }: Context,
 ): Promise<KubeObject | undefined> {
   const stray = strays?.get(key);
-  if (!stray || !finalizer.awaitsCleanUp(stray)) return undefined;
+  if (!stray || !(await finalizer.isOurStray(stray, client))) return undefined;
   const live = await readLive(client, view, stray.metadata);
-  return live && finalizer.isOurStray(live) ? live : undefined;
+  return live?.metadata.uid === stray.metadata.uid && finalizer.awaitsCleanUp(live) ? live : undefined;
 }

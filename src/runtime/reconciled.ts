@@ -1,10 +1,10 @@
 import { type Condition, withCondition } from "../api/conditions.ts";
 import { ConflictError, OwnerDeletedError } from "../api/errors.ts";
 import { covers } from "../api/fields.ts";
-import type { KubeObject, ObjectMeta, Ref } from "../api/objects.ts";
+import { type KubeObject, keyOf, type ObjectMeta, type Ref } from "../api/objects.ts";
 import { identitiesOf, including, isSameResource, onlyObject, unfiltered, type View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
-import { mayHaveWritten } from "../client/writes.ts";
+import { mayHaveWritten, type Write } from "../client/writes.ts";
 import { asSent, patchFor, type StatusFields } from "./status-patch.ts";
 
 type Subject = KubeObject & { metadata: ObjectMeta; status?: { conditions?: Condition[] } };
@@ -35,8 +35,10 @@ export class Reconciled {
   readonly followedClient: Client;
   readonly #client: Client;
   readonly #generation: number | undefined;
-  /** The writes that `latest` does not show. Each gives something truthy if it may have happened. */
-  readonly #unseenWrites: Promise<unknown>[] = [];
+  /** The reconcile's writes that `latest` does not show. Each gives undefined if it did not happen. */
+  readonly #unseenWrites: Promise<Pick<Write, "subresource"> | undefined>[] = [];
+  /** The fields of the status that `latest` has from other writers, and that the reconcile has therefore not seen. */
+  readonly #changedByOthers = new Set<string>();
   #lastTurn: Promise<unknown> = Promise.resolve();
   #nextStatusWrite: { changes: StatusChange[]; done: Promise<void> } | undefined;
 
@@ -68,8 +70,13 @@ export class Reconciled {
     return live !== undefined;
   }
 
-  patchMetadata(patchOf: (metadata: ObjectMeta) => object): Promise<void> {
-    return this.#inTurn(() => this.#patch(async () => ({ metadata: patchOf(this.latest.metadata) })));
+  /** Writes nothing if `patchOf` gives undefined. */
+  patchMetadata(patchOf: (metadata: ObjectMeta) => object | undefined): Promise<void> {
+    const patch = async (): Promise<object | undefined> => {
+      const metadata = patchOf(this.latest.metadata);
+      return metadata && { metadata };
+    };
+    return this.#inTurn(() => this.#patch(patch));
   }
 
   /** Changes that are asked for before the next write's turn comes share that write. */
@@ -96,6 +103,11 @@ export class Reconciled {
     const now = this.#client.connection.clock.now();
     let wanted: StatusFields = {};
     for (const { fields, conditions } of changes) {
+      const stale = Object.keys(fields).find((name) => this.#changedByOthers.has(name));
+      if (stale) {
+        const attempt = `set the status of ${this.view.resource.kind} ${keyOf(this.latest)}`;
+        throw new ConflictError(attempt, { code: 409, message: `someone else has changed status.${stale}` });
+      }
       wanted = { ...wanted, ...fields };
       for (const condition of conditions) {
         const before = ("conditions" in wanted ? wanted : this.latest.status)?.conditions as Condition[] | undefined;
@@ -111,18 +123,29 @@ export class Reconciled {
 
   async #patch(patchOf: () => Promise<object | undefined>, subresource?: string): Promise<void> {
     for (;;) {
-      if ((await Promise.all(this.#unseenWrites.splice(0))).some(Boolean)) await this.refresh();
+      await this.#seeOwnWrites();
       const merge = await patchOf();
       if (!merge) return;
       try {
         this.latest = await this.#client.patch(this.view, this.latest, { merge }, { subresource, ifUnchanged: true });
         return;
       } catch (error) {
-        if (mayHaveWritten(error)) this.#unseenWrites.push(Promise.resolve(true));
+        if (mayHaveWritten(error)) this.#unseenWrites.push(Promise.resolve({ subresource }));
         // The reconcile may have sent a write of its own meanwhile, which got there first.
         if (!(error instanceof ConflictError) || this.#unseenWrites.length === 0) throw error;
       }
     }
+  }
+
+  async #seeOwnWrites(): Promise<void> {
+    const writes = (await Promise.all(this.#unseenWrites.splice(0))).filter((write) => write !== undefined);
+    if (writes.length === 0) return;
+    const before = this.latest.status;
+    await this.refresh();
+    if (writes.some(({ subresource }) => subresource === "status")) return;
+    const after = this.latest.status ?? {};
+    const changed = patchFor(before, after, Object.keys({ ...before, ...after }));
+    for (const name of Object.keys(changed ?? {})) this.#changedByOthers.add(name);
   }
 
   #inTurn(write: () => Promise<void>): Promise<void> {

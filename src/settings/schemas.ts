@@ -29,6 +29,18 @@ export const embeddedResource = z
   .looseObject({ apiVersion: z.string(), kind: z.string() })
   .meta({ "x-kubernetes-embedded-resource": true });
 
+/** An integer of up to 64 bits, read as a bigint. `z.int()` ends at 2^53. */
+export const int64 = z
+  .unknown()
+  .meta({ type: "integer", format: "int64" })
+  .transform((input, context) => {
+    if (typeof input === "bigint") return input;
+    // A large number stands for the digits that it prints as, which are those that the server has.
+    if (Number.isInteger(input) && Math.abs(input as number) < 2 ** 63) return BigInt(String(input));
+    context.addIssue("expected a whole number of up to 64 bits");
+    return z.NEVER;
+  }) as z.ZodType<bigint, number | bigint>;
+
 /** A field that is stored as `stored`, and read as a setting of that type is. */
 export function storedAs<T, Input>(stored: z.ZodType<Input, Input>, type: ValueType<T>): z.ZodType<T, Input> {
   return stored.transform((input, context) => {

@@ -92,7 +92,7 @@ describe("with no wrong delete and no missed one, it survives", () => {
     await expectRightEnding(running);
   });
 
-  test("a 410 in mid-sweep, having missed deletions that bring the count under the threshold", async () => {
+  test("an outage in mid-sweep, having missed deletions that bring the count under the threshold", async () => {
     const { wire, kubeconfig } = await behindRelay();
     await addFinished(0, 400);
     const flags = [
@@ -110,7 +110,7 @@ describe("with no wrong delete and no missed one, it survives", () => {
     await plane.startApiServer();
     const before = await left();
     wire.refuse(false);
-    await running.says(/HTTP 410.*the watch is back/s);
+    await running.says(/the watch broke.*the watch is back/s);
     await addFinished(400, 601 - before.length);
     // Exactly one is over the threshold now.
     await eventually(async () => expect(await left()).toHaveLength(200));

@@ -1,3 +1,4 @@
+import { Console } from "node:console";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -33,6 +34,9 @@ export function splitModule(args: string[]): [module: string | undefined, flags:
 /** Imports an operator's own file. It finds no cluster, and a manager that it starts does nothing. */
 export async function importModule(file: string, namespace = "default"): Promise<OperatorFile> {
   if (!existsSync(file)) throw new InputError(`there is no file ${file}`);
+  // The file may read its own flags, and may print. Our flags are not its, and our output must hold only manifests.
+  process.argv = [process.execPath, "(imported by trimtab generate)"];
+  globalThis.console = new Console(process.stderr);
   const started = new Promise<Manager>((onStart) =>
     goOffline({ transport: NO_CLUSTER, namespace, onStart: (manager) => onStart(manager as Manager) }),
   );

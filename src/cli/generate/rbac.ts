@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { setTimeout } from "node:timers/promises";
 import { InputError, messageOf } from "../../api/errors.ts";
 import { createManager } from "../../runtime/manager.ts";
 import { manifestsFor } from "../../runtime/rbac.ts";
@@ -14,6 +15,8 @@ import { assemble } from "../run-manager.ts";
 import { type RunSettings, runSettings } from "../run-settings.ts";
 import { formatManifests } from "./manifests.ts";
 import { importModule, NO_CLUSTER, splitModule } from "./module.ts";
+
+const START_PATIENCE = 10_000;
 
 const moduleFlags = section({
   name: setting(objectName, {
@@ -70,7 +73,8 @@ async function forModule(file: string, flags: string[]): Promise<object[]> {
   const addControllers = exports?.default;
   if (typeof addControllers !== "function") {
     // The file may start its manager a little later, from an async function that nothing waits for.
-    const own = await Promise.race([started, once(process, "beforeExit").then(() => undefined)]);
+    const givingUp = Promise.race([once(process, "beforeExit"), setTimeout(START_PATIENCE, undefined, { ref: false })]);
+    const own = await Promise.race([started, givingUp.then(() => undefined)]);
     if (own) return manifestsFor({ name: name ?? own.status().name, namespace }, own.rights);
     throw new InputError(
       `${file} needs a default export that adds your controllers to the manager that it is given, or must run a manager itself`,

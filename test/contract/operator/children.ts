@@ -159,22 +159,42 @@ export function childrenContract(scene) {
     expect([runs, await child("a")]).toEqual([1, undefined]);
   });
 
-  test("a clean-up can change a child, and one that wants a new child keeps the finalizer and says why", async () => {
+  test.for([
+    ["Background", "closing"],
+    ["Orphan", "open"],
+  ])("a clean-up changes a child that is still its own, makes none, and ends: %s", async ([propagation, state]) => {
+    let seen;
     await scene.run((manager) =>
       manager
         .controller(ConfigMap)
         .owns(Secret)
-        .finalizer("example.com/last", async (_, { apply }) => {
+        .finalizer("example.com/last", async ({ metadata }, { apply }) => {
+          if (metadata.finalizers.includes("orphan")) return { requeueAfter: "1s" };
           await apply(Secret, { stringData: { state: "closing" } });
           await apply(Secret, { metadata: { name: "new" } });
+          seen = [atob((await child("a")).data.state), await child("new")];
         })
         .reconcile(async (_, { apply }) => void (await apply(Secret, { stringData: { state: "open" } }))),
     );
     await addOwner("a");
     await eventually(async () => expect(await child("a")).toBeDefined());
-    await scene.client.delete(ConfigMap, named("a"));
-    await eventually(async () => expect((await scene.warnings())[0]).toMatch(/^CleanUpFailed: .* is being deleted/));
-    expect([(await child("a")).data.state, await child("new")]).toEqual([btoa("closing"), undefined]);
-    expect((await scene.client.get(ConfigMap, named("a"))).metadata.finalizers).toEqual(["example.com/last"]);
+    await scene.client.delete(ConfigMap, named("a"), { propagation });
+    await eventually(async () => expect(await scene.client.find(ConfigMap, named("a"))).toBeUndefined());
+    expect(seen).toEqual([state, undefined]);
+    await eventually(async () => expect((await scene.warnings()).join()).toMatch(/ChildNotApplied: Secret \S+\/new /));
+  });
+
+  test("an owner gets its child as soon as the object in its way is deleted, whatever its backoff", async () => {
+    await addUsers("a");
+    await scene.run((manager) =>
+      manager
+        .controller(ConfigMap, { backoff: "15m" })
+        .owns(Secret)
+        .reconcile(async (_, { apply }) => void (await apply(Secret, { metadata: { resourceVersion: "" } }))),
+    );
+    await addOwner("a");
+    await eventually(async () => expect(await scene.warnings()).toHaveLength(1));
+    await scene.client.delete(Secret, named("a"));
+    await eventually(async () => expect(controllerOf(await child("a")).name).toBe("a"));
   });
 }

@@ -71,6 +71,23 @@ export function ownObjectContract(scene) {
     expect([errors, (await read("a")).status.conditions.map(({ type }) => type)]).toEqual([[], ["Theirs", "Ready"]]);
   });
 
+  test("a reconcile's own write does not let setStatus overwrite a change that it has not seen", async () => {
+    const theirs = { merge: { status: { byZone: { theirs: 1 } } } };
+    await add("a");
+    await scene.run((manager) =>
+      manager
+        .controller(Thing)
+        .needs(Thing, ["patch"])
+        .reconcile(async (thing, { client, setStatus }) => {
+          if (!thing.status) await scene.client.patch(Thing, thing, theirs, { subresource: "status" });
+          await client.patch(Thing, thing, { merge: { metadata: { labels: { a: "b" } } } });
+          await setStatus({ byZone: { ...thing.status?.byZone, mine: 1 } });
+        }),
+    );
+    await scene.cluster.settle();
+    expect((await read("a")).status).toEqual({ byZone: { theirs: 1, mine: 1 } });
+  });
+
   test.for([
     ["itself", (client) => client],
     ["someone else", () => scene.client],
@@ -93,14 +110,14 @@ export function ownObjectContract(scene) {
   });
 
   /** Gives the objects that were cleaned up. */
-  async function runFiltered(labels, name = "operator") {
+  async function runFiltered(labels, options) {
     const cleaned = [];
     const setup = (manager) =>
       manager
         .controller(Thing.select({ spec: true }).where({ labels }))
         .finalizer(FINALIZER, (thing) => void cleaned.push(thing))
         .reconcile(() => {});
-    return Object.assign(await scene.run(setup, { name }), { cleaned });
+    return Object.assign(await scene.run(setup, options), { cleaned });
   }
 
   test.for(["runs", "is down"])(
@@ -140,20 +157,34 @@ export function ownObjectContract(scene) {
     expect(cleanUps).toBe(2);
   });
 
-  test("operators with one finalizer and different filters clean up only their own objects", async () => {
-    const [a, b] = [await runFiltered("team=a", "a"), await runFiltered("team=b", "b")];
-    await add("theirs", { labels: { team: "b" } });
-    await add("moved", { labels: { team: "a" } });
-    await scene.cluster.settle();
-    await edit("moved", { metadata: { labels: { team: "b" } } });
-    await scene.cluster.settle();
+  test("instances with one finalizer and different filters clean up only their own objects", async () => {
+    const [a, b] = [await runFiltered("team=a"), await runFiltered("team=b")];
+    const histories = { theirs: ["b", "b", "b"], moved: ["a", "b", "b"], back: ["b", "a", "b"], left: ["b", "b", "c"] };
+    const names = Object.keys(histories);
+    for (const step of [0, 1, 2]) {
+      for (const [name, teams] of Object.entries(histories)) {
+        await scene.client.apply(Thing, { metadata: named(name, { labels: { team: teams[step] } }) });
+      }
+      await scene.cluster.settle();
+    }
     await b.stop();
-    for (const name of ["theirs", "moved"]) await scene.client.delete(Thing, named(name));
+    for (const name of names) await scene.client.delete(Thing, named(name));
     await scene.cluster.settle();
-    expect(a.cleaned).toEqual([]);
-    const { cleaned } = await runFiltered("team=b", "b");
-    for (const name of ["theirs", "moved"]) await isGone(name);
-    expect([a.cleaned.length, cleaned.length]).toEqual([0, 2]);
+    const { cleaned } = await runFiltered("team=b");
+    for (const name of names) await isGone(name);
+    expect([a.cleaned.length, cleaned.length]).toEqual([0, 4]);
+  });
+
+  test("an object that a new release's filter leaves out is still cleaned up", async () => {
+    const options = { leaderElection: { namespace: scene.namespace } };
+    const before = await runFiltered("team", options);
+    await add("a", { labels: { team: "a" } });
+    await hasFinalizer("a");
+    await before.stop();
+    const { cleaned } = await runFiltered("team=b", options);
+    await scene.client.delete(Thing, named("a"));
+    await isGone("a");
+    expect(cleaned).toHaveLength(1);
   });
 
   test("a signal that is given to with() does not let a write outlive the reconcile's timeout", async () => {

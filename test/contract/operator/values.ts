@@ -1,6 +1,7 @@
 import fc from "fast-check";
-import { ConfigMap, formatJson, Pod, parseJson, Secret } from "trimtab";
+import { ConfigMap, defineResource, formatJson, Pod, parseJson, Secret, schemas } from "trimtab";
 import { expect, test } from "vitest";
+import * as z from "zod";
 import { podSpec } from "../../support/objects.ts";
 import { Thing } from "./scene.ts";
 
@@ -81,6 +82,22 @@ export function valuesContract(scene) {
     for (const view of [Pod, Pod.select({ spec: { tolerations: true } })]) {
       expect((await scene.client.get(view, named("a"))).spec.tolerations).toEqual(tolerations);
     }
+  });
+
+  test("a spec's 64-bit integer is read exactly as schemas.int64, and as the nearest number as z.number", async () => {
+    const spec = z.object({ ids: z.array(schemas.int64), weights: z.array(z.number()) });
+    const Account = defineResource({ apiVersion: "example.com/v1", kind: "Account", plural: "accounts", spec });
+    const create = (name, ids) =>
+      scene.client.create(Account, { metadata: named(name), spec: { ids, weights: [BIG] } });
+    await scene.cluster.load(Account.definition());
+    const ids = [BIG, 5n, 1234567890123456800n];
+    expect(Account.readSpec(await create("a", ids))).toEqual({ ids, weights: [Number(BIG)] });
+    await expect(create("b", ["5"])).rejects.toThrow(/spec.ids\[0\].*integer/);
+  });
+
+  test("half of a character becomes U+FFFD in an apply, as the server makes it in any other write", async () => {
+    await VERBS.apply("a", "a\ud83d");
+    expect(await storedValue("a")).toBe("a\ufffd");
   });
 
   test("a number that JSON lacks is refused by name, and does not remove its field", async () => {
