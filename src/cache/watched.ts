@@ -1,9 +1,10 @@
 import { TrimtabError } from "../api/errors.ts";
-import { covers, type Fields, project } from "../api/fields.ts";
+import { covers, type Fields } from "../api/fields.ts";
 import { type KubeObject, keyOf, type ObjectMeta, refOf, type Target } from "../api/objects.ts";
 import { type LabelSelector, matchesSelector, parseSelector } from "../api/selectors.ts";
 import type { View } from "../api/view.ts";
 import type { Signal } from "../time/scope.ts";
+import { type Selector, selectorFor } from "./selection.ts";
 import type { CacheChange } from "./store.ts";
 import type { Watcher } from "./watcher.ts";
 
@@ -19,6 +20,14 @@ export interface Index<T> {
   count(key: string): number;
 }
 
+/** How a view's fields compare with those that the store had when last asked. */
+interface Fit {
+  stored: true | Fields | undefined;
+  hasAll: boolean;
+  /** Set if the store has more. */
+  select: Selector | undefined;
+}
+
 /**
  * The cached objects of one view. They have only the fields that it selects, whatever else the shared watch keeps.
  * They are shared, and so frozen. Reading before the first list is in throws.
@@ -28,8 +37,7 @@ export class Watched<T extends KubeObject = KubeObject> {
   readonly #view: View<unknown, T>;
   /** The selected fields of each stored object that has been read, so that reading it again gives the same object. */
   readonly #selections = new WeakMap<KubeObject, T>();
-  /** How the view's fields compare with those that the store had when last asked. */
-  #fit: { stored: true | Fields | undefined; hasAll: boolean; hasMore: boolean } | undefined;
+  #fit: Fit = { stored: undefined, hasAll: false, select: undefined };
 
   constructor(watcher: Watcher, view: View<unknown, T>) {
     this.#watcher = watcher;
@@ -89,7 +97,7 @@ export class Watched<T extends KubeObject = KubeObject> {
       const old = keysByUid.get(uid);
       let keys: readonly string[] | undefined;
       try {
-        const given = type === "deleted" ? undefined : keysOf(this.#select(object));
+        const given = type === "deleted" ? undefined : keysOf((this.#fitNow().select?.(object) ?? object) as T);
         keys = typeof given === "string" ? [given] : given;
       } finally {
         // Even if that threw, so that no stale object is left.
@@ -118,13 +126,12 @@ export class Watched<T extends KubeObject = KubeObject> {
   /** Calls the handler for each object already there, then for each change. Gives a function that stops it. */
   onChange(handler: (change: CacheChange<T>) => void): () => void {
     return this.#subscribe((change) => {
-      const { object, previous } = change;
-      if (!this.#fitNow().hasMore) return handler(change as CacheChange<T>);
-      handler({
-        ...change,
-        object: this.#select(object),
-        ...(previous && { previous: this.#select(previous) }),
-      } as CacheChange<T>);
+      const { select } = this.#fitNow();
+      if (!select) return handler(change as CacheChange<T>);
+      const selected = { ...change } as CacheChange<T>;
+      if (change.previous) selected.previous = select(change.previous) as T;
+      selected.object = select(change.object) as T;
+      handler(selected);
     }, false);
   }
 
@@ -146,25 +153,21 @@ export class Watched<T extends KubeObject = KubeObject> {
     return resource.namespaced ? keyOf({ namespace, name }) : name;
   }
 
-  #fitNow(): { hasAll: boolean; hasMore: boolean } {
+  #fitNow(): Fit {
     const stored = this.#watcher.store.fields;
-    if (!this.#fit || this.#fit.stored !== stored) {
+    if (stored && stored !== this.#fit.stored) {
       const selected = this.#view.fields;
-      this.#fit = { stored, hasAll: covers(stored, selected), hasMore: !!stored && !covers(selected, stored) };
+      this.#fit = { stored, hasAll: covers(stored, selected), select: selectorFor(selected, stored) };
     }
     return this.#fit;
   }
 
-  /** Handlers get a selection that is not remembered, since most of them keep nothing. */
-  #select(stored: KubeObject): T {
-    return (this.#fitNow().hasMore ? project(stored, this.#view.fields) : stored) as T;
-  }
-
   #read(stored: KubeObject): T {
-    if (!this.#fitNow().hasMore) return deepFreeze(stored) as T;
+    const { select } = this.#fitNow();
+    if (!select) return deepFreeze(stored) as T;
     let selection = this.#selections.get(stored);
     if (!selection) {
-      selection = deepFreeze(this.#select(stored));
+      selection = deepFreeze(select(stored) as T);
       this.#selections.set(stored, selection);
     }
     return selection;
