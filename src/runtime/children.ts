@@ -59,8 +59,9 @@ export class Children {
     let found = resourceVersion ? await this.#read(view, ref) : await this.#guess(view, ref);
     for (let tries = 1; ; tries++) {
       const isOurs = this.#isOurs(found);
-      if (!isOurs && this.#options.isCleanUp)
+      if (!isOurs && this.#options.isCleanUp) {
         return this.#dryRun(view, { ...draft, metadata: { ...draft.metadata, ...ref } });
+      }
       const client = isOurs ? this.#client : await this.#clientToTake(view, ref, found, adopt);
       const guards = {
         uid: uid || found?.metadata.uid,
@@ -88,7 +89,10 @@ export class Children {
     });
   }
 
-  /** By the time of a clean-up, the garbage collector may have deleted or orphaned the child. An error would keep the owner for ever. */
+  /**
+   * By the time of a clean-up, the garbage collector may have deleted or orphaned the child.
+   * An error would then keep the owner on its finalizer for ever.
+   */
   #dryRun(view: View, draft: { metadata: { name: string } }): Promise<KubeObject> {
     const message = `${view.resource.kind} ${keyOf(draft)} was not applied: an owner that is being deleted can make or adopt nothing`;
     this.#options.reporter.event("Warning", "ChildNotApplied", message);
