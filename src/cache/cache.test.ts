@@ -249,6 +249,8 @@ describe("sharing", () => {
     const maps = cache.watch(ConfigMap);
     const seen = [];
     maps.onChange(() => seen.push(["x", "y"].map((team) => byTeam.get(team).length).join()));
+    const deleted = [];
+    maps.onDelete(({ data }) => deleted.push(data));
     const byTeam = maps.index(({ data }) => data.team);
     await cache.start();
     for (const step of [
@@ -261,6 +263,7 @@ describe("sharing", () => {
       await cluster.settle();
     }
     expect(seen).toEqual(["0,0", "1,0", "0,1", "0,0"]);
+    expect(deleted).toEqual([{ team: "y" }]);
     expect(log.lines).toMatchObject([{ level: "error", object: "default/no-data" }]);
   });
 });

@@ -135,6 +135,16 @@ export class Watched<T extends KubeObject = KubeObject> {
     }, false);
   }
 
+  /**
+   * As `onChange` for deletions alone, which costs far less on a large cache. The handler gets the last state known.
+   *
+   * @example
+   * manager.watch(Pod).onDelete(({ metadata }) => attempts.delete(metadata.uid));
+   */
+  onDelete(handler: (object: T) => void): () => void {
+    return this.#subscribe(({ type, object }) => type === "deleted" && handler(this.#read(object)), false);
+  }
+
   /** Calls back whenever `isLive` may have changed. */
   observe(observer: () => void): () => void {
     return this.#watcher.observe(observer);

@@ -126,8 +126,8 @@ export class ControllerLoop implements Controller {
     this.#metrics = measureController(surroundings.metrics, name, () => this.#queue);
     const observer = { ...this.#metrics.observer, failed: this.#failed.bind(this) };
     this.#queue = new WorkQueue({ ...tuning, name, clock: this.#clock, observer }, (key) => this.#run(key));
-    primary?.onChange(({ type, object }) => {
-      if (type !== "deleted" || primary.has(object)) return;
+    primary?.onDelete((object) => {
+      if (primary.has(object)) return;
       this.#queue.remove(keyOf(object));
       this.#denied.delete(keyOf(object));
       this.#vetoes.delete(keyOf(object));

@@ -123,7 +123,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
 
   function serve(kind: Kind<Scaler>, name: string) {
     const scalers = manager.watch(kind);
-    scalers.onChange(({ type, object }) => type === "deleted" && forget(object));
+    scalers.onDelete(forget);
     const builder = manager
       .controller(kind, {
         name,

@@ -77,10 +77,9 @@ export class Collector {
       ...queue,
       when: (pod) => this.#isOfInterest(pod),
     });
-    pods.onChange((change) => {
-      if (change.type !== "deleted") return;
-      this.#held.forget(change.object);
-      this.#listed.delete(change.object.metadata.uid);
+    pods.onDelete((pod) => {
+      this.#held.forget(pod);
+      this.#listed.delete(pod.metadata.uid);
     });
     if (sweeps.includes("orphaned") || sweeps.includes("out-of-service")) {
       this.#nodes = manager.watch(GCNode);
@@ -126,10 +125,8 @@ export class Collector {
   /** A name starts afresh once its node is back, or no pod is left on it. */
   #endQuarantines(pods: Watched<GCPod>, nodes: Watched<GCNode>, podsByNode: Index<GCPod>): void {
     nodes.onChange(({ object }) => this.#quarantine.release(object.metadata.name));
-    pods.onChange(({ type, object: { spec } }) => {
-      if (type === "deleted" && spec?.nodeName && !podsByNode.has(spec.nodeName)) {
-        this.#quarantine.release(spec.nodeName);
-      }
+    pods.onDelete(({ spec }) => {
+      if (spec?.nodeName && !podsByNode.has(spec.nodeName)) this.#quarantine.release(spec.nodeName);
     });
   }
 

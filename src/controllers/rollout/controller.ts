@@ -30,7 +30,7 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
   const world = new World(manager, settings);
   const locks = new Locks(world.rollouts);
   const idleness: Idleness = new Map();
-  world.rollouts.onChange(({ type, object }) => type === "deleted" && idleness.delete(object.metadata.uid));
+  world.rollouts.onDelete(({ metadata }) => idleness.delete(metadata.uid));
 
   async function reconcile(rollout: StatefulRollout, context: ObjectContext<StatefulRollout>): Promise<Outcome> {
     const reconciler = new Reconciler(rollout, context, { manager, world, locks, idleness, hooks });

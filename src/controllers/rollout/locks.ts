@@ -17,7 +17,7 @@ export class Locks {
 
   constructor(rollouts: Watched<StatefulRollout>) {
     this.#recorded = rollouts.index(({ status }) => status?.drains?.flatMap(({ lock }) => lock ?? []));
-    rollouts.onChange(({ type, object }) => type === "deleted" && this.release(object, () => true));
+    rollouts.onDelete((rollout) => this.release(rollout, () => true));
   }
 
   /** Gives undefined if it is now this rollout's, or else the key of the rollout that has it. */

@@ -94,7 +94,7 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
   }
 
   dateTaints(manager, `${NAME}/dates`);
-  pods.onChange(({ type, object }) => type === "deleted" && counting.delete(object.metadata.uid));
+  pods.onDelete(({ metadata }) => counting.delete(metadata.uid));
   const hasNewTaints = changed(evictingTaints);
   const controller = manager
     .controller(TolerantPod, {

@@ -21,9 +21,7 @@ export class NodeTaints {
       else this.#byNode.delete(node.metadata.name);
       if (type === "deleted") forgetIfGone(node.metadata.name);
     });
-    pods.onChange(({ type, object: { spec } }) => {
-      if (type === "deleted") forgetIfGone(spec?.nodeName ?? "");
-    });
+    pods.onDelete(({ spec }) => forgetIfGone(spec?.nodeName ?? ""));
   }
 
   /** Another lifecycle controller dates a swapped taint afresh. The countdown still runs from the first. */
