@@ -85,6 +85,11 @@ export class Zone {
     return undefined;
   }
 
+  /** A taint that is sent again is later than its token, so the wait for the next token starts again. */
+  noteRetry(): void {
+    if (this.#bucket.wait() > 0) this.#bucket = this.#bucketWith(0);
+  }
+
   #first(): string | undefined {
     for (const [name, from] of this.#line) if (from <= this.#judgedAt) return name;
     return undefined;

@@ -125,7 +125,8 @@ export class Zones {
   }
 
   /** If this fails its token stays spent, since the write may have landed. The next census puts the node back in line. */
-  async #taint(cached: MonitoredNode, { state, rate, setting }: Zone, client: Client): Promise<boolean> {
+  async #taint(cached: MonitoredNode, zone: Zone, client: Client): Promise<boolean> {
+    const { state, rate, setting } = zone;
     const patient = client.with({ timeout: 10_000 });
     let node: MonitoredNode | undefined = cached;
     for (let tries = 1; awaitsTaint(node) && node.metadata.uid === cached.metadata.uid; tries++) {
@@ -142,6 +143,7 @@ export class Zones {
       } catch (error) {
         if (!(error instanceof ConflictError) || tries === 3) throw error;
         node = await patient.find(MonitoredNode, node);
+        zone.noteRetry();
       }
     }
     return false;

@@ -1,5 +1,7 @@
 /** Rollouts that take turns, such as one for each zone's StatefulSet. */
+
 import type { Members } from "./members.ts";
+import { type Geography, rank } from "./ranking.ts";
 import type { StatefulRollout } from "./resource.ts";
 
 export interface Fellow {
@@ -12,12 +14,15 @@ export function unreadyAmong(fellows: Fellow[]): string | undefined {
 }
 
 /** Whether a pod of another set is being replaced. One that is down and still waits for that does not count. */
-export function isAnyRecovering(fellows: Fellow[]): boolean {
-  return fellows.some(({ rollout, members }) => {
-    const isWaiting = (name: string): boolean => !!rollout.status?.pending?.some(({ pod }) => pod === name);
-    return (
-      rollout.status?.drains?.some(({ wasDown }) => wasDown) || members?.unavailable().some((name) => !isWaiting(name))
-    );
+export function isAnyRecovering(fellows: Fellow[], geography: Geography): boolean {
+  return fellows.some(({ rollout: { spec, status }, members }) => {
+    if (status?.drains?.some(({ wasDown }) => wasDown)) return true;
+    if (!members) return false;
+    // The status lags, and names pods only. One that it lists as pending may already be the successor of that pod.
+    const isWaiting = (name: string): boolean =>
+      !!status?.pending?.some(({ pod }) => pod === name) &&
+      rank(members, geography, status.moves ?? [], spec).candidates.some(({ pod }) => pod.metadata.name === name);
+    return members.unavailable().some((name) => !isWaiting(name));
   });
 }
 

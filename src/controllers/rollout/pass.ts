@@ -60,7 +60,7 @@ export class Pass {
       drains,
       moves,
       isGroupWell: !unreadyAmong(this.#fellows),
-      isGroupRecovering: isAnyRecovering(this.#fellows),
+      isGroupRecovering: isAnyRecovering(this.#fellows, world.geography),
     });
   }
 
