@@ -136,7 +136,7 @@ export class Watched<T extends KubeObject = KubeObject> {
   }
 
   /**
-   * As `onChange` for deletions alone, which costs far less on a large cache. The handler gets the last state known.
+   * As `onChange` for deletions alone, which spares selecting the fields of every other change. The handler gets the last state known.
    *
    * @example
    * manager.watch(Pod).onDelete(({ metadata }) => attempts.delete(metadata.uid));

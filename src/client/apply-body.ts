@@ -2,22 +2,20 @@
 
 import { isRecord } from "../api/objects.ts";
 import type { Resource } from "../api/view.ts";
+import { escapedForYaml } from "../documents/escapes.ts";
 import { formatJson } from "../documents/json.ts";
 import { withWholeCharacters } from "../documents/json-stream.ts";
 
-/** JSON leaves these characters bare. YAML refuses the controls among them, and takes the others for line breaks. */
-const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufffe\uffff]/g;
 const STRING_OR_KEY = /"[^"\\]*(?:\\.[^"\\]*)*":?/g;
 /** YAML looks no further than 1,024 characters for the colon that makes a text a key, unless a "?" announces it. */
 const LONGEST_PLAIN_KEY = 1000;
 
 export function formatApplyBody({ group, plural }: Resource, object: object): string {
   const isSecret = group === "" && plural === "secrets";
-  return withWholeCharacters(formatJson(isSecret ? withStringDataAsData(object) : object))
-    .replace(UNSAFE_IN_YAML, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`)
-    .replace(STRING_OR_KEY, (token) =>
-      token.length > LONGEST_PLAIN_KEY && token.endsWith(":") ? `? ${token}` : token,
-    );
+  const json = formatJson(isSecret ? withStringDataAsData(object) : object);
+  return escapedForYaml(withWholeCharacters(json)).replace(STRING_OR_KEY, (token) =>
+    token.length > LONGEST_PLAIN_KEY && token.endsWith(":") ? `? ${token}` : token,
+  );
 }
 
 /**

@@ -2,7 +2,7 @@ import { InputError, TrimtabError } from "../api/errors.ts";
 import { Event, Lease } from "../api/kinds.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import { type KubeObject, keyOf } from "../api/objects.ts";
-import type { View } from "../api/view.ts";
+import { onlyObject, type View } from "../api/view.ts";
 import { Cache } from "../cache/cache.ts";
 import type { Watched } from "../cache/watched.ts";
 import type { Client } from "../client/client.ts";
@@ -111,7 +111,7 @@ export class Manager {
     this.metrics.gauge("leader_election_master_status", "1 while leading.", ["name"], () => [
       [{ name: election.lease.name }, Number(this.isLeading)],
     ]);
-    const lease = Lease.where({ namespace: election.lease.namespace, fields: `metadata.name=${election.lease.name}` });
+    const lease = onlyObject(Lease, election.lease);
     for (const verb of ["get", "create", "update"] as const) this.#require(lease, { verb });
   }
 

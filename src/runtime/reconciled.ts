@@ -111,13 +111,14 @@ export class Reconciled {
       wanted = { ...wanted, ...fields };
       for (const condition of conditions) {
         const before = ("conditions" in wanted ? wanted : this.latest.status)?.conditions as Condition[] | undefined;
-        wanted.conditions = withCondition(before ?? [], { observedGeneration: this.#generation, ...condition }, now);
+        const after = withCondition(before ?? [], { observedGeneration: this.#generation, ...condition }, now);
+        Object.assign(wanted, asSent({ conditions: after }));
       }
     }
     // What a field holds now decides the patch, so one that the view leaves out is read first.
     const isKnown = Object.keys(wanted).every((name) => covers(this.view.fields, { status: { [name]: true } }));
     const current = isKnown ? this.latest : await this.#read(including(this.view, { status: true }));
-    const status = patchFor(current?.status, asSent(wanted));
+    const status = patchFor(current?.status, wanted);
     return status && { status };
   }
 
