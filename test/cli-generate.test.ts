@@ -55,6 +55,7 @@ test.for([
   ["waits for it", "await main()"],
   ["does not wait for it", "main()"],
   ["reads its flags and prints", "if (process.argv.length > 2) throw 1; console.log('up'); await main()", "up\n"],
+  ["looks up the program's path", "(await import('node:fs')).realpathSync(process.argv[1]); await main()"],
   ["leaves a timer running", "setInterval(() => {}, 1000); await main()"],
 ])("rbac takes the options of a module that runs its own manager and %s", async ([, ending, printed = ""]) => {
   const source = `${IMPORTS}

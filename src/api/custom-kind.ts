@@ -3,7 +3,7 @@ import { toDotPath } from "zod/v4/core";
 import type { CelRule } from "./cel.ts";
 import { InvalidSpecError } from "./errors.ts";
 import type { CustomResourceDefinition } from "./kinds.ts";
-import { type Draft, isRecord, nestsDeeperThan, type Stored } from "./objects.ts";
+import { type Draft, nestsDeeperThan, type Stored } from "./objects.ts";
 import { KEEPS_UNKNOWN, openApiSchemaOf, type Schema } from "./openapi.ts";
 import { defineKind, type Kind, type KindDefinition, resourceName } from "./view.ts";
 
@@ -101,7 +101,7 @@ export function readAs<Schema extends z.ZodType>(schema: Schema, value: unknown,
   let result = schema.safeParse(value);
   // A field that the schema calls a number gets the nearest one, if it was stored with more digits than that has.
   const numbers = result.error?.issues.filter((it) => it.code === "invalid_type" && it.expected === "number") ?? [];
-  if (numbers.length > 0) result = schema.safeParse(numbers.reduce((at, { path }) => withNumberAt(at, path), value));
+  if (numbers.length > 0) result = schema.safeParse(withNumbersAt(value, numbers));
   if (result.success) return result.data;
   const faults = result.error.issues.map(
     (issue) => `${toDotPath([...path.split("."), ...issue.path])}: ${issue.message}`,
@@ -109,9 +109,15 @@ export function readAs<Schema extends z.ZodType>(schema: Schema, value: unknown,
   throw new InvalidSpecError(faults.slice(0, 10).join("; "));
 }
 
-/** A copy in which the bigint at this path, if there is one, is a number. */
-function withNumberAt(value: unknown, [step, ...rest]: PropertyKey[]): unknown {
-  if (step === undefined) return typeof value === "bigint" ? Number(value) : value;
-  if (Array.isArray(value)) return value.with(Number(step), withNumberAt(value[Number(step)], rest));
-  return isRecord(value) ? { ...value, [step]: withNumberAt(value[String(step)], rest) } : value;
+/** A copy in which each bigint at one of these paths is a number. */
+function withNumbersAt(value: unknown, places: { path: PropertyKey[] }[]): unknown {
+  type Tree = Record<PropertyKey, unknown>;
+  const root = structuredClone({ value });
+  for (const { path } of places) {
+    const steps = ["value", ...path];
+    const last = steps.pop() as PropertyKey;
+    const parent = steps.reduce((at: Tree | undefined, step) => at?.[step] as Tree | undefined, root);
+    if (typeof parent?.[last] === "bigint") parent[last] = Number(parent[last]);
+  }
+  return root.value;
 }

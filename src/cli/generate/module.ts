@@ -35,7 +35,7 @@ export function splitModule(args: string[]): [module: string | undefined, flags:
 export async function importModule(file: string, namespace = "default"): Promise<OperatorFile> {
   if (!existsSync(file)) throw new InputError(`there is no file ${file}`);
   // The file may read its own flags, and may print. Our flags are not its, and our output must hold only manifests.
-  process.argv = [process.execPath, "(imported by trimtab generate)"];
+  process.argv = process.argv.slice(0, 2);
   globalThis.console = new Console(process.stderr);
   const started = new Promise<Manager>((onStart) =>
     goOffline({ transport: NO_CLUSTER, namespace, onStart: (manager) => onStart(manager as Manager) }),
