@@ -4,6 +4,7 @@ import { autoscalers } from "./autoscalers.ts";
 import { bystander } from "./bystander.ts";
 import { calibration, longCalibration } from "./calibration.ts";
 import { reconnects } from "./client.ts";
+import { limitBenchmarks } from "./limits/index.ts";
 import { nodePeers, watchEvents } from "./node-peers.ts";
 import { cidrs, startAll, zoneLoss } from "./nodes.ts";
 import { collect, collectMany, start, startSmall } from "./pod-gc.ts";
@@ -38,6 +39,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   pools,
   commands,
   retune,
+  ...limitBenchmarks,
   calibration,
   "calibration-long": longCalibration,
   rehearsals,

@@ -25,6 +25,17 @@ export interface Context {
   readonly clock: Clock;
   /** Waits on the clock, holding the worker. For more than a moment, return `requeueAfter` instead. */
   sleep(duration: Duration): Promise<void>;
+  /**
+   * Lets other work run if the event loop has been held for 10 ms, and throws if `signal` has aborted.
+   * Call it in any loop whose length an object's author decides, so that the Lease is still renewed.
+   *
+   * @example
+   * for (const shard of app.spec.shards) {
+   *   await yieldIfBusy();
+   *   rendered.push(render(shard));
+   * }
+   */
+  yieldIfBusy(): Promise<void>;
   /** Reads the cache, once it has seen this reconcile's writes. A view not yet watched is watched until it goes unread for 5 min. */
   get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen | undefined>;
   /** As `get`. Narrow it with `options`: each distinct `where()` is another watch. */
@@ -72,6 +83,10 @@ export function createContext({ client, cache, signal, createLog, onWrite }: Run
     },
     clock: client.connection.clock,
     sleep: (duration) => sleep(client.connection.clock, toMilliseconds(duration), signal),
+    async yieldIfBusy() {
+      await client.connection.clock.yieldIfBusy?.();
+      signal.throwIfAborted();
+    },
     get: async (view, target) => (await read(view)).get(target),
     list,
   };

@@ -1,3 +1,5 @@
+import { yieldIfBusy } from "./slices.ts";
+
 export interface Timer {
   cancel(): void;
 }
@@ -9,6 +11,11 @@ export interface Clock {
   /** Time since an arbitrary start. It never jumps, so use it to measure. */
   elapsed(): number;
   after(delay: number, action: () => void): Timer;
+  /**
+   * Gives a promise to wait for if the event loop has been held for 10 ms, so that long work can go in slices.
+   * A virtual clock lacks it, since work takes none of its time.
+   */
+  yieldIfBusy?(): Promise<void> | undefined;
 }
 
 /** Gives a number in [0, 1). */
@@ -20,6 +27,7 @@ const LONGEST_TIMEOUT = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => Date.now(),
   elapsed: () => performance.now(),
+  yieldIfBusy,
   after(delay, action) {
     const arm = (left: number): NodeJS.Timeout =>
       left > LONGEST_TIMEOUT
