@@ -2,8 +2,8 @@ import { InvalidSpecError, TrimtabError } from "../api/errors.ts";
 import type { Clock } from "../time/clock.ts";
 import { type Duration, toMilliseconds } from "../time/duration.ts";
 import { exponential, type Limiter } from "./limiters.ts";
+import { RetryBudget } from "./retry-budget.ts";
 import type { QueueSettings } from "./settings.ts";
-import { TokenBucket } from "./token-bucket.ts";
 
 /** Throw this when trying again cannot help. The key runs again when it next changes. */
 export class TerminalError extends TrimtabError {}
@@ -34,18 +34,18 @@ export interface RetryOptions {
 /** Decides whether and when a failed key runs again. */
 export class Retries {
   readonly #options: RetryOptions;
-  readonly #budget: TokenBucket;
+  readonly #budget: RetryBudget;
   #settings: QueueSettings;
 
   constructor(clock: Clock, settings: QueueSettings, options: RetryOptions) {
     this.#options = options;
     this.#settings = settings;
-    this.#budget = new TokenBucket(clock, settings.retryRate, settings.retryBurst);
+    this.#budget = new RetryBudget(clock, settings.retryRate, settings.retryBurst);
   }
 
   /** Retries are waiting for the rate, and not only for their backoff. */
   get isLimited(): boolean {
-    return this.#budget.wait() > 0;
+    return this.#budget.isSpent;
   }
 
   configure(settings: QueueSettings): void {
@@ -54,18 +54,18 @@ export class Retries {
   }
 
   /** Milliseconds to wait, or undefined to give up. */
-  delayAfter(failure: Failure): number | undefined {
+  delayAfter(failure: Failure, group: string): number | undefined {
     if (isTerminal(failure.error)) return undefined;
     const { retryPolicy, limiter } = this.#options;
     const { attempts } = this.#settings;
     const verdict = retryPolicy?.(failure) ?? (attempts > 0 && failure.attempts >= attempts ? "give-up" : "backoff");
     if (verdict === "give-up") return undefined;
     if (verdict !== "backoff") return toMilliseconds(verdict.after);
-    return limiter ? toMilliseconds(limiter(failure.attempts, failure.key)) : this.usualDelay(failure);
+    return limiter ? toMilliseconds(limiter(failure.attempts, failure.key)) : this.usualDelay(failure, group);
   }
 
-  usualDelay({ attempts, key }: Failure): number {
+  usualDelay({ attempts, key }: Failure, group: string): number {
     const { backoff, maxBackoff } = this.#settings;
-    return Math.max(exponential(backoff, maxBackoff)(attempts, key), this.#budget.reserve());
+    return Math.max(exponential(backoff, maxBackoff)(attempts, key), this.#budget.reserve(group));
   }
 }

@@ -80,6 +80,41 @@ test("a held key takes no worker, and runs when released", async () => {
   expect(keys).toEqual(["b", "a"]);
 });
 
+describe("groups", () => {
+  const groupOf = (key) => key[0];
+  const addMany = (queue, group, count, options) => {
+    for (let at = 0; at < count; at++) queue.add(`${group}${at}`, options);
+  };
+
+  test("take turns, however many keys each has", async () => {
+    const { queue, clock, keys } = setUp({ groupOf });
+    addMany(queue, "a", 4);
+    addMany(queue, "b", 2);
+    addMany(queue, "c", 1);
+    await clock.advance();
+    expect(keys).toEqual(["a0", "b0", "c0", "a1", "b1", "a2", "a3"]);
+  });
+
+  test("one whose work is slow, and of a higher priority, cannot keep every worker", async () => {
+    const { queue, clock, keys } = setUp({ groupOf, workers: 4 }, (key, clock) =>
+      sleep(clock, key[0] === "a" ? 30_000 : 10),
+    );
+    addMany(queue, "a", 100);
+    addMany(queue, "b", 100, { priority: -100 });
+    await clock.advance("1s");
+    expect(keys.filter((key) => key[0] === "b")).toHaveLength(100);
+  });
+
+  test("one that has booked the retry rate far ahead leaves another its share", async () => {
+    const { queue, clock, keys, times } = setUp({ groupOf }, fail);
+    addMany(queue, "a", 10_000);
+    await clock.advance();
+    queue.add("b");
+    await clock.advance("1s");
+    expect(times.filter((_, at) => keys[at] === "b")).toEqual([0, 200, 400, 600, 800, 1000]);
+  });
+});
+
 describe("retries", () => {
   test("one key waits 5, 10, 20 ms and so on, up to 1000 s", async () => {
     const { queue, clock, times } = setUp({}, fail);
@@ -165,7 +200,7 @@ test("stopping waits for runs under way, starts no more, and leaves no timer", a
 
 test("whatever happens, no key runs twice at once, no add is lost, and workers and rate are never exceeded", async () => {
   const add = fc.record({
-    key: fc.constantFrom(..."abcde"),
+    key: fc.constantFrom("a1", "a2", "a3", "b1", "b2", "c1"),
     priority: fc.integer({ min: -1, max: 1 }),
     after: fc.nat(30),
     pause: fc.nat(20),
@@ -178,14 +213,17 @@ test("whatever happens, no key runs twice at once, no add is lost, and workers a
       fc.integer({ min: 1, max: 4 }),
       async (adds, runs, workers) => {
         const [running, owed, violations] = [new Set(), new Set(), []];
-        const { queue, clock, times } = setUp({ workers, rate: 50, burst: 2 }, async (key, clock) => {
-          if (running.has(key) || running.add(key).size > workers) violations.push(key);
-          owed.delete(key);
-          const { takes = 0, fails = false } = runs[times.length] ?? {};
-          await sleep(clock, takes);
-          running.delete(key);
-          if (fails) throw owed.add(key);
-        });
+        const { queue, clock, times } = setUp(
+          { workers, rate: 50, burst: 2, groupOf: (key) => key[0] },
+          async (key, clock) => {
+            if (running.has(key) || running.add(key).size > workers) violations.push(key);
+            owed.delete(key);
+            const { takes = 0, fails = false } = runs[times.length] ?? {};
+            await sleep(clock, takes);
+            running.delete(key);
+            if (fails) throw owed.add(key);
+          },
+        );
         for (const { key, pause, ...options } of adds) {
           owed.add(key);
           queue.add(key, options);

@@ -35,6 +35,8 @@ export interface WorkQueueOptions extends QueueTuning, RetryOptions {
   name: string;
   clock?: Clock | undefined;
   observer?: QueueObserver | undefined;
+  /** Groups of keys, such as namespaces, share the workers and the retry rate equally. Default: all keys are one group. */
+  groupOf?: ((key: string) => string) | undefined;
 }
 
 export interface QueueState {
@@ -51,6 +53,7 @@ export interface QueueState {
 
 interface Entry {
   readonly key: string;
+  readonly group: string;
   /** The highest priority asked for since the last run began. */
   priority: number;
   /** Set while the key is owed a run now. */
@@ -79,6 +82,7 @@ export class WorkQueue {
   readonly #work: (key: string) => Outcome | Promise<Outcome>;
   readonly #clock: Clock;
   readonly #observer: QueueObserver;
+  readonly #groupOf: (key: string) => string;
   readonly #entries = new Map<string, Entry>();
   readonly #line = new ReadyLine<Entry>();
   readonly #running = new Map<string, { since: number; done: Promise<void> }>();
@@ -90,11 +94,12 @@ export class WorkQueue {
   #isDispatchDue = false;
 
   constructor(options: WorkQueueOptions, work: (key: string) => Outcome | Promise<Outcome>) {
-    const { name, clock = systemClock, observer = {}, limiter, retryPolicy, ...tuning } = options;
+    const { name, clock = systemClock, observer = {}, groupOf = () => "", limiter, retryPolicy, ...tuning } = options;
     this.name = name;
     this.#work = work;
     this.#clock = clock;
     this.#observer = observer;
+    this.#groupOf = groupOf;
     this.#settings = parseSettings(DECLARATION, tuning, name);
     this.#starts = new TokenBucket(clock, this.#settings.rate, this.#settings.burst);
     this.#retries = new Retries(clock, this.#settings, { limiter, retryPolicy });
@@ -208,7 +213,7 @@ export class WorkQueue {
     let entry = this.#entries.get(key);
     if (!entry) {
       const owed = { priority: -Infinity, dueSince: undefined, delay: undefined, place: undefined };
-      entry = { key, ...owed, holds: 0, failures: 0, failingSince: 0, error: undefined };
+      entry = { key, group: this.#groupOf(key), ...owed, holds: 0, failures: 0, failingSince: 0, error: undefined };
       this.#entries.set(key, entry);
     }
     return entry;
@@ -240,12 +245,12 @@ export class WorkQueue {
   /** Puts the entry where its state says it belongs: in line, aside, or nowhere. */
   #file(entry: Entry): void {
     const isReady = entry.dueSince !== undefined && entry.holds === 0;
-    if (entry.place && (!isReady || entry.place.priority !== entry.priority)) {
+    if (entry.place && (!isReady || entry.place.value.lane.priority !== entry.priority)) {
       this.#line.leave(entry.place);
       entry.place = undefined;
     }
     if (isReady) {
-      entry.place ??= this.#line.join(entry, entry.priority);
+      entry.place ??= this.#line.join(entry, entry.priority, entry.group);
       this.#dispatchSoon();
     } else if (entry.holds === 0 && !entry.delay) {
       this.#entries.delete(entry.key);
@@ -256,10 +261,14 @@ export class WorkQueue {
   #dispatchSoon(): void {
     if (this.#isDispatchDue) return;
     this.#isDispatchDue = true;
-    queueMicrotask(() => {
+    const dispatch = (): void => {
       this.#isDispatchDue = false;
       this.#dispatch();
-    });
+    };
+    // Runs that wait for no I/O would otherwise follow one another for as long as there are keys.
+    const nextTurn = this.#clock.yieldIfBusy?.();
+    if (nextTurn) void nextTurn.then(dispatch);
+    else queueMicrotask(dispatch);
   }
 
   #dispatch(): void {
@@ -298,6 +307,7 @@ export class WorkQueue {
       .catch((error) => this.#retry(entry, error, priority))
       .finally(() => {
         this.#running.delete(key);
+        this.#line.finish(entry.group);
         this.#observer.finished?.(this.#clock.elapsed() - since);
         entry.holds--;
         this.#file(entry);
@@ -318,11 +328,11 @@ export class WorkQueue {
     const failure = { key: entry.key, error, attempts: entry.failures, failingFor: now - entry.failingSince };
     let delay: number | undefined;
     try {
-      delay = this.#retries.delayAfter(failure);
+      delay = this.#retries.delayAfter(failure, entry.group);
     } catch (fault) {
       // A broken policy or limiter must not lose the key.
       failure.error = fault;
-      delay = this.#retries.usualDelay(failure);
+      delay = this.#retries.usualDelay(failure, entry.group);
     }
     if (delay === undefined) entry.failures = 0;
     else this.#requeue(entry, delay, priority);
