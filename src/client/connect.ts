@@ -2,6 +2,7 @@ import { section } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";
 import { type Clock, type Random, systemClock } from "../time/clock.ts";
 import { systemRandom } from "../time/random.ts";
+import { ServerClock } from "../time/server-clock.ts";
 import { type ClusterChoice, findCluster } from "./auth/find-cluster.ts";
 import { Client } from "./client.ts";
 import { Discovery } from "./discovery.ts";
@@ -28,15 +29,16 @@ export interface ConnectOptions extends ClusterChoice {
 
 /** Reads the credentials' configuration. The first request opens the connection. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  const { name = "trimtab", clock = systemClock, random = systemRandom, dryRun = false } = options;
+  const { name = "trimtab", clock: localClock = systemClock, random = systemRandom, dryRun = false } = options;
   const { qps, burst } = parseSettings(section(rateSettings), { qps: options.qps, burst: options.burst }, name);
   let transport = offline()?.transport ?? options.transport;
   let namespace = offline()?.namespace ?? "default";
   if (!transport) {
     const access = await findCluster(options, process.env);
-    transport = new HttpTransport(access, clock, process.env);
+    transport = new HttpTransport(access, localClock, process.env);
     namespace = access.namespace;
   }
+  const clock = new ServerClock(localClock);
   const requester = new Requester({ transport, clock, userAgent: encodeURIComponent(name), qps, burst, dryRun });
   return new Client({
     transport,

@@ -1,7 +1,7 @@
 import { apiError, ConnectionError, TimeoutError } from "../api/errors.ts";
-import type { Clock } from "../time/clock.ts";
 import { formatDuration } from "../time/duration.ts";
 import { Scope, type Signal } from "../time/scope.ts";
+import type { ServerClock } from "../time/server-clock.ts";
 import { sleep } from "../time/wait.ts";
 import { Flows } from "./flows.ts";
 import { type Feedback, Pacer } from "./pacer.ts";
@@ -13,6 +13,8 @@ const MOST_RETRIES = 10;
 const LONGEST_RETRY_AFTER = 60;
 /** A little past the server's own 60 s, so that its explanation arrives first. */
 const REQUEST_TIMEOUT = 65_000;
+/** The API server answers these itself. The reply of an aggregated API or a proxied pod has another machine's `Date`. */
+const OWN_PATH = /^\/(api\/v1|apis\/(coordination|authorization)\.k8s\.io)\/(?!.*\/proxy\b)/;
 
 export interface Call {
   method: Method;
@@ -54,7 +56,7 @@ export interface RequestObserver {
 
 export interface RequesterOptions {
   transport: Transport;
-  clock: Clock;
+  clock: ServerClock;
   userAgent: string;
   qps: number;
   burst: number;
@@ -99,6 +101,7 @@ export class Requester {
     let response: WireResponse | undefined;
     try {
       response = await this.#transmit(call, { flow }, signal);
+      this.#noteDate(call, response, sentAt);
     } finally {
       const took = this.#options.clock.elapsed() - sentAt;
       this.observer?.finished({ method: call.method, code: response?.status, waited: 0, took, isRetry: false });
@@ -127,6 +130,7 @@ export class Requester {
       const beforeSend = call.method === "GET" ? undefined : caller.beforeWrite?.bind(undefined, { isRetry });
       beforeSend?.();
       response = await this.#transmit(call, caller, scope, beforeSend);
+      this.#noteDate(call, response, sentAt);
       if (call.sort) feedback = { sort: `${call.sort} ${response.status}`, latency: clock.elapsed() - sentAt };
       if (isSuccess(response)) return { value: await read(response) };
       const status = decodeRefusal(response, await readBody(response));
@@ -144,6 +148,11 @@ export class Requester {
       const took = clock.elapsed() - sentAt;
       this.observer?.finished({ method: call.method, code: response?.status, waited: sentAt - askedAt, took, isRetry });
     }
+  }
+
+  #noteDate({ path }: Call, response: WireResponse, sentAt: number): void {
+    // A refusal may come from a load balancer.
+    if (isSuccess(response) && OWN_PATH.test(path)) this.#options.clock.observe(response.headers.date, sentAt);
   }
 
   /** The cap comes last, so that requests leave at the times that it grants and never in a bunch. */

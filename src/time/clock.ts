@@ -6,7 +6,7 @@ export interface Timer {
 
 /** The only source of time. All values are milliseconds. */
 export interface Clock {
-  /** Time since the Unix epoch. It can jump, so use it only with timestamps. */
+  /** Time since the Unix epoch: the API server's, on a manager's clock. It can jump, so use it only with timestamps. */
   now(): number;
   /** Time since an arbitrary start. It never jumps, so use it to measure. */
   elapsed(): number;

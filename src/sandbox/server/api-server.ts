@@ -51,7 +51,8 @@ export class ApiServer implements Transport {
     request.signal.throwIfAborted();
     if (this.#isDown)
       throw new ConnectionError("cannot reach the sandbox: its API server is down", { maybeSent: false });
-    const headers: WireResponse["headers"] = { "content-type": "application/json" };
+    const date = new Date(this.#registry.clock.now()).toUTCString();
+    const headers: WireResponse["headers"] = { "content-type": "application/json", date };
     const warnings: string[] = [];
     let reply: Reply;
     try {
