@@ -1,6 +1,8 @@
+import { nodeLimits } from "./nodes.ts";
 import { type LimitCase, playLimits } from "./play.ts";
+import { statusLimits } from "./status.ts";
 
-const AREAS: Record<string, LimitCase[]> = {};
+const AREAS: Record<string, LimitCase[]> = { status: statusLimits, nodes: nodeLimits };
 
 export const limitBenchmarks = Object.fromEntries(
   Object.entries(AREAS).map(([area, cases]) => [`limits-${area}`, () => playLimits(cases)]),

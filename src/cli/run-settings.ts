@@ -118,6 +118,11 @@ const shape = {
       help: `Where /healthz, /readyz, /status and /metrics are served. Without it: ${USUAL_STATUS_ADDRESS.host}:${USUAL_STATUS_ADDRESS.port}, or a free port if that is taken.`,
     },
   ),
+  publicStatus: setting(boolean, {
+    flag: "public-status",
+    default: false,
+    help: "Answer / and /status, which name pods and nodes, beyond loopback too.",
+  }),
   logLevel: setting(oneOf(LOG_LEVELS), {
     flag: "log-level",
     default: "info",

@@ -25,8 +25,8 @@ async function managerFor(
   loaded: LoadedSettings<RunSettings>,
   overrides: Partial<ManagerOptions> = {},
 ): Promise<Manager> {
-  const { statusAddress = await usualStatusAddress(), dryRun, output } = loaded.values;
-  const { manager, configure } = await assemble(loaded.values, { statusAddress, ...overrides });
+  const { statusAddress = await usualStatusAddress(), publicStatus, dryRun, output } = loaded.values;
+  const { manager, configure } = await assemble(loaded.values, { statusAddress, publicStatus, ...overrides });
   followSettings(manager, loaded, configure);
   serveCharts(manager);
   if (dryRun) printDecisions(manager, output);

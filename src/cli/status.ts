@@ -43,6 +43,7 @@ export async function main(args: string[]): Promise<void> {
 async function sample(origin: string): Promise<ManagerStatus> {
   try {
     const response = await fetch(`${origin}/status`, { redirect: "error", signal: AbortSignal.timeout(10_000) });
+    if (response.status === 403) throw new Error("it answers only on loopback, which kubectl port-forward reaches");
     const status = (await response.json().catch(() => undefined)) as ManagerStatus | undefined;
     if (!Array.isArray(status?.controllers))
       throw new Error(`what answers there is no Trimtab manager (HTTP ${response.status})`);

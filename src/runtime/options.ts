@@ -30,6 +30,8 @@ export interface ManagerOptions extends ConnectOptions {
   leaderElection?: boolean | LeaderElectionOptions | undefined;
   /** Where to serve `/healthz`, `/readyz` and `/metrics`, such as `"127.0.0.1:8080"`. Default: nowhere. */
   statusAddress?: string | undefined;
+  /** Answers `/` and `/status`, which name pods and nodes, beyond loopback too. Default: false. */
+  publicStatus?: boolean | undefined;
   /** Asks the server at start-up for each right that the controllers declare. Default: true. */
   checkRights?: boolean | undefined;
   /** How long start-up waits for the caches. Default: 2 min. */
