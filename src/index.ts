@@ -50,6 +50,7 @@ export { type Outcome, WorkQueue } from "./queue/work-queue.ts";
 export type { ApplyOptions } from "./runtime/children.ts";
 export { type Context, Veto } from "./runtime/context.ts";
 export type { Controller, ControllerOptions } from "./runtime/controller.ts";
+export type { ExclusiveJob } from "./runtime/exclusive-job.ts";
 export { LeadershipLostError } from "./runtime/leader-election.ts";
 export { createManager, type Manager } from "./runtime/manager.ts";
 export type { ObjectContext, StatusUpdate } from "./runtime/object-context.ts";

@@ -16,8 +16,33 @@ interface Toleration {
   effect?: string;
 }
 
-/** An empty key or effect in a toleration matches any. */
-export function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
+const INT64 = /^(0|-?[1-9]\d{0,18})$/;
+
+/** A value that is not a plain 64-bit integer is neither greater nor less than any other. */
+function isLess(a: string, b: string): boolean {
+  const isInt64 = (text: string): boolean => INT64.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text);
+  return isInt64(a) && isInt64(b) && BigInt(a) < BigInt(b);
+}
+
+/**
+ * Whether a toleration matches a taint. An empty key or effect matches any. `Gt` matches a taint whose value is greater.
+ * The answer is undefined if it rests on an operator that is newer than this code.
+ *
+ * @example
+ * tolerates({ key: "sla", operator: "Gt", value: "900" }, { key: "sla", value: "1000", effect: "NoExecute" }); // true
+ */
+export function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean | undefined {
   if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
-  return operator === "Exists" || value === (taint.value ?? "");
+  switch (operator || "Equal") {
+    case "Exists":
+      return true;
+    case "Equal":
+      return value === (taint.value ?? "");
+    case "Gt":
+      return isLess(value, taint.value ?? "");
+    case "Lt":
+      return isLess(taint.value ?? "", value);
+    default:
+      return undefined;
+  }
 }

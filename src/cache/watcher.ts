@@ -1,5 +1,5 @@
 import { ApiError, ConnectionError, GoneError, TimeoutError, TooManyRequestsError } from "../api/errors.ts";
-import { covers, type Fields, unionOf } from "../api/fields.ts";
+import { covers, type Fields, selectsManagedFields, unionOf } from "../api/fields.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import { hasReached, type KubeObject } from "../api/objects.ts";
 import { resourceName, View } from "../api/view.ts";
@@ -334,13 +334,14 @@ function isHiccup(error: unknown): boolean {
   return error.maybeSent && !fellSilent && !(error instanceof EmptyWatchError);
 }
 
-function nameOf({ resource, query }: View, namespaces: number | undefined): string {
+function nameOf({ resource, query, fields }: View, namespaces: number | undefined): string {
   const { namespace, labelSelector, fieldSelector } = query;
   const parts = [
     namespace && `namespace ${namespace}`,
     namespaces && `${namespaces} namespaces`,
     labelSelector,
     fieldSelector,
+    selectsManagedFields(fields) && "with managedFields",
   ];
   const filter = parts.filter(Boolean).join(", ");
   return resourceName(resource) + (filter && ` (${filter})`);

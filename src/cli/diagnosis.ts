@@ -82,6 +82,8 @@ function remedyFor(
       return raise("its retries wait for their rate", keyOf("retryRate"), settings.retryRate, ` ${failures}`);
     case "api-server":
       return say("the API server is slow or sheds load, and no setting here would help.");
+    case "rival":
+      return say("it stands down while another program does its job, and starts by itself when that stops.");
     case "watch":
       return say("it is paused until its caches are live.");
     default:

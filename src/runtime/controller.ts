@@ -14,6 +14,7 @@ import { type Duration, formatDuration, toMilliseconds } from "../time/duration.
 import { Scope, type Signal } from "../time/scope.ts";
 import { type Context, createContext, Veto } from "./context.ts";
 import { type ControllerMetrics, measureController } from "./controller-metrics.ts";
+import type { ExclusiveJob } from "./exclusive-job.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Predicate } from "./predicates.ts";
 import { type Audience, type Decision, type Reporter, reporterFor } from "./reporter.ts";
@@ -38,6 +39,8 @@ export interface ControllerOptions extends QueueTuning, RetryOptions {
   tunedBy?: string | undefined;
   /** Refuses a shard that is cut finer than this. `false` runs in any shard. Default: refuses one that does not cut its keys. */
   needsWhole?: Span | false | undefined;
+  /** It neither reconciles nor writes while any of these stands down. */
+  jobs?: readonly ExclusiveJob[] | undefined;
   /** Called when a failed key will not be retried: after `attempts`, a TerminalError or InvalidSpecError, or a policy's "give-up". */
   onGiveUp?: ((failure: Failure) => void) | undefined;
 }
@@ -114,24 +117,40 @@ export class ControllerLoop implements Controller {
 
   constructor(blueprint: Blueprint, surroundings: Surroundings) {
     const { name, primary } = blueprint;
-    const { timeout = 0, resync = "10h", onGiveUp: _, tunedBy: _key, needsWhole: _span, ...tuning } = blueprint.options;
+    const {
+      timeout = 0,
+      resync = "10h",
+      onGiveUp: _,
+      tunedBy: _key,
+      needsWhole: _span,
+      jobs: _jobs,
+      ...tuning
+    } = blueprint.options;
     this.name = name;
     this.#blueprint = blueprint;
     this.#surroundings = surroundings;
-    this.#client = surroundings.client.with({ flow: name });
+    const beforeWrite = (): void => {
+      if (this.#isStandingDown) throw new Veto();
+    };
+    this.#client = surroundings.client.with({ flow: name, ...(blueprint.options.jobs && { beforeWrite }) });
     this.#clock = this.#client.connection.clock;
     this.#log = surroundings.log.child({ controller: name });
     this.#timeout = toMilliseconds(timeout);
     this.#resync = toMilliseconds(resync);
     this.#metrics = measureController(surroundings.metrics, name, () => this.#queue);
     const observer = { ...this.#metrics.observer, failed: this.#failed.bind(this) };
-    this.#queue = new WorkQueue({ ...tuning, name, clock: this.#clock, observer }, (key) => this.#run(key));
+    const groupOf = primary && ((key: string): string => key.slice(0, key.indexOf("/") + 1));
+    this.#queue = new WorkQueue({ ...tuning, name, clock: this.#clock, observer, groupOf }, (key) => this.#run(key));
     primary?.onDelete((object) => {
       if (primary.has(object)) return;
       this.#queue.remove(keyOf(object));
       this.#denied.delete(keyOf(object));
       this.#vetoes.delete(keyOf(object));
     });
+  }
+
+  get #isStandingDown(): boolean {
+    return !!this.#blueprint.options.jobs?.some((job) => job.standsDownBecause);
   }
 
   enqueue(target: Target | string, options?: AddOptions): void {
@@ -161,7 +180,7 @@ export class ControllerLoop implements Controller {
       state,
       settings.workers,
       this.#client.connection.requester.flows.activityOf(this.name),
-      !!this.#detach,
+      !this.#detach ? "standby" : this.#isStandingDown ? "rival" : undefined,
     );
     const { tunedBy } = this.#blueprint.options;
     return {
@@ -176,7 +195,8 @@ export class ControllerLoop implements Controller {
   }
 
   about(view: View, object: KubeObject): Reporter {
-    return reporterFor(this.name, view, object, this.#surroundings.audience);
+    const { audience } = this.#surroundings;
+    return reporterFor(this.name, view, object, this.#isStandingDown ? { ...audience, record() {} } : audience);
   }
 
   explain(decision: Omit<Decision, "controller">): void {
@@ -191,6 +211,7 @@ export class ControllerLoop implements Controller {
   }
 
   *pending(): Generator<string> {
+    if (this.#isStandingDown) return;
     for (const { key, error } of this.#queue.unfinished()) {
       const waiting = error === undefined ? "is waiting" : `keeps failing: ${messageOf(error)}`;
       yield `controller ${this.name}: ${key} ${this.#runs.has(key) ? "is running" : waiting}`;
@@ -203,9 +224,10 @@ export class ControllerLoop implements Controller {
   }
 
   start(): void {
-    const { dependencies } = this.#blueprint;
-    const gate = (): void => (dependencies.every(({ isLive }) => isLive) ? this.#queue.start() : this.#queue.pause());
-    for (const watched of dependencies) watched.observe(gate);
+    const { dependencies, options } = this.#blueprint;
+    const mayRun = (): boolean => !this.#isStandingDown && dependencies.every(({ isLive }) => isLive);
+    const gate = (): void => (mayRun() ? this.#queue.start() : this.#queue.pause());
+    for (const it of [...dependencies, ...(options.jobs ?? [])]) it.observe(gate);
     this.#attach();
     gate();
   }
@@ -278,6 +300,9 @@ export class ControllerLoop implements Controller {
       this.#runs.set(key, scope);
       this.#peakBacklog = Math.max(this.#peakBacklog, this.#queue.depth + this.#runs.size);
       this.#denied.delete(key);
+      // Many workers can start in one turn of the event loop, and each may compute before it first waits.
+      const laterTurn = this.#clock.yieldIfBusy?.();
+      if (laterTurn) await laterTurn;
       const outcome = await this.#blueprint.reconcile(key, context);
       this.#metrics.reconciled(outcome?.requeueAfter === undefined ? "success" : "requeue_after");
       return outcome;

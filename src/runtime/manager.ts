@@ -13,7 +13,7 @@ import { rateSettings } from "../client/rate-settings.ts";
 import { section } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";
 import { address, objectName } from "../settings/values.ts";
-import type { Clock } from "../time/clock.ts";
+import { type Clock, systemClock } from "../time/clock.ts";
 import { formatDuration, toMilliseconds } from "../time/duration.ts";
 import { Scope } from "../time/scope.ts";
 import { settlesWithin } from "../time/wait.ts";
@@ -21,6 +21,8 @@ import { ControllerBuilder, type Host, KeyControllerBuilder, type WatchOptions }
 import { measureCache, measureClient } from "./client-metrics.ts";
 import { type Blueprint, ControllerLoop, type ControllerOptions } from "./controller.ts";
 import { EventRecorder } from "./event-recorder.ts";
+import type { ExclusiveJob } from "./exclusive-job.ts";
+import { ExclusiveJobs } from "./exclusive-jobs.ts";
 import { LeaderElector, LeadershipLostError } from "./leader-election.ts";
 import { createLogger } from "./logger.ts";
 import { Metrics } from "./metrics.ts";
@@ -63,6 +65,7 @@ export class Manager {
   readonly #events: EventRecorder;
   readonly #host: Host;
   readonly #controllers: ControllerLoop[] = [];
+  readonly #jobs: ExclusiveJobs;
   readonly #runnables = new Runnables();
   /** Refuses to write unless we lead. */
   readonly #fenced: Client;
@@ -86,7 +89,7 @@ export class Manager {
     this.client = client;
     this.metrics = new Metrics(options.keepsMetrics);
     this.clock = client.connection.clock;
-    this.log = typeof log === "string" ? createLogger(log, this.clock, options.logFormat) : log;
+    this.log = typeof log === "string" ? createLogger(log, options.clock ?? systemClock, options.logFormat) : log;
     this.dryRun = options.dryRun ?? false;
     this.#options = options;
     this.#shard = shardOf(options);
@@ -104,6 +107,12 @@ export class Manager {
       inShard: (view) => this.inShard(view),
       register: (blueprint, subject) => this.#register(blueprint, subject),
     };
+    this.#jobs = new ExclusiveJobs(
+      this,
+      election,
+      { ...this.#shard, namespaces: this.#namespaces },
+      this.#host.require,
+    );
     measureClient(this.metrics, client);
     measureCache(this.metrics, this.#cache, client);
     this.metrics.gauge("trimtab_problems", "Reasons that /readyz fails.", [], () => [[{}, this.problems().length]]);
@@ -148,6 +157,11 @@ export class Manager {
   add(runnable: Runnable): void {
     if (this.#phase !== "new") throw new TrimtabError(`add ${runnable.name} before the manager starts`);
     this.#runnables.add(runnable);
+  }
+
+  /** The job of this name, which is made at the first call. Give it to controllers in their `jobs`. */
+  exclusiveJob(name: string): ExclusiveJob {
+    return this.#jobs.get(name);
   }
 
   /** The cached objects of a view. Caches run on a standby too, so that it can take over at once. */
@@ -215,7 +229,7 @@ export class Manager {
   /** Why the manager is not ready. A standby with live caches is ready. */
   problems(): string[] {
     const phase = this.#phase === "running" ? [] : [`the manager is ${this.#phase}`];
-    const parts = [this.#runnables, ...this.#controllers];
+    const parts = [this.#runnables, this.#jobs, ...this.#controllers];
     return [...phase, ...this.#cache.problems(), ...parts.flatMap((part) => part.problems())];
   }
 
@@ -281,9 +295,9 @@ export class Manager {
     for (const name of this.#unfinished) {
       throw new TrimtabError(`controller ${name} does nothing: end it with .reconcile()`);
     }
-    const { statusAddress, syncTimeout = "2m" } = this.#options;
+    const { statusAddress, publicStatus = false, syncTimeout = "2m" } = this.#options;
     if (statusAddress !== undefined) {
-      this.#status = await serveStatus(parseSettings(address, statusAddress, "statusAddress"), this);
+      this.#status = await serveStatus(parseSettings(address, statusAddress, "statusAddress"), this, publicStatus);
     }
     const limit = toMilliseconds(syncTimeout);
     const late = (): Error =>

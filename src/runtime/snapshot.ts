@@ -5,7 +5,8 @@ import type { FlowActivity } from "../client/flows.ts";
 import type { QueueSettings } from "../queue/settings.ts";
 import type { QueueState } from "../queue/work-queue.ts";
 
-export type Limit = "standby" | "watch" | "client-cap" | "rate" | "api-server" | "workers" | "retry-rate" | "errors";
+export type Limit =
+  "standby" | "rival" | "watch" | "client-cap" | "rate" | "api-server" | "workers" | "retry-rate" | "errors";
 
 export interface ControllerStatus extends QueueState {
   name: string;
@@ -54,9 +55,9 @@ export function limitOf(
   queue: QueueState,
   workers: number,
   requests: FlowActivity,
-  isStarted: boolean,
+  stoppedBy: "standby" | "rival" | undefined,
 ): Limit | undefined {
-  if (!isStarted) return "standby";
+  if (stoppedBy) return stoppedBy;
   if (queue.isPaused) return "watch";
   if (requests.capped > 0) return "client-cap";
   if (queue.depth > 0 && queue.isRateLimited) return "rate";

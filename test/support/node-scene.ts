@@ -15,12 +15,12 @@ export async function nodeScene(
     for (let at = 0; at < size; at++) await kubelets.add(`${zone}${at}`, zone, { offset: offsetOf() });
   }
   const decisions = [];
-  const start = () =>
+  const start = (options = managerOptions) =>
     cluster.run((manager) => {
       if (lifecycle) addNodeLifecycle(manager, lifecycle);
       addTaintEviction(manager, eviction);
       manager.onDecision((decision) => decisions.push({ ...decision, at: Math.floor(clock.elapsed() / 1000) }));
-    }, managerOptions);
+    }, options);
   return {
     cluster,
     client,

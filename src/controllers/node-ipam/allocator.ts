@@ -1,5 +1,5 @@
 import type { Blocks } from "./blocks.ts";
-import { type Cidr, contains, formatCidr, parseCidr } from "./cidr.ts";
+import { type Cidr, contains, formatCidr, parseStoredCidr } from "./cidr.ts";
 
 /** Which node, by UID, holds which blocks. */
 export class Allocator {
@@ -15,7 +15,7 @@ export class Allocator {
   record(uid: string, cidrs: readonly string[], parsed?: Cidr[]): boolean {
     if (this.#holdings.get(uid)?.cidrs.join() === cidrs.join()) return false;
     const hadOthers = this.release(uid);
-    const blocks = parsed ?? cidrs.flatMap((text) => parseCidr(text) ?? []);
+    const blocks = parsed ?? cidrs.flatMap((text) => parseStoredCidr(text) ?? []);
     const releases = blocks.flatMap((cidr) => this.#ranges.map((range) => range.hold(cidr)));
     this.#holdings.set(uid, { cidrs, blocks, releases });
     return hadOthers;

@@ -2,20 +2,18 @@ import {
   type Client,
   type Controller,
   type Manager,
-  Node,
   NotFoundError,
   type ObjectContext,
-  type ObjectOf,
   type Outcome,
   Veto,
 } from "../../index.ts";
+import { KcmLease } from "../rivals/index.ts";
+import { AddressedNode } from "./addressed-node.ts";
 import { Allocator } from "./allocator.ts";
 import { Blocks } from "./blocks.ts";
 import { formatCidr } from "./cidr.ts";
+import { lookForRivals } from "./rivals.ts";
 import { maskFor, NAME, type NodeIpamSettings, needsWhole } from "./settings.ts";
-
-const AddressedNode = Node.select({ spec: { podCIDRs: true } });
-type AddressedNode = ObjectOf<typeof AddressedNode>;
 
 /** Gives each node that has none a block of each of the cluster's ranges. */
 export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Controller {
@@ -29,6 +27,13 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
   /** Nodes known only from the live list, by UID. The cache may never hear of one that is soon deleted. */
   const unseen = new Map<string, AddressedNode>();
   let caughtUp: Promise<void> | undefined;
+
+  const rivals = lookForRivals(manager);
+
+  // Whoever had the job meanwhile may have made writes that the cache has yet to show.
+  rivals.job.observe(() => {
+    caughtUp = undefined;
+  });
 
   const nodes = manager.watch(AddressedNode);
   const isCached = (node: AddressedNode): boolean => nodes.get(node)?.metadata.uid === node.metadata.uid;
@@ -76,6 +81,8 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
       }
       return;
     }
+    const wait = rivals.waitBeforeActing(node.metadata.uid);
+    if (wait > 0) return { requeueAfter: wait };
     caughtUp ??= recordLiveNodes(client);
     await caughtUp;
     if (unserved.has(node.metadata.name)) await releaseUnseenThatAreGone(client);
@@ -120,10 +127,12 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
       name: NAME,
       needsWhole,
       tunedBy: "nodeIPAM.queue",
+      jobs: [rivals.job],
       ...queue,
       when: (node, previous) =>
         !node.spec?.podCIDRs || (!previous?.spec?.podCIDRs && allocator.straysOf(node.metadata.uid).length > 0),
     })
+    .reads(KcmLease)
     .needs(AddressedNode, ["patch"])
     .reconcile(reconcile);
   return controller;

@@ -20,6 +20,19 @@ export function parseCidr(text: string): Cidr | undefined {
   return { bits, prefix, base: (value >> hostBits) << hostBits };
 }
 
+/** `::ffff:0:0/96`, in which each address is another way to write an IPv4 one. */
+const IPV4_MAPPED: Cidr = { bits: 128, prefix: 96, base: 0xffffn << 32n };
+
+/**
+ * A CIDR in any spelling that the API server accepts on a node. Leading zeros mean nothing there, so `010` is ten,
+ * and an IPv4-mapped block is the IPv4 one.
+ */
+export function parseStoredCidr(text: string): Cidr | undefined {
+  const cidr = parseCidr(text.replace(/(?<=^|[.:/])0+(?=[\da-f])/gi, ""));
+  if (!cidr || !contains(IPV4_MAPPED, cidr)) return cidr;
+  return { bits: 32, prefix: cidr.prefix - IPV4_MAPPED.prefix, base: cidr.base - IPV4_MAPPED.base };
+}
+
 export function formatCidr({ bits, prefix, base }: Cidr): string {
   const bytes = Buffer.from(base.toString(16).padStart(bits / 4, "0"), "hex");
   return `${ipaddr.fromByteArray([...bytes])}/${prefix}`;

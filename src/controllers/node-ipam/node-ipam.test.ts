@@ -7,7 +7,7 @@ import { seededRandom } from "../../time/random.ts";
 import { addNodeIpam } from "../index.ts";
 import { Allocator } from "./allocator.ts";
 import { Blocks } from "./blocks.ts";
-import { contains, parseCidr } from "./cidr.ts";
+import { contains, formatCidr, parseCidr, parseStoredCidr } from "./cidr.ts";
 
 async function setUp(settings, { seed, ...managerOptions } = {}) {
   const cluster = await sandbox({ seed });
@@ -93,12 +93,14 @@ test("a new leader reads nodes live, since its cache may lack the last leader's 
     { leaderElection: true },
   );
   await start();
-  cluster.inject("stale-watch", { delay: "2m", skip: 2 });
   operator.crash();
   await client.create(Node, { metadata: { name: "a" } });
   await cluster.advance(0);
+  const stale = cluster.inject("stale-watch", { kind: Node, delay: "2m" });
   await client.create(Node, { metadata: { name: "unseen" }, spec: { podCIDR: "10.0.0.0/24" } });
   await cluster.advance("30s");
+  expect([stale.hits > 0, (await client.get(Node, { name: "a" })).spec.podCIDRs]).toEqual([true, ["10.0.1.0/24"]]);
+  stale.remove();
   expect([await cidrsOf("a"), await join("b")]).toEqual([["10.0.1.0/24"], ["10.0.2.0/24"]]);
 });
 
@@ -198,3 +200,21 @@ test.for(Array.from({ length: 20 }, (_, seed) => seed))(
     expect([given.length, new Set(given).size]).toEqual([16, 16]);
   },
 );
+
+test("a podCIDR counts as taken in every spelling that the server accepts", async () => {
+  const { join, warnings } = await setUp({ clusterCIDR: "10.244.0.0/16" });
+  const spellings = ["010.244.000.0/24", "::ffff:10.244.1.0/120", "10.244.2.7/024", "0:0::00FFFF:af4:0300/120"];
+  for (const [at, spelling] of spellings.entries()) await join(`old-${at}`, spelling);
+  expect([await join("new"), await warnings()]).toEqual([["10.244.4.0/24"], []]);
+});
+
+test("leading zeros never change which block a podCIDR names", () => {
+  const address = fc.oneof(fc.ipV4(), fc.ipV6());
+  fc.assert(
+    fc.property(address, fc.nat(32), fc.infiniteStream(fc.nat(3)), (address, prefix, zeros) => {
+      const plain = `${address}/${prefix}`;
+      const padded = plain.replace(/[\da-f]+/g, (digits) => "0".repeat(zeros.next().value) + digits);
+      expect(formatCidr(parseStoredCidr(padded))).toBe(formatCidr(parseStoredCidr(plain)));
+    }),
+  );
+});

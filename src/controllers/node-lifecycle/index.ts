@@ -5,10 +5,10 @@ import { declaration, type NodeLifecycleSettings } from "./settings.ts";
 
 export const builtIn: BuiltIn<NodeLifecycleSettings> = {
   addTo(manager, settings) {
-    const configureNodes = monitorNodes(manager, settings);
-    const pods = markPodsNotReady(manager, settings);
+    const nodes = monitorNodes(manager, settings);
+    const pods = markPodsNotReady(manager, settings, nodes.job);
     return (next) => {
-      configureNodes(next);
+      nodes.configure(next);
       pods.configure(next.podQueue);
     };
   },

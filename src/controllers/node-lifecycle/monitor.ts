@@ -1,18 +1,37 @@
-import { formatDuration, type Manager, type ObjectContext, type Outcome, Veto } from "../../index.ts";
+import {
+  type ExclusiveJob,
+  formatDuration,
+  type Manager,
+  type ObjectContext,
+  type Outcome,
+  Veto,
+} from "../../index.ts";
+import { KcmLease } from "../rivals/index.ts";
 import { Heartbeats, NodeLease } from "./heartbeats.ts";
 import { correctedLabels, correctedTaints, MonitoredNode, readyCondition, unknownConditions } from "./nodes.ts";
+import { lookForRivals } from "./rivals.ts";
 import type { NodeLifecycleSettings } from "./settings.ts";
 import { NAME } from "./settings.ts";
 import { Zones } from "./zones.ts";
 
+interface Monitor {
+  job: ExclusiveJob;
+  configure(next: NodeLifecycleSettings): void;
+}
+
 /** Marks each node Unknown at the moment its grace ends, and keeps its taints and labels in step with its conditions. */
-export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): (next: NodeLifecycleSettings) => void {
+export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): Monitor {
   // Changed in place, so each part must read a value when it uses it.
   const settings = { ...given };
   const { clock, metrics } = manager;
   const nodes = manager.watch(MonitoredNode);
   const heartbeats = new Heartbeats(clock, settings, nodes, manager.watch(NodeLease));
-  const zones = new Zones(manager, settings, heartbeats, (node) => controller.enqueue(node));
+  const isUnmarked = (node: MonitoredNode): boolean =>
+    readyCondition(node)?.status !== "Unknown" && heartbeats.timeLeft(node) <= 0;
+  const rivals = lookForRivals(manager, () =>
+    nodes.list().some((node) => isUnmarked(node) || correctedTaints(node, false, clock.now())),
+  );
+  const zones = new Zones(manager, settings, heartbeats, rivals, (node) => controller.enqueue(node));
   const checkTime = metrics.histogram(
     "node_collector_update_node_health_duration_seconds",
     "Time to check a silent node.",
@@ -22,7 +41,7 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): (n
 
   async function markIfSilent(node: MonitoredNode, { client, event, explain }: ObjectContext): Promise<MonitoredNode> {
     const ready = readyCondition(node)?.status;
-    if (ready === "Unknown" || heartbeats.timeLeft(node) > 0) return node;
+    if (!isUnmarked(node)) return node;
     const began = clock.elapsed();
     await heartbeats.readLive(node.metadata.name, client);
     if (heartbeats.timeLeft(node) > 0) return node;
@@ -49,6 +68,10 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): (n
   async function reconcile(cached: MonitoredNode, context: ObjectContext): Promise<Outcome> {
     const node = await markIfSilent(cached, context);
     const [taints, labels] = [correctedTaints(node, zones.isLost, clock.now()), correctedLabels(node)];
+    // Only an addition tests for a rival, since a removal leaves no trace of who made it.
+    const isAddition = taints?.some((taint) => !node.spec?.taints?.includes(taint as never));
+    const wait = isAddition ? rivals.waitBeforeActing(node.metadata.uid) : 0;
+    if (wait > 0) return { requeueAfter: wait };
     if (taints || labels) {
       await context.client.patch(
         MonitoredNode,
@@ -61,7 +84,13 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): (n
   }
 
   const controller = manager
-    .controller(MonitoredNode, { name: NAME, tunedBy: "nodeLifecycle.nodeQueue", ...settings.nodeQueue })
+    .controller(MonitoredNode, {
+      name: NAME,
+      tunedBy: "nodeLifecycle.nodeQueue",
+      jobs: [rivals.job],
+      ...settings.nodeQueue,
+    })
+    .reads(KcmLease)
     .reads(NodeLease)
     .needs(NodeLease, ["get"])
     .needs(MonitoredNode, ["get", "patch"])
@@ -74,10 +103,12 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): (n
     controller.about(MonitoredNode, object).event("Normal", reason, `${verb} Node ${object.metadata.name}`);
   });
 
-  return (next) => {
+  function configure(next: NodeLifecycleSettings): void {
     Object.assign(settings, next);
     controller.configure(next.nodeQueue);
     controller.resync();
     zones.judgeNow();
-  };
+  }
+
+  return { job: rivals.job, configure };
 }

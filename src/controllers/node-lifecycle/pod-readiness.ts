@@ -2,6 +2,7 @@ import {
   type Client,
   type Controller,
   changed,
+  type ExclusiveJob,
   formatTime,
   type Manager,
   NotFoundError,
@@ -20,7 +21,7 @@ type ReadyPod = ObjectOf<typeof ReadyPod>;
  * Takes the pods of a failed node out of their Services. It acts on changes and not on state: a kubelet that comes
  * back may report its pods before its node, and those must stay ready.
  */
-export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSettings): Controller {
+export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSettings, job: ExclusiveJob): Controller {
   const nodes = manager.watch(MonitoredNode);
   const podsOn = manager.watch(ReadyPod).index(({ spec }) => spec?.nodeName);
   const isStranded = ({ spec, status }: ReadyPod): boolean =>
@@ -44,6 +45,7 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
     .controller(ReadyPod, {
       name: `${NAME}/pods`,
       tunedBy: "nodeLifecycle.podQueue",
+      jobs: [job],
       ...podQueue,
       resync: 0,
       when: (pod, previous) => hasArrived(pod, previous) && isStranded(pod),

@@ -1,4 +1,5 @@
 import { type Client, ConflictError, type Controller, formatTime, type Manager, type Watched } from "../../index.ts";
+import { KcmLease, type Rivals } from "../rivals/index.ts";
 import { type Census, isTotalLoss, takeCensus } from "./census.ts";
 import type { Heartbeats } from "./heartbeats.ts";
 import { NodeLease } from "./heartbeats.ts";
@@ -25,6 +26,7 @@ export class Zones {
     manager: Manager,
     settings: NodeLifecycleSettings,
     heartbeats: Heartbeats,
+    rivals: Rivals,
     onTaintWaived: (node: MonitoredNode) => void,
   ) {
     const { metrics, clock } = manager;
@@ -51,7 +53,8 @@ export class Zones {
     );
 
     this.#controller = manager
-      .controller(`${NAME}/zones`, { needsWhole, maxBackoff: settings.nodeMonitorPeriod })
+      .controller(`${NAME}/zones`, { needsWhole, jobs: [rivals.job], maxBackoff: settings.nodeMonitorPeriod })
+      .reads(KcmLease)
       .reads(MonitoredNode)
       .reads(NodeLease)
       .reconcile(async (_key, { client }) => {
@@ -63,6 +66,8 @@ export class Zones {
           }
           const [name, zone] = [...this.#zones].find(([, it]) => it.wait() === 0) ?? [];
           if (!zone) break;
+          const wait = rivals.waitBeforeActing("NoExecute");
+          if (wait > 0) return { requeueAfter: wait };
           const node = zone.take((it) => this.#nodes.get(it));
           if (node && (await this.#taint(node, zone, client))) evictions.inc({ zone: name });
         }

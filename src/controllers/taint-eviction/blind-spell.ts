@@ -20,7 +20,7 @@ export function blindSpells(manager: Manager, nodes: Pick<Watched, "outageEndedA
   });
   return ({ at, taint }) => {
     const since = Math.min(manager.ledFor, clock.elapsed() - nodes.outageEndedAt);
-    const isFromBefore = Date.parse(taint.timeAdded ?? "") + 1000 <= clock.now() - since;
+    const isFromBefore = Date.parse(taint.timeAdded ?? "") + (taint.correction ?? 0) + 1000 <= clock.now() - since;
     if (!isFailureTaint(taint) || at === 0 || !isFromBefore) return 0;
     const isAnyNodeAlive = renewalSeenAt >= clock.elapsed() - since;
     return Math.max(TO_REPORT - since, isAnyNodeAlive ? 0 : Math.min(1000, TO_SEE_TOTAL_LOSS - since));

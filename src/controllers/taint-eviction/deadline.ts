@@ -18,20 +18,22 @@ export type TaintedNode = ObjectOf<typeof TaintedNode>;
 export const TolerantPod = Pod.select({
   metadata: { creationTimestamp: true },
   spec: { nodeName: true, tolerations: true },
-  status: { conditions: { type: true, status: true, reason: true, lastTransitionTime: true } },
+  status: { conditions: { type: true, status: true, reason: true, message: true, lastTransitionTime: true } },
 });
 export type TolerantPod = ObjectOf<typeof TolerantPod>;
 
 export interface Deadline {
   /** Epoch milliseconds. */
   at: number;
-  taint: Taint;
+  taint: EvictingTaint;
   why: string;
   setting: string;
 }
 
 /** What the API server's admission gives a pod that has no toleration of its own. */
 const ADMISSION_SECONDS = 300;
+
+export const idOf = ({ key, value = "" }: Taint): string => `${key}=${value}`;
 
 export function isFailureTaint({ key }: Taint): boolean {
   return key === NOT_READY_TAINT || key === UNREACHABLE_TAINT;
@@ -40,6 +42,8 @@ export function isFailureTaint({ key }: Taint): boolean {
 export interface EvictingTaint extends Taint {
   /** Of a failure taint that took the other's place: when it did. */
   swappedAt?: string | undefined;
+  /** Milliseconds to add to its times, where the clock that wrote them was wrong or has since been stepped. */
+  correction?: number | undefined;
 }
 
 /** The NoExecute taints, less one for a failure that the node has since recovered from: that is about to be removed. */
@@ -56,7 +60,9 @@ export function evictingTaints({ spec, status }: TaintedNode): EvictingTaint[] {
 /** For how many milliseconds, and by which limit if any. */
 function toleranceOf({ spec }: TolerantPod, taint: Taint, podEvictionTimeout: number | undefined): [number, string?] {
   // The first that matches, not the most generous.
-  const toleration = spec?.tolerations?.find((it) => tolerates(it, taint));
+  const toleration = spec?.tolerations?.find((it) => tolerates(it, taint) !== false);
+  // An operator that we do not know may tolerate the taint.
+  if (toleration && !tolerates(toleration, taint)) return [Infinity];
   const { key, operator, effect, tolerationSeconds: seconds = Infinity } = toleration ?? {};
   const isAdmissions =
     key === taint.key && operator === "Exists" && effect === "NoExecute" && seconds === ADMISSION_SECONDS;
@@ -78,10 +84,10 @@ export function deadlineOf(
   for (const taint of taints) {
     const [tolerated, limit] = toleranceOf(pod, taint, podEvictionTimeout);
     // A taint with no time is about to be given one. A time that cannot be read is thousands of years away.
-    const added = Date.parse(taint.timeAdded ?? "");
+    const added = Date.parse(taint.timeAdded ?? "") + (taint.correction ?? 0);
     const start = Math.max(Number.isNaN(added) ? Infinity : added, arrival);
     let at = tolerated > 0 ? start + tolerated : 0;
-    const swapped = Date.parse(taint.swappedAt ?? "");
+    const swapped = Date.parse(taint.swappedAt ?? "") + (taint.correction ?? 0);
     if (!Number.isNaN(swapped) && tolerated > 0) {
       // Time spent under the other taint, and within that one's toleration, does not use this one's up.
       const other = { ...taint, key: taint.key === NOT_READY_TAINT ? UNREACHABLE_TAINT : NOT_READY_TAINT };

@@ -9,13 +9,22 @@ import {
   type Taint,
   Veto,
 } from "../../index.ts";
+import { KcmLease, Rivals, type Sign } from "../rivals/index.ts";
 import { blindSpells, NodeLease } from "./blind-spell.ts";
+import { dateTaints } from "./dates.ts";
 import { type Deadline, deadlineOf, evictingTaints, TaintedNode, TolerantPod } from "./deadline.ts";
-import { dateTaints, NodeTaints } from "./node-taints.ts";
+import { NodeTaints } from "./node-taints.ts";
 import type { TaintEvictionSettings } from "./settings.ts";
 import { NAME } from "./settings.ts";
 
 const REASON = "DeletionByTaintManager";
+const KCM_MESSAGE = "Taint manager: deleting due to NoExecute taint";
+
+/** The pod's condition is used and not the Event, which any tenant could write. */
+function evictionByKcm(pod: TolerantPod): Sign | undefined {
+  const condition = pod.status?.conditions?.find(({ reason, message }) => reason === REASON && message === KCM_MESSAGE);
+  return condition && { at: Date.parse(condition.lastTransitionTime ?? ""), what: `evicted pod ${keyOf(pod)}` };
+}
 
 /** Deletes each pod when its tolerance of its node's NoExecute taints runs out. */
 export function evictPods(manager: Manager, settings: TaintEvictionSettings): (next: TaintEvictionSettings) => void {
@@ -23,8 +32,9 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
   const { clock, metrics } = manager;
   const [nodes, pods] = [manager.watch(TaintedNode), manager.watch(TolerantPod)];
   const podsOn = pods.index(({ spec }) => spec?.nodeName);
-  const taints = new NodeTaints(nodes, pods, podsOn);
+  const taints = new NodeTaints(clock, nodes, pods, podsOn);
   const waitAfterBlindSpell = blindSpells(manager, nodes);
+  const rivals = new Rivals(manager, NAME, { responseTime: 5000 });
   const deletions = metrics.counter("taint_eviction_controller_pod_deletions_total", "Pods evicted.");
   const lateness = metrics.histogram(
     "taint_eviction_controller_pod_deletion_duration_seconds",
@@ -88,12 +98,14 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
       counting.add(uid);
       return { requeueAfter: wait };
     }
+    const turn = rivals.waitBeforeActing(uid);
+    if (turn > 0) return { requeueAfter: turn };
     return evict(pod, deadline, context).catch((error) =>
       error instanceof NotFoundError ? undefined : Promise.reject(error),
     );
   }
 
-  dateTaints(manager, `${NAME}/dates`);
+  dateTaints(manager, `${NAME}/dates`, rivals.job);
   pods.onDelete(({ metadata }) => counting.delete(metadata.uid));
   const hasNewTaints = changed(evictingTaints);
   const controller = manager
@@ -101,11 +113,18 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
       name: NAME,
       tunedBy: "taintEviction.queue",
       ...settings.queue,
-      when: (pod) => taints.on(pod).length > 0,
+      jobs: [rivals.job],
+      // The signs are noted here because a second handler would select every pod's fields again.
+      when(pod) {
+        const sign = evictionByKcm(pod);
+        if (sign) rivals.note(sign);
+        return taints.on(pod).length > 0;
+      },
     })
     .watches(TaintedNode, ({ metadata }) => podsOn.get(metadata.name), {
       when: (node, previous) => (previous ? hasNewTaints(node, previous) : evictingTaints(node).length > 0),
     })
+    .reads(KcmLease)
     .reads(NodeLease)
     .needs(TaintedNode, ["get"])
     .needs(TolerantPod, ["delete"])

@@ -1,22 +1,36 @@
-import { formatTime, type Index, type Manager, type Taint, type Watched } from "../../index.ts";
-import { type EvictingTaint, evictingTaints, isFailureTaint, TaintedNode, type TolerantPod } from "./deadline.ts";
-import { needsWhole } from "./settings.ts";
+import type { Clock, Index, Watched } from "../../index.ts";
+import {
+  type EvictingTaint,
+  evictingTaints,
+  idOf,
+  isFailureTaint,
+  type TaintedNode,
+  type TolerantPod,
+} from "./deadline.ts";
 
-type Remembered = EvictingTaint & { writtenAt: string | undefined };
+/** Two clocks that are this close count as agreeing. A timestamp has only whole seconds, and a watch lags a little. */
+const AGREEMENT = 5000;
 
-const idOf = ({ key, value = "" }: Taint): string => `${key}=${value}`;
-const isUndated = ({ effect, timeAdded }: Taint): boolean => effect === "NoExecute" && !timeAdded;
+interface Remembered extends EvictingTaint {
+  /** Its `timeAdded` on the node. */
+  writtenAt: string | undefined;
+  /** When its countdown began, in elapsed time, which no wrong or stepped clock can move. Undefined while it is undated. */
+  since: number | undefined;
+}
 
 /** The taints that evict, by node. Those of a deleted node stand for as long as it has pods, if its deletion was seen. */
 export class NodeTaints {
+  readonly #clock: Clock;
   readonly #byNode = new Map<string, Remembered[]>();
 
-  constructor(nodes: Watched<TaintedNode>, pods: Watched<TolerantPod>, podsOn: Index<TolerantPod>) {
+  constructor(clock: Clock, nodes: Watched<TaintedNode>, pods: Watched<TolerantPod>, podsOn: Index<TolerantPod>) {
+    this.#clock = clock;
     const forgetIfGone = (name: string): void => {
       if (this.#byNode.has(name) && !nodes.has(name) && pods.isLive && !podsOn.has(name)) this.#byNode.delete(name);
     };
-    nodes.onChange(({ type, object: node, isFinalStateUnknown }) => {
-      const taints = isFinalStateUnknown ? [] : this.of(node);
+    nodes.onChange(({ type, object: node, isReplay, isFinalStateUnknown }) => {
+      const isAsItHappens = !isReplay && nodes.isLive && clock.elapsed() - nodes.outageEndedAt > AGREEMENT;
+      const taints = isFinalStateUnknown ? [] : this.#remember(node, isAsItHappens);
       if (taints.length > 0) this.#byNode.set(node.metadata.name, taints);
       else this.#byNode.delete(node.metadata.name);
       if (type === "deleted") forgetIfGone(node.metadata.name);
@@ -24,55 +38,45 @@ export class NodeTaints {
     pods.onDelete(({ spec }) => forgetIfGone(spec?.nodeName ?? ""));
   }
 
-  /** Another lifecycle controller dates a swapped taint afresh. The countdown still runs from the first. */
-  of(node: TaintedNode): Remembered[] {
-    const before = this.#byNode.get(node.metadata.name)?.filter(isFailureTaint) ?? [];
-    return evictingTaints(node).map((taint) => {
-      const same = before.find(({ key }) => key === taint.key);
-      const first = same ? same.writtenAt === taint.timeAdded && same : before[0];
-      const isSwapped = isFailureTaint(taint) && first && (first.timeAdded ?? "") < (taint.timeAdded ?? "");
-      return {
-        ...taint,
-        writtenAt: taint.timeAdded,
-        ...(isSwapped && { timeAdded: first.timeAdded, swappedAt: taint.timeAdded }),
-      };
-    });
+  /** For a node that was read from the server. */
+  of(node: TaintedNode): EvictingTaint[] {
+    return this.#remember(node, true).map((taint) => this.#corrected(taint));
   }
 
   on({ spec }: TolerantPod): EvictingTaint[] {
-    return this.#byNode.get(spec?.nodeName ?? "") ?? [];
+    return this.#byNode.get(spec?.nodeName ?? "")?.map((taint) => this.#corrected(taint)) ?? [];
   }
-}
 
-/** `kubectl taint` writes no time. Writing one is what lets a countdown outlive this process. */
-export function dateTaints(manager: Manager, name: string): void {
-  const firstSeen = new Map<string, Map<string, string>>();
-  manager.watch(TaintedNode).onChange(({ type, object: { metadata, spec } }) => {
-    // Remembered, so that an owner who keeps writing the taint back without its time does not restart the count.
-    const known = firstSeen.get(metadata.uid);
-    const taints = type === "deleted" ? [] : (spec?.taints?.filter(({ effect }) => effect === "NoExecute") ?? []);
-    const times = taints.map(
-      (taint) =>
-        [idOf(taint), taint.timeAdded ?? known?.get(idOf(taint)) ?? formatTime(manager.clock.now() + 999)] as const,
-    );
-    if (times.length > 0) firstSeen.set(metadata.uid, new Map(times));
-    else firstSeen.delete(metadata.uid);
-  });
-  manager
-    .controller(TaintedNode, {
-      name,
-      needsWhole,
-      workers: 8,
-      maxBackoff: "10s",
-      when: ({ spec }) => !!spec?.taints?.some(isUndated),
-    })
-    .needs(TaintedNode, ["patch"])
-    .reconcile(async (node, { client }) => {
-      if (!node.spec?.taints?.some(isUndated)) return;
-      const times = firstSeen.get(node.metadata.uid);
-      const taints = node.spec.taints.map((taint) =>
-        isUndated(taint) ? { ...taint, timeAdded: times?.get(idOf(taint)) } : taint,
-      );
-      await client.patch(TaintedNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
+  #remember(node: TaintedNode, isAsItHappens: boolean): Remembered[] {
+    const known = this.#byNode.get(node.metadata.name) ?? [];
+    const failures = known.filter(isFailureTaint);
+    return evictingTaints(node).map((taint) => {
+      const writtenAt = taint.timeAdded;
+      const same = known.find((it) => idOf(it) === idOf(taint));
+      // Another lifecycle controller dates a swapped taint afresh. The countdown still runs from the first.
+      const first = same ? same.writtenAt === writtenAt && same : isFailureTaint(taint) && failures[0];
+      if (first && (first.timeAdded ?? "") < (writtenAt ?? "")) {
+        return { ...taint, writtenAt, timeAdded: first.timeAdded, swappedAt: writtenAt, since: first.since };
+      }
+      const continued = first && first.timeAdded === writtenAt ? first.since : undefined;
+      // A taint that was here before, undated, has been given the time at which it was first seen.
+      const isNew = isAsItHappens && !same && !first;
+      return { ...taint, writtenAt, since: continued ?? this.#startOf(taint, isNew) };
     });
+  }
+
+  /** A taint that has just appeared is new, whatever its writer's clock said, and none is from the future. */
+  #startOf({ timeAdded = "" }: EvictingTaint, isNew: boolean): number | undefined {
+    const age = this.#clock.now() - Date.parse(timeAdded);
+    if (Number.isNaN(age)) return undefined;
+    const isWrong = age < -AGREEMENT || (isNew && age > AGREEMENT);
+    return this.#clock.elapsed() - (isWrong ? 0 : age);
+  }
+
+  #corrected(taint: Remembered): EvictingTaint {
+    if (taint.since === undefined) return taint;
+    const began = this.#clock.now() - (this.#clock.elapsed() - taint.since);
+    const correction = began - Date.parse(taint.timeAdded ?? "");
+    return Math.abs(correction) > AGREEMENT ? { ...taint, correction } : taint;
+  }
 }

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { metric } from "../../../test/support/helpers.ts";
+import { metric, skewedClock } from "../../../test/support/helpers.ts";
 import { nodeScene } from "../../../test/support/node-scene.ts";
 import { Event, formatTime, NOT_READY_TAINT, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
-import { deadlineOf } from "./deadline.ts";
+import { deadlineOf, TaintedNode } from "./deadline.ts";
 
 const timeAt = (seconds) => formatTime(Date.parse("2030-01-01T00:00:00Z") + seconds * 1000);
 const notReady = (seconds) => ({
@@ -14,8 +14,8 @@ const notReady = (seconds) => ({
 const tolerate = (key, tolerationSeconds) => ({ key, operator: "Exists", effect: "NoExecute", tolerationSeconds });
 
 /** One node, with the eviction controller alone. */
-async function setUp(eviction) {
-  const scene = await nodeScene({ a: 1 }, { lifecycle: false, eviction });
+async function setUp(eviction, options) {
+  const scene = await nodeScene({ a: 1 }, { lifecycle: false, eviction, ...options });
   return {
     ...scene,
     taint: (...keys) =>
@@ -127,11 +127,10 @@ test("nor does an outage of the API server cost them their pods", async () => {
   await kubelets.addReadyPod("p", "a0");
   await silence("a", 1);
   await to(100);
-  cluster.inject("dropped-watch", { kind: Node, times: 1 });
-  const outage = cluster.inject("429", { kind: Node });
+  const outage = ["dropped-watch", "429"].map((name) => cluster.inject(name, { kind: Node }));
   await to(600);
-  outage.remove();
-  await cluster.until(() => operator.manager.problems().length === 0);
+  for (const fault of outage) fault.remove();
+  await cluster.until(() => operator.manager.watch(TaintedNode).isLive);
   await cluster.advance("9s").then(() => kubelets.start("a0"));
   await to(1000);
   expect(timesOf("evict")).toEqual([]);
@@ -191,4 +190,70 @@ test.for([
   const pod = { metadata: {}, spec: { tolerations: toleration && [toleration] } };
   const taint = { key: UNREACHABLE_TAINT, effect: "NoExecute", timeAdded: "1970-01-01T00:00:00Z" };
   expect(deadlineOf(pod, [taint], 20_000)?.at).toBe(seconds && seconds * 1000);
+});
+
+test.for([
+  ["Gt", "900", "1000", 60],
+  ["Gt", "1000", "900", 0],
+  ["Gt", "900", "900", 0],
+  ["Lt", "1000", "900", 60],
+  ["Lt", "-1", "-2", 60],
+  ["Gt", "9007199254740992", "9007199254740993", 60],
+  ["Gt", "1", "9223372036854775808", 0],
+  ["Gt", "1", "02", 0],
+  ["Gt", "1", "high", 0],
+  ["SemverGt", "1.0.0", "0.9.0", undefined],
+])("a toleration with %s %s, of a taint with the value %s, lasts %s s", ([operator, value, taintValue, seconds]) => {
+  const pod = { metadata: {}, spec: { tolerations: [{ ...tolerate("k", 60), operator, value }] } };
+  const taint = { key: "k", value: taintValue, effect: "NoExecute", timeAdded: "1970-01-01T00:00:00Z" };
+  expect(deadlineOf(pod, [taint], undefined)?.at).toBe(seconds && seconds * 1000);
+});
+
+test.for([
+  ["is 10 min ahead", 600_000, 0],
+  ["is 10 min behind", -600_000, 0],
+  ["steps forward by 10 min", -600_000, 600_000],
+  ["steps back by a day", 0, -86_400_000],
+])("a toleration of 300 s lasts 300 s, across a restart, when the manager's clock %s", async ([, offset, step]) => {
+  const { cluster, client, operator, pod, to, evicted, start } = await setUp();
+  await operator.stop();
+  const clock = skewedClock(cluster.clock, offset);
+  const skewed = await start({ clock });
+  await pod("p", tolerate("a", 300));
+  const taints = [{ key: "a", effect: "NoExecute" }];
+  await client.patch(Node, { name: "a0" }, { merge: { spec: { taints } } });
+  await to(100);
+  clock.offset += step;
+  await client.patch(Pod, { name: "p" }, { merge: { metadata: { labels: { any: "change" } } } });
+  await to(200);
+  skewed.crash({ restartAfter: "1s" });
+  await to(1000);
+  // The server gives its time in whole seconds.
+  expect(evicted()).toEqual([expect.stringMatching(/^p@(299|300|301)$/)]);
+});
+
+test.for([-600, 600])(
+  "a taint that appears now counts from now, though its writer's clock is off by %i s",
+  async (off) => {
+    const { client, pod, to, evicted } = await setUp();
+    await pod("p", tolerate("a", 300));
+    await to(1000);
+    const taints = [{ key: "a", effect: "NoExecute", timeAdded: timeAt(1000 + off) }];
+    await client.patch(Node, { name: "a0" }, { merge: { spec: { taints } } });
+    await to(3000);
+    expect(evicted()).toEqual(["p@1300"]);
+  },
+);
+
+test("a step of the API server's own clock does not shorten a countdown", async () => {
+  const { cluster, client, taint, pod, to, evicted } = await setUp();
+  await pod("p", tolerate("a", 300));
+  await taint("a");
+  await to(100);
+  const now = cluster.clock.now.bind(cluster.clock);
+  cluster.clock.now = () => now() + 3_600_000;
+  await cluster.restartApiServer();
+  await client.patch(Pod, { name: "p" }, { merge: { metadata: { labels: { any: "change" } } } });
+  await to(250);
+  expect(evicted()).toEqual([]);
 });

@@ -12,9 +12,15 @@ pod-garbage-collector-controller:
     rules:
       - { apiGroups: [ "" ], resources: [ pods ], verbs: [ list, watch ] }
 node-lifecycle-controller:
+  - namespace: default
+    rules:
+      - { apiGroups: [ "" ], resources: [ events ], verbs: [ list, watch ] }
   - namespace: kube-node-lease
     rules:
       - { apiGroups: [ coordination.k8s.io ], resources: [ leases ], verbs: [ get, list, watch ] }
+  - namespace: kube-system
+    rules:
+      - { apiGroups: [ coordination.k8s.io ], resources: [ leases ], resourceNames: [ kube-controller-manager ], verbs: [ list, watch ] }
   - scope: acts
     rules:
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
@@ -30,6 +36,9 @@ taint-eviction-controller:
   - namespace: kube-node-lease
     rules:
       - { apiGroups: [ coordination.k8s.io ], resources: [ leases ], verbs: [ list, watch ] }
+  - namespace: kube-system
+    rules:
+      - { apiGroups: [ coordination.k8s.io ], resources: [ leases ], resourceNames: [ kube-controller-manager ], verbs: [ list, watch ] }
   - scope: acts
     rules:
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
@@ -42,6 +51,9 @@ taint-eviction-controller:
     rules:
       - { apiGroups: [ "" ], resources: [ pods ], verbs: [ list, watch ] }
 node-ipam-controller:
+  - namespace: kube-system
+    rules:
+      - { apiGroups: [ coordination.k8s.io ], resources: [ leases ], resourceNames: [ kube-controller-manager ], verbs: [ list, watch ] }
   - scope: acts
     rules:
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }

@@ -22,7 +22,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} is not ready."
-          description: A watch is down, a right is missing or a reconcile is stuck. /readyz lists the causes.
+          description: A watch is down, a right is missing, a reconcile is stuck or a controller stands down. /readyz lists the causes.
+      - alert: TrimtabStandingDown
+        expr: trimtab_standing_down == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }} stands down, because another program does its job."
+          description: /readyz names that program. Turn one of the two off, and the other carries on.
       - alert: TrimtabReconcilesFailing
         expr: |
           sum by (job, controller) (rate(controller_runtime_reconcile_errors_total[5m]) and on (job, instance) trimtab_problems)

@@ -14,8 +14,10 @@ metadata:
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- $lease := list $name $shard.name | compact | join "-" }}
 {{- $election := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "verbs" (list "get" "update") "resourceNames" (list $lease)) $leases) }}
+{{- $claimed := list (printf "trimtab-claim.%s.%s" .Release.Namespace $lease) }}
+{{- $claim := list (merge (dict "verbs" (list "list" "create")) $leases) (merge (dict "verbs" (list "patch") "resourceNames" $claimed) $leases) }}
 {{- $secrets := list (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get")) }}
-{{- $grants := list (dict "rules" $election "in" (list .Release.Namespace)) (dict "rules" $secrets "in" .Values.rbac.secretNamespaces) }}
+{{- $grants := list (dict "rules" $election "in" (list .Release.Namespace)) (dict "rules" $claim "in" (list "kube-system")) (dict "rules" $secrets "in" .Values.rbac.secretNamespaces) }}
 
 {{- $declared := .Files.Get "generated/rights.yaml" | fromYaml }}
 {{- $places := dict "cluster" (list "") "watches" (ternary $only (list "") (eq (len $only) 1)) "acts" (default (list "") $only) }}

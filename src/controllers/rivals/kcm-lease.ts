@@ -1,0 +1,37 @@
+import { Lease, type ObjectOf } from "../../index.ts";
+import { AUTHORSHIP, lastEntryOf, timeOf } from "./managed-fields.ts";
+
+export const KCM = "kube-controller-manager";
+
+export const KcmLease = Lease.select({ metadata: AUTHORSHIP, spec: true }).where({
+  namespace: "kube-system",
+  fields: `metadata.name=${KCM}`,
+});
+export type KcmLease = ObjectOf<typeof KcmLease>;
+
+/** One process's time as kube-controller-manager's leader. Which controllers it runs cannot change within it. */
+export interface Term {
+  id: string;
+  /** When the Lease was acquired, cut to the second as the times in managedFields are. */
+  since: number;
+  expiresAt: number;
+  /** No process held the Lease before. */
+  isFirst: boolean;
+}
+
+/** Undefined if no one holds the Lease now. */
+export function termOf(lease: KcmLease | undefined, now: number): Term | undefined {
+  const { holderIdentity, acquireTime = "", leaseDurationSeconds = 0, leaseTransitions } = lease?.spec ?? {};
+  // The API server's stamp is used and not renewTime, which is by the holder's clock.
+  const expiresAt = timeOf(lastEntryOf(lease?.metadata.managedFields)) + (leaseDurationSeconds + 1) * 1000;
+  if (!holderIdentity || expiresAt <= now) return undefined;
+  const since = Math.floor((Date.parse(acquireTime) || 0) / 1000) * 1000;
+  return { id: `${holderIdentity} ${acquireTime}`, since, expiresAt, isFirst: !leaseTransitions };
+}
+
+/** A distribution that builds it into another program writes under that program's name, on the Lease as elsewhere. */
+export function isKcm(fieldManager: string | undefined, lease: KcmLease | undefined): boolean {
+  return (
+    fieldManager === KCM || (!!fieldManager && fieldManager === lastEntryOf(lease?.metadata.managedFields)?.manager)
+  );
+}
