@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
-import { ConnectionError, messageOf } from "../../api/errors.ts";
+import { ConnectionError, messageOf, TimeoutError } from "../../api/errors.ts";
 import type { Clock } from "../../time/clock.ts";
 import { Scope, type Signal } from "../../time/scope.ts";
 import type { Endpoint } from "../auth/cluster-access.ts";
@@ -18,27 +18,30 @@ export interface DialOptions {
   credential: Credential;
   /** For ALPN, best first. */
   protocols: string[];
+  /** What an error calls the server. Default: "the API server". */
+  peer?: string;
   clock: Clock;
   signal: Signal;
 }
 
 /** Opens a socket for requests to the server, through its proxy if it has one, and with TLS unless its URL is `http:`. */
 export async function dial(options: DialOptions): Promise<Socket> {
-  const { endpoint, credential, protocols, clock, signal } = options;
+  const { endpoint, credential, protocols, peer = "the API server", clock, signal } = options;
   const { server, proxy } = endpoint;
-  const scope = new Scope(signal).expireAfter(clock, CONNECT_TIMEOUT, () => new Error("no answer in 30s"));
+  const scope = new Scope(signal).expireAfter(clock, CONNECT_TIMEOUT, () => new TimeoutError("no answer in 30s"));
   try {
     const socket = proxy ? await openThrough(proxy, options, scope) : await openTcp(server, scope);
     socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE);
     if (server.protocol === "http:") return socket;
 
-    scope.expireAfter(clock, HANDSHAKE_TIMEOUT, () => new Error("no TLS handshake in 10s"));
+    scope.expireAfter(clock, HANDSHAKE_TIMEOUT, () => new TimeoutError("no TLS handshake in 10s"));
     const name = withoutBrackets(endpoint.tlsServerName ?? server.hostname);
     return await handshake(socket, { name, trust: endpoint, credential, protocols, signal: scope.toAbortSignal() });
   } catch (error) {
     const route = proxy ? ` through the proxy ${proxy.host}` : "";
-    const why = messageOf(scope.aborted ? scope.reason : error);
-    throw new ConnectionError(`cannot reach the API server at ${server.origin}${route}: ${why}`, { maybeSent: false });
+    const cause = scope.aborted ? scope.reason : error;
+    const message = `cannot reach ${peer} at ${server.origin}${route}: ${messageOf(cause)}`;
+    throw new ConnectionError(message, { maybeSent: false, cause });
   } finally {
     scope.dispose();
   }
