@@ -3,10 +3,11 @@ import {
   DescribeClusterVersionsCommand,
   DescribeUpdateCommand,
   EKSClient,
+  type EKSClientConfig,
   type Update,
   UpdateClusterConfigCommand,
 } from "@aws-sdk/client-eks";
-import { messageOf, TrimtabError } from "../api/errors.ts";
+import { ConnectionError, InputError, messageOf, TrimtabError } from "../api/errors.ts";
 import { valueAt } from "../api/objects.ts";
 import { exponential } from "../queue/limiters.ts";
 import type { Clock } from "../time/clock.ts";
@@ -23,6 +24,10 @@ const HINTS: [RegExp, string][] = [
     /^Could not load credentials/,
     ". Check the name in --profile or AWS_PROFILE, and that `aws sts get-caller-identity` works with it",
   ],
+  [
+    /self-signed certificate|unable to (get local issuer|verify the first) certificate/,
+    ". If a proxy of yours signs it, name a file with that authority in AWS_CA_BUNDLE",
+  ],
 ];
 
 export interface Cluster {
@@ -30,41 +35,47 @@ export interface Cluster {
   values: Values;
 }
 
-/** EKS said no, or could not be reached. */
+/** What the SDK adds to its errors. */
+interface SdkError {
+  name?: string;
+  code?: string;
+  $metadata?: { httpStatusCode?: number; clockSkewCorrected?: boolean; credentialsInvalidated?: boolean };
+}
+
+/** AWS said no, or could not be reached. */
 export class EksError extends TrimtabError {
   /** Undefined with no answer. */
   readonly status: number | undefined;
   /** The same request may well work later. */
   readonly isPassing: boolean;
+  /** The SDK has learnt AWS's time from the reply, or dropped expired credentials, so it will sign differently now. */
+  readonly needsNewSignature: boolean;
 
   constructor(attempt: string, cause: unknown) {
-    const { name, code, $metadata } = cause as {
-      name?: string;
-      code?: string;
-      $metadata?: { httpStatusCode?: number };
-    };
-    const status = $metadata?.httpStatusCode;
+    const { name, code, $metadata = {} } = ((cause instanceof ConnectionError && cause.cause) || cause) as SdkError;
+    const status = $metadata.httpStatusCode;
     const hint = HINTS.find(([pattern]) => pattern.test(messageOf(cause)))?.[1] ?? "";
     super(`cannot ${attempt}: ${messageOf(cause)}${status ? ` (${name}, HTTP ${status})` : hint}`, { cause });
     this.status = status;
     this.isPassing = status
       ? status === 429 || status >= 500
       : name === "TimeoutError" || /^(ECONN|EPIPE|ETIMEDOUT|EAI_AGAIN)/.test(code ?? "");
+    this.needsNewSignature = Boolean($metadata.clockSkewCorrected || $metadata.credentialsInvalidated);
   }
 }
 
-/** One cluster's part of the EKS API. Credentials and the endpoint are found as by any AWS SDK. */
+/** One cluster's part of the EKS API. */
 export class Eks {
   readonly name: string;
   readonly #client: EKSClient;
   readonly #clock: Clock;
 
-  constructor(name: string, access: { region: string | undefined; profile: string | undefined }, clock: Clock) {
+  constructor(name: string, access: EKSClientConfig, clock: Clock) {
     // The build pins the SDK, so what its later releases will need is no concern of our users.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
-    const requestHandler = { connectionTimeout: 10_000, requestTimeout: 30_000, throwOnRequestTimeout: true };
     this.name = name;
-    this.#client = new EKSClient({ ...JSON.parse(JSON.stringify(access)), requestHandler, maxAttempts: 1 });
+    // The SDK's own retries would wait by the system's clock, so `#call` makes them.
+    this.#client = new EKSClient({ ...access, maxAttempts: 1 });
     this.#clock = clock;
   }
 
@@ -115,13 +126,17 @@ export class Eks {
   }
 
   async #call<T>(attempt: string, send: () => Promise<T>): Promise<T> {
+    let wasSignedAgain = false;
     for (let tries = 1; ; tries++) {
       try {
         return await send();
       } catch (cause) {
+        if (cause instanceof InputError) throw cause;
         const error = new EksError(attempt, cause);
-        if (!error.isPassing || tries === MOST_TRIES) throw error;
-        await sleep(this.#clock, backoff(tries, attempt));
+        if (error.isPassing && tries < MOST_TRIES) await sleep(this.#clock, backoff(tries, attempt));
+        // Once only: while our clock is wrong, the SDK marks every refusal in this way.
+        else if (error.needsNewSignature && !wasSignedAgain) wasSignedAgain = true;
+        else throw error;
       }
     }
   }

@@ -122,15 +122,14 @@ export async function eksStandIn(start = {}) {
     return planned?.isReplyLost ? begin(body) && undefined : begin(body);
   }
 
-  const { port } = await listen(
-    createServer(async (request, response) => {
-      const { status = 200, type, body } = (await answer(request)) ?? {};
-      if (!body) return void response.destroy();
-      response
-        .writeHead(status, { "content-type": "application/json", ...(type && { "x-amzn-errortype": type }) })
-        .end(JSON.stringify(body));
-    }),
-  );
+  eks.handle = async (request, response) => {
+    const { status = 200, type, body } = (await answer(request)) ?? {};
+    if (!body) return void response.destroy();
+    response
+      .writeHead(status, { "content-type": "application/json", ...(type && { "x-amzn-errortype": type }) })
+      .end(JSON.stringify(body));
+  };
+  const { port } = await listen(createServer(eks.handle));
   eks.env = {
     AWS_ENDPOINT_URL: `http://127.0.0.1:${port}`,
     AWS_ENDPOINT_URL_EKS: `http://127.0.0.1:${port}`,

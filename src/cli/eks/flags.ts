@@ -5,6 +5,7 @@ import { setting } from "../../settings/declare.ts";
 import { SettingsError } from "../../settings/load.ts";
 import { text } from "../../settings/values.ts";
 import { systemClock } from "../../time/clock.ts";
+import { askForMfaCode } from "./questions.ts";
 
 export const fileFlag = {
   file: setting(text("a file's path"), { flag: "config-file", short: "f", help: "An eksctl ClusterConfig." }),
@@ -33,7 +34,14 @@ export async function withEks<T>(
   if (region && (flags.region ?? region) !== region) {
     throw new InputError(`--region is ${flags.region}, and the file's metadata.region is ${region}: give one`);
   }
-  const { Eks } = await import("../../eks/service.ts");
-  const eks = new Eks(name, { region: region ?? flags.region, profile: flags.profile }, systemClock);
+  const [{ Eks }, { awsAccess }] = await Promise.all([import("../../eks/service.ts"), import("../../eks/access.ts")]);
+  const access = await awsAccess({
+    region: region ?? flags.region,
+    profile: flags.profile,
+    askForMfaCode,
+    env: process.env,
+    clock: systemClock,
+  });
+  const eks = new Eks(name, access, systemClock);
   return work(eks).finally(() => eks.close());
 }

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { TrimtabError } from "../../api/errors.ts";
 import { apply } from "../../eks/apply.ts";
 import { check } from "../../eks/check.ts";
@@ -15,6 +14,7 @@ import { systemRandom } from "../../time/random.ts";
 import { asksForHelp } from "../command.ts";
 import { outputSetting, printResult, table } from "../output.ts";
 import { awsFlags, fileFlag, required, withEks } from "./flags.ts";
+import { isConfirmed } from "./questions.ts";
 
 const common = {
   ...fileFlag,
@@ -103,13 +103,4 @@ export async function applyPlan(args: string[]): Promise<void> {
     });
     printResult(given.output, { ...result, updateIds }, `Cluster ${eks.name} is now as the file has it.`);
   });
-}
-
-async function isConfirmed(): Promise<boolean> {
-  process.stderr.write("An update cannot be cancelled. Go on? [y/N] ");
-  const lines = createInterface({ input: process.stdin });
-  const { value = "" } = await lines[Symbol.asyncIterator]().next();
-  lines.close();
-  process.stdin.destroy();
-  return /^y(es)?$/i.test(value.trim());
 }
