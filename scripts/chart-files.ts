@@ -14,6 +14,7 @@ import { keyOfSetting, settingsIn } from "../src/settings/declare.ts";
 import { jsonSchemaOf } from "../src/settings/json-schema.ts";
 import { parseSettings } from "../src/settings/load.ts";
 import { dashboard } from "./dashboard.ts";
+import { asHelmGivesIt } from "./helm-types.ts";
 
 export const CHART = fileURLToPath(new URL("../deploy/helm/trimtab", import.meta.url));
 
@@ -98,8 +99,7 @@ function valuesSchema(): object {
     required,
   });
   const count = { type: "integer", minimum: 0 };
-  // Helm reads numbers as floats, and would spell a long one with an exponent.
-  const texts = { ...map, additionalProperties: text };
+  const texts = { ...map, additionalProperties: { type: ["string", "boolean"] } };
   const schema = only(
     {
       controllers: listOf({ enum: BUILT_IN.map(({ name }) => name) }),
@@ -117,17 +117,18 @@ function valuesSchema(): object {
       resources: map,
       podAnnotations: texts,
       nodeSelector: texts,
-      tolerations: listOf(map),
-      affinity: map,
-      priorityClassName: text,
-      hostNetwork: flag,
+      // These have no entry in values.yaml, so Helm keeps a null, which asks for the usual placement.
+      tolerations: { ...listOf(map), type: ["array", "null"] },
+      affinity: { type: ["object", "null"] },
+      priorityClassName: { type: ["string", "null"] },
+      hostNetwork: { type: ["boolean", "null"] },
       monitoring: only({ podMonitor: flag, alerts: flag, dashboard: flag, labels: texts }),
       // Helm adds this when the chart is a part of another.
       global: map,
     },
     ...NEVER_NULL,
   );
-  return { $schema: "http://json-schema.org/draft-07/schema#", ...schema };
+  return { $schema: "http://json-schema.org/draft-07/schema#", ...asHelmGivesIt(schema) };
 }
 
 /** By path within the chart. */

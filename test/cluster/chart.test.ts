@@ -1,12 +1,24 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
-import { ConfigMap, connect, Deployment, ForbiddenError, Lease, Namespace, Node, Pod, Secret } from "trimtab";
+import {
+  ConfigMap,
+  connect,
+  Deployment,
+  ForbiddenError,
+  Lease,
+  Namespace,
+  Node,
+  Pod,
+  Secret,
+  ServiceAccount,
+} from "trimtab";
 import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { parseAllDocuments } from "yaml";
+import { runSettings } from "../../src/cli/run-settings.ts";
 import { BUILT_IN } from "../../src/controllers/catalog.ts";
+import { loadSettings } from "../../src/settings/load.ts";
 import { freePorts } from "../../src/testing/daemon.ts";
-import { helm, signedInAs } from "../support/chart.ts";
+import { helm, objectsIn, signedInAs } from "../support/chart.ts";
 import { trimtab } from "../support/cli.ts";
 import { folderWith } from "../support/helpers.ts";
 import { addPod, namesOf } from "../support/objects.ts";
@@ -23,7 +35,6 @@ beforeAll(async () => {
 });
 afterAll(() => cluster?.stop());
 
-const objectsIn = (text) => parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
 const render = async (values) => objectsIn(await helm(cluster, ["template", "--namespace=ops", "trimtab"], values));
 
 /** A line for each thing that the roles allow. */
@@ -42,6 +53,7 @@ test.for([
   ...ALL.map((name) => [[name], WORKING]),
   [[POD_GC], null],
   [ALL, { ...WORKING, pool: { yurtAppDaemon: { enabled: true } } }],
+  [["pool-controller"], { pool: { yurtAppDaemon: { enabled: "true" } }, shard: { name: 0, namespaces: ["a"] } }],
   [["horizontal-pod-autoscaler-controller"], { shard: { name: "a", namespaces: ["a"] } }],
   [["horizontal-pod-autoscaler-controller", "pool-controller"], { shard: { name: "ab", namespaces: "a, b" } }],
   [["pool-controller"], { shard: { name: "rest", excludeNamespaces: ["a"], selector: "tier=gold" } }],
@@ -60,7 +72,14 @@ test.for([
   [{ controllers: [POD_GC], image: {} }, /set image.repository/],
   [{ controllers: [POD_GC], config: { podGC: { treshold: 1 } } }, /config\/podGC.*'treshold' not allowed/],
   [{ controllers: [POD_GC], config: { leaderElection: { enabled: false } } }, /'enabled' not allowed/],
-  [{ controllers: [POD_GC], image: { repository: "a", tag: 20270102 } }, /image\/tag.*want string/],
+  [{ controllers: ["nodeipam"] }, /controllers\/0.*must be one of/],
+  [{ controllers: [POD_GC], image: { repository: "a", tag: 1.1 } }, /image\/tag.*got number/],
+  [{ controllers: [POD_GC], image: { repository: "a", tag: 2 } }, /may have been written 2.0: quote it/],
+  [{ controllers: [POD_GC], podAnnotations: { id: 2 ** 60 } }, /podAnnotations\/id.*maximum/],
+  [{ controllers: [POD_GC], tolerations: [{ key: "a", value: 1.1 }] }, /the number 1.1 stands where text is wanted/],
+  [{ controllers: [POD_GC], config: { client: { qps: "fast" } } }, /client\/qps.*does not match/],
+  [{ controllers: [POD_GC], config: { shutdownTimeout: 30 } }, /shutdownTimeout.*maximum/],
+  [{ controllers: [POD_GC], config: { shard: { excludeNamespaces: [8] } } }, /excludeNamespaces\/0.*want string/],
   [{ controllers: [POD_GC], rbac: null }, /missing property 'rbac'/],
 ])("helm refuses %j", async ([values, message]) => {
   await expect(render(values)).rejects.toThrow(message);
@@ -74,6 +93,73 @@ test("only a setting that needs a restart replaces the pods", async () => {
   expect(await podsWith({}, ["pool-controller"])).not.toEqual(usual);
   expect(await podsWith({ dryRun: true })).not.toEqual(usual);
   expect(await podsWith({ podGC: { sweeps: [] } })).not.toEqual(usual);
+});
+
+test("a value means the same from --set, from --set-string, and when an upgrade reuses it", async () => {
+  const given = [
+    "image.tag=20270102",
+    "replicas=0",
+    "terminationGracePeriodSeconds=3000000",
+    "hostNetwork=false",
+    "rbac.create=false",
+    "monitoring.dashboard=true",
+    "monitoring.alerts=false",
+    "monitoring.labels.build=20270102",
+    "podAnnotations.scrape=true",
+    "serviceAccount.annotations.account=111122223333",
+    "nodeSelector.gpu=false",
+    "tolerations[0].key=a,tolerations[0].value=true,tolerations[0].effect=NoExecute,tolerations[0].tolerationSeconds=60",
+    ...["weight=5", "preference.matchExpressions[0].key=cores", "preference.matchExpressions[0].operator=Gt"]
+      .concat("preference.matchExpressions[0].values={8}")
+      .map((it) => `affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0].${it}`),
+    "config.dryRun=false",
+    "config.shutdownTimeout=0",
+    "config.nodeLifecycle.nodeEvictionRate=0.05",
+    "config.podGC.terminatedPodGCThreshold=20000000",
+  ];
+  const release = { namespace: "kube-public", name: "typed-trimtab" };
+  async function upgrade(...args) {
+    const notes = await helm(
+      cluster,
+      ["upgrade", "--install", "--no-hooks", "--skip-crds", "--namespace=kube-public", ...args, "typed"],
+      { controllers: [POD_GC] },
+    );
+    const file = folderWith({ config: (await client.get(ConfigMap, release)).data["config.yaml"] })("config");
+    return {
+      isDryRun: notes.includes("dry run"),
+      settings: await loadSettings(runSettings, [`--config=${file}`]),
+      deployment: (await client.get(Deployment, release)).spec,
+      account: (await client.get(ServiceAccount, release)).metadata.annotations.account,
+      dashboard: (await client.get(ConfigMap, { ...release, name: "typed-trimtab-dashboard" })).metadata.labels.build,
+      roles: (await client.request("/apis/rbac.authorization.k8s.io/v1/clusterroles")).items
+        .map(({ metadata }) => metadata.name)
+        .filter((name) => name.endsWith(release.name)),
+    };
+  }
+
+  const first = await upgrade(`--set=${given}`);
+  expect(first).toMatchObject({
+    isDryRun: false,
+    settings: {
+      shutdownTimeout: 0,
+      nodeLifecycle: { nodeEvictionRate: 0.05 },
+      podGC: { terminatedPodGCThreshold: 20_000_000 },
+    },
+    account: "111122223333",
+    dashboard: "20270102",
+    roles: [],
+  });
+  expect(first.deployment.template).toMatchObject({
+    metadata: { annotations: { scrape: "true" } },
+    spec: {
+      containers: [{ image: "example.com/trimtab:20270102" }],
+      terminationGracePeriodSeconds: 3_000_000,
+      nodeSelector: { gpu: "false" },
+      tolerations: [{ value: "true", tolerationSeconds: 60 }],
+    },
+  });
+  expect(await upgrade("--reuse-values")).toEqual(first);
+  expect(await upgrade(`--set-string=${given}`)).toEqual(first);
 });
 
 test("the monitoring objects carry the rules and the dashboard whole", async () => {

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
+import { parseAllDocuments } from "yaml";
 import { CHART } from "../../scripts/chart-files.ts";
 import { chosenControllers, runSettings } from "../../src/cli/run-settings.ts";
 import { loadSettings } from "../../src/settings/load.ts";
@@ -21,6 +22,8 @@ export async function helm(cluster, args, values = {}) {
   running.child.stdin.end(JSON.stringify({ image: { repository: "example.com/trimtab" }, ...values }));
   return (await running).stdout;
 }
+
+export const objectsIn = (text) => parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
 
 /** A kubeconfig that has only the account's token. */
 export async function signedInAs(cluster, account) {

@@ -34,11 +34,14 @@ resources:
 
 podAnnotations: {}
 nodeSelector: {}
-tolerations: []
-affinity: {}
-priorityClassName: ""
-# For node-ipam-controller, where the pod network cannot start until nodes have their CIDRs.
-hostNetwork: false
+
+# These four follow from the controllers unless you set them. A node controller gets a critical priority, prefers the
+# control plane's nodes, and tolerates those and nodes that are not ready. One that hands out pod addresses also uses
+# the host's network. The empty values shown here turn that off.
+# priorityClassName: ""
+# tolerations: []
+# affinity: {}
+# hostNetwork: false
 
 monitoring:
   # These two need the Prometheus Operator. The rules cover every release, so turn them on in one.

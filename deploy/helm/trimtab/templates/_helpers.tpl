@@ -28,23 +28,14 @@ labels:
 {{ merge (dict "controllers" .Values.controllers) (default dict .Values.config) | toYaml }}
 {{- end }}
 
-{{- define "trimtab.placement" -}}
-enableServiceLinks: false
-hostNetwork: {{ .Values.hostNetwork }}
-priorityClassName: {{ .Values.priorityClassName | quote }}
-imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
-nodeSelector: {{ toJson .Values.nodeSelector }}
-tolerations: {{ toJson .Values.tolerations }}
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  seccompProfile: { type: RuntimeDefault }
-{{- end }}
-
 {{- define "trimtab.container" -}}
+{{- $repository := required "set image.repository to an image built from the Dockerfile" .Values.image.repository }}
+{{- $tag := .Values.image.tag }}
+{{- if and (kindIs "float64" $tag) (lt $tag 100.0) }}
+{{- fail (printf "image.tag is the number %v, which may have been written %v.0: quote it, or use --set-string" $tag $tag) }}
+{{- end -}}
 name: trimtab
-image: {{ printf "%s:%s" (required "set image.repository to an image built from the Dockerfile" .Values.image.repository) (default .Chart.AppVersion .Values.image.tag) | quote }}
+image: {{ printf "%v:%s" $repository (include "trimtab.text" $tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 resources: {{ toJson .Values.resources }}
 terminationMessagePolicy: FallbackToLogsOnError
@@ -57,13 +48,37 @@ volumeMounts:
   - { name: config, mountPath: /etc/trimtab, readOnly: true }
 {{- end }}
 
-{{/* The value at a dotted key of the config, as JSON. Takes the root and the key. */}}
+{{/* A string, boolean or whole number as text. Printed directly, a long number would get an exponent. */}}
+{{- define "trimtab.text" -}}
+{{- if kindIs "float64" . }}
+{{- if ne (floor .) . }}{{ fail (printf "the number %v stands where text is wanted: quote it" .) }}{{ end }}
+{{- int64 . }}
+{{- else if not (kindIs "invalid" .) }}
+{{- . }}
+{{- end }}
+{{- end }}
+
+{{/* A map of labels or annotations as JSON, with each value as text. */}}
+{{- define "trimtab.texts" -}}
+{{- $texts := dict }}
+{{- range $key, $value := . }}
+{{- $_ := set $texts $key (include "trimtab.text" $value) }}
+{{- end }}
+{{- toJson $texts }}
+{{- end }}
+
+{{/* The value at a dotted key of the config, as JSON less its quotes, so that true and "true" are one. Takes the root and the key. */}}
 {{- define "trimtab.setting" -}}
 {{- $at := (index . 0).Values.config }}
 {{- range splitList "." (index . 1) }}
 {{- $at = index (default dict $at) . }}
 {{- end }}
-{{- toJson $at }}
+{{- toJson $at | replace "\"" "" }}
+{{- end }}
+
+{{/* "true" if the config turns this key on, and otherwise empty. Takes the root and the key. */}}
+{{- define "trimtab.isOn" -}}
+{{ if eq (include "trimtab.setting" .) "true" }}true{{ end }}
 {{- end }}
 
 {{/* Changes when a setting does that a running manager cannot take. */}}

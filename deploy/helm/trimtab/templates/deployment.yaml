@@ -1,15 +1,16 @@
+{{- $placement := include "trimtab.chosenPlacement" . | fromJson -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "trimtab.metadata" . | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ int64 .Values.replicas }}
   selector:
     matchLabels:
       {{- include "trimtab.selector" . | nindent 6 }}
   strategy:
     # A pod that cannot start never replaces one that works. On the host's network, two cannot share a node.
-    rollingUpdate: { maxSurge: 1, maxUnavailable: {{ if .Values.hostNetwork }}1{{ else }}0{{ end }} }
+    rollingUpdate: { maxSurge: 1, maxUnavailable: {{ if $placement.hostNetwork }}1{{ else }}0{{ end }} }
   template:
     metadata:
       labels:
@@ -17,13 +18,13 @@ spec:
       annotations:
         trimtab.dev/restart-checksum: {{ include "trimtab.restartChecksum" . | quote }}
         {{- range $key, $value := .Values.podAnnotations }}
-        {{ $key | quote }}: {{ $value | quote }}
+        {{ $key | quote }}: {{ include "trimtab.text" $value | quote }}
         {{- end }}
     spec:
       serviceAccountName: {{ include "trimtab.name" . }}
-      terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
+      terminationGracePeriodSeconds: {{ int64 .Values.terminationGracePeriodSeconds }}
       {{- include "trimtab.placement" . | nindent 6 }}
-      affinity: {{ toJson .Values.affinity }}
+      affinity: {{ toJson $placement.affinity }}
       # The standby must outlive the leader's node, and its zone.
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}

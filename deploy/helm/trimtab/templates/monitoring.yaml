@@ -1,11 +1,11 @@
 {{- define "trimtab.monitoringMetadata" -}}
 {{ include "trimtab.metadata" . }}
   {{- range $key, $value := .Values.monitoring.labels }}
-  {{ $key | quote }}: {{ $value | quote }}
+  {{ $key | quote }}: {{ include "trimtab.text" $value | quote }}
   {{- end }}
 {{- end }}
 
-{{- if .Values.monitoring.podMonitor }}
+{{- if eq (toString .Values.monitoring.podMonitor) "true" }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -20,7 +20,7 @@ spec:
     - { port: status, honorLabels: true }
 {{- end }}
 
-{{- if .Values.monitoring.alerts }}
+{{- if eq (toString .Values.monitoring.alerts) "true" }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -30,7 +30,7 @@ spec:
   {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
 {{- end }}
 
-{{- if .Values.monitoring.dashboard }}
+{{- if eq (toString .Values.monitoring.dashboard) "true" }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -38,7 +38,7 @@ metadata:
   name: {{ include "trimtab.name" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (dict "grafana_dashboard" "1") .Values.monitoring.labels (include "trimtab.labels" . | fromYaml) | toYaml | nindent 4 }}
+    {{- merge (dict "grafana_dashboard" "1") (include "trimtab.texts" .Values.monitoring.labels | fromJson) (include "trimtab.labels" . | fromYaml) | toYaml | nindent 4 }}
 data:
   trimtab.json: {{ .Files.Get "generated/dashboard.json" | quote }}
 {{- end }}

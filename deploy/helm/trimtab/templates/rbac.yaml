@@ -2,9 +2,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "trimtab.metadata" . | nindent 2 }}
-  annotations: {{ toJson .Values.serviceAccount.annotations }}
+  annotations: {{ include "trimtab.texts" .Values.serviceAccount.annotations }}
 
-{{- if .Values.rbac.create }}
+{{- if eq (toString .Values.rbac.create) "true" }}
 {{- $name := include "trimtab.name" . }}
 {{- $shard := default dict (.Values.config).shard }}
 {{- $only := default list $shard.namespaces }}
@@ -12,7 +12,7 @@ metadata:
 
 {{- /* Each grant is rules and the namespaces that get them, where "" is the cluster. */}}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
-{{- $lease := list $name $shard.name | compact | join "-" }}
+{{- $lease := list $name (include "trimtab.text" $shard.name) | compact | join "-" }}
 {{- $election := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "verbs" (list "get" "update") "resourceNames" (list $lease)) $leases) }}
 {{- $claimed := list (printf "trimtab-claim.%s.%s" .Release.Namespace $lease) }}
 {{- $claim := list (merge (dict "verbs" (list "list" "create")) $leases) (merge (dict "verbs" (list "patch") "resourceNames" $claimed) $leases) }}
@@ -23,7 +23,7 @@ metadata:
 {{- $places := dict "cluster" (list "") "watches" (ternary $only (list "") (eq (len $only) 1)) "acts" (default (list "") $only) }}
 {{- range .Values.controllers }}
 {{- range get $declared . }}
-{{- if or (not .when) (eq (include "trimtab.setting" (list $ .when)) "true") }}
+{{- if or (not .when) (include "trimtab.isOn" (list $ .when)) }}
 {{- $grants = append $grants (dict "rules" .rules "in" (get $places (toString .scope) | default (list .namespace))) }}
 {{- end }}
 {{- end }}
