@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { CONTROL_PLANE_PACKAGES, findBinary, requireBinary } from "../../src/testing/binaries.ts";
+import { debianMirror, unpackFromDebian } from "./debian.ts";
 
 const NEEDED = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "helm", "prometheus"];
 const PACKAGES = [...CONTROL_PLANE_PACKAGES, "kubernetes-helm", "prometheus"];
@@ -19,6 +20,25 @@ export function folderOfNode(major: number): string {
   const prefix = `${CACHE}/node-${major}`;
   if (!existsSync(`${prefix}/bin/node`)) installFromCondaForge([`nodejs=${major}`], prefix);
   return `${prefix}/bin`;
+}
+
+/** The folder that has this version's API server, controller manager and scheduler, installed likewise. */
+export function folderOfKubernetes(version: string): string {
+  const prefix = `${CACHE}/kubernetes-${version}`;
+  if (!existsSync(`${prefix}/bin/kube-apiserver`)) installFromCondaForge([`kubernetes-server=${version}`], prefix);
+  return `${prefix}/bin`;
+}
+
+/** The folder of an etcd on which the API server streams lists. conda-forge's is too old, so this one is Debian 13's. */
+export function folderOfStreamingEtcd(): string {
+  if (process.env.STREAMING_ETCD) return process.env.STREAMING_ETCD;
+  const prefix = `${CACHE}/etcd-trixie`;
+  if (!existsSync(`${prefix}/usr/bin/etcd`)) {
+    const mirror = debianMirror();
+    if (!mirror) throw new Error("this is not Debian: set STREAMING_ETCD to a folder that has etcd 3.5.13 or later");
+    unpackFromDebian(mirror, "trixie", "etcd-server", prefix);
+  }
+  return `${prefix}/usr/bin`;
 }
 
 /** Uses the binaries that are there. Otherwise installs them under .cache, or fails saying how to get them. */
