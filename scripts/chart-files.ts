@@ -46,7 +46,7 @@ const WIDEST = {
 };
 
 /** Helm drops a key that is left empty, default and all. */
-const NEVER_NULL = ["image", "replicas", "terminationGracePeriodSeconds", "serviceAccount", "rbac", "monitoring"];
+const NEVER_NULL = ["image", "replicas", "serviceAccount", "rbac", "monitoring"];
 
 /** The settings, off by default, that call for more rights. */
 const SWITCHES: Record<string, { key: string; on: object }> = {

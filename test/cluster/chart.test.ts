@@ -95,6 +95,17 @@ test("only a setting that needs a restart replaces the pods", async () => {
   expect(await podsWith({ podGC: { sweeps: [] } })).not.toEqual(usual);
 });
 
+test.for([
+  [undefined, runSettings.parse({ controllers: [POD_GC] }).shutdownTimeout / 1000 + 15],
+  [0, 15],
+  ["1.5m200ms", 106],
+])("with a shutdownTimeout of %j, a pod has %d s to stop in", async ([shutdownTimeout, seconds]) => {
+  const objects = await render({ controllers: [POD_GC], config: { shutdownTimeout } });
+  expect(objects.find(({ kind }) => kind === "Deployment").spec.template.spec.terminationGracePeriodSeconds).toBe(
+    seconds,
+  );
+});
+
 test("a value means the same from --set, from --set-string, and when an upgrade reuses it", async () => {
   const given = [
     "image.tag=20270102",

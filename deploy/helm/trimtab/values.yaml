@@ -15,8 +15,8 @@ image:
 # One leads, and the others stand by with current caches.
 replicas: 2
 
-# Keep it past config.shutdownTimeout, so that the Lease is handed over.
-terminationGracePeriodSeconds: 45
+# Default: 15 s past config.shutdownTimeout, so that the Lease is handed over.
+# terminationGracePeriodSeconds: 45
 
 serviceAccount:
   annotations: {}

@@ -81,6 +81,17 @@ volumeMounts:
 {{ if eq (include "trimtab.setting" .) "true" }}true{{ end }}
 {{- end }}
 
+{{/* Seconds for a pod to stop in: the manager's wait for work under way, and 15 more to hand the Lease over. */}}
+{{- define "trimtab.usualGrace" -}}
+{{- $timeout := include "trimtab.text" (.Values.config).shutdownTimeout | default "30s" }}
+{{- $units := dict "ns" 1e-9 "us" 1e-6 "ms" 1e-3 "s" 1 "m" 60 "h" 3600 "d" 86400 }}
+{{- $seconds := 15 }}
+{{- range regexFindAll "[0-9.]+[a-z]+" $timeout -1 }}
+{{- $seconds = mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .)) | addf $seconds }}
+{{- end }}
+{{- ceil $seconds | int64 }}
+{{- end }}
+
 {{/* Changes when a setting does that a running manager cannot take. */}}
 {{- define "trimtab.restartChecksum" -}}
 {{- $given := dict }}

@@ -22,7 +22,7 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ include "trimtab.name" . }}
-      terminationGracePeriodSeconds: {{ int64 .Values.terminationGracePeriodSeconds }}
+      terminationGracePeriodSeconds: {{ include "trimtab.text" .Values.terminationGracePeriodSeconds | default (include "trimtab.usualGrace" .) }}
       {{- include "trimtab.placement" . | nindent 6 }}
       affinity: {{ toJson $placement.affinity }}
       # The standby must outlive the leader's node, and its zone.
