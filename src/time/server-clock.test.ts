@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { skewedClock } from "../../test/support/helpers.ts";
+import { skewedClock } from "../../test/support/skewed-clock.ts";
 import { connect } from "../client/connect.ts";
 import { bodyOf } from "../client/transport.ts";
 import { ServerClock } from "./server-clock.ts";

@@ -16,8 +16,10 @@ export class ServerClock implements Clock {
   }
 
   now(): number {
-    const elapsed = this.#local.elapsed();
-    return Math.floor(Math.min(Math.max(this.#local.now(), elapsed + this.#least), elapsed + this.#most));
+    const [local, elapsed] = [this.#local.now(), this.#local.elapsed()];
+    const earliest = Math.floor(elapsed + this.#least);
+    // A local clock that is wrong gives way to the earliest bound, so that nothing is taken for older than it is.
+    return local >= earliest && local <= elapsed + this.#most ? local : earliest;
   }
 
   elapsed(): number {

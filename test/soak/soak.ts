@@ -1,6 +1,8 @@
 import type { Manager } from "trimtab";
 import { type Operator, startCluster, type TestCluster } from "trimtab/testing";
+import { kcmStandIn } from "../support/kcm-stand-in.ts";
 import { metricsApi, serveInSandbox } from "../support/metrics-api.ts";
+import { skewedClock } from "../support/skewed-clock.ts";
 import { Auditor, CONTROLLERS } from "./auditor.ts";
 import { Database } from "./database.ts";
 import { Dice } from "./dice.ts";
@@ -10,7 +12,7 @@ import { type Pace, REAL_PACE, VIRTUAL_PACE } from "./pace.ts";
 import { ELECTION, LOAD_PER_POD, setScene } from "./scene.ts";
 import { Script } from "./script.ts";
 import type { Tally } from "./tally.ts";
-import { FAULTS, KILLS, RESTART, Weather } from "./weather.ts";
+import { FAULTS, KILLS, RESTART, RIVAL, Weather } from "./weather.ts";
 
 const STAND_INS = ["garbage-collector", "scheduler", "deployment", "replicaset", "statefulset"] as const;
 /** Rounds go on until each fault has struck and each controller has worked, but for no more than this many. */
@@ -79,11 +81,16 @@ async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Pro
     addEveryController(manager, pace, db);
   };
   const leaderElection = { ...ELECTION, ...(isLongLived ? LASTING_LEASE : pace.election) };
+  const clocks = Array.from({ length: isLongLived ? 1 : 2 }, () => skewedClock(clock, 0));
   const replicas: Operator[] = [];
-  while (replicas.length < (isLongLived ? 1 : 2))
-    replicas.push(await cluster.run(setup, { leaderElection, checkRights: real, enforceRights: true }));
+  for (const clock of clocks) {
+    replicas.push(await cluster.run(setup, { leaderElection, clock, checkRights: real, enforceRights: true }));
+  }
+  // Each of KCM's restarts takes half a minute to judge, which only virtual time can afford.
+  const kcm = real ? undefined : await kcmStandIn(cluster);
 
-  const faults = FAULTS.filter((name) => !(isLongLived && KILLS.includes(name)) && !(isBrief && name === RESTART));
+  const spared = [...(isLongLived ? KILLS : []), ...(isBrief ? [RESTART] : []), ...(kcm ? [] : [RIVAL])];
+  const faults = FAULTS.filter((name) => !spared.includes(name));
   const untried = (): string[] => [
     ...weather.struck.lacks(faults).map((name) => `${name} never struck`),
     ...auditor.work.lacks(Object.keys(CONTROLLERS)).map((name) => `${name} did no work`),
@@ -94,6 +101,8 @@ async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Pro
     const steps = dice.shuffle([
       ...script.nextRound(),
       ...(isBrief && round > 0 ? [] : [() => weather.holdUp(script.secondThoughts())]),
+      () => weather.stepClocks(clocks),
+      ...(kcm ? [() => weather.rivalComesAndGoes(kcm)] : []),
       ...(kills && !isLongLived ? weather.killsOf(replicas) : []),
       ...(!isBrief && round % restartEvery === 0 ? [restart] : []),
     ]);

@@ -1,7 +1,9 @@
 import { Node, Pod } from "trimtab";
 import type { Backup, FaultName, FaultOptions, Operator, TestCluster } from "trimtab/testing";
+import type { kcmStandIn } from "../support/kcm-stand-in.ts";
 import type { Dice } from "./dice.ts";
 import type { Pace } from "./pace.ts";
+import { ANCHOR } from "./scene.ts";
 import type { Step } from "./script.ts";
 import { Tally } from "./tally.ts";
 
@@ -9,7 +11,9 @@ const INJECTED = ["429", "500", "lost-reply", "dropped-watch", "expired-watch", 
 export const RESTART = "API server restart";
 const RESTORE = "etcd restore";
 export const KILLS = ["leader kill", "crash"];
-export const FAULTS = [...INJECTED, RESTART, RESTORE, ...KILLS];
+const CLOCK_STEP = "clock step";
+export const RIVAL = "rival";
+export const FAULTS = [...INJECTED, RESTART, RESTORE, CLOCK_STEP, RIVAL, ...KILLS];
 
 type Fault = ReturnType<TestCluster["inject"]>;
 
@@ -91,6 +95,21 @@ export class Weather {
     for (const fault of refusals) fault.remove();
     await this.#cluster.advance(staleness);
     delay.remove();
+  }
+
+  /** Sets each manager's clock wrong, by up to an hour either way. */
+  async stepClocks(clocks: { offset: number }[]): Promise<void> {
+    for (const clock of clocks) clock.offset = this.#dice.below(7_200_000) - 3_600_000;
+    this.struck.add(CLOCK_STEP);
+  }
+
+  /** KCM starts with its node lifecycle controller on, and is restarted with it off. */
+  async rivalComesAndGoes(kcm: Awaited<ReturnType<typeof kcmStandIn>>): Promise<void> {
+    await kcm.start();
+    await kcm.event("node-controller", "RegisteredNode", { kind: "Node", name: ANCHOR });
+    await this.#cluster.advance(1000 + this.#dice.below(this.#pace.nodeGrace));
+    await kcm.start();
+    this.struck.add(RIVAL);
   }
 
   /** One kill between writes, and one at a write. */

@@ -83,14 +83,3 @@ export async function warningsOf(client, name) {
     .filter((it) => it.type === "Warning" && it.involvedObject.name === name)
     .map((it) => `${it.reason}: ${it.message}`);
 }
-
-/** A machine's clock that is wrong by `offset` milliseconds, which a test may change. */
-export function skewedClock(clock, offset) {
-  const skewed = {
-    offset,
-    now: () => clock.now() + skewed.offset,
-    elapsed: () => clock.elapsed(),
-    after: (delay, action) => clock.after(delay, action),
-  };
-  return skewed;
-}

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { metric, skewedClock } from "../../../test/support/helpers.ts";
+import { metric } from "../../../test/support/helpers.ts";
 import { nodeScene } from "../../../test/support/node-scene.ts";
+import { skewedClock } from "../../../test/support/skewed-clock.ts";
 import { Event, formatTime, NOT_READY_TAINT, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
 import { deadlineOf, TaintedNode } from "./deadline.ts";
 
@@ -229,7 +230,7 @@ test.for([
   skewed.crash({ restartAfter: "1s" });
   await to(1000);
   // The server gives its time in whole seconds.
-  expect(evicted()).toEqual([expect.stringMatching(/^p@(299|300|301)$/)]);
+  expect(evicted()).toEqual([expect.stringMatching(/^p@30[01]$/)]);
 });
 
 test.for([-600, 600])(
