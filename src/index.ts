@@ -56,7 +56,7 @@ export { createManager, type Manager } from "./runtime/manager.ts";
 export type { ObjectContext, StatusUpdate } from "./runtime/object-context.ts";
 export type { ManagerOptions } from "./runtime/options.ts";
 export { changed, generationChanged, type Predicate } from "./runtime/predicates.ts";
-export { followSettings } from "./runtime/reload.ts";
+export { type FollowOptions, followSettings } from "./runtime/reload.ts";
 export type { Decision } from "./runtime/reporter.ts";
 export type { Runnable } from "./runtime/runnables.ts";
 export type { ManagerStatus } from "./runtime/snapshot.ts";

@@ -9,6 +9,8 @@ export interface Assembled {
   manager: Manager;
   /** Takes new values of the settings declared live. */
   configure(next: RunSettings): void;
+  /** Has each controller whose settings would change log what it would then delete. */
+  preview(next: RunSettings, signal: AbortSignal): Promise<void>;
 }
 
 export async function assemble(settings: RunSettings, overrides: Partial<ManagerOptions>): Promise<Assembled> {
@@ -33,13 +35,19 @@ export async function assemble(settings: RunSettings, overrides: Partial<Manager
     all.sandbox && forDemo ? forDemo(all[key]) : all[key];
   const running = chosen.map((it) => ({ builtIn: it, configure: it.addTo(manager, sectionOf(it, settings)) }));
   let current = settings;
+  const changedBy = (next: RunSettings): typeof running =>
+    running.filter(({ builtIn }) => next[builtIn.key] !== current[builtIn.key]);
   return {
     manager,
     configure(next) {
       manager.configure({ qps: next.client.qps, burst: next.client.burst });
-      for (const { builtIn, configure } of running)
-        if (next[builtIn.key] !== current[builtIn.key]) configure(sectionOf(builtIn, next));
+      for (const { builtIn, configure } of changedBy(next)) configure(sectionOf(builtIn, next));
       current = next;
+    },
+    async preview(next, signal) {
+      await Promise.all(
+        changedBy(next).map(({ builtIn, configure }) => configure.preview?.(sectionOf(builtIn, next), signal)),
+      );
     },
   };
 }

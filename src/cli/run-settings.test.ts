@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { openSettings } from "trimtab";
 import { expect, test } from "vitest";
 import { folderWith } from "../../test/support/helpers.ts";
-import { changesFrom } from "../settings/changes.ts";
+import { changesFrom, keysOf } from "../settings/changes.ts";
 import { runSettings } from "./run-settings.ts";
 
 const limit = { terminatedPodGCThreshold: 1 };
@@ -18,5 +18,6 @@ test.each([
   writeFileSync(file, JSON.stringify({ controllers: ["podgc"] }));
   const loaded = await openSettings(runSettings, [`--config=${file}`]);
   writeFileSync(file, JSON.stringify({ controllers: ["podgc"], ...next }));
-  expect(changesFrom(loaded.values, await loaded.reload()).applied).toEqual(applied);
+  const { harmless, destructive } = changesFrom(loaded.values, await loaded.reload());
+  expect(keysOf([...harmless, ...destructive])).toEqual(applied);
 });

@@ -146,10 +146,9 @@ const shape = {
 
 const whole = { ...shape, ...Object.fromEntries(BUILT_IN.map(({ key, settings }) => [key, settings])) } as typeof shape;
 
-function conflictsIn(
-  settings: { [Key in keyof typeof shape]: SettingsOf<(typeof shape)[Key]> } & Record<string, unknown>,
-  needsControllers: boolean,
-): Conflict[] {
+export type RunSettings = { [Key in keyof typeof shape]: SettingsOf<(typeof shape)[Key]> } & Record<string, unknown>;
+
+function conflictsIn(settings: RunSettings, needsControllers: boolean): Conflict[] {
   const { controllers, sandbox } = settings;
   if (sandbox && (settings.client.kubeconfig ?? settings.client.context) !== undefined) {
     return [{ key: "sandbox", message: "the sandbox is its own cluster, so it takes no kubeconfig or context" }];
@@ -165,9 +164,23 @@ function conflictsIn(
     .map((message) => ({ key: "controllers", message }));
 }
 
+/** Settings that can run, and are hardly meant for a real cluster. The sandbox gives an idle controller work of its own. */
+export function mistakesIn(settings: RunSettings): Conflict[] {
+  const chosen = settings.sandbox ? [] : chosenControllers(settings);
+  return BUILT_IN.flatMap((controller) => {
+    const { key: sectionKey, name, whyIdle, hazards } = controller;
+    const idle = chosen.includes(controller) ? whyIdle?.(settings[sectionKey]) : undefined;
+    return [
+      ...(idle ? [{ key: idle.key, message: `${name} would do nothing: ${idle.message}` }] : []),
+      ...(hazards?.(settings[sectionKey]) ?? []),
+    ].map(({ key, message }) => ({ key: [sectionKey, key].flat(), message }));
+  });
+}
+
 export const runSettings = section(whole, (settings) => conflictsIn(settings, true));
 
 /** A file alone may leave the controllers to a flag. */
 export const fileSettings = section(whole, (settings) => conflictsIn(settings, false));
 
-export type RunSettings = SettingsOf<typeof runSettings> & Record<string, unknown>;
+/** What `config check` takes. */
+export const checkedSettings = section(whole, (settings) => [...conflictsIn(settings, false), ...mistakesIn(settings)]);

@@ -8,7 +8,7 @@ import { flagHelp, type LoadedSettings, openSettings } from "../settings/load.ts
 import { asksForHelp, USUAL_STATUS_ADDRESS } from "./command.ts";
 import { printDecisions } from "./dry-run.ts";
 import { assemble } from "./run-manager.ts";
-import { type RunSettings, runSettings } from "./run-settings.ts";
+import { mistakesIn, type RunSettings, runSettings } from "./run-settings.ts";
 
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) {
@@ -26,8 +26,18 @@ async function managerFor(
   overrides: Partial<ManagerOptions> = {},
 ): Promise<Manager> {
   const { statusAddress = await usualStatusAddress(), publicStatus, dryRun, output } = loaded.values;
-  const { manager, configure } = await assemble(loaded.values, { statusAddress, publicStatus, ...overrides });
-  followSettings(manager, loaded, configure);
+  const { manager, configure, preview } = await assemble(loaded.values, { statusAddress, publicStatus, ...overrides });
+  // Only `config check` refuses these: a stored file must still start, and a test's kubelets may be fast.
+  const warnOfMistakes = (settings: RunSettings): void => {
+    for (const { key, message } of mistakesIn(settings)) manager.log.warn({ setting: [key].flat().join(".") }, message);
+  };
+  warnOfMistakes(loaded.values);
+  followSettings(manager, loaded, configure, {
+    preview(next, signal) {
+      warnOfMistakes(next);
+      return preview(next, signal);
+    },
+  });
   serveCharts(manager);
   if (dryRun) printDecisions(manager, output);
   return manager;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TrimtabError } from "../api/errors.ts";
-import type { ManagerStatus } from "../runtime/snapshot.ts";
+import type { ConfigStatus, ManagerStatus } from "../runtime/snapshot.ts";
 import { section, setting } from "../settings/declare.ts";
 import { describeFlags } from "../settings/flags.ts";
 import { readFlags } from "../settings/load.ts";
@@ -37,7 +37,7 @@ export async function main(args: string[]): Promise<void> {
   const samples = [await sample(origin)];
   while (samples.length < SAMPLES) samples.push(await sleep(window / (SAMPLES - 1)).then(() => sample(origin)));
   const diagnosis = diagnose(samples);
-  printResult(output, diagnosis, describe(diagnosis));
+  printResult(output, diagnosis, describe(diagnosis, (samples.at(-1) as ManagerStatus).at));
 }
 
 async function sample(origin: string): Promise<ManagerStatus> {
@@ -56,7 +56,7 @@ async function sample(origin: string): Promise<ManagerStatus> {
   }
 }
 
-function describe({ name, isLeading, problems, client, controllers, watches, config }: Diagnosis): string {
+function describe({ name, isLeading, problems, client, controllers, watches, config }: Diagnosis, at: number): string {
   const rate = (perSecond: number): string => perSecond.toFixed(perSecond > 0 && perSecond < 10 ? 1 : 0);
   const queues = controllers.map((it) => [
     it.name,
@@ -78,6 +78,7 @@ function describe({ name, isLeading, problems, client, controllers, watches, con
     ...controllers.flatMap(({ name, advice }) => (advice ? `${name}: ${advice}` : [])),
     ...problems.map((problem) => `Not ready: ${problem}`),
     ...(config?.fault ? [`The config file is refused, and the last good one stays: ${config.fault}`] : []),
+    ...(config?.waiting ? [describeWaiting(config.waiting, at)] : []),
     ...(config?.needRestart.length ? [`Changed, and waiting for a restart: ${config.needRestart.join(", ")}`] : []),
   ];
   const cap = client.qps > 0 ? `capped at ${client.qps} a second for each controller` : "with no cap";
@@ -87,4 +88,9 @@ function describe({ name, isLeading, problems, client, controllers, watches, con
     table([["CACHE", "OBJECTS", "QUIET FOR", "BREAKS", "STATE"], ...caches]),
     table(notes.map((note) => [note])) || "Nothing is held back.",
   ].join("\n\n");
+}
+
+function describeWaiting({ settings, until }: NonNullable<ConfigStatus["waiting"]>, at: number): string {
+  const left = formatDuration(Math.max(0, Math.ceil((until - at) / 1000)) * 1000);
+  return `Changed to delete or evict more, and in effect in ${left} if the file stays the same: ${settings.join(", ")}`;
 }

@@ -1,4 +1,12 @@
-import { type CustomKind, type Manager, parseSettings, type Span, type ValueType } from "../index.ts";
+import {
+  type Conflict,
+  type CustomKind,
+  type FollowOptions,
+  type Manager,
+  parseSettings,
+  type Span,
+  type ValueType,
+} from "../index.ts";
 
 /** What our custom resources have in common. A controller waits for its own, so that it cannot stop the others. */
 export const OUR_API = {
@@ -16,6 +24,15 @@ export interface Declaration<Settings = unknown> {
   settings: ValueType<Settings>;
   /** What it tells the runtime, so that `config check` can refuse a shard without loading it. */
   needsWhole?(settings: Settings): Span | undefined;
+  /** Why it would do nothing with these settings, if so. */
+  whyIdle?(settings: Settings): Conflict | undefined;
+  /** The values that suit a test or a rehearsal, and would harm a real cluster. */
+  hazards?(settings: Settings): Conflict[];
+}
+
+/** Takes new values of the settings declared live. */
+export interface Configure<Settings> extends FollowOptions<Settings> {
+  (settings: Settings): void;
 }
 
 /** What it does. */
@@ -26,8 +43,7 @@ export interface BuiltIn<Settings = unknown> {
   forDemo?(settings: Settings): Settings;
   /** The default for its Lease when it runs with no other controller: a name, or false for no election. */
   electionAlone?(settings: Settings): string | false;
-  /** Gives a function that takes new values of the settings declared live. */
-  addTo(manager: Manager, settings: Settings): (settings: Settings) => void;
+  addTo(manager: Manager, settings: Settings): Configure<Settings>;
 }
 
 /** A function that adds the controller to a manager of your own. It takes the keys of its section of the config file. */

@@ -1,9 +1,9 @@
-import { realpath, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import { InputError, messageOf } from "../api/errors.ts";
-import { changesFrom } from "../settings/changes.ts";
-import { cutOf } from "../settings/cut-short.ts";
+import { errorFields } from "../api/log.ts";
+import { changesFrom, keysOf, withChanges } from "../settings/changes.ts";
 import { keyOfSetting } from "../settings/declare.ts";
-import type { LoadedSettings } from "../settings/load.ts";
+import type { Entry, LoadedSettings } from "../settings/load.ts";
 import type { Timer } from "../time/clock.ts";
 import { formatDuration } from "../time/duration.ts";
 import type { Manager } from "./manager.ts";
@@ -11,35 +11,67 @@ import type { ConfigStatus } from "./snapshot.ts";
 
 /** Polling sees through a swapped symlink and a network mount, where the kernel's notices do not. */
 const POLL_PERIOD = 250;
-/** How long a file that has lost its last setting must stay so, to count as meant. */
-const BENEFIT_OF_DOUBT = 30_000;
+/** How long a file must stay the same before a change that deletes more counts as meant. */
+const STILL_FOR = 30_000;
+/** Characters of a new value that are logged. */
+const LONGEST_VALUE = 200;
+
+export interface FollowOptions<T> {
+  /**
+   * Called when a change that deletes more begins to wait, to log what `settings` would delete. The change is not
+   * applied before this ends. The signal aborts when the wait is over: the change was applied, or the file changed again.
+   */
+  preview?(settings: T, signal: AbortSignal): Promise<void> | void;
+}
 
 /**
  * Reads the config file again when it changes, and on SIGHUP, until the manager stops. `apply` gets the settings with
- * the new values of those declared `live`. A file with any fault changes nothing.
+ * the new values of those declared `live`. A change that a setting declares with `deletesMore` is logged first, and
+ * applied once the file has stayed the same for 30 s. A file with any fault changes nothing.
+ *
+ * @example
+ * const loaded = await openSettings(declaration, process.argv.slice(2));
+ * followSettings(manager, loaded, (settings) => controller.configure(settings.queue));
  */
-export function followSettings<T>(manager: Manager, loaded: LoadedSettings<T>, apply: (settings: T) => void): void {
+export function followSettings<T>(
+  manager: Manager,
+  loaded: LoadedSettings<T>,
+  apply: (settings: T) => void,
+  { preview }: FollowOptions<T> = {},
+): void {
   const fromFlags = loaded.entries.flatMap(({ info, flag }) => (flag ? [[keyOfSetting(info), flag]] : []));
   manager.config = { file: loaded.file, fromFlags: Object.fromEntries(fromFlags), needRestart: [] };
-  if (loaded.file !== undefined) new Follower(manager, manager.config, loaded, apply).start();
+  if (loaded.file !== undefined) new Follower(manager, manager.config, loaded, { apply, preview }).start();
+}
+
+interface Listener<T> {
+  apply(settings: T): void;
+  preview: FollowOptions<T>["preview"];
+}
+
+/** Changes that delete more, while they wait for the file to stay the same. */
+interface Waiting {
+  entries: Entry[];
+  until: number;
+  isPreviewed: boolean;
+  end: AbortController;
 }
 
 class Follower<T> {
   readonly #manager: Manager;
   readonly #status: ConfigStatus;
-  readonly #apply: (settings: T) => void;
+  readonly #listener: Listener<T>;
   readonly #count: (result: "success" | "failure") => void;
   #good: LoadedSettings<T>;
   #values: T;
-  /** Where its path led when it was last read. */
-  #target: string | undefined;
-  /** The file as it last looked, and when it is to be read. */
-  #seen = { signature: "", since: 0, readAt: Infinity };
+  #waiting: Waiting | undefined;
+  /** The file as it last looked. */
+  #seen = { signature: "", isRead: false };
   #isForced = false;
   #timer: Timer | undefined;
   #hasStopped = false;
 
-  constructor(manager: Manager, status: ConfigStatus, loaded: LoadedSettings<T>, apply: (settings: T) => void) {
+  constructor(manager: Manager, status: ConfigStatus, loaded: LoadedSettings<T>, listener: Listener<T>) {
     const { metrics } = manager;
     const reloads = metrics.counter("trimtab_config_reloads_total", "Reads of a changed config file.", ["result"]);
     metrics.gauge("trimtab_config_last_reload_successful", "0 while the config file is refused.", [], () => [
@@ -51,7 +83,7 @@ class Follower<T> {
     for (const result of ["success", "failure"]) reloads.inc({ result }, 0);
     this.#manager = manager;
     this.#status = status;
-    this.#apply = apply;
+    this.#listener = listener;
     this.#count = (result) => reloads.inc({ result });
     this.#good = loaded;
     this.#values = loaded.values;
@@ -64,6 +96,7 @@ class Follower<T> {
     const stop = (): void => {
       this.#hasStopped = true;
       this.#timer?.cancel();
+      this.#endWait();
       process.off("SIGHUP", force);
     };
     process.on("SIGHUP", force);
@@ -71,69 +104,101 @@ class Follower<T> {
     void this.#poll();
   }
 
-  /** A file is read once it has looked the same twice, so that a write under way is left to finish. */
   async #poll(): Promise<void> {
-    const { clock } = this.#manager;
-    const found = await stat(this.#status.file as string).catch(() => undefined);
-    const signature = String([found?.ino, found?.size, found?.mtimeMs, found?.ctimeMs]);
-    const now = clock.elapsed();
-    const target = await realpath(this.#status.file as string).catch(() => undefined);
-    this.#target ??= target;
-    if (signature !== this.#seen.signature) this.#seen = { signature, since: now, readAt: now };
-    else if (this.#isForced || now >= this.#seen.readAt) await this.#read(target);
-    if (!this.#hasStopped) this.#timer = clock.after(POLL_PERIOD, () => void this.#poll());
-  }
-
-  async #read(target: string | undefined): Promise<void> {
-    const { log } = this.#manager;
+    const { clock, log } = this.#manager;
     const { file } = this.#status;
-    const wasForced = this.#isForced;
-    // A symlink is swapped to a file that is whole. A new inode proves nothing: editors create a file and then fill it.
-    const wasSwapped = target !== this.#target;
-    this.#isForced = false;
-    this.#target = target ?? this.#target;
-    this.#seen.readAt = Infinity;
     try {
-      const next = await this.#good.reload();
-      if (next.source.text === this.#good.source.text && !wasForced && !this.#status.fault) return;
-      if (next.source.value === undefined && this.#good.source.value !== undefined) {
-        throw new InputError(`${file} is empty. To go back to every default, write {}`);
-      }
-      if (!wasForced && !wasSwapped) this.#doubt(next);
-      if (!this.#hasStopped) this.#accept(next);
+      await this.#look();
     } catch (error) {
+      this.#endWait();
       this.#status.fault = messageOf(error);
       this.#count("failure");
       log.error({ file, error: this.#status.fault }, "the config file was not reloaded, and the last good one stays");
     }
+    if (!this.#hasStopped) this.#timer = clock.after(POLL_PERIOD, () => void this.#poll());
   }
 
-  #doubt(next: LoadedSettings<T>): void {
-    const cut = cutOf(this.#good.source, next.source);
-    const trustedAt = this.#seen.since + BENEFIT_OF_DOUBT;
-    const { file } = this.#status;
-    if (cut === "mid-line")
-      throw new InputError(`${file} may be half written. If it is whole, end it with a newline, or send SIGHUP`);
-    if (!cut || this.#manager.clock.elapsed() >= trustedAt) return;
-    this.#seen.readAt = trustedAt;
-    throw new InputError(
-      `${file} has lost its last setting, and may be half written. It is used if it stays so for ${formatDuration(BENEFIT_OF_DOUBT)}, or on SIGHUP`,
-    );
+  /** A file is read once it has looked the same twice, so that a write under way is left to finish. */
+  async #look(): Promise<void> {
+    const found = await stat(this.#status.file as string).catch(() => undefined);
+    const signature = String([found?.ino, found?.size, found?.mtimeMs, found?.ctimeMs]);
+    const waiting = this.#waiting;
+    if (signature !== this.#seen.signature) this.#seen = { signature, isRead: false };
+    else if (this.#isForced || !this.#seen.isRead) await this.#read();
+    else if (waiting?.isPreviewed && this.#manager.clock.elapsed() >= waiting.until) this.#release(waiting);
+  }
+
+  async #read(): Promise<void> {
+    const wasForced = this.#isForced;
+    this.#isForced = false;
+    this.#seen.isRead = true;
+    const next = await this.#good.reload();
+    const isSame = next.source.text === this.#good.source.text && !this.#status.fault;
+    // The same text neither restarts a wait nor, on SIGHUP, ends it: reloaders send that signal after any write.
+    if (this.#hasStopped || (isSame && (this.#waiting || !wasForced))) return;
+    if (next.source.value === undefined && this.#good.source.value !== undefined) {
+      throw new InputError(`${next.file} is empty. To go back to every default, write {}`);
+    }
+    this.#accept(next);
   }
 
   #accept(next: LoadedSettings<T>): void {
     const { log } = this.#manager;
-    const { values, applied, needRestart } = changesFrom(this.#values, next);
+    const { harmless, destructive, needRestart } = changesFrom(this.#values, next);
     const overridden = next.entries.filter(
       ({ flag, inFile }, at) => flag && JSON.stringify(inFile) !== JSON.stringify(this.#good.entries[at]?.inFile),
     );
-    if (applied.length > 0) this.#apply(values);
-    [this.#good, this.#values] = [next, values];
-    Object.assign(this.#status, { fault: undefined, needRestart });
+    this.#apply(harmless);
+    this.#endWait();
+    this.#good = next;
+    Object.assign(this.#status, { fault: undefined, needRestart: keysOf(needRestart) });
     this.#count("success");
-    log.info({ file: next.file, changed: applied }, "the config file was reloaded");
-    if (needRestart.length > 0) log.warn({ settings: needRestart }, "these changes take effect only after a restart");
+    log.info({ file: next.file, changed: keysOf(harmless) }, "the config file was reloaded");
+    if (needRestart.length > 0)
+      log.warn({ settings: keysOf(needRestart) }, "these changes take effect only after a restart");
     for (const { info, flag } of overridden)
       log.warn({ setting: keyOfSetting(info), flag }, "this change has no effect, since a flag wins over the file");
+    if (destructive.length > 0) void this.#beginWait(destructive);
   }
+
+  #apply(entries: Entry[]): void {
+    if (entries.length === 0) return;
+    const values = withChanges(this.#values, entries);
+    this.#listener.apply(values);
+    this.#values = values;
+  }
+
+  async #beginWait(entries: Entry[]): Promise<void> {
+    const { clock, log } = this.#manager;
+    const waiting = { entries, until: clock.elapsed() + STILL_FOR, isPreviewed: false, end: new AbortController() };
+    this.#waiting = waiting;
+    this.#status.waiting = { settings: keysOf(entries), until: waiting.until };
+    log.warn(
+      { file: this.#status.file, settings: Object.fromEntries(entries.map(keyAndValue)) },
+      `these changes can delete or evict more, so they wait until the file has stayed the same for ${formatDuration(STILL_FOR)}`,
+    );
+    try {
+      await this.#listener.preview?.(withChanges(this.#values, entries), waiting.end.signal);
+    } catch (error) {
+      if (!waiting.end.signal.aborted) log.error(errorFields(error), "the preview of the waiting changes failed");
+    }
+    waiting.isPreviewed = true;
+  }
+
+  #release({ entries }: Waiting): void {
+    this.#apply(entries);
+    this.#endWait();
+    this.#manager.log.info({ file: this.#status.file, changed: keysOf(entries) }, "the waiting changes took effect");
+  }
+
+  #endWait(): void {
+    this.#waiting?.end.abort();
+    this.#waiting = undefined;
+    this.#status.waiting = undefined;
+  }
+}
+
+function keyAndValue({ info, given = info.default }: Entry): [string, string] {
+  const text = typeof given === "string" ? given : (JSON.stringify(given) ?? "unset");
+  return [keyOfSetting(info), text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}...` : text];
 }

@@ -34,6 +34,8 @@ export interface ConfigStatus {
   /** The flag that sets each key, where one does. */
   fromFlags: Record<string, string>;
   needRestart: string[];
+  /** The changed keys that let more be deleted, and when they take effect, on the clock of the status's `at`. */
+  waiting?: { settings: string[]; until: number } | undefined;
   /** Why the file is refused. */
   fault?: string | undefined;
 }

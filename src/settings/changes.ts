@@ -1,31 +1,46 @@
 import { isDeepStrictEqual } from "node:util";
 import { valueAt } from "../api/objects.ts";
 import { keyOfSetting, type SettingInfo } from "./declare.ts";
-import type { LoadedSettings } from "./load.ts";
+import type { Entry, LoadedSettings } from "./load.ts";
 
-export interface Changes<T> {
-  /** The values to run with: the new ones of live settings, and the others as they were. */
-  values: T;
-  /** Keys. */
-  applied: string[];
-  needRestart: string[];
+export interface Changes {
+  /** The live changes that can take effect at once. */
+  harmless: Entry[];
+  /** The live changes that let more be deleted. */
+  destructive: Entry[];
+  needRestart: Entry[];
 }
 
 /** What comes of reading the settings again, for a program that runs with `current`. */
-export function changesFrom<T>(current: T, next: LoadedSettings<T>): Changes<T> {
+export function changesFrom<T>(current: T, next: LoadedSettings<T>): Changes {
   const differing = next.entries.filter(({ info, value }) => !isDeepStrictEqual(valueAt(current, info.path), value));
   const fixed = differing.filter(({ info }) => !info.live);
   // A new limit may be safe only with the dry run, or the other key of its section, that came with it.
   const isHeld = ({ path }: SettingInfo): boolean =>
     fixed.some(({ info }) => info.governsAll || info.path[0] === path[0]);
   const live = differing.filter(({ info }) => !isHeld(info));
-  const keysOf = (entries: { info: SettingInfo }[]): string[] => entries.map(({ info }) => keyOfSetting(info));
+  const destructive = live.filter((entry) => deletesMore(entry, valueAt(current, entry.info.path)));
   return {
-    values: live.reduce((values, { info, value }) => withValueAt(values, info.path, value) as T, current),
-    applied: keysOf(live),
-    needRestart: keysOf(differing.filter(({ info }) => isHeld(info))),
+    harmless: live.filter((entry) => !destructive.includes(entry)),
+    destructive,
+    needRestart: differing.filter(({ info }) => isHeld(info)),
   };
 }
+
+function deletesMore({ info: { deletesMore: when }, value: next }: Entry, current: unknown): boolean {
+  if (when === undefined) return false;
+  if (typeof when === "function") return when(next, current);
+  // Only the setting's author knows what it means to be unset, so that counts as the worse case.
+  if (typeof next !== "number" || typeof current !== "number") return true;
+  return when === "whenLower" ? next < current : next > current;
+}
+
+/** A copy with the entries' values. A section that none of them is in stays the same object. */
+export function withChanges<T>(values: T, entries: Entry[]): T {
+  return entries.reduce((changed, { info, value }) => withValueAt(changed, info.path, value) as T, values);
+}
+
+export const keysOf = (entries: Entry[]): string[] => entries.map(({ info }) => keyOfSetting(info));
 
 function withValueAt(root: unknown, [step, ...rest]: readonly string[], value: unknown): unknown {
   return step === undefined ? value : { ...(root as object), [step]: withValueAt(valueAt(root, [step]), rest, value) };

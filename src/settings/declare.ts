@@ -3,7 +3,10 @@ import { isRecord } from "../api/objects.ts";
 import { nearest } from "./suggest.ts";
 import type { ValueType } from "./values.ts";
 
-export interface SettingOptions {
+/** Which new values of a setting let more be deleted: the lower ones, the higher ones, or those that a function picks. */
+export type DeletesMore<T> = "whenLower" | "whenHigher" | ((next: T, current: T) => boolean);
+
+export interface SettingOptions<T = unknown> {
   help: string;
   /** Without the dashes. A setting with no flag can be set only in the file. Settings can share one flag. */
   flag?: string | undefined;
@@ -13,6 +16,14 @@ export interface SettingOptions {
   short?: string;
   /** It can change while the program runs: see `followSettings`. */
   live?: boolean;
+  /**
+   * The live changes that let more be deleted or evicted. `followSettings` logs such a change, and applies it only
+   * once the file has stayed the same for 30 s, since half of a YAML file is often valid.
+   *
+   * @example
+   * setting(values.duration(), { default: "7d", live: true, deletesMore: "whenLower", help: "How long a backup is kept." })
+   */
+  deletesMore?: DeletesMore<T>;
   /** It needs a restart, and every other setting depends on it: while it differs, no change is taken live. */
   governsAll?: boolean;
 }
@@ -33,9 +44,9 @@ export type SettingsOf<Declaration extends ValueType<unknown>> = z.output<Declar
 const declared = new WeakMap<object, SettingInfo[]>();
 
 /** Declares a setting once: its key, flag, validation and help all come from this. */
-export function setting<T>(type: ValueType<T>, options: SettingOptions & { default: unknown }): ValueType<T>;
-export function setting<T>(type: ValueType<T>, options: SettingOptions): ValueType<T | undefined>;
-export function setting<T>(type: ValueType<T>, options: SettingOptions & { default?: unknown }): ValueType<unknown> {
+export function setting<T>(type: ValueType<T>, options: SettingOptions<T> & { default: unknown }): ValueType<T>;
+export function setting<T>(type: ValueType<T>, options: SettingOptions<T | undefined>): ValueType<T | undefined>;
+export function setting(type: ValueType<unknown>, options: SettingOptions & { default?: unknown }): ValueType<unknown> {
   const schema = options.default === undefined ? type.optional() : type.prefault(options.default);
   declared.set(schema, [{ default: undefined, ...options, type, path: [] }]);
   return schema;
@@ -48,9 +59,9 @@ export function required<T>(type: ValueType<T>, help: string): ValueType<T> {
   return schema;
 }
 
-/** A fault that involves several settings of a section. It is reported at `key`. */
+/** A fault that involves several settings of a section. It is reported at `key`, which for an inner section is a path. */
 export interface Conflict {
-  key: string;
+  key: string | string[];
   message: string;
 }
 
@@ -61,8 +72,8 @@ export function section<S extends Shape>(
 ): ValueType<ValuesOf<S>> {
   const keys = Object.keys(shape);
   const schema = z.unknown().transform((input, context) => {
-    const fault = (key: PropertyKey, message: string, params?: object): void =>
-      context.addIssue({ code: "custom", path: [key], message, params: { complete: true, ...params } });
+    const fault = (key: Conflict["key"], message: string, params?: object): void =>
+      context.addIssue({ code: "custom", path: [key].flat(), message, params: { complete: true, ...params } });
     if (!isRecord(input)) {
       context.addIssue({ code: "custom", message: `a map with the keys ${keys.join(", ")}`, input });
       return z.NEVER;

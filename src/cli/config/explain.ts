@@ -32,11 +32,12 @@ export async function main([wanted, ...rest]: string[]): Promise<void> {
   printResult(output, found, found.map(describe).join("\n\n"));
 }
 
-function describe({ key, flags, help, allowed, default: usual, live, inKcm }: Reference): string {
+function describe({ key, flags, help, allowed, default: usual, live, mayWait, inKcm }: Reference): string {
   const facts = table([
     ["Allowed", allowed],
     ["Default", usual ?? "none"],
     ...(flags.length > 0 ? [["Flag", `${flags.join(", ")}${inKcm ? ", as in kube-controller-manager" : ""}`]] : []),
+    ...(mayWait ? [["To delete more", "the file must first stay the same for 30 s"]] : []),
     ["A change", live ? "takes effect while it runs" : "needs a restart"],
   ]);
   return `${key}\n${`${help}\n${facts}`.replace(/^/gm, "  ")}`;

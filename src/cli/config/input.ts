@@ -6,10 +6,10 @@ import { formatDuration } from "../../time/duration.ts";
 import { fileSettings, type RunSettings } from "../run-settings.ts";
 
 /** Reads `[FILE] [FLAGS]`, where the flags are those of `trimtab run`. */
-export function openGiven(args: string[]): Promise<LoadedSettings<RunSettings>> {
+export function openGiven(args: string[], declaration = fileSettings): Promise<LoadedSettings<RunSettings>> {
   const { value: output, rest } = takeFlag(args, ["-o", "--output"], oneOf(["text", "json"]));
   const flags = rest.map((arg, at) => (at === 0 && !arg.startsWith("-") ? `--config=${arg}` : arg));
-  return openSettings(fileSettings, output ? [...flags, `--output=${output}`] : flags);
+  return openSettings(declaration, output ? [...flags, `--output=${output}`] : flags);
 }
 
 /** Takes a command's own flag out from among flags of other kinds. */

@@ -12,14 +12,21 @@ export interface Reference {
   allowed: string;
   default: string | undefined;
   live: boolean;
+  /** Some live changes of it delete or evict more, and so wait. */
+  mayWait: boolean;
   inKcm: boolean;
 }
 
 export function references(settings: SettingInfo[] = settingsIn(fileSettings)): Reference[] {
   return settings.flatMap((info) => {
-    const { flag, alias, help, type, path, live = false } = info;
+    const { flag, alias, help, type, path, live = false, deletesMore } = info;
     const { items } = (type.meta()?.shape ?? {}) as Shape;
-    const fields = (items ? settingsIn(items) : []).map((it) => ({ ...it, live, path: [...path, "N", ...it.path] }));
+    const fields = (items ? settingsIn(items) : []).map((it) => ({
+      ...it,
+      live,
+      ...(deletesMore && { deletesMore }),
+      path: [...path, "N", ...it.path],
+    }));
     const flags = [flag, alias].flatMap((it) => (it ? `--${it}` : []));
     const inKcm = SHARED_FLAGS.includes(flag ?? "");
     return [
@@ -30,6 +37,7 @@ export function references(settings: SettingInfo[] = settingsIn(fileSettings)): 
         allowed: type.description ?? "",
         default: formatDefault(info),
         live,
+        mayWait: deletesMore !== undefined,
         inKcm,
       },
       ...references(fields),

@@ -1,4 +1,4 @@
-import { queueSettings, type SettingsOf, type Span, section, setting, values } from "../../declaring.ts";
+import { type Conflict, queueSettings, type SettingsOf, type Span, section, setting, values } from "../../declaring.ts";
 import type { Declaration } from "../built-in.ts";
 
 export const NAME = "pod-garbage-collector-controller";
@@ -42,7 +42,10 @@ const rule = section(
       default: true,
       help: "Spare each owner's newest failed pod from these limits.",
     }),
-    keep: setting(boolean, { default: false, help: "Set no limit, and shield these pods from later rules." }),
+    keep: setting(boolean, {
+      default: false,
+      help: "Set no limit, and shield these pods from later rules and from the sweeps.",
+    }),
   },
   ({ keep, maxAge, keepPerOwner, maxPerNamespace }) => {
     const hasLimit = [maxAge, keepPerOwner, maxPerNamespace].some((limit) => limit !== undefined);
@@ -61,6 +64,7 @@ export const podGCSettings = section({
     flag: "terminated-pod-gc-threshold",
     default: 12_500,
     live: true,
+    deletesMore: (next, current) => next > 0 && (next < current || current <= 0),
     help: "Finished pods that the cluster may hold. 0 or less turns the terminated sweep off.",
   }),
   deleteFirstReasons: setting(list(word), {
@@ -79,17 +83,25 @@ export const podGCSettings = section({
       minAge: setting(duration(), {
         default: "1m",
         live: true,
+        deletesMore: "whenLower",
         help: "No rule deletes a pod sooner than this after it finished.",
       }),
       rules: setting(list(rule, { max: 1000 }), {
         default: [],
         live: true,
+        // Even to remove a rule hands its pods to later ones. The pods that new rules spare are spared during the wait.
+        deletesMore: () => true,
         help: "A finished pod follows the first rule that matches it.",
       }),
     },
     ({ rules }) =>
       rules.length > 1 && rules.at(-1)?.keep && rules.some(({ keep }) => !keep)
-        ? [{ key: "rules", message: "the last rule has keep: true, but shields only from rules after it: move it up" }]
+        ? [
+            {
+              key: "rules",
+              message: "the last rule has keep: true, but does not shield from the rules before it: move it up",
+            },
+          ]
         : [],
   ),
   queue: queueSettings({ workers: 128 }, { workers: "concurrent-pod-gc-syncs" }),
@@ -98,8 +110,18 @@ export const podGCSettings = section({
 export type PodGCSettings = SettingsOf<typeof podGCSettings>;
 export type RetentionRule = SettingsOf<typeof rule>;
 
-export function needsWhole({ sweeps, terminatedPodGCThreshold }: PodGCSettings): Span {
-  return sweeps.includes("terminated") && terminatedPodGCThreshold > 0
+export function hasThreshold({ sweeps, terminatedPodGCThreshold }: PodGCSettings): boolean {
+  return sweeps.includes("terminated") && terminatedPodGCThreshold > 0;
+}
+
+function whyIdle(settings: PodGCSettings): Conflict | undefined {
+  const hasSweep = hasThreshold(settings) || settings.sweeps.some((sweep) => sweep !== "terminated");
+  if (hasSweep || settings.retention.rules.some(({ keep }) => !keep)) return undefined;
+  return { key: "sweeps", message: "no sweep is on, and no retention rule has a limit" };
+}
+
+export function needsWhole(settings: PodGCSettings): Span {
+  return hasThreshold(settings)
     ? { whole: "cluster", because: "terminatedPodGCThreshold counts all of its finished pods, unless it is 0" }
     : { whole: "namespaces", because: "its retention rules count the pods of an owner or a namespace" };
 }
@@ -110,4 +132,5 @@ export const declaration: Declaration<PodGCSettings> = {
   key: "podGC",
   settings: podGCSettings,
   needsWhole,
+  whyIdle,
 };
