@@ -109,4 +109,8 @@ export const declaration: Declaration<NodeIpamSettings> = {
   key: "nodeIPAM",
   settings: nodeIpamSettings,
   needsWhole: () => needsWhole,
+  whyIdle: ({ allocateNodeCIDRs }) =>
+    allocateNodeCIDRs
+      ? undefined
+      : { key: "allocateNodeCIDRs", message: "give --allocate-node-cidrs, or leave the controller out" },
 };

@@ -1,11 +1,9 @@
 import { type CacheChange, type Client, type Clock, Lease, type Watched } from "../../index.ts";
 import { type MonitoredNode, readyCondition } from "./nodes.ts";
-import type { NodeLifecycleSettings } from "./settings.ts";
+import { LONGEST_GAP, type NodeLifecycleSettings } from "./settings.ts";
 
 export const NodeLease = Lease.select({ spec: { renewTime: true } }).where({ namespace: "kube-node-lease" });
 
-/** A kubelet renews every 10 s, and a little later for jitter. */
-const LONGEST_GAP = 12_000;
 /** If we could not reach the server, perhaps the kubelets could not either. They get this long to renew. */
 const AFTER_OUTAGE = 20_000;
 

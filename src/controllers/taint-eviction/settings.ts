@@ -7,6 +7,8 @@ const taintEvictionSettings = section({
   podEvictionTimeout: setting(values.duration(), {
     flag: "pod-eviction-timeout",
     live: true,
+    // With no timeout, a pod that has no toleration goes at once, and one with admission's goes after 300 s.
+    deletesMore: (next, current = 300_000) => next === undefined || next < current,
     help: "How long a pod stays on a failed node if it has no toleration for that, or only admission's 300 s one.",
   }),
   queue: queueSettings({ workers: 64, maxBackoff: "1m" }),
