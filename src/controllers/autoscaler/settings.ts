@@ -27,12 +27,14 @@ const autoscalerSettings = section({
     flag: "horizontal-pod-autoscaler-tolerance",
     default: 0.1,
     live: true,
+    deletesMore: "whenLower",
     help: "How far a metric may be from its target, as a share of it, before anything is scaled.",
   }),
   downscaleStabilization: setting(duration(), {
     flag: "horizontal-pod-autoscaler-downscale-stabilization",
     default: "5m",
     live: true,
+    deletesMore: "whenLower",
     help: "A workload is not scaled below any size that was recommended within this long.",
   }),
   cpuInitializationPeriod: setting(duration(), {

@@ -16,6 +16,7 @@ const poolSettings = section({
     removalDelay: setting(values.duration(), {
       default: USUAL_REMOVAL_DELAY,
       live: true,
+      deletesMore: "whenLower",
       help: "How long a YurtAppDaemon's workload outlasts its pool.",
     }),
     queue: queueSettings({ workers: 3, maxBackoff: "1m" }, { workers: "concurrent-yurtappdaemon-workers" }),

@@ -54,4 +54,6 @@ export const declaration: Declaration<VirtualNodeSettings> = {
   key: "virtualNode",
   settings: virtualNodeSettings,
   needsWhole: () => ({ whole: "cluster", because: "a node runs every pod that is bound to it" }),
+  whyIdle: ({ nodes, simulated }) =>
+    nodes > 0 || simulated.adopt ? undefined : { key: "nodes", message: "give at least 1 node, or --simulated-adopt" },
 };
