@@ -233,6 +233,19 @@ describe("sharing", () => {
     ]);
   });
 
+  test("a view with managedFields shares a watch with other selections, and not with whole objects", async () => {
+    const { client } = await sandbox();
+    await addPod(client, "a");
+    const cache = cacheOn(client);
+    cache.watch(Pod.select({ spec: { nodeName: true } }));
+    const stamped = cache.watch(Pod.select({ metadata: { managedFields: { manager: true } } }));
+    const shared = cache.watchers.length;
+    const whole = cache.watch(Pod);
+    await cache.start();
+    expect([shared, cache.watchers.length]).toEqual([1, 2]);
+    expect([stamped, whole].map((it) => it.list()[0].metadata.managedFields?.length)).toEqual([1, undefined]);
+  });
+
   test("cached objects cannot be changed", async () => {
     const { client } = await sandbox();
     await addPod(client, "a");

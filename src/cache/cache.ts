@@ -143,8 +143,10 @@ export class Cache {
 
   #open(asked: View): { entry: Entry; watched: Watched } {
     const view = this.#scoped(asked);
-    const key = sharingKey(view);
-    const entry = this.#entries.get(key) ?? this.#addEntry(key, view);
+    // A second watch of the same objects is opened only for a view that the first cannot serve.
+    const keys = [sharingKey(view), `second ${sharingKey(view)}`];
+    const shared = keys.map((key) => this.#entries.get(key)).find((it) => it && canShare(it.watcher.view, view));
+    const entry = shared ?? this.#addEntry(keys.find((key) => !this.#entries.has(key)) as string, view);
     entry.watcher.widen(view.fields);
     if (this.#state === "running") entry.watcher.start("newest");
     return { entry, watched: new Watched(entry.watcher, view) };
@@ -196,15 +198,12 @@ function isUnserved({ declared, watcher: { error, store } }: Entry): boolean {
   return declared === 0 && error instanceof ApiError && (error.code === 404 || (error.code >= 500 && !store.fields));
 }
 
-function sharingKey({ resource, query, fields }: View): string {
+function sharingKey({ resource, query }: View): string {
   const { namespace, labelSelector, fieldSelector } = query;
-  // Whole objects come without managedFields, so they cannot serve a view that selects them.
-  return JSON.stringify([
-    resource.apiVersion,
-    resource.plural,
-    namespace,
-    labelSelector,
-    fieldSelector,
-    selectsManagedFields(fields),
-  ]);
+  return JSON.stringify([resource.apiVersion, resource.plural, namespace, labelSelector, fieldSelector]);
+}
+
+/** Whole objects come without managedFields, so they cannot share a watch with a view that selects them. */
+function canShare(...views: View[]): boolean {
+  return !views.some(({ fields }) => fields === true) || !views.some(({ fields }) => selectsManagedFields(fields));
 }

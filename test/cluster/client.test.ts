@@ -262,7 +262,7 @@ test.for(
   [
     [Pod, ["spec.containers.restartPolicy"]],
     [Node, ["metadata.namespace", "metadata.generation"]],
-    [Lease, ["metadata.generation", "spec.strategy", "spec.preferredHolder"]],
+    [Lease, ["metadata.generation", "metadata.managedFields.subresource", "spec.strategy", "spec.preferredHolder"]],
   ].map(([kind, unset]) => ({ name: kind.resource.kind, kind, unset })),
 )("every protobuf field of a $name reads as the server's JSON has it", async ({ name, kind, unset }) => {
   const fields = everything(KINDS[`${kind.resource.apiVersion}/${name}`]);
@@ -278,7 +278,9 @@ test.for(
   if (status) await client.patch(kind, created, { merge: { status } }, { subresource: "status" });
   await client.delete(kind, created);
 
-  const expected = project(await client.get(kind, created), fields);
+  // Whole objects come without managedFields. This view has them, and is read as JSON too.
+  const asJson = new View(kind.resource, { metadata: true, spec: true, status: true });
+  const expected = project(await client.get(asJson, created), fields);
   const present = new Set(pathsIn(expected));
   // These are all that the server will not store, so each other field number is really put to the test.
   expect(

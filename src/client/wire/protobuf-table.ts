@@ -52,6 +52,10 @@ const ObjectMeta = partOf({
     }),
   ),
   finalizers: list(14),
+  managedFields: list(
+    17,
+    partOf({ manager: one(1), operation: one(2), apiVersion: one(3), time: one(4, "time"), subresource: one(8) }),
+  ),
 });
 
 const Resources = partOf({ limits: map(1, "quantity"), requests: map(2, "quantity") });
