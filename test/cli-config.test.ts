@@ -34,6 +34,38 @@ test("check lists every fault at once, rules across settings too, and passes a f
 });
 
 test.each([
+  ["controllers: [nodeipam]", "nodeIPAM.allocateNodeCIDRs: node-ipam-controller would do nothing"],
+  [
+    "controllers: [podgc]\npodGC: { sweeps: [terminated], terminatedPodGCThreshold: 0 }",
+    "c.yaml:2: podGC.sweeps: pod-",
+  ],
+  ["controllers: [podgc]\npodGC: { sweeps: [], retention: { rules: [{ keep: true }] } }", "would do nothing"],
+  [
+    "controllers: [virtual-node-controller]\nvirtualNode: { nodes: 0 }",
+    "virtualNode.nodes: virtual-node-controller would",
+  ],
+  [
+    "nodeLifecycle:\n  nodeMonitorGracePeriod: 10s",
+    "c.yaml:2: nodeLifecycle.nodeMonitorGracePeriod: healthy nodes would",
+  ],
+])("check refuses %j, and show still opens it", async (content, words) => {
+  const file = fileWith(content);
+  expect(await Promise.all([config(["check", file]), config(["show", file])])).toMatchObject([
+    { code: 2, stderr: expect.stringContaining(words) },
+    { code: 0 },
+  ]);
+});
+
+test.each([
+  ["sandbox: true\ncontrollers: ['*']", []],
+  ["controllers: [podgc]\nnodeLifecycle: { nodeMonitorGracePeriod: 20s }", []],
+  ["controllers: [nodeipam]", ["--allocate-node-cidrs", "--cluster-cidr=10.0.0.0/16"]],
+  ["controllers: [virtual-node-controller]\nvirtualNode: { nodes: 0 }", ["--simulated-adopt"]],
+])("check passes %j with the flags %j", async (content, flags) => {
+  expect(await config(["check", fileWith(content), ...flags])).toMatchObject({ code: 0, stderr: "" });
+});
+
+test.each([
   ["4 MiB", `a: ${"x".repeat(4 * 2 ** 20)}`],
   ["200 levels", "[".repeat(5000) + "]".repeat(5000)],
   [

@@ -1,24 +1,28 @@
 import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { setTimeout as waitForDisk } from "node:timers/promises";
 import { followSettings, openSettings, section, setting, values } from "trimtab";
-import { expect, test } from "vitest";
-import { folderWith, metric, recordingLog, sandbox } from "../../test/support/helpers.ts";
+import { describe, expect, test } from "vitest";
+import { folderWith, gate, metric, recordingLog, sandbox } from "../../test/support/helpers.ts";
+
+/** The polls in 30 s. */
+const WAIT = 120;
 
 const count = values.integer({ min: 0, max: 99_999 });
 const declaration = section({
   fixed: setting(count, { default: 0, help: "" }),
   flagged: setting(count, { flag: "flagged", default: 0, live: true, help: "" }),
   a: setting(count, { default: 0, live: true, help: "" }),
-  b: setting(count, { default: 0, live: true, help: "" }),
+  b: setting(count, { default: 0, live: true, deletesMore: "whenLower", help: "" }),
 });
 
-async function following(text, prepare = (path) => writeFileSync(path("c.yaml"), text)) {
+async function following(text, { prepare = (path) => writeFileSync(path("c.yaml"), text), preview } = {}) {
   const [path, log, applied] = [folderWith(), recordingLog(), []];
   const cluster = await sandbox();
   prepare(path);
   const loaded = await openSettings(declaration, [`--config=${path("c.yaml")}`, "--flagged=7"]);
   const { manager } = await cluster.run(
-    (manager) => followSettings(manager, loaded, (it) => applied.push(`${it.fixed} ${it.flagged} ${it.a} ${it.b}`)),
+    (manager) =>
+      followSettings(manager, loaded, (it) => applied.push(`${it.fixed} ${it.flagged} ${it.a} ${it.b}`), { preview }),
     { log },
   );
   /** The disk works in real time, so each poll is waited for: it has ended when the next is set. */
@@ -52,20 +56,21 @@ test("a change is applied once, and one that needs a restart or loses to a flag 
   expect(await metric(manager, "trimtab_config_awaiting_restart")).toBe(0);
 });
 
-test("a mounted ConfigMap's swap of its symlink is followed, and trusted at once", async () => {
+test("a mounted ConfigMap's swap of its symlink is followed, and waits like any other change", async () => {
   const mount = (path, version, text) => {
     mkdirSync(path(version));
     writeFileSync(path(`${version}/c.yaml`), text);
     symlinkSync(version, path("..new"));
     renameSync(path("..new"), path("..data"));
   };
-  const { path, polls, applied } = await following("", (path) => [
-    mount(path, "v1", "a: 1\nb: 2\n"),
-    symlinkSync("..data/c.yaml", path("c.yaml")),
-  ]);
-  mount(path, "v2", "a: 1");
+  const { path, polls, applied } = await following("", {
+    prepare: (path) => [mount(path, "v1", "a: 1\nb: 2\n"), symlinkSync("..data/c.yaml", path("c.yaml"))],
+  });
+  mount(path, "v2", "a: 3");
   await polls();
-  expect(applied).toEqual(["0 7 1 0"]);
+  expect(applied).toEqual(["0 7 3 2"]);
+  await polls(WAIT);
+  expect(applied).toEqual(["0 7 3 2", "0 7 3 0"]);
 });
 
 test.each([
@@ -73,8 +78,6 @@ test.each([
   ["is not YAML", '{"a": 5, "b', "not valid YAML"],
   ["is empty", "", "is empty"],
   ["has only a comment", "# Settings\n", "is empty"],
-  ["ends in the middle of a number", "a: 5\nb: 12", "may be half written"],
-  ["ends after a line", "a: 5\n", "may be half written"],
   ["is gone", undefined, "ENOENT"],
 ])(
   "a file that %s keeps the last good settings, says so once, and is taken when it is mended",
@@ -92,16 +95,6 @@ test.each([
   },
 );
 
-test.each([
-  ["cut in a number", "a: 1\nb: 12"],
-  ["cut after a line, with a new key", "flagged: 1\na: 1\n"],
-])("a file that an editor has made anew and is %s is not taken", async (_what, text) => {
-  const { path, write, applied, isWell } = await following("a: 1\nb: 12500\n");
-  renameSync(path("c.yaml"), path("c.yaml~"));
-  await write(text);
-  expect([applied, await isWell()]).toEqual([[], 0]);
-});
-
 test("a file that is still growing is left until it has stopped", async () => {
   const { path, polls, applied, said } = await following("a: 1\n");
   for (const part of ["b: ", "1", "2", "\n"]) await polls(1, appendFileSync(path("c.yaml"), part));
@@ -109,9 +102,67 @@ test("a file that is still growing is left until it has stopped", async () => {
   expect([applied, said("error")]).toEqual([["0 7 1 12"], []]);
 });
 
-test("the removal of the last setting counts after 30 s", async () => {
-  const { write, polls, applied } = await following("a: 1\nb: 2\n");
-  await write("a: 1\n");
-  await polls(120);
-  expect(applied).toEqual(["0 7 1 0"]);
+describe("a change that deletes more", () => {
+  test("is logged and previewed, shows in the status, and is applied after 30 s; the rest applies at once", async () => {
+    const previews = [];
+    const preview = ({ a, b }, signal) => void previews.push({ a, b, signal });
+    const { write, polls, applied, said, manager } = await following("a: 1\nb: 500\n", { preview });
+    await write("a: 2\nb: 5\n");
+    await polls(WAIT - 3);
+    expect([applied, said("warn"), previews, manager.status().config.waiting]).toMatchObject([
+      ["0 7 2 500"],
+      [{ settings: { b: "5" } }],
+      [{ a: 2, b: 5, signal: { aborted: false } }],
+      { settings: ["b"] },
+    ]);
+    await polls();
+    expect([applied.at(-1), previews[0].signal.aborted, manager.status().config.waiting]).toEqual([
+      "0 7 2 5",
+      true,
+      undefined,
+    ]);
+  });
+
+  test("is not hurried by SIGHUP, nor put off by writing the same text again", async () => {
+    const { write, polls, applied } = await following("b: 500\n");
+    await write("b: 5\n");
+    process.emit("SIGHUP");
+    await polls(WAIT - 10);
+    await write("b: 5\n");
+    expect(applied).toEqual([]);
+    await polls(10);
+    expect(applied).toEqual(["0 7 0 5"]);
+  });
+
+  test.each([
+    ["changes again", "a: 0\nb: 5\n", ["0 7 0 5"]],
+    ["has a fault", "b: 5\nc", []],
+  ])("loses its wait if the file %s", async (_what, text, atLast) => {
+    const { write, polls, applied } = await following("b: 500\n");
+    await write("b: 5\n");
+    await polls(WAIT - 10);
+    await write(text);
+    await polls(WAIT - 10);
+    expect(applied).toEqual([]);
+    await polls(20);
+    expect(applied).toEqual(atLast);
+  });
+
+  test("waits for its preview, however long that takes", async () => {
+    const previewed = gate();
+    const { write, polls, applied } = await following("b: 500\n", { preview: () => previewed });
+    await write("b: 5\n");
+    await polls(2 * WAIT);
+    expect(applied).toEqual([]);
+    await polls(1, void previewed.open());
+    expect(applied).toEqual(["0 7 0 5"]);
+  });
+
+  test("never comes of a file that is written in pieces, wherever it is cut", async () => {
+    const whole = "a: 12\nb: 12500\n";
+    const { write, polls, applied } = await following("a: 1\nb: 12000\n");
+    for (let length = 0; length <= whole.length; length++) await write(whole.slice(0, length)).then(() => polls(20));
+    await polls(WAIT);
+    expect(applied).toEqual(["0 7 12 12000", "0 7 12 12500"]);
+  });
 });
