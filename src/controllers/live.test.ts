@@ -1,7 +1,7 @@
 import { ConfigMap, Node, Pod, parseSettings, UNREACHABLE_TAINT } from "trimtab";
 import { describe, expect, test } from "vitest";
 import { METRICS, stage } from "../../test/support/autoscaling.ts";
-import { sandbox, writesOf } from "../../test/support/helpers.ts";
+import { recordingLog, sandbox, writesOf } from "../../test/support/helpers.ts";
 import { metricsApi, serveInSandbox } from "../../test/support/metrics-api.ts";
 import { addNode, addPod, namesOf } from "../../test/support/objects.ts";
 import { nestedFrom } from "../api/objects.ts";
@@ -20,6 +20,13 @@ async function running(cluster, key, given = {}, options = {}) {
   }, options);
   return {
     manager,
+    /** Gives a function that ends the wait. */
+    async preview(changes) {
+      const wait = new AbortController();
+      const previewed = configure.preview(parseSettings(settings, { ...given, ...changes }, key), wait.signal);
+      await cluster.advance(0).then(() => previewed);
+      return () => wait.abort();
+    },
     change: (changes) =>
       cluster.advance(0).then(() => configure(parseSettings(settings, { ...given, ...changes }, key))),
   };
@@ -97,6 +104,53 @@ describe("pod GC", () => {
     expect(await left(cluster.client)).toBe(2);
     await cluster.advance("2s");
     expect(await namesOf(cluster.client, Pod)).toEqual(["stays"]);
+  });
+
+  test("names the pods that a waiting change would delete, and deletes them only once it is applied", async () => {
+    const [cluster, log] = [await sandbox(), recordingLog()];
+    await finished(cluster.client, 2);
+    await cluster.advance("1h");
+    await addPod(cluster.client, "young", { phase: "Succeeded" });
+    const { preview, change } = await running(cluster, "podGC", {}, { log });
+    const next = { retention: { rules: [{ maxAge: "30m" }] } };
+    const endWait = await preview(next);
+    await cluster.advance("30s");
+    expect([await left(cluster.client), log.lines.find(({ level }) => level === "warn")]).toMatchObject([
+      3,
+      {
+        message: "the waiting change would delete 2 more pods within a minute, and 1 more later",
+        byNamespace: { default: 2 },
+        examples: [expect.stringMatching(/^default\/p0: retention rule 0: .*maxAge is 30m/), expect.any(String)],
+      },
+    ]);
+    await change(next).then(endWait);
+    await cluster.advance(0);
+    expect(await namesOf(cluster.client, Pod)).toEqual(["young"]);
+  });
+
+  test("spares at once what waiting rules spare, and goes back to the old ones if the change is withdrawn", async () => {
+    const cluster = await sandbox();
+    await finished(cluster.client, 2);
+    const { preview } = await running(cluster, "podGC", { retention: { rules: [{ maxAge: "1m" }] } });
+    const endWait = await preview({ retention: { rules: [{ namespaces: "other", maxAge: "1m" }] } });
+    await cluster.advance("2m");
+    const whileWaiting = await left(cluster.client);
+    endWait();
+    await cluster.advance(0);
+    expect([whileWaiting, await left(cluster.client)]).toEqual([2, 0]);
+  });
+
+  test("honours a first keep rule for a pod that a sweep was about to take, until the rule is removed", async () => {
+    const cluster = await sandbox();
+    await addPod(cluster.client, "a", { node: "gone", phase: "Succeeded", metadata: { labels: { keep: "" } } });
+    const { change } = await running(cluster, "podGC");
+    await cluster.advance("39s");
+    await change({ retention: { rules: [{ selector: "keep", keep: true }] } });
+    await cluster.advance("1h");
+    const whileKept = await left(cluster.client);
+    await change({});
+    await cluster.advance("1m");
+    expect([whileKept, await left(cluster.client)]).toEqual([1, 0]);
   });
 });
 

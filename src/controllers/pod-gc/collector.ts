@@ -1,11 +1,8 @@
-import { isDeepStrictEqual } from "node:util";
 import {
   ConflictError,
   type Controller,
   changed,
   type Index,
-  including,
-  isFinished,
   type Manager,
   NotFoundError,
   type ObjectContext,
@@ -16,10 +13,11 @@ import {
 import type { Verdict } from "./finished.ts";
 import { forceDelete } from "./force-delete.ts";
 import { HeldPods } from "./held-pods.ts";
-import { Ledger } from "./ledger.ts";
-import { GCNode, GCPod, RETENTION_FIELDS } from "./pods.ts";
+import { Ledgers } from "./ledgers.ts";
+import { GCNode, GCPod, viewFor } from "./pods.ts";
 import { QUARANTINE, Quarantine } from "./quarantine.ts";
 import { NAME, needsWhole, type PodGCSettings } from "./settings.ts";
+import { SlowNamespaces } from "./slow-namespaces.ts";
 import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
 
 const SETTING_BEHIND: Record<Verdict["reason"], string | undefined> = {
@@ -34,25 +32,23 @@ const SETTING_BEHIND: Record<Verdict["reason"], string | undefined> = {
 /** How long to wait when the server contradicts the cache. */
 const CACHE_LAG = 1000;
 
-const RetainedPod = including(GCPod, RETENTION_FIELDS);
+/** Pods that were there all along wait behind those that have just changed. */
+const BACKLOG = { priority: -100 };
 
-const viewFor = ({ retention }: PodGCSettings): typeof GCPod => (retention.rules.length > 0 ? RetainedPod : GCPod);
-
-/** Carries out the verdicts of the sweeps and the ledger, one pod at a time. */
+/** Carries out the verdicts of the sweeps and the limits, one pod at a time. */
 export class Collector {
   readonly #manager: Manager;
   readonly #controller: Controller;
-  #settings: PodGCSettings;
-  #ledger!: Ledger;
-  #closeLedger = (): void => {};
+  readonly #ledgers: Ledgers;
+  readonly #slow: SlowNamespaces;
   readonly #quarantine: Quarantine;
   readonly #held: HeldPods;
   readonly #count: (outcome: "attempts" | "errors", pod: GCPod, verdict: Verdict) => void;
   /** UIDs that a dry run has listed. */
   readonly #listed = new Set<string>();
-  readonly #pods: Watched<GCPod>;
   /** Unset when no sweep looks at nodes, so that retention alone needs no rights to them. */
   readonly #nodes: Watched<GCNode> | undefined;
+  #haveNodesSynced = false;
 
   constructor(manager: Manager, settings: PodGCSettings) {
     const { sweeps, queue } = settings;
@@ -63,63 +59,66 @@ export class Collector {
       errors: counter("pod_errors", "Deletions that failed."),
     };
     this.#manager = manager;
-    this.#settings = settings;
     this.#count = (outcome, { metadata: { namespace } }, { reason }) => counters[outcome].inc({ namespace, reason });
     this.#quarantine = new Quarantine(manager.clock);
     this.#held = new HeldPods(manager);
-    const pods = this.#openLedger();
-    const view = viewFor(settings);
-    this.#pods = pods;
-    const builder = manager.controller(view, {
+    const swept = (pod: GCPod): Verdict | undefined => {
+      const nodeName = pod.spec?.nodeName;
+      // The config file can change before the first list of nodes is in. Every pod is looked at after that list anyway.
+      if (this.#nodes && !this.#haveNodesSynced) return undefined;
+      return sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, sweeps);
+    };
+    this.#ledgers = new Ledgers(manager, settings, {
+      sweep: swept,
+      onCondemned: (key, isBacklog) => this.#controller.enqueue(key, isBacklog ? BACKLOG : {}),
+    });
+    const { pods } = this.#ledgers;
+    this.#slow = new SlowNamespaces(manager.clock, (key) => {
+      if (pods.has(key)) this.#controller.enqueue(key);
+      return pods.has(key);
+    });
+    const builder = manager.controller(viewFor(settings), {
       name: NAME,
       needsWhole: needsWhole(settings),
       tunedBy: "podGC.queue",
       ...queue,
-      when: (pod) => this.#isOfInterest(pod),
+      // A deletion comes as an update and then the end, often together. That update needs no reconcile.
+      when: (pod) => pods.has(pod) && (isHeld(pod) || swept(pod) !== undefined || this.#ledgers.isOverLimit(pod)),
     });
     pods.onDelete((pod) => {
       this.#held.forget(pod);
+      this.#slow.admitNext(pod);
       this.#listed.delete(pod.metadata.uid);
     });
     if (sweeps.includes("orphaned") || sweeps.includes("out-of-service")) {
-      this.#nodes = manager.watch(GCNode);
+      const nodes = manager.watch(GCNode);
+      this.#nodes = nodes;
+      nodes.observe(() => {
+        this.#haveNodesSynced ||= nodes.isLive;
+      });
       const podsByNode = pods.index((pod) => pod.spec?.nodeName);
-      this.#endQuarantines(pods, this.#nodes, podsByNode);
+      this.#endQuarantines(pods, nodes, podsByNode);
       const affectedBy = ({ metadata: { name } }: GCNode): GCPod[] => {
-        const node = this.#nodes?.get(name);
+        const node = nodes.get(name);
         return !node || isOutOfService(node) ? podsByNode.get(name) : [];
       };
       builder.watches(GCNode, affectedBy, { when: changed(isOutOfService) }).needs(GCNode, ["get"]);
     }
     if (!manager.dryRun) builder.needs(GCPod, ["delete"]);
     if (!manager.dryRun && sweeps.some((name) => name !== "terminated")) builder.needs(GCPod, ["patch"], "status");
-    this.#controller = builder.reconcile((pod, context) => this.#reconcile(pod, context));
+    this.#controller = builder.reconcile((pod, context) =>
+      this.#reconcile(pod, context).finally(() => this.#slow.admitNext(pod)),
+    );
   }
 
   /** A delete that is waiting for its turn is judged again by the new limits before it leaves. */
   configure(next: PodGCSettings): void {
-    const hasNewLimits = !isDeepStrictEqual({ ...next, queue: undefined }, { ...this.#settings, queue: undefined });
-    this.#settings = next;
     this.#controller.configure(next.queue);
-    if (!hasNewLimits) return;
-    const pods = this.#openLedger();
-    // The first rule needs more of each pod's fields, which takes a new list. Until then the ledger condemns no pod.
-    const stop = pods.observe(() => resyncIfLive());
-    const resyncIfLive = (): void => {
-      if (!pods.isLive) return;
-      stop();
-      this.#controller.resync();
-    };
-    resyncIfLive();
+    this.#ledgers.configure(next);
   }
 
-  #openLedger(): Watched<GCPod> {
-    const pods = this.#manager.watch(viewFor(this.#settings));
-    const ledger = new Ledger(this.#settings, this.#manager.clock, (key) => this.#controller.enqueue(key));
-    this.#closeLedger();
-    this.#ledger = ledger;
-    this.#closeLedger = pods.onChange((change) => ledger.hear(change));
-    return pods;
+  preview(next: PodGCSettings, signal: AbortSignal): Promise<void> {
+    return this.#ledgers.preview(next, signal);
   }
 
   /** A name starts afresh once its node is back, or no pod is left on it. */
@@ -130,28 +129,25 @@ export class Collector {
     });
   }
 
-  #verdicts(pod: GCPod): Verdict[] {
-    const nodeName = pod.spec?.nodeName;
-    const swept = sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, this.#settings.sweeps);
-    const limited = isFinished(pod.status) ? this.#ledger.verdicts(pod) : [];
-    return swept ? [...limited, swept] : limited;
-  }
-
-  #isOfInterest(pod: GCPod): boolean {
-    return isHeld(pod) || this.#verdicts(pod).length > 0;
-  }
-
-  async #reconcile(pod: GCPod, context: ObjectContext): Promise<Outcome> {
-    if (isHeld(pod)) return this.#held.report(pod, context);
-    if (this.#listed.has(pod.metadata.uid)) return;
+  async #reconcile(given: GCPod, context: ObjectContext): Promise<Outcome> {
+    if (isHeld(given)) return this.#held.report(given, context);
+    if (this.#listed.has(given.metadata.uid)) return;
+    const pod = this.#asJudged(given);
+    if (!pod) return { requeueAfter: CACHE_LAG };
 
     let wait = Infinity;
-    for (const verdict of this.#verdicts(pod)) {
+    for (const verdict of this.#ledgers.verdicts(pod)) {
       const left = await this.#waitBefore(verdict, pod, context);
       if (left <= 0) return this.#collect(pod, verdict, context);
       wait = Math.min(wait, left);
     }
     return wait === Infinity ? undefined : { requeueAfter: wait };
+  }
+
+  /** The same version of the pod, with the fields that the rules read now. Undefined while the limits cannot judge it. */
+  #asJudged({ metadata }: GCPod): GCPod | undefined {
+    const pod = this.#ledgers.isCurrent ? this.#ledgers.pods.get(metadata) : undefined;
+    return pod?.metadata.resourceVersion === metadata.resourceVersion ? pod : undefined;
   }
 
   async #waitBefore({ reason, notBefore = 0 }: Verdict, pod: GCPod, { client, clock }: ObjectContext): Promise<number> {
@@ -168,17 +164,22 @@ export class Collector {
   }
 
   /** A write can wait long for its turn or a retry, and other pods and nodes change meanwhile. */
-  #stillHolds({ reason }: Verdict, pod: GCPod): boolean {
+  #stillHolds({ reason, keepsPod = false }: Verdict, judged: GCPod): boolean {
+    if (!this.#ledgers.isCurrent || this.#nodes?.isLive === false) return false;
     const now = this.#manager.clock.now();
-    const isCurrent = this.#pods.isLive && (this.#nodes?.isLive ?? true);
+    // New rules may read fields that the pod was judged without. Its own version is for the server to check.
+    const pod = this.#ledgers.pods.get(judged);
     return (
-      isCurrent && this.#verdicts(pod).some((verdict) => verdict.reason === reason && (verdict.notBefore ?? 0) <= now)
+      !!pod &&
+      this.#ledgers
+        .verdicts({ ...judged, metadata: pod.metadata })
+        .some((it) => it.reason === reason && (it.notBefore ?? 0) <= now && (keepsPod || !it.keepsPod))
     );
   }
 
   async #collect(pod: GCPod, verdict: Verdict, { client, clock, explain }: ObjectContext): Promise<Outcome> {
     const decision = {
-      action: "delete",
+      action: verdict.keepsPod ? "fail" : "delete",
       reason: verdict.reason,
       message: verdict.message,
       setting: SETTING_BEHIND[verdict.reason],
@@ -187,9 +188,11 @@ export class Collector {
       this.#listed.add(pod.metadata.uid);
       return explain(decision);
     }
+    const attempt = this.#slow.begin(pod);
+    if (!attempt) return;
     const restsOnLiveRead = verdict.reason === "orphaned" || verdict.reason === "out-of-service";
     const beforeWrite = ({ isRetry }: { isRetry: boolean }): void => {
-      if ((isRetry && restsOnLiveRead) || !this.#stillHolds(verdict, pod)) throw new Veto();
+      if ((isRetry && restsOnLiveRead) || !this.#stillHolds(verdict, pod) || !attempt.send()) throw new Veto();
     };
     this.#count("attempts", pod, verdict);
     try {
@@ -199,6 +202,8 @@ export class Collector {
       // A conflict means that it changed since it was judged, and the retry will judge it again.
       if (!(error instanceof ConflictError || error instanceof Veto)) this.#count("errors", pod, verdict);
       throw error;
+    } finally {
+      attempt.end();
     }
   }
 }

@@ -1,33 +1,49 @@
 import { controllerOf, keyOf } from "../../index.ts";
-import { finishTime, type GCPod } from "./pods.ts";
+import { type GCPod, reportedFinish } from "./pods.ts";
+import type { RetentionRule } from "./settings.ts";
 
 /** What the limits need to know of a finished pod. It never changes: a changed pod gets a new one. */
 export interface Finished {
   key: string;
   name: string;
   namespace: string;
+  /** By the API server's clock. */
   finishedAt: number;
+  /** By its node's clock, but no later than `finishedAt`. */
+  reportedAt: number;
+  rule: RetentionRule | undefined;
   hasFailed: boolean;
   ownerUid: string | undefined;
 }
 
-export function describeFinished(pod: GCPod): Finished {
+export function describeFinished(pod: GCPod, finishedAt: number, rule: RetentionRule | undefined): Finished {
   return {
     key: keyOf(pod),
     name: pod.metadata.name,
     namespace: pod.metadata.namespace ?? "",
-    finishedAt: finishTime(pod),
+    finishedAt,
+    reportedAt: Math.min(reportedFinish(pod), finishedAt),
+    rule,
     hasFailed: pod.status?.phase === "Failed",
     ownerUid: controllerOf(pod)?.uid,
   };
+}
+
+/** A pod that someone else has deleted is past keeping, and the sweeps only help it to go. */
+export function isKept({ metadata }: GCPod, rule: RetentionRule | undefined): boolean {
+  return !!rule?.keep && metadata.deletionTimestamp === undefined;
 }
 
 function alphabetical(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }
 
+export function firstReportedFirst(a: Finished, b: Finished): number {
+  return a.reportedAt - b.reportedAt || alphabetical(a.name, b.name) || alphabetical(a.namespace, b.namespace);
+}
+
 export function oldestFirst(a: Finished, b: Finished): number {
-  return a.finishedAt - b.finishedAt || alphabetical(a.name, b.name) || alphabetical(a.namespace, b.namespace);
+  return a.finishedAt - b.finishedAt || firstReportedFirst(a, b);
 }
 
 /** A reason to delete a pod. */
@@ -36,6 +52,13 @@ export interface Verdict {
   message: string;
   /** Epoch milliseconds before which it must not be carried out. */
   notBefore?: number;
+  /** The pod is only set to Failed, since a rule keeps it. */
+  keepsPod?: boolean;
+}
+
+/** When the first of these verdicts can be carried out, in epoch milliseconds. With none it is Infinity. */
+export function dueAt(verdicts: readonly Verdict[]): number {
+  return Math.min(...verdicts.map(({ notBefore = 0 }) => notBefore));
 }
 
 /** Something that tracks finished pods and condemns some of them. */

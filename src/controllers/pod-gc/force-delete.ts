@@ -4,11 +4,11 @@ import { GCPod, ORPHAN_REASON } from "./pods.ts";
 
 /**
  * Deletes the pod exactly as it was judged: any change since, to its labels or phase say, is a ConflictError.
- * Gives false if it was already gone.
+ * Gives false if it was already gone. With `keepsPod` it is only set to Failed.
  */
 export async function forceDelete(
   pod: GCPod,
-  { reason, message }: Verdict,
+  { reason, message, keepsPod }: Verdict,
   client: Client,
   now: number,
 ): Promise<boolean> {
@@ -20,7 +20,7 @@ export async function forceDelete(
       type: "DisruptionTarget",
       status: "True",
       reason: ORPHAN_REASON,
-      message: `Deleted because ${message}`,
+      message: `${keepsPod ? "Failed" : "Deleted"} because ${message}`,
       lastTransitionTime: formatTime(now),
       observedGeneration,
     };
@@ -31,5 +31,5 @@ export async function forceDelete(
     } as const;
     target = await client.patch(GCPod, pod, { strategic: { status } }, { subresource: "status", ifUnchanged: true });
   }
-  return client.delete(GCPod, target, { gracePeriodSeconds: 0, ifUnchanged: true });
+  return keepsPod || client.delete(GCPod, target, { gracePeriodSeconds: 0, ifUnchanged: true });
 }

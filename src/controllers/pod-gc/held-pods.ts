@@ -1,7 +1,11 @@
 import type { Manager, ObjectContext, Outcome } from "../../index.ts";
 import type { GCPod } from "./pods.ts";
+import { largestOf } from "./tally.ts";
 
 const REPORT_AFTER = 300_000;
+/** Anyone who makes a pod chooses its finalizers, so an Event names only so many, and the metric has only so many series. */
+const MOST_OF_A_POD = 5;
+const MOST_SERIES = 100;
 
 /** Reports pods that stay on a finalizer. Removing one could lose a Job's count, so that is left to its owner. */
 export class HeldPods {
@@ -18,13 +22,14 @@ export class HeldPods {
         for (const finalizer of [...this.#reported.values()].flat()) {
           counts.set(finalizer, (counts.get(finalizer) ?? 0) + 1);
         }
-        return Array.from(counts, ([finalizer, count]) => [{ finalizer }, count]);
+        return largestOf(counts, MOST_SERIES).map(([finalizer, count]) => [{ finalizer }, count]);
       },
     );
   }
 
   report({ metadata }: GCPod, { clock, event }: Pick<ObjectContext, "clock" | "event">): Outcome {
-    const { uid, deletionTimestamp = "", finalizers = [] } = metadata;
+    const { uid, deletionTimestamp = "" } = metadata;
+    const finalizers = metadata.finalizers?.slice(0, MOST_OF_A_POD) ?? [];
     const wait = Date.parse(deletionTimestamp) + REPORT_AFTER - clock.now();
     if (wait > 0) return { requeueAfter: wait };
     if (!this.#reported.has(uid)) {

@@ -11,7 +11,7 @@ export const builtIn: BuiltIn<PodGCSettings> = {
   },
   addTo(manager, settings) {
     const collector = new Collector(manager, settings);
-    return (next) => collector.configure(next);
+    return Object.assign(collector.configure.bind(collector), { preview: collector.preview.bind(collector) });
   },
 };
 

@@ -1,38 +1,135 @@
-import { type CacheChange, type Clock, isFinished, keyOf } from "../../index.ts";
-import { describeFinished, type Policy, type Verdict } from "./finished.ts";
+import { type CacheChange, type Clock, isFinished, keyOf, type Watched } from "../../index.ts";
+import type { FinishTimes } from "./finish-times.ts";
+import { describeFinished, isKept, type Policy, type Verdict } from "./finished.ts";
 import { type GCPod, isForceDeleted } from "./pods.ts";
 import { Retention } from "./retention.ts";
-import type { PodGCSettings } from "./settings.ts";
+import { ruleFinder } from "./rules.ts";
+import { hasThreshold, type PodGCSettings } from "./settings.ts";
 import { Threshold } from "./threshold.ts";
 
-/** Keeps the limits on finished pods up to date, one change at a time. */
+export interface LedgerOptions {
+  settings: PodGCSettings;
+  pods: Watched<GCPod>;
+  clock: Clock;
+  finishTimes: FinishTimes;
+  /** Hears of a pod that a change, to it or to another pod, may have condemned. It is silent until `filled`. */
+  onCondemned(key: string): void;
+}
+
+/** Keeps one set of limits on finished pods up to date, one change at a time. */
 export class Ledger {
+  readonly settings: PodGCSettings;
+  readonly pods: Watched<GCPod>;
+  /** Resolves once the pods that were already there have been counted, or the ledger is closed. */
+  readonly filled: Promise<void>;
+  readonly #options: LedgerOptions;
+  readonly #ruleFor: ReturnType<typeof ruleFinder>;
   readonly #policies: Policy[] = [];
+  /** By key. */
   readonly #untrack = new Map<string, (() => void)[]>();
+  /** The finished pods that were already there, by key, until each has been counted. */
+  readonly #backlog = new Map<string, GCPod>();
+  readonly #stopHearing: () => void;
+  #stopWaiting = (): void => {};
+  #state: "filling" | "filled" | "closed" = "filling";
 
-  /** `onCondemned` hears of a pod whose verdict may have changed because of another pod. */
-  constructor(settings: PodGCSettings, clock: Clock, onCondemned: (key: string) => void) {
-    const { sweeps, terminatedPodGCThreshold: threshold, deleteFirstReasons, retention } = settings;
-    if (sweeps.includes("terminated") && threshold > 0) {
-      this.#policies.push(new Threshold(threshold, deleteFirstReasons, onCondemned));
-    }
+  constructor(options: LedgerOptions) {
+    const { settings, pods, clock } = options;
+    const { terminatedPodGCThreshold, deleteFirstReasons, retention } = settings;
+    const onCondemned = (key: string): void => this.#announce(key);
+    this.settings = settings;
+    this.pods = pods;
+    this.#options = options;
+    this.#ruleFor = ruleFinder(retention.rules);
+    if (hasThreshold(settings))
+      this.#policies.push(new Threshold(terminatedPodGCThreshold, deleteFirstReasons, onCondemned));
     if (retention.rules.length > 0) this.#policies.push(new Retention(retention, clock, onCondemned));
+    this.#stopHearing = pods.onChange((change) => this.#hear(change));
+    this.filled = this.#fill();
   }
 
-  hear({ type, object: pod }: CacheChange<GCPod>): void {
-    const { uid } = pod.metadata;
-    for (const untrack of this.#untrack.get(uid) ?? []) untrack();
-    this.#untrack.delete(uid);
-    if (type !== "deleted" && isFinished(pod.status) && !isForceDeleted(pod)) {
-      const finished = describeFinished(pod);
-      this.#untrack.set(
-        uid,
-        this.#policies.map((policy) => policy.track(pod, finished)),
-      );
+  /** No verdict can be trusted without this, since a part of the pods gives a wrong count. */
+  get isCurrent(): boolean {
+    return this.#state === "filled" && this.pods.isLive;
+  }
+
+  /** The verdicts of the threshold and the retention rules. */
+  limitsOn(key: string): Verdict[] {
+    return this.#policies.flatMap((policy) => policy.judge(key) ?? []);
+  }
+
+  /** All the verdicts on a pod. `swept` is that of the sweeps which look at its node, and a keep rule overrules it. */
+  verdicts(pod: GCPod, swept: Verdict | undefined): Verdict[] {
+    if (isFinished(pod.status)) {
+      const limited = this.limitsOn(keyOf(pod));
+      return swept && !this.#keeps(pod) ? [...limited, swept] : limited;
+    }
+    // A pod whose node is gone must still be failed, or its owner would wait for it for ever.
+    return swept ? [{ ...swept, keepsPod: this.#keeps({ ...pod, status: { ...pod.status, phase: "Failed" } }) }] : [];
+  }
+
+  /** Visits each finished pod, in slices. It gives up if the ledger is closed. */
+  async forEachFinished(visit: (pod: GCPod) => void): Promise<void> {
+    for (const key of [...this.#untrack.keys()]) {
+      if (this.#state === "closed") return;
+      const pod = this.pods.get(key);
+      if (pod) visit(pod);
+      await this.#options.clock.yieldIfBusy?.();
     }
   }
 
-  verdicts(pod: GCPod): Verdict[] {
-    return this.#policies.flatMap((policy) => policy.judge(keyOf(pod)) ?? []);
+  close(): void {
+    this.#state = "closed";
+    this.#stopHearing();
+    this.#stopWaiting();
+    this.#backlog.clear();
+  }
+
+  async #fill(): Promise<void> {
+    // The first rule needs more of each pod's fields, which takes a new list.
+    if (!this.pods.isLive) {
+      await new Promise<void>((resolve) => {
+        const stopObserving = this.pods.observe(() => this.pods.isLive && this.#stopWaiting());
+        this.#stopWaiting = () => resolve(stopObserving());
+      });
+    }
+    for (const [key, pod] of this.#backlog) {
+      this.#backlog.delete(key);
+      this.#track(pod, true);
+      await this.#options.clock.yieldIfBusy?.();
+    }
+    if (this.#state === "filling") this.#state = "filled";
+  }
+
+  #hear({ type, object: pod, isReplay }: CacheChange<GCPod>): void {
+    // A new list found the pod unchanged.
+    if (isReplay && type === "updated") return;
+    const key = keyOf(pod);
+    for (const untrack of this.#untrack.get(key) ?? []) untrack();
+    this.#untrack.delete(key);
+    this.#backlog.delete(key);
+    if (type === "deleted" || !isFinished(pod.status) || isForceDeleted(pod)) return;
+    if (isReplay) {
+      this.#backlog.set(key, pod);
+      return;
+    }
+    this.#track(pod, false);
+    if (this.limitsOn(key).length > 0) this.#announce(key);
+  }
+
+  #track(pod: GCPod, isReplay: boolean): void {
+    const finished = describeFinished(pod, this.#options.finishTimes.of(pod, isReplay), this.#ruleFor(pod));
+    this.#untrack.set(
+      finished.key,
+      this.#policies.map((policy) => policy.track(pod, finished)),
+    );
+  }
+
+  #announce(key: string): void {
+    if (this.#state === "filled") this.#options.onCondemned(key);
+  }
+
+  #keeps(pod: GCPod): boolean {
+    return isKept(pod, this.#ruleFor(pod));
   }
 }

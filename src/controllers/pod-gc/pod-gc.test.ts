@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { metric, sandbox } from "../../../test/support/helpers.ts";
 import { addNode, addPod, namesOf, ownedBy } from "../../../test/support/objects.ts";
-import { Event, Namespace, Node, Pod } from "../../index.ts";
+import { Event, formatTime, isFinished, Namespace, Node, Pod } from "../../index.ts";
 import { addPodGC } from "../index.ts";
 import { Cap } from "./cap.ts";
-import { finishTime, JOB_FINALIZER } from "./pods.ts";
+import { JOB_FINALIZER, reportedFinish } from "./pods.ts";
 import { sweep } from "./sweeps.ts";
 
 const MINUTE = 60_000;
@@ -19,7 +19,7 @@ async function setUp(options) {
     cluster,
     client,
     decisions,
-    /** `minutes` is how long ago it finished. */
+    /** `minutes` is how long ago its node says that it finished. That gives it a place in line, and no age. */
     finished: (key, minutes, more) =>
       addPod(client, key, { phase: "Succeeded", finishedAt: clock.now() - minutes * MINUTE, ...more }),
     async start(settings, managerOptions) {
@@ -321,7 +321,7 @@ describe("retention", () => {
     ])
       await finished(name, minutes, { phase: "Failed", ...web });
     await start(rules({ maxAge: "1h" }));
-    expect(await left("1h")).toEqual(["newest"]);
+    expect(await left("2h")).toEqual(["newest"]);
     await finished("newer", 0, { phase: "Failed", ...web });
     expect(await left()).toEqual(["newer"]);
   });
@@ -341,7 +341,7 @@ describe("retention", () => {
       await finished(phase.toLowerCase(), 90, { phase, exitReason: "Completed" });
     }
     await start(rules({ reasons: "Completed", maxAge: "1h" }));
-    expect(await left()).toEqual(["failed"]);
+    expect(await left("1h")).toEqual(["failed"]);
   });
 
   test("a keep rule that comes too late to shield anything is refused", async () => {
@@ -358,7 +358,7 @@ describe("retention", () => {
       metadata: { ...ownedBy("Job", "j"), finalizers: [JOB_FINALIZER] },
     });
     await start(rules({ namespaces: "other", includeJobPods: true, maxAge: "1h" }, { maxAge: "1h" }));
-    expect(await left()).toEqual(["job", "uncounted"]);
+    expect(await left("1h")).toEqual(["job", "uncounted"]);
     expect((await client.get(Pod, uncounted)).metadata.deletionTimestamp).toBeUndefined();
     await client.patch(Pod, uncounted, { merge: { metadata: { finalizers: null } } });
     expect(await left()).toEqual(["job"]);
@@ -372,12 +372,13 @@ describe("retention", () => {
     await finished("other/apart", 96);
     for (let pod = 1; pod <= 9; pod++) await finished(`web-${pod}`, 20 - pod, web);
     await start(rules({ keepPerOwner: 2, maxPerNamespace: 4 }));
-    expect(await left()).toEqual(["apart", "failure", "old", "web-8", "web-9"]);
+    expect(await left("1m")).toEqual(["apart", "failure", "old", "web-8", "web-9"]);
   });
 
   test("a label added while the delete is on its way saves the pod", async () => {
     const { cluster, client, finished, start, left } = await setUp();
-    const pod = await finished("a", 90);
+    const pod = await finished("a", 0);
+    await cluster.advance("90m");
     cluster.inject("latency", { verbs: ["delete"] });
     await start(rules({ selector: "!keep", maxAge: "1h" }));
     await client.patch(Pod, pod, { merge: { metadata: { labels: { keep: "" } } } });
@@ -393,6 +394,180 @@ describe("retention", () => {
   ])("the rule %j is refused", async ([rule, cause]) =>
     expect((await setUp()).start(rules(rule))).rejects.toThrow(cause),
   );
+});
+
+describe("a node's wrong clock", () => {
+  const DAY = 24 * 60 * MINUTE;
+  const retention = { minAge: "10m", rules: [{ maxAge: "1d" }] };
+  const finish = (client, pod, finishedAt) => {
+    const containerStatuses = [{ name: "main", state: { terminated: { finishedAt: formatTime(finishedAt) } } }];
+    const status = { phase: "Succeeded", containerStatuses };
+    return client.patch(Pod, pod, { merge: { status } }, { subresource: "status" });
+  };
+
+  test.for([
+    ["two days behind", -2 * DAY],
+    ["years behind", -20_000 * DAY],
+    ["years ahead", 20_000 * DAY],
+  ])("that is %s leaves a long job its exact maxAge, across a restart", async ([, error]) => {
+    const { cluster, client, start, left } = await setUp();
+    const pod = await addPod(client, "long", { phase: "Running" });
+    await cluster.advance("7d");
+    await finish(client, pod, cluster.clock.now() + error);
+    const first = await start({ retention });
+    await left("12h");
+    await first.stop();
+    await start({ retention });
+    expect([await left("11h59m59s"), await left("1s")]).toEqual([["long"], []]);
+  });
+
+  test.for([
+    ["while we watch", "behind", -2 * DAY],
+    ["while we watch", "ahead", 9 * DAY],
+    ["before we start", "behind", -2 * DAY],
+    ["before we start", "ahead", 9 * DAY],
+  ])("costs nothing to a pod with no managedFields that ends %s, on a node that is %s", async ([when, , error]) => {
+    const { cluster, client, start, left } = await setUp();
+    const pod = await addPod(client, "a", { phase: "Running" });
+    await client.patch(Pod, pod, { merge: { metadata: { managedFields: [{}] } } });
+    if (when === "while we watch") await start({ retention }).then(() => left("7d"));
+    await finish(client, pod, cluster.clock.now() + error);
+    if (when === "before we start") await start({ retention });
+    expect((await client.get(Pod.select({ metadata: true }), pod)).metadata.managedFields).toBeUndefined();
+    expect([await left("23h59m59s"), await left("1s")]).toEqual([["a"], []]);
+  });
+
+  test("does not make an owner's newest pod count as its oldest", async () => {
+    const { finished, start, left } = await setUp();
+    const web = { metadata: ownedBy("ReplicaSet", "web") };
+    await start({ retention: { rules: [{ keepPerOwner: 1 }] } });
+    await finished("older", 0, web);
+    await left("1h");
+    await finished("newer", 3000, web);
+    expect(await left("1h")).toEqual(["newer"]);
+  });
+
+  test("does not hold a place under the threshold for ever", async () => {
+    const { finished, start, left } = await setUp();
+    await finished("future", -1_000_000);
+    await start({ terminatedPodGCThreshold: 1 });
+    await left("1m");
+    await finished("present", 0);
+    expect(await left()).toEqual(["present"]);
+  });
+});
+
+describe("a pod under keep: true", () => {
+  const KEEP = { selector: "keep", keep: true };
+  const kept = { labels: { keep: "" } };
+
+  test("neither goes by the threshold nor counts towards it, until its label is removed", async () => {
+    const { client, finished, start, left } = await setUp();
+    const pod = await finished("kept", 9, { metadata: kept });
+    await finished("other", 1);
+    await start({ terminatedPodGCThreshold: 1, retention: { rules: [KEEP] } });
+    expect(await left("1h")).toEqual(["kept", "other"]);
+    await client.patch(Pod, pod, { merge: { metadata: { labels: null } } });
+    expect(await left()).toEqual(["other"]);
+  });
+
+  test("is failed when its node is gone, and stays", async () => {
+    const { client, start, left, decisions } = await setUp();
+    await addPod(client, "a", { node: "gone", phase: "Running", metadata: kept });
+    await start({ retention: { rules: [{ ...KEEP, phases: "Failed" }] } });
+    expect([await left("1h"), decisions]).toMatchObject([["a"], [{ action: "fail", reason: "orphaned" }]]);
+    expect((await client.get(Pod, { name: "a" })).status.phase).toBe("Failed");
+  });
+
+  test("is helped to go once someone else has deleted it", async () => {
+    const { client, start, left } = await setUp();
+    await client.delete(Pod, await addPod(client, "a", { node: "gone", phase: "Running", metadata: kept }));
+    await start({ retention: { rules: [KEEP] } });
+    expect(await left("1m")).toEqual([]);
+  });
+
+  test("outlasts any sweep, threshold and later rule", async () => {
+    const pod = fc.record({
+      isKept: fc.boolean(),
+      phase: fc.constantFrom("Running", "Succeeded", "Failed"),
+      reason: fc.constantFrom(undefined, "Evicted"),
+      node: fc.constantFrom(undefined, "up", "gone"),
+      owner: fc.constantFrom(undefined, "Job", "ReplicaSet"),
+    });
+    const limit = fc.constantFrom({ maxAge: 0, includeJobPods: true }, { keepPerOwner: 0 }, { maxPerNamespace: 1 });
+    const property = async (before, after, limits, terminatedPodGCThreshold) => {
+      const { cluster, client, start, left } = await setUp();
+      const mustStay = [];
+      const add = async (prefix, pods) => {
+        for (const [at, { isKept, owner, ...more }] of pods.entries()) {
+          const metadata = { ...(isKept && kept), ...(owner && ownedBy(owner, "o")) };
+          await addPod(client, `${prefix}-${at}`, { ...more, metadata });
+          if (isKept) mustStay.push(`${prefix}-${at}`);
+        }
+      };
+      await addNode(client, "up");
+      await add("before", before);
+      await start({ terminatedPodGCThreshold, retention: { rules: [KEEP, ...limits] } });
+      await add("after", after);
+      await left("5m");
+      const { items } = await client.list(Pod);
+      const [keptPods, others] = [true, false].map((is) => items.filter((it) => !!it.metadata.labels === is));
+      expect(keptPods.map(({ metadata }) => metadata.name).sort()).toEqual(mustStay.sort());
+      expect(others.filter(({ spec }) => spec.nodeName === "gone")).toEqual([]);
+      expect(others.filter(({ status }) => isFinished(status)).length).toBeLessThanOrEqual(terminatedPodGCThreshold);
+      await cluster.stop();
+    };
+    const pods = fc.array(pod, { maxLength: 8 });
+    const limits = fc.array(limit, { maxLength: 2 });
+    await fc.assert(fc.asyncProperty(pods, pods, limits, fc.integer({ min: 1, max: 3 }), property), { numRuns: 40 });
+  });
+});
+
+describe("a namespace whose deletes hang", () => {
+  /** Each delete in `default` takes 10 s while `isSlow`, as with a webhook that does not answer. */
+  async function slowDefault() {
+    const scene = await setUp();
+    const { transport, clock } = scene.client.connection;
+    const send = transport.send.bind(transport);
+    const webhook = { isSlow: true };
+    transport.send = async (request) => {
+      const isHeld = webhook.isSlow && request.method === "DELETE" && request.path.includes("/default/");
+      if (isHeld) await new Promise((resolve) => clock.after(10_000, resolve));
+      return send(request);
+    };
+    for (let pod = 0; pod < 300; pod++) await scene.finished(`slow-${pod}`, 0);
+    await scene.start({ retention: { minAge: 0, rules: [{ maxAge: 0 }] } });
+    const count = async (namespace) => (await scene.client.list(Pod.where({ namespace }))).items.length;
+    return { ...scene, webhook, count };
+  }
+
+  test("holds up another for only one of its answers", async () => {
+    const { cluster, finished, count } = await slowDefault();
+    for (let pod = 0; pod < 50; pod++) await finished(`other/quick-${pod}`, 0);
+    await cluster.advance("11s");
+    expect([await count("other"), (await count("default")) > 250]).toEqual([0, true]);
+  });
+
+  test("is cleared at full speed once it answers again, though the pods next in line have gone", async () => {
+    const { cluster, client, webhook, count } = await slowDefault();
+    await cluster.advance("35s");
+    webhook.isSlow = false;
+    for (let pod = 0; pod < 200; pod++) await client.delete(Pod, { name: `slow-${pod}` });
+    await cluster.advance("10s");
+    expect(await count("default")).toBe(0);
+  });
+});
+
+test("pods with any number of finalizers make a metric of bounded size", async () => {
+  const { client, finished, start, left } = await setUp();
+  for (let pod = 0; pod < 30; pod++) {
+    const finalizers = Array.from({ length: 50 }, (_, at) => `example.com/${pod}-${at}`);
+    await client.delete(Pod, await finished(`held-${pod}`, 0, { metadata: { finalizers } }));
+  }
+  const manager = await start();
+  await left("6m");
+  const { values } = await manager.metrics.registry.getSingleMetric("trimtab_pod_gc_held_pods").get();
+  expect([values.length, values.at(-1)]).toMatchObject([101, { labels: { finalizer: "(others)" }, value: 50 }]);
 });
 
 test("a dry run says once what would go and why, and writes nothing", async () => {
@@ -425,7 +600,7 @@ test.for([
   ["its start", { startTime: at(3) }, 3],
   ["its creation", {}, 1],
 ])("a pod's finish time can be %s", ([, status, seconds]) => {
-  expect(finishTime({ metadata: { creationTimestamp: at(1) }, status })).toBe(seconds * 1000);
+  expect(reportedFinish({ metadata: { creationTimestamp: at(1) }, status })).toBe(seconds * 1000);
 });
 
 function at(seconds) {

@@ -1,4 +1,5 @@
-import { Node, type ObjectOf, Pod } from "../../index.ts";
+import { including, Node, type ObjectOf, Pod } from "../../index.ts";
+import type { PodGCSettings } from "./settings.ts";
 
 const exit = { state: { terminated: { finishedAt: true, reason: true } } } as const;
 
@@ -15,15 +16,23 @@ export const GCPod = Pod.select({
   },
 });
 
-/** Read only when there are retention rules, since they are half of a pod's cached size. */
-export const RETENTION_FIELDS = {
-  metadata: { labels: true, ownerReferences: { kind: true, name: true, uid: true, controller: true } },
-} as const;
+const RetainedPod = including(GCPod, {
+  metadata: {
+    labels: true,
+    ownerReferences: { kind: true, name: true, uid: true, controller: true },
+    managedFields: { time: true, subresource: true },
+  },
+});
+
+/** The fields that retention rules need are read only when there are rules, since they double a pod's cached size. */
+export const viewFor = ({ retention }: PodGCSettings): typeof GCPod =>
+  retention.rules.length > 0 ? RetainedPod : GCPod;
 
 export type GCPod = ObjectOf<typeof GCPod> & {
   metadata: {
     labels?: Record<string, string>;
     ownerReferences?: { kind: string; name: string; uid: string; controller?: boolean }[];
+    managedFields?: { time?: string; subresource?: string }[];
   };
 };
 
@@ -57,8 +66,13 @@ export function exitsOf({ status }: GCPod): { finishedAt?: string; reason?: stri
   return containers.flatMap(({ state }) => state?.terminated ?? []);
 }
 
-/** Pods record no finish time, so this is the best evidence of one, in epoch milliseconds. */
-export function finishTime(pod: GCPod): number {
+/** When the API server last took a change to the pod's status, by its own clock. A finished pod had finished by then. */
+export function lastStatusWrite({ metadata: { managedFields = [] } }: GCPod): number | undefined {
+  return latest(managedFields.filter(({ subresource }) => subresource === "status").map(({ time }) => time));
+}
+
+/** Pods record no finish time, so this is the best evidence of one in their status. It is by the node's clock. */
+export function reportedFinish(pod: GCPod): number {
   const { metadata, status } = pod;
   const created = latest([metadata.creationTimestamp]) ?? 0;
   const lastExit = latest(exitsOf(pod).map(({ finishedAt }) => finishedAt));

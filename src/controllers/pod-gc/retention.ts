@@ -1,34 +1,9 @@
 import sortedBtree from "sorted-btree";
-import { type Clock, controllerOf, formatDuration, formatTime, matchesSelector } from "../../index.ts";
+import { type Clock, formatDuration, formatTime } from "../../index.ts";
 import { Cap } from "./cap.ts";
 import { type Finished, oldestFirst, type Policy, type Verdict } from "./finished.ts";
-import { exitsOf, type GCPod, isLeaving, JOB_FINALIZER } from "./pods.ts";
+import { type GCPod, isLeaving, JOB_FINALIZER } from "./pods.ts";
 import type { PodGCSettings, RetentionRule } from "./settings.ts";
-
-function matchesRule(rule: RetentionRule, pod: GCPod): boolean {
-  const { namespace = "", labels } = pod.metadata;
-  const ownerKind = controllerOf(pod)?.kind;
-  const hasAny = (words: readonly string[] | undefined, ...found: (string | undefined)[]): boolean =>
-    words?.some((word) => found.some((it) => it?.toLowerCase() === word.toLowerCase())) ?? false;
-  const admits = (words: readonly string[] | undefined, ...found: (string | undefined)[]): boolean =>
-    words === undefined || hasAny(words, ...found);
-  // That one of a failed pod's containers completed says nothing about the pod.
-  const exitReasons = exitsOf(pod)
-    .map(({ reason }) => reason)
-    .filter((it) => it !== "Completed" || pod.status?.phase !== "Failed");
-  // A rule that shields must shield Job pods too, or a later rule could take them.
-  const takesJobs = rule.keep || rule.includeJobPods || hasAny(rule.ownerKinds, "Job");
-  return (
-    (ownerKind !== "Job" || takesJobs) &&
-    admits(rule.namespaces, namespace) &&
-    !hasAny(rule.excludeNamespaces, namespace) &&
-    admits(rule.phases, pod.status?.phase) &&
-    admits(rule.ownerKinds, ownerKind) &&
-    !hasAny(rule.excludeOwnerKinds, ownerKind) &&
-    admits(rule.reasons, pod.status?.reason, ...exitReasons) &&
-    matchesSelector(rule.selector ?? [], labels)
-  );
-}
 
 /** One rule's limits. Each counts only the pods that the one before it keeps: age, then owner, then namespace. */
 class Limits {
@@ -102,7 +77,7 @@ class Limits {
 export class Retention implements Policy {
   readonly #minAge: number;
   readonly #clock: Clock;
-  readonly #limits: Limits[];
+  readonly #limits: Map<RetentionRule | undefined, Limits>;
   readonly #tracked = new Map<string, { finished: Finished; limits: Limits }>();
   /** All of an owner's failures but the newest are "excess". */
   readonly #failures: Cap<Finished>;
@@ -110,7 +85,7 @@ export class Retention implements Policy {
   constructor({ minAge, rules }: PodGCSettings["retention"], clock: Clock, onCondemned: (key: string) => void) {
     this.#minAge = minAge;
     this.#clock = clock;
-    this.#limits = rules.map((rule, index) => new Limits(rule, index, onCondemned));
+    this.#limits = new Map(rules.map((rule, index) => [rule, new Limits(rule, index, onCondemned)]));
     this.#failures = new Cap(
       1,
       oldestFirst,
@@ -123,9 +98,7 @@ export class Retention implements Policy {
     if (isLeaving(pod)) return () => {};
     const failedOwner = finished.hasFailed ? finished.ownerUid : undefined;
     // The Job has not counted this pod yet.
-    const limits = finalizers?.includes(JOB_FINALIZER)
-      ? undefined
-      : this.#limits.find(({ rule }) => matchesRule(rule, pod));
+    const limits = finalizers?.includes(JOB_FINALIZER) ? undefined : this.#limits.get(finished.rule);
     if (limits) this.#tracked.set(finished.key, { finished, limits });
     if (failedOwner) this.#failures.add(failedOwner, finished);
     limits?.add(finished);

@@ -1,5 +1,5 @@
 import { Cap } from "./cap.ts";
-import { type Finished, oldestFirst, type Policy, type Verdict } from "./finished.ts";
+import { type Finished, firstReportedFirst, isKept, type Policy, type Verdict } from "./finished.ts";
 import { type GCPod, isLeaving } from "./pods.ts";
 
 /** In the order in which they go. */
@@ -23,12 +23,14 @@ export class Threshold implements Policy {
     this.#firstReasons = new Set(deleteFirstReasons.map((reason) => reason.toLowerCase()));
     this.#cap = new Cap<Ranked>(
       limit,
-      (a, b) => a.rank - b.rank || oldestFirst(a, b),
+      (a, b) => a.rank - b.rank || firstReportedFirst(a, b),
       ({ key }, isExcess) => isExcess && onCondemned(key),
     );
   }
 
   track(pod: GCPod, finished: Finished): () => void {
+    // A kept pod is not counted either, or a flood of them would push out every other pod as soon as it finished.
+    if (isKept(pod, finished.rule)) return () => {};
     const goesFirst = finished.hasFailed && this.#firstReasons.has(pod.status?.reason?.toLowerCase() ?? "");
     const ranked = { ...finished, rank: isLeaving(pod) ? 0 : goesFirst ? 1 : 2 };
     this.#tracked.set(ranked.key, ranked);
