@@ -14,6 +14,8 @@ export interface Dialect {
   isStrict: boolean;
   /** The most text to take as YAML, which is far slower to read than JSON and takes far more memory. */
   mostYamlMiB?: number;
+  /** The most values that a file's aliases may stand for. Default: 2 million. */
+  mostAliased?: number;
 }
 
 /** Gives what `kubectl apply -f` would send. */

@@ -1,5 +1,6 @@
 /** YAML text to the library's syntax trees, in which every scalar is still text. */
 import { Composer, CST, type Document, Parser, visit, type YAMLError } from "yaml";
+import { yieldIfBusy } from "../time/slices.ts";
 import type { Dialect } from "./dialects.ts";
 import { checkCharacters, checkedAsKubectl } from "./kubectl-syntax.ts";
 import { SEPARATORS, textForKubectl } from "./scalar-text.ts";
@@ -32,12 +33,55 @@ export function* treesIn(given: string, { follows, isStrict }: Dialect): Generat
     const corrected = asKubectl ? textForKubectl(scalar, text) : undefined;
     if (corrected !== undefined) corrections.set(scalar.offset, corrected);
   });
-  for (const tree of new Composer(OPTIONS).compose(tokens)) {
-    const error = tree.errors.find((it) => !(asKubectl && isTakenByKubectl(it)));
-    if (error) throw notYaml(causeOf(error, lines), error.pos[0]);
+  for (const tree of compose(tokens, lines, asKubectl)) {
     if (corrections.size > 0) correct(tree, corrections);
     yield tree;
   }
+}
+
+/** As `treesIn` for our own files, with turns of the event loop in between. */
+export async function settingsTreesIn(given: string): Promise<Tree[]> {
+  const text = given.replace(/\r/g, "\n");
+  const parser = new Parser();
+  const tokens: CST.Token[] = [];
+  for (const lexeme of lexemesIn(text)) {
+    tokens.push(...feed(parser, lexeme));
+    if (tokens.at(-1)?.type === "error") break;
+    const turn = yieldIfBusy();
+    if (turn) await turn;
+  }
+  tokens.push(...parser.end());
+  for (const token of tokens) checkToken(token, () => {});
+  await yieldIfBusy();
+  const trees: Tree[] = [];
+  for (const tree of compose(tokens, text, false)) {
+    trees.push(tree);
+    await yieldIfBusy();
+  }
+  return trees;
+}
+
+function* compose(tokens: Iterable<CST.Token>, text: string, asKubectl: boolean): Generator<Tree> {
+  for (const tree of (asKubectl ? new Composer(OPTIONS) : composerOfOneError()).compose(tokens)) {
+    const error = tree.errors.find((it) => !(asKubectl && isTakenByKubectl(it)));
+    if (error) throw notYaml(causeOf(error, text), error.pos[0]);
+    yield tree;
+  }
+}
+
+/** The library makes an Error for each fault and each warning, which takes seconds for a file that is all faults. */
+function composerOfOneError(): Composer {
+  type OnError = (source: unknown, code: string, message: string, isWarning?: boolean) => void;
+  const composer = new Composer(OPTIONS);
+  const hooks = composer as unknown as { onError: OnError };
+  const record = hooks.onError;
+  let hasError = false;
+  hooks.onError = (source, code, message, isWarning) => {
+    if (isWarning || hasError) return;
+    hasError = true;
+    record(source, code, message);
+  };
+  return composer;
 }
 
 const notYaml = (why: string, offset: number): TextFault =>
@@ -51,33 +95,31 @@ function causeOf({ message, pos: [start] }: YAMLError, text: string): string {
   return message.replace(/: .*/s, "");
 }
 
-function* tokensOf(
-  lexemes: Iterable<Lexeme>,
-  onScalar: (scalar: CST.FlowScalar | CST.BlockScalar) => void,
-): Generator<CST.Token> {
-  for (const token of parse(lexemes)) {
-    if (token.type === "document") {
-      CST.visit(token, ({ key, sep, value }) => {
-        // The library would drop this value without a word.
-        if (key && value && !sep?.some(({ type }) => type === "map-value-ind")) {
-          throw notYaml("a comma or a colon is missing", value.offset);
-        }
-        for (const it of [key, value]) if (CST.isScalar(it)) onScalar(it);
-      });
-    }
-    yield token;
-  }
+type OnScalar = (scalar: CST.FlowScalar | CST.BlockScalar) => void;
+
+function* tokensOf(lexemes: Iterable<Lexeme>, onScalar: OnScalar): Generator<CST.Token> {
+  const parser = new Parser();
+  for (const lexeme of lexemes) for (const token of feed(parser, lexeme)) yield checkToken(token, onScalar);
+  for (const token of parser.end()) yield checkToken(token, onScalar);
 }
 
-function* parse(lexemes: Iterable<Lexeme>): Generator<CST.Token> {
-  const parser = new Parser();
-  for (const { type, text, offset } of lexemes) {
-    if (type === "scalar") yield* parser.next(CST.SCALAR);
-    yield* parser.next(text);
-    // The stack also holds the document and a scalar. This check comes early, since the rest would take seconds to read.
-    if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(offset);
-  }
-  yield* parser.end();
+function* feed(parser: Parser, { type, text, offset }: Lexeme): Generator<CST.Token> {
+  if (type === "scalar") yield* parser.next(CST.SCALAR);
+  yield* parser.next(text);
+  // The stack also holds the document and a scalar. This check comes early, since the rest would take seconds to read.
+  if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(offset);
+}
+
+function checkToken(token: CST.Token, onScalar: OnScalar): CST.Token {
+  if (token.type !== "document") return token;
+  CST.visit(token, ({ key, sep, value }) => {
+    // The library would drop this value without a word.
+    if (key && value && !sep?.some(({ type }) => type === "map-value-ind")) {
+      throw notYaml("a comma or a colon is missing", value.offset);
+    }
+    for (const it of [key, value]) if (CST.isScalar(it)) onScalar(it);
+  });
+  return token;
 }
 
 /** kubectl takes a comment right after a quote or a bracket, and the escape `\'`. The library reads on past both. */

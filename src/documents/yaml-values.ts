@@ -67,7 +67,8 @@ export class ValueReader {
     }
     counts.aliased++;
     if (isScalar(node)) counts.aliasedText += node.source.length / 32;
-    if (counts.aliased > MOST_GROWTH * counts.written || counts.aliased + counts.aliasedText > MOST_ALIASED) {
+    const { mostAliased = MOST_ALIASED } = this.#dialect;
+    if (counts.aliased > MOST_GROWTH * counts.written || counts.aliased + counts.aliasedText > mostAliased) {
       refuse(position.alias, "its aliases expand to far more than the file holds: write some of them out");
     }
     return [node, position];

@@ -78,6 +78,8 @@ test.each([
   ["is not YAML", '{"a": 5, "b', "not valid YAML"],
   ["is empty", "", "is empty"],
   ["has only a comment", "# Settings\n", "is empty"],
+  ["is too large", `a: 5\n#${"x".repeat(2 ** 20)}\n`, "more than 1 MiB"],
+  ["has too many values", `a: [${"1,".repeat(50_000)}]\n`, "more than 100000 words and signs"],
   ["is gone", undefined, "ENOENT"],
 ])(
   "a file that %s keeps the last good settings, says so once, and is taken when it is mended",
@@ -94,6 +96,12 @@ test.each([
     expect([applied, await isWell()]).toEqual([["0 7 5 12500"], 1]);
   },
 );
+
+test("a file too large to reload still starts a manager, and is no fault while it stays the same", async () => {
+  const { polls, said, isWell } = await following(`a: 1\n#${"x".repeat(2 ** 20)}\n`);
+  await polls();
+  expect([said("error"), await isWell()]).toEqual([[], 1]);
+});
 
 test("a file that is still growing is left until it has stopped", async () => {
   const { path, polls, applied, said } = await following("a: 1\n");

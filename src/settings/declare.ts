@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { isRecord } from "../api/objects.ts";
+import { MOST_FAULTS } from "./most-faults.ts";
 import { nearest } from "./suggest.ts";
 import type { ValueType } from "./values.ts";
 
@@ -71,6 +72,7 @@ export function section<S extends Shape>(
   check: (values: ValuesOf<S>) => Conflict[] = () => [],
 ): ValueType<ValuesOf<S>> {
   const keys = Object.keys(shape);
+  const byLowerCase = new Map(keys.map((key) => [key.toLowerCase(), key]));
   const schema = z.unknown().transform((input, context) => {
     const fault = (key: Conflict["key"], message: string, params?: object): void =>
       context.addIssue({ code: "custom", path: [key].flat(), message, params: { complete: true, ...params } });
@@ -79,12 +81,15 @@ export function section<S extends Shape>(
       return z.NEVER;
     }
     const given = new Map<string, unknown>();
+    const unknown: string[] = [];
     for (const [typed, value] of Object.entries(input)) {
-      const key = keys.find((known) => known.toLowerCase() === typed.toLowerCase());
-      if (key === undefined) fault(typed, unknownKey(typed, keys));
+      const key = byLowerCase.get(typed.toLowerCase());
+      if (key === undefined) unknown.push(typed);
       else if (given.has(key)) fault(typed, "it is given twice, in different letter case");
       else given.set(key, value);
     }
+    for (const typed of unknown.slice(0, MOST_FAULTS)) fault(typed, unknownKey(typed, keys));
+    if (unknown.length > MOST_FAULTS) fault([], `it has ${unknown.length - MOST_FAULTS} more unknown keys`);
     const values: Record<string, unknown> = {};
     const faulty = new Set<PropertyKey>();
     for (const [key, type] of Object.entries(shape)) {

@@ -93,6 +93,18 @@ test.for([
   expect(await load(content)).toEqual([expect.stringMatching(cause)]);
 });
 
+test("a map or a list that is all faults reports only its first 200", async () => {
+  const keys = Array.from({ length: 1000 }, (_, at) => `key${at}: x\n`).join("");
+  const [ofKeys, ofItems] = [await load(keys), await load(`modes: [${"x,".repeat(1000)}]`)];
+  expect([ofKeys.length, ofKeys.at(-1), ofItems.length]).toEqual([201, "c.yaml: it has 800 more unknown keys", 200]);
+});
+
+test("a fault in the file is reported even where a flag wins over it", async () => {
+  expect(await load("modes:\n- fast\n- slow", "--modes=safe")).toEqual([
+    expect.stringMatching(/^c.yaml:3: modes\[1\]: got "slow"/),
+  ]);
+});
+
 test("any command line gives settings or a list of faults", async () => {
   const word = fc.oneof(
     fc.constantFrom("--modes", "--gc-threshold", "--leader-elect", "--min-age=", "-", "--", "1"),

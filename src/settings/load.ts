@@ -1,14 +1,18 @@
 import type * as z from "zod";
 import { InputError } from "../api/errors.ts";
 import { isRecord, valueAt } from "../api/objects.ts";
-import { readDocument } from "../documents/read.ts";
+import { parseSettingsText, readDocument, type SettingsDocument } from "../documents/read.ts";
 import { formatPath, type Path, type SourceDocument } from "../documents/source.ts";
+import { readText } from "../documents/text.ts";
+import { yieldIfBusy } from "../time/slices.ts";
 import { type SettingInfo, settingsIn } from "./declare.ts";
 import { describeFlags, type ParsedFlags, parseFlags } from "./flags.ts";
 import { fieldIn, keyIn } from "./keys.ts";
+import { checkLiveLimits, LIVE_YAML } from "./live-limits.ts";
 import { text, type ValueType } from "./values.ts";
 
 const MOST_FAULTS_SHOWN = 100;
+const WHAT = "the config file";
 
 const CONFIG_FLAG: SettingInfo = {
   flag: "config",
@@ -59,17 +63,27 @@ export async function loadSettings<T>(declaration: ValueType<T>, args: readonly 
 
 /** As `loadSettings`, with where each value came from, for `followSettings`. */
 export async function openSettings<T>(declaration: ValueType<T>, args: readonly string[]): Promise<LoadedSettings<T>> {
+  return load(declaration, args, (file) => readDocument(file, WHAT));
+}
+
+async function load<T>(
+  declaration: ValueType<T>,
+  args: readonly string[],
+  read: (file: string) => Promise<SettingsDocument>,
+): Promise<LoadedSettings<T>> {
   const flags = parseFlags([CONFIG_FLAG, ...settingsIn(declaration)], args);
   const file = flags.given.get(CONFIG_FLAG);
   flags.given.delete(CONFIG_FLAG);
-  let document: Awaited<ReturnType<typeof readDocument>> | undefined;
+  let document: SettingsDocument | undefined;
   try {
-    if (file !== undefined) document = await readDocument(file, "the config file");
+    if (file !== undefined) document = await read(file);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     flags.faults.push(error.message);
   }
+  await yieldIfBusy();
   const values = resolve(declaration, flags, document, file !== undefined && !document);
+  await yieldIfBusy();
   const entries = settingsIn(declaration).map((info): Entry => {
     const inFile = givenIn(document?.value, info);
     const place = inFile === undefined ? undefined : document?.locate(info.path);
@@ -77,7 +91,25 @@ export async function openSettings<T>(declaration: ValueType<T>, args: readonly 
     return { info, value: valueAt(values, info.path), given, flag: flags.spellings.get(info), inFile, place };
   });
   const source = { text: document?.text ?? "", value: document?.value };
-  return { values, entries, file, source, reload: () => openSettings(declaration, args) };
+  return withReload(declaration, args, { values, entries, file, source });
+}
+
+/** Apart from `load`, so that the syntax tree, which is many times the size of the file, is not kept. */
+function withReload<T>(
+  declaration: ValueType<T>,
+  args: readonly string[],
+  found: Omit<LoadedSettings<T>, "reload">,
+): LoadedSettings<T> {
+  const { file, source } = found;
+  const loaded = { ...found, reload };
+  async function reload(): Promise<LoadedSettings<T>> {
+    if (file === undefined) return loaded;
+    const text = await readText(file, WHAT);
+    if (text === source.text) return loaded;
+    checkLiveLimits(text, file);
+    return load(declaration, args, () => parseSettingsText(text, file, WHAT, LIVE_YAML));
+  }
+  return loaded;
 }
 
 /** For a command that has flags and no config file. */
@@ -100,8 +132,11 @@ function resolve<T>(
   };
 
   // A flag hides the file's value, but a fault there is still a fault.
-  for (const issue of document && given.size > 0 ? issuesOf(declaration, document.value) : []) {
-    if (flagAt(issue.path, given.keys()) && !isConflict(issue)) faults.push(describeIssue(inFile(issue.path), issue));
+  for (const info of given.keys()) {
+    const hidden = givenIn(document?.value, info);
+    for (const issue of hidden === undefined ? [] : issuesOf(info.type, hidden)) {
+      if (!isConflict(issue)) faults.push(describeIssue(inFile([...info.path, ...issue.path]), issue));
+    }
   }
   const input = nested(given, document?.value);
   const result = declaration.safeParse(input, { reportInput: true });

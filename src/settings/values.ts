@@ -8,6 +8,7 @@ import { isRecord } from "../api/objects.ts";
 import { parseQuantity } from "../api/quantity.ts";
 import { LABEL_KEY, LABEL_VALUE, type LabelSelector, parseSelector, type Requirement } from "../api/selectors.ts";
 import { formatDuration, parseDuration } from "../time/duration.ts";
+import { MOST_FAULTS } from "./most-faults.ts";
 import { nearest } from "./suggest.ts";
 
 export type ValueType<T> = z.ZodType<T, unknown>;
@@ -149,13 +150,22 @@ export function oneOf<const Word extends string>(
     .meta({ description: allowed, shape: { enum: [...words, ...Object.keys(aliases)] } });
 }
 
+/** Reads one part of a list or a map, unless that has as many faults as it can report. */
+function readPart<T>(type: ValueType<T>, step: string | number, given: unknown, context: z.RefinementCtx): T {
+  if (context.issues.length >= MOST_FAULTS) return z.NEVER;
+  const result = type.safeParse(given, { reportInput: true });
+  for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue, path: [step, ...issue.path] });
+  return result.data as T;
+}
+
 /** A list, or text with commas between the items. */
 export function list<T>(item: ValueType<T>, { min = 0, max = 10_000 }: Partial<Range> = {}): ValueType<T[]> {
   const error = `a list of ${min} to ${max} items`;
   const split = (input: unknown): unknown =>
     typeof input === "string" ? input.split(",").filter((part) => part.trim() !== "") : input;
   return z
-    .preprocess(split, z.array(z.unknown(), { error }).min(min, { error }).max(max, { error }).pipe(z.array(item)))
+    .preprocess(split, z.array(z.unknown(), { error }).min(min, { error }).max(max, { error }))
+    .transform((items, context) => items.map((given, at) => readPart(item, at, given, context)))
     .meta({
       description: item.description ? `a list, each ${item.description}` : "a list",
       shape: { type: ["array", "string"], items: item },
@@ -172,12 +182,12 @@ export function mapOf<T>(key: ValueType<string>, value: ValueType<T>): ValueType
     .transform((input, context) => {
       const pairs = typeof input === "string" ? pairsIn(input) : isRecord(input) && Object.entries(input);
       if (!pairs) context.addIssue({ code: "custom", message: allowed, input });
-      const read = <V>(type: ValueType<V>, name: unknown, given: unknown): V => {
-        const result = type.safeParse(given, { reportInput: true });
-        for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue, path: [String(name)] });
-        return result.data as V;
-      };
-      return Object.fromEntries((pairs || []).map(([name, it]) => [read(key, name, name), read(value, name, it)]));
+      return Object.fromEntries(
+        (pairs || []).map(([name, it]) => [
+          readPart(key, String(name), name, context),
+          readPart(value, String(name), it, context),
+        ]),
+      );
     })
     .meta({ description: allowed, shape: { type: ["object", "string"], additionalProperties: value } });
 }
