@@ -5,6 +5,7 @@ import {
   ANCHOR,
   AUTOSCALED,
   containersOf,
+  KEPT_PODS,
   MAINTENANCE,
   POOL_OF_WORKLOAD,
   REVISIONS,
@@ -55,7 +56,7 @@ function* ofNodes({ nodes }: Truth, { machines }: Script): Generator<string> {
 }
 
 function* ofPods({ pods, nodes }: Truth): Generator<string> {
-  const finished = pods.filter((pod) => hasFinished(pod) && !isTerminating(pod));
+  const finished = pods.filter((pod) => hasFinished(pod) && !isTerminating(pod) && !KEPT_PODS.test(pod.metadata.name));
   if (finished.length > THRESHOLD) yield `${finished.length} finished pods are kept`;
   for (const pod of pods) {
     const { name } = pod.metadata;

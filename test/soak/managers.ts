@@ -17,7 +17,10 @@ import { MACHINE, THRESHOLD, VIRTUAL_NODE } from "./scene.ts";
 const ms = (time: number): string => `${time}ms`;
 
 export function addEveryController(manager: Manager, pace: Pace, db: Database): void {
-  const rules = [{ selector: "app=report", maxAge: ms(pace.reportAge) }];
+  const rules = [
+    { selector: "keep", keep: true },
+    { selector: "app=report", maxAge: ms(pace.reportAge) },
+  ];
   addPodGC(manager, { terminatedPodGCThreshold: THRESHOLD, retention: { minAge: "1s", rules } });
   addNodeLifecycle(manager, {
     nodeMonitorGracePeriod: ms(pace.nodeGrace),

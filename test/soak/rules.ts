@@ -2,7 +2,16 @@
 import type { Node, Pod, Taint } from "trimtab";
 import type { Database } from "./database.ts";
 import type { Pace } from "./pace.ts";
-import { LARGEST_SIZE, OUT_OF_SERVICE, POOL, POOL_OF_WORKLOAD, REVISIONS, THRESHOLD, VIRTUAL_NODE } from "./scene.ts";
+import {
+  KEPT_PODS,
+  LARGEST_SIZE,
+  OUT_OF_SERVICE,
+  POOL,
+  POOL_OF_WORKLOAD,
+  REVISIONS,
+  THRESHOLD,
+  VIRTUAL_NODE,
+} from "./scene.ts";
 import type { Script } from "./script.ts";
 import { appOf, finishOf, hasFinished, hasTaint, isTerminating, named, readinessOf, type Truth } from "./truth.ts";
 
@@ -58,9 +67,10 @@ const SWEEPS: Check["rules"] = {
 };
 
 function isOverThreshold(pod: Pod, _: unknown, { pods, lately }: Case): boolean {
-  const counted = [...pods, ...lately].filter((it) => hasFinished(it) && !it.metadata.finalizers?.length);
+  const isCounted = (it: Pod): boolean => hasFinished(it) && !KEPT_PODS.test(it.metadata.name);
+  const counted = [...pods, ...lately].filter((it) => isCounted(it) && !it.metadata.finalizers?.length);
   const later = counted.filter((it) => it !== pod && !(finishOf(it) < finishOf(pod)));
-  return hasFinished(pod) && new Set(later.map(({ metadata }) => metadata.uid)).size >= THRESHOLD;
+  return isCounted(pod) && new Set(later.map(({ metadata }) => metadata.uid)).size >= THRESHOLD;
 }
 
 function hasOutstayed({ spec }: Pod, taint: Taint, now: number): boolean {

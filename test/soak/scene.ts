@@ -25,6 +25,8 @@ export const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
 export const FAIL = "trimtab.dev/fail";
 
 export const THRESHOLD = 3;
+/** These get the label that pod GC's keep rule selects. They are few, since they stay for the whole soak. */
+export const KEPT_PODS = /^batch-[0246]$/;
 export const REVISIONS = 2;
 export const LARGEST_SIZE = 3;
 /** What each pod of an autoscaled workload is meant to take of the load. */

@@ -6,6 +6,7 @@ import {
   ANCHOR,
   containersOf,
   FAIL,
+  KEPT_PODS,
   LARGEST_SIZE,
   MAINTENANCE,
   machine,
@@ -194,7 +195,7 @@ export class Script {
         "trimtab.dev/exit-code": `${this.#dice.below(2)}`,
       };
       await this.#client.create(Pod, {
-        metadata: { name, labels: { app }, annotations },
+        metadata: { name, labels: { app, ...(KEPT_PODS.test(name) && { keep: "" }) }, annotations },
         spec: {
           containers: containersOf(0),
           nodeName: ANCHOR,
