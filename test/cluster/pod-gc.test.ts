@@ -1,5 +1,6 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { connect, Lease, Node, Pod, UnauthorizedError } from "trimtab";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { connect, formatTime, Lease, Node, Pod, UnauthorizedError } from "trimtab";
 import { startControlPlane } from "trimtab/testing";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { inParallel } from "../../bench/fixtures.ts";
@@ -178,19 +179,59 @@ test.for([
   expect(await left()).toHaveLength(3);
 });
 
+/** A pod's age goes by the server's own stamps, so those are set back as well. */
+async function addAged(name, options) {
+  const pod = await addPod(client, name, options);
+  const { metadata } = await client.get(Pod.select({ metadata: { managedFields: true } }), pod);
+  const managedFields = metadata.managedFields.map((entry) => ({ ...entry, time: formatTime(options.finishedAt) }));
+  // The server ignores a write that changes nothing but those times.
+  await client.patch(Pod, pod, { merge: { metadata: { managedFields, annotations: { aged: "" } } } });
+}
+
+test("a half-written rule is previewed and deletes nothing, and the whole one spares kept pods after its wait", async () => {
+  const finishedAt = Date.now() - HOUR;
+  const kept = { labels: { app: "report", keep: "" } };
+  await addAged("report", { phase: "Succeeded", finishedAt, metadata: { labels: { app: "report" } } });
+  await addAged("kept-orphan", { phase: "Succeeded", finishedAt, node: "gone", metadata: kept });
+  await addAged("bystander", { phase: "Succeeded", finishedAt });
+  await addPod(client, "from-9999", {
+    phase: "Succeeded",
+    finishedAt: Date.UTC(9999, 0),
+    metadata: { labels: { app: "report" } },
+  });
+  const file = folderWith({ "c.yaml": "{}\n" })("c.yaml");
+  const running = run(charted, `--config=${file}`, "--leader-elect=false");
+  await running.says(/caches are synced/);
+  const rules = "    rules:\n    - { selector: keep, keep: true }\n    - maxAge: 1s\n";
+  writeFileSync(file, `podGC:\n  retention:\n    minAge: 0s\n${rules}`);
+  await running.says(/default\/bystander: retention rule 1[^\n]*would delete 3 more pods/);
+  const status = await trimtab(["status", `--status-address=${/"status":"([^"]+)"/.exec(running.stderr)[1]}`]).ended;
+  expect(status.stdout).toMatch(
+    /in effect in \d+s if the file stays the same: podGC.retention.minAge, podGC.retention.rules/,
+  );
+  // The rest of the rule comes late enough for the orphan's quarantine to end before the wait does.
+  await sleep(9000);
+  appendFileSync(file, "      selector: app=report\n");
+  await running.says(/would delete 2 more pods/);
+  expect(await left()).toHaveLength(4);
+  await eventually(async () => expect(await left()).toEqual(["bystander", "kept-orphan"]));
+  expect([(await running.stop()).code, await left()]).toEqual([0, ["bystander", "kept-orphan"]]);
+});
+
 test("the example's retention rules delete exactly what their dry run lists", async () => {
   const ago = (hours) => Date.now() - hours * HOUR;
-  await addPod(client, "old", { phase: "Succeeded", finishedAt: ago(2) });
-  await addPod(client, "young", { phase: "Succeeded", finishedAt: ago(0.5) });
-  await addPod(client, "pinned", {
+  await addPod(client, "on-a-slow-clock", { phase: "Succeeded", finishedAt: ago(48) });
+  await addAged("old", { phase: "Succeeded", finishedAt: ago(2) });
+  await addAged("young", { phase: "Succeeded", finishedAt: ago(0.5) });
+  await addAged("pinned", {
     phase: "Succeeded",
     finishedAt: ago(2),
     metadata: { labels: { "example.com/keep": "" } },
   });
-  await addPod(client, "job", { phase: "Succeeded", finishedAt: ago(2), metadata: ownedBy("Job", "j") });
-  await addPod(client, "evicted", { phase: "Failed", reason: "Evicted", finishedAt: ago(0.5) });
+  await addAged("job", { phase: "Succeeded", finishedAt: ago(2), metadata: ownedBy("Job", "j") });
+  await addAged("evicted", { phase: "Failed", reason: "Evicted", finishedAt: ago(0.5) });
   for (const at of [1, 2, 3, 4]) {
-    await addPod(client, `web-${at}`, { phase: "Failed", finishedAt: ago(at), metadata: ownedBy("ReplicaSet", "web") });
+    await addAged(`web-${at}`, { phase: "Failed", finishedAt: ago(at), metadata: ownedBy("ReplicaSet", "web") });
   }
   const before = await left();
   const dry = run(charted, "--config=examples/retention.yaml", "--dry-run", "-o", "json");

@@ -99,10 +99,7 @@ test.each([
   expect(await output("status", address)).toContain(`Raise ${setting} from 1. Edit ${file}`);
   expect((await namesOf(client, Pod)).length).toBeGreaterThan(100);
 
-  // With no newline it counts as half written, until SIGHUP vouches for it.
-  writeFileSync(file, configWith(1000).trim());
-  await running.says(/may be half written/);
-  running.child.kill("SIGHUP");
+  writeFileSync(file, configWith(1000));
   await eventually(async () => expect(await namesOf(client, Pod)).toHaveLength(1));
   expect(await output("status", address)).toContain("Nothing is held back.");
   expect((await running.stop()).code).toBe(0);
