@@ -144,17 +144,19 @@ export class Cache {
   #open(asked: View): { entry: Entry; watched: Watched } {
     const view = this.#scoped(asked);
     // A second watch of the same objects is opened only for a view that the first cannot serve.
-    const keys = [sharingKey(view), `second ${sharingKey(view)}`];
-    const shared = keys.map((key) => this.#entries.get(key)).find((it) => it && canShare(it.watcher.view, view));
-    const entry = shared ?? this.#addEntry(keys.find((key) => !this.#entries.has(key)) as string, view);
+    const [first, second] = [false, true].map((isSecond) => this.#entries.get(sharingKey(view, isSecond)));
+    const shared = [first, second].find((it) => it && canShare(it.watcher.view, view));
+    const entry = shared ?? this.#addEntry(view, first !== undefined);
     entry.watcher.widen(view.fields);
     if (this.#state === "running") entry.watcher.start("newest");
     return { entry, watched: new Watched(entry.watcher, view) };
   }
 
-  #addEntry(key: string, view: View): Entry {
+  #addEntry(view: View, isSecond: boolean): Entry {
+    const key = sharingKey(view, isSecond);
     const isClusterWide = view.resource.namespaced && !view.query.namespace;
-    const watcher = new Watcher(view, this.#client, this.#log, isClusterWide ? this.#filter.namespaces : undefined);
+    const namespaces = isClusterWide ? this.#filter.namespaces : undefined;
+    const watcher = new Watcher(view, this.#client, this.#log, { namespaces, isSecond });
     const entry = { key, watcher, declared: 0, readsUnderWay: 0, idleTimer: undefined, readAt: -Infinity };
     this.#entries.set(key, entry);
     watcher.observe(() => isUnserved(entry) && this.#closeIfUnused(entry));
@@ -198,9 +200,9 @@ function isUnserved({ declared, watcher: { error, store } }: Entry): boolean {
   return declared === 0 && error instanceof ApiError && (error.code === 404 || (error.code >= 500 && !store.fields));
 }
 
-function sharingKey({ resource, query }: View): string {
+function sharingKey({ resource, query }: View, isSecond: boolean): string {
   const { namespace, labelSelector, fieldSelector } = query;
-  return JSON.stringify([resource.apiVersion, resource.plural, namespace, labelSelector, fieldSelector]);
+  return JSON.stringify([resource.apiVersion, resource.plural, namespace, labelSelector, fieldSelector, isSecond]);
 }
 
 /** Whole objects come without managedFields, so they cannot share a watch with a view that selects them. */

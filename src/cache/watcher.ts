@@ -1,5 +1,5 @@
 import { ApiError, ConnectionError, GoneError, TimeoutError, TooManyRequestsError } from "../api/errors.ts";
-import { covers, type Fields, selectsManagedFields, unionOf } from "../api/fields.ts";
+import { covers, type Fields, unionOf } from "../api/fields.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import { hasReached, type KubeObject } from "../api/objects.ts";
 import { resourceName, View } from "../api/view.ts";
@@ -36,6 +36,13 @@ type State =
   /** Backing off after a failure. */
   | { name: "waiting"; next: State }
   | { name: "stopped" };
+
+interface WatcherOptions {
+  /** It keeps nothing of the other namespaces. No selector can ask the server for that. */
+  namespaces: readonly string[] | undefined;
+  /** Another watch has the same objects, so this one needs another name. */
+  isSecond: boolean;
+}
 
 /**
  * Keeps one store current, until it is stopped. The store has the union of the fields that its views select.
@@ -77,10 +84,9 @@ export class Watcher {
   /** Calls to `relist`, and how many of them a list has answered. */
   readonly #relists = { asked: 0, done: 0 };
 
-  /** With `namespaces`, it keeps nothing of the others. No selector can ask the server for that. */
-  constructor(view: View, client: Client, log: Logger, namespaces?: readonly string[]) {
+  constructor(view: View, client: Client, log: Logger, { namespaces, isSecond }: WatcherOptions) {
     const kept = namespaces && new Set<string | undefined>(namespaces);
-    this.name = nameOf(view, kept?.size);
+    this.name = nameOf(view, kept?.size, isSecond);
     this.#view = view;
     this.#keeps = ({ metadata }) => kept?.has(metadata.namespace) ?? true;
     this.#client = client;
@@ -334,14 +340,14 @@ function isHiccup(error: unknown): boolean {
   return error.maybeSent && !fellSilent && !(error instanceof EmptyWatchError);
 }
 
-function nameOf({ resource, query, fields }: View, namespaces: number | undefined): string {
+function nameOf({ resource, query }: View, namespaces: number | undefined, isSecond: boolean): string {
   const { namespace, labelSelector, fieldSelector } = query;
   const parts = [
     namespace && `namespace ${namespace}`,
     namespaces && `${namespaces} namespaces`,
     labelSelector,
     fieldSelector,
-    selectsManagedFields(fields) && "with managedFields",
+    isSecond && "second watch",
   ];
   const filter = parts.filter(Boolean).join(", ");
   return resourceName(resource) + (filter && ` (${filter})`);

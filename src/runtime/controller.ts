@@ -39,8 +39,8 @@ export interface ControllerOptions extends QueueTuning, RetryOptions {
   tunedBy?: string | undefined;
   /** Refuses a shard that is cut finer than this. `false` runs in any shard. Default: refuses one that does not cut its keys. */
   needsWhole?: Span | false | undefined;
-  /** It neither reconciles nor writes while any of these stands down. */
-  jobs?: readonly ExclusiveJob[] | undefined;
+  /** It neither reconciles nor writes while this stands down. */
+  job?: ExclusiveJob | undefined;
   /** Called when a failed key will not be retried: after `attempts`, a TerminalError or InvalidSpecError, or a policy's "give-up". */
   onGiveUp?: ((failure: Failure) => void) | undefined;
 }
@@ -123,7 +123,7 @@ export class ControllerLoop implements Controller {
       onGiveUp: _,
       tunedBy: _key,
       needsWhole: _span,
-      jobs: _jobs,
+      job,
       ...tuning
     } = blueprint.options;
     this.name = name;
@@ -132,7 +132,7 @@ export class ControllerLoop implements Controller {
     const beforeWrite = (): void => {
       if (this.#isStandingDown) throw new Veto();
     };
-    this.#client = surroundings.client.with({ flow: name, ...(blueprint.options.jobs && { beforeWrite }) });
+    this.#client = surroundings.client.with({ flow: name, ...(job && { beforeWrite }) });
     this.#clock = this.#client.connection.clock;
     this.#log = surroundings.log.child({ controller: name });
     this.#timeout = toMilliseconds(timeout);
@@ -150,7 +150,7 @@ export class ControllerLoop implements Controller {
   }
 
   get #isStandingDown(): boolean {
-    return !!this.#blueprint.options.jobs?.some((job) => job.standsDownBecause);
+    return !!this.#blueprint.options.job?.standsDownBecause;
   }
 
   enqueue(target: Target | string, options?: AddOptions): void {
@@ -227,7 +227,8 @@ export class ControllerLoop implements Controller {
     const { dependencies, options } = this.#blueprint;
     const mayRun = (): boolean => !this.#isStandingDown && dependencies.every(({ isLive }) => isLive);
     const gate = (): void => (mayRun() ? this.#queue.start() : this.#queue.pause());
-    for (const it of [...dependencies, ...(options.jobs ?? [])]) it.observe(gate);
+    for (const watched of dependencies) watched.observe(gate);
+    options.job?.observe(gate);
     this.#attach();
     gate();
   }

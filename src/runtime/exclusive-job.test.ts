@@ -9,10 +9,10 @@ async function setUp(seed) {
   const cluster = await sandbox({ seed });
   await cluster.client.create(ConfigMap, { metadata: { name: "work" } });
   const runs = [];
-  const start = (lease, options = {}, job = "sweeper") =>
+  const start = (lease, options = {}, job = "sweeper", parts = undefined) =>
     cluster.run(
       (manager) =>
-        manager.controller(ConfigMap, { jobs: [manager.exclusiveJob(job)] }).reconcile(() => {
+        manager.controller(ConfigMap, { job: manager.exclusiveJob(job, { parts }) }).reconcile(() => {
           runs.push({ lease, at: cluster.clock.elapsed() });
           return { requeueAfter: "1s" };
         }),
@@ -70,13 +70,19 @@ test.for([
   expect([first.manager.problems(), second.manager.problems()]).toEqual([[], []]);
 });
 
+test("managers share a job if they have no part in common, and one that stands down keeps no part from others", async () => {
+  const { cluster, start, workersDuring } = await setUp();
+  for (const parts of ["a", "ab", "b"]) await start(parts, {}, "sweeper", [...parts]).then(() => cluster.advance("1s"));
+  expect(await workersDuring("1m")).toEqual(["a", "b"]);
+});
+
 test("a write that was about to leave when the job stood down is not sent", async () => {
   const cluster = await sandbox();
   await cluster.client.create(ConfigMap, { metadata: { name: "work" } });
   let job;
   await cluster.run((manager) => {
     job = manager.exclusiveJob("sweeper");
-    manager.controller(ConfigMap, { jobs: [job] }).reconcile(async (object, { client, sleep }) => {
+    manager.controller(ConfigMap, { job }).reconcile(async (object, { client, sleep }) => {
       await sleep("1s");
       await client.delete(ConfigMap, object);
     });

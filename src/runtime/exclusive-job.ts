@@ -1,24 +1,27 @@
 import type { Logger } from "../api/log.ts";
 
 /**
- * Work that only one program may do on a cluster's objects. The controllers that name it in their `jobs` neither
+ * Work that only one program may do on a cluster's objects. The controllers that have it as their `job` neither
  * reconcile nor write while it stands down. It does so by itself while another manager, with another Lease, has a job of
  * this name on objects that may overlap.
  *
  * @example
  * const job = manager.exclusiveJob("dns-records");
- * manager.controller(Website, { jobs: [job] }).reconcile(reconcile);
+ * manager.controller(Website, { job }).reconcile(reconcile);
  * job.standDown("the old DNS operator is running");
  * job.resume();
  */
 export class ExclusiveJob {
   readonly name: string;
+  /** @internal What it claims. Two jobs conflict if they have one of these in common. */
+  readonly claims: readonly string[];
   readonly #log: Logger;
   readonly #observers = new Set<() => void>();
   readonly #reasons: { given?: string | undefined; claim?: string | undefined } = {};
 
-  constructor(name: string, log: Logger) {
+  constructor(name: string, parts: readonly string[] | undefined, log: Logger) {
     this.name = name;
+    this.claims = parts?.map((part) => `${name}/${part}`) ?? [name];
     this.#log = log;
   }
 

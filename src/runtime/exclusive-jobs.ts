@@ -28,12 +28,12 @@ export class ExclusiveJobs {
     );
   }
 
-  get(name: string): ExclusiveJob {
+  get(name: string, parts: readonly string[] | undefined): ExclusiveJob {
     if (this.#claims && this.#jobs.size === 0) {
       this.#manager.add(this.#claims);
       for (const [view, verb] of this.#claims.rights) this.#require(view, { verb, isOptional: true });
     }
-    const job = this.#jobs.get(name) ?? new ExclusiveJob(name, this.#manager.log);
+    const job = this.#jobs.get(name) ?? new ExclusiveJob(name, parts, this.#manager.log);
     this.#jobs.set(name, job);
     return job;
   }

@@ -32,6 +32,9 @@ interface Claim extends Coverage {
   jobs: string[];
 }
 
+/** The Lease of the other manager that has each job, where one does. */
+type Holders = Map<ExclusiveJob, string>;
+
 interface Claimant {
   jobs: ReadonlyMap<string, ExclusiveJob>;
   coverage: Coverage;
@@ -49,7 +52,7 @@ export class JobClaims implements Runnable {
   readonly #ref: { namespace: string; name: string };
   readonly #duration: number;
   #client!: Client;
-  #held: string[] = [];
+  #held: ExclusiveJob[] = [];
   #renewing: Promise<void> | undefined;
   #nextRenewal: Timer | undefined;
   #expiry: Timer | undefined;
@@ -108,9 +111,9 @@ export class JobClaims implements Runnable {
   }
 
   /** Claims the jobs that no one else has, and gives the holder of each other job. */
-  async #claim(): Promise<Map<string, string>> {
+  async #claim(): Promise<Holders> {
     const holders = await this.#findHolders();
-    const free = (): string[] => [...this.#claimant.jobs.keys()].filter((job) => !holders.has(job));
+    const free = (): ExclusiveJob[] => [...this.#claimant.jobs.values()].filter((job) => !holders.has(job));
     const wanted = free();
     await this.#publish(wanted, this.#duration);
     if (wanted.every((job) => this.#held.includes(job))) return holders;
@@ -120,11 +123,11 @@ export class JobClaims implements Runnable {
     return holders;
   }
 
-  #settle(holders: Map<string, string>): void {
-    const { jobs } = this.#claimant;
-    this.#held = [...jobs.keys()].filter((job) => !holders.has(job));
-    for (const [name, job] of jobs) {
-      const holder = holders.get(name);
+  #settle(holders: Holders): void {
+    const jobs = [...this.#claimant.jobs.values()];
+    this.#held = jobs.filter((job) => !holders.has(job));
+    for (const job of jobs) {
+      const holder = holders.get(job);
       job.lacksClaim(holder && `the manager with the Lease ${holder} does this job, and its objects may overlap ours`);
     }
   }
@@ -134,7 +137,7 @@ export class JobClaims implements Runnable {
     for (const job of this.#claimant.jobs.values()) job.lacksClaim(reason);
   }
 
-  async #findHolders(): Promise<Map<string, string>> {
+  async #findHolders(): Promise<Holders> {
     const { items = [] } = (await this.#unlessRefused(this.#client.list(Claims))) ?? {};
     const now = this.#client.connection.clock.now();
     const others = items.filter(({ metadata, spec }) => {
@@ -144,17 +147,20 @@ export class JobClaims implements Runnable {
     return new Map(others.flatMap((it) => this.#sharedJobsOf(it).map((job) => [job, `${it.spec?.holderIdentity}`])));
   }
 
-  #sharedJobsOf({ metadata }: Lease): string[] {
+  #sharedJobsOf({ metadata }: Lease): ExclusiveJob[] {
+    const { jobs, coverage } = this.#claimant;
     try {
       const claim: Claim = JSON.parse(metadata.annotations?.[ANNOTATION] ?? "");
-      return mayOverlap(claim, this.#claimant.coverage) ? [...claim.jobs] : [];
+      const shared = [...jobs.values()].filter(({ claims }) => claims.some((it) => claim.jobs.includes(it)));
+      return mayOverlap(claim, coverage) ? shared : [];
     } catch {
       // No manager wrote this, so it claims nothing.
       return [];
     }
   }
 
-  async #publish(jobs: string[], duration: number): Promise<void> {
+  async #publish(held: ExclusiveJob[], duration: number): Promise<void> {
+    const jobs = held.flatMap(({ claims }) => claims);
     const { coverage, election } = this.#claimant;
     const annotations = { [ANNOTATION]: JSON.stringify({ jobs, ...coverage } satisfies Claim) };
     const spec = {

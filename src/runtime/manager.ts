@@ -159,9 +159,14 @@ export class Manager {
     this.#runnables.add(runnable);
   }
 
-  /** The job of this name, which is made at the first call. Give it to controllers in their `jobs`. */
-  exclusiveJob(name: string): ExclusiveJob {
-    return this.#jobs.get(name);
+  /**
+   * The job of this name, which is made at the first call. Managers that give `parts` can share it, if they have no part in common.
+   *
+   * @example
+   * manager.controller(Website, { job: manager.exclusiveJob("dns-records", { parts: ["example.com"] }) });
+   */
+  exclusiveJob(name: string, { parts }: { parts?: readonly string[] } = {}): ExclusiveJob {
+    return this.#jobs.get(name, parts);
   }
 
   /** The cached objects of a view. Caches run on a standby too, so that it can take over at once. */

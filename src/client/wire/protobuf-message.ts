@@ -1,5 +1,5 @@
 import type { Reader } from "protobufjs/minimal.js";
-import type { Fields } from "../../api/fields.ts";
+import { type Fields, project } from "../../api/fields.ts";
 import { setField } from "../../api/objects.ts";
 import { exactInteger } from "../../documents/json.ts";
 import { formatTime } from "../../time/timestamps.ts";
@@ -18,6 +18,7 @@ export function canDecode(message: Message, fields: true | Fields): boolean {
   if (!wanted) return false;
   return Object.entries(wanted).every(([name, inner]) => {
     const field = Object.hasOwn(message.fields, name) ? message.fields[name] : undefined;
+    if (field?.type === "json") return true;
     return field && (typeof field.type === "string" ? inner === true : canDecode(field.type, inner));
   });
 }
@@ -69,6 +70,11 @@ function fieldReader(
   inner: true | Fields,
   strictPath?: string,
 ): FieldReader {
+  if (type === "json") {
+    return (reader, into) => {
+      into[name] = project(SCALARS.json(reader), inner);
+    };
+  }
   const readValue = typeof type === "string" ? SCALARS[type] : nested(messageReader(type, inner, strictPath));
   if (shape === "list") {
     return (reader, into) => {
@@ -123,6 +129,12 @@ function timeReader(format: (seconds: number, nanos: number) => string): ValueRe
   };
 }
 
+/** Reads a message that holds only a text. */
+function readWrappedText(reader: Reader): string {
+  const end = endOfValue(reader);
+  return reader.pos < end && reader.uint32() ? reader.string() : "";
+}
+
 const SCALARS: Record<Scalar, ValueReader> = {
   string: (reader) => reader.string(),
   bytes: (reader) => Buffer.from(reader.bytes()).toString("base64"),
@@ -132,9 +144,6 @@ const SCALARS: Record<Scalar, ValueReader> = {
   microTime: timeReader((seconds, nanos) =>
     formatTime(seconds * 1000).replace("Z", `.${String(Math.floor(nanos / 1000)).padStart(6, "0")}Z`),
   ),
-  // A message that holds only the text.
-  quantity: (reader) => {
-    const end = endOfValue(reader);
-    return reader.pos < end && reader.uint32() && reader.string();
-  },
+  quantity: readWrappedText,
+  json: (reader) => JSON.parse(readWrappedText(reader) || "{}"),
 };

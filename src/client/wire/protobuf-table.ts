@@ -4,7 +4,7 @@
  * The sandbox also reads `kubectl create`'s requests with it. For those, it lists every field that is always sent.
  */
 
-export type Scalar = "string" | "bytes" | "int" | "bool" | "time" | "microTime" | "quantity";
+export type Scalar = "string" | "bytes" | "int" | "bool" | "time" | "microTime" | "quantity" | "json";
 
 export interface Field {
   readonly number: number;
@@ -54,7 +54,14 @@ const ObjectMeta = partOf({
   finalizers: list(14),
   managedFields: list(
     17,
-    partOf({ manager: one(1), operation: one(2), apiVersion: one(3), time: one(4, "time"), subresource: one(8) }),
+    partOf({
+      manager: one(1),
+      operation: one(2),
+      apiVersion: one(3),
+      time: one(4, "time"),
+      fieldsV1: one(7, "json"),
+      subresource: one(8),
+    }),
   ),
 });
 

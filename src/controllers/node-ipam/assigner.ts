@@ -127,7 +127,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
       name: NAME,
       needsWhole,
       tunedBy: "nodeIPAM.queue",
-      jobs: [rivals.job],
+      job: rivals.job,
       ...queue,
       when: (node, previous) =>
         !node.spec?.podCIDRs || (!previous?.spec?.podCIDRs && allocator.straysOf(node.metadata.uid).length > 0),

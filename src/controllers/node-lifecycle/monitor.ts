@@ -87,7 +87,7 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): Mo
     .controller(MonitoredNode, {
       name: NAME,
       tunedBy: "nodeLifecycle.nodeQueue",
-      jobs: [rivals.job],
+      job: rivals.job,
       ...settings.nodeQueue,
     })
     .reads(KcmLease)

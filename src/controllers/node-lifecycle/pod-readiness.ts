@@ -45,7 +45,7 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
     .controller(ReadyPod, {
       name: `${NAME}/pods`,
       tunedBy: "nodeLifecycle.podQueue",
-      jobs: [job],
+      job,
       ...podQueue,
       resync: 0,
       when: (pod, previous) => hasArrived(pod, previous) && isStranded(pod),

@@ -53,7 +53,7 @@ export class Zones {
     );
 
     this.#controller = manager
-      .controller(`${NAME}/zones`, { needsWhole, jobs: [rivals.job], maxBackoff: settings.nodeMonitorPeriod })
+      .controller(`${NAME}/zones`, { needsWhole, job: rivals.job, maxBackoff: settings.nodeMonitorPeriod })
       .reads(KcmLease)
       .reads(MonitoredNode)
       .reads(NodeLease)

@@ -16,7 +16,7 @@ import { HeldPods } from "./held-pods.ts";
 import { Ledgers } from "./ledgers.ts";
 import { GCNode, GCPod, viewFor } from "./pods.ts";
 import { QUARANTINE, Quarantine } from "./quarantine.ts";
-import { NAME, needsWhole, type PodGCSettings } from "./settings.ts";
+import { NAME, needsWhole, type PodGCSettings, partsOf } from "./settings.ts";
 import { SlowNamespaces } from "./slow-namespaces.ts";
 import { isHeld, isOutOfService, sweep } from "./sweeps.ts";
 
@@ -80,6 +80,7 @@ export class Collector {
     const builder = manager.controller(viewFor(settings), {
       name: NAME,
       needsWhole: needsWhole(settings),
+      job: manager.exclusiveJob(NAME, { parts: partsOf(settings) }),
       tunedBy: "podGC.queue",
       ...queue,
       // A deletion comes as an update and then the end, often together. That update needs no reconcile.

@@ -120,6 +120,12 @@ function whyIdle(settings: PodGCSettings): Conflict | undefined {
   return { key: "sweeps", message: "no sweep is on, and no retention rule has a limit" };
 }
 
+/** What it does with these settings. Instances can split the work along these lines. */
+export function partsOf(settings: PodGCSettings): string[] {
+  const sweeps = settings.sweeps.filter((sweep) => sweep !== "terminated" || hasThreshold(settings));
+  return settings.retention.rules.length > 0 ? [...sweeps, "retention"] : sweeps;
+}
+
 export function needsWhole(settings: PodGCSettings): Span {
   return hasThreshold(settings)
     ? { whole: "cluster", because: "terminatedPodGCThreshold counts all of its finished pods, unless it is 0" }

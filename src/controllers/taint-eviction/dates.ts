@@ -22,7 +22,7 @@ export function dateTaints(manager: Manager, name: string, job: ExclusiveJob): v
     .controller(TaintedNode, {
       name,
       needsWhole,
-      jobs: [job],
+      job,
       workers: 8,
       maxBackoff: "10s",
       when: ({ spec }) => !!spec?.taints?.some(isUndated),

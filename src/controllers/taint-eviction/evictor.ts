@@ -113,7 +113,7 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
       name: NAME,
       tunedBy: "taintEviction.queue",
       ...settings.queue,
-      jobs: [rivals.job],
+      job: rivals.job,
       // The signs are noted here because a second handler would select every pod's fields again.
       when(pod) {
         const sign = evictionByKcm(pod);

@@ -3,7 +3,7 @@ import { metric } from "../../../test/support/helpers.ts";
 import { nodeScene } from "../../../test/support/node-scene.ts";
 import { skewedClock } from "../../../test/support/skewed-clock.ts";
 import { Event, formatTime, NOT_READY_TAINT, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
-import { deadlineOf, TaintedNode } from "./deadline.ts";
+import { deadlineOf } from "./deadline.ts";
 
 const timeAt = (seconds) => formatTime(Date.parse("2030-01-01T00:00:00Z") + seconds * 1000);
 const notReady = (seconds) => ({
@@ -15,8 +15,8 @@ const notReady = (seconds) => ({
 const tolerate = (key, tolerationSeconds) => ({ key, operator: "Exists", effect: "NoExecute", tolerationSeconds });
 
 /** One node, with the eviction controller alone. */
-async function setUp(eviction, options) {
-  const scene = await nodeScene({ a: 1 }, { lifecycle: false, eviction, ...options });
+async function setUp(eviction) {
+  const scene = await nodeScene({ a: 1 }, { lifecycle: false, eviction });
   return {
     ...scene,
     taint: (...keys) =>
@@ -128,10 +128,11 @@ test("nor does an outage of the API server cost them their pods", async () => {
   await kubelets.addReadyPod("p", "a0");
   await silence("a", 1);
   await to(100);
-  const outage = ["dropped-watch", "429"].map((name) => cluster.inject(name, { kind: Node }));
+  cluster.inject("dropped-watch", { kind: Node, times: 1 });
+  const outage = cluster.inject("429", { kind: Node });
   await to(600);
-  for (const fault of outage) fault.remove();
-  await cluster.until(() => operator.manager.watch(TaintedNode).isLive);
+  outage.remove();
+  await cluster.until(() => operator.manager.problems().length === 0);
   await cluster.advance("9s").then(() => kubelets.start("a0"));
   await to(1000);
   expect(timesOf("evict")).toEqual([]);
