@@ -14,6 +14,7 @@ import { type ClientScope, narrowed } from "./scope.ts";
 import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
 import { Decoder, readable } from "./wire/decode.ts";
 import type { Change } from "./wire/format.ts";
+import { itemsIn } from "./wire/items.ts";
 import { mayHaveWritten, type Write } from "./writes.ts";
 
 /** What every copy of a client shares. */
@@ -52,6 +53,8 @@ export interface RawRequest {
   headers?: Record<string, string> | undefined;
   /** Sent as JSON. */
   body?: unknown;
+  /** Stops reading a longer reply, and throws. Default: no limit. */
+  maxReplyBytes?: number | undefined;
 }
 
 type Destination = Partial<Ref> & WriteOptions;
@@ -213,18 +216,26 @@ export class Client {
   }
 
   /** Any path on the server, with this client's credentials, proxy and pacing. */
-  async request<Reply = unknown>(path: string, { method = "GET", body, ...rest }: RawRequest = {}): Promise<Reply> {
-    if (!/^\/[!-~]*$/.test(path)) {
-      throw new TypeError(`${JSON.stringify(path)} is not an escaped path that starts with "/"`);
-    }
-    const headers = Object.fromEntries(
-      Object.entries(rest.headers ?? {}).map(([name, it]) => [name.toLowerCase(), it]),
-    );
-    const call = { ...rest, method, path, headers, body: formatJson(body), attempt: `${method} ${path}` };
-    return this.connection.requester.send(call, this.#scope, async (response) => {
+  async request<Reply = unknown>(path: string, request: RawRequest = {}): Promise<Reply> {
+    return this.connection.requester.send(rawCall(path, request), this.#scope, async (response) => {
       const text = (await readBody(response)).toString();
       return (/json/.test(String(response.headers["content-type"])) ? readable(() => parseJson(text)) : text) as Reply;
     });
+  }
+
+  /**
+   * As `request`, for a reply that is a list. It gives the `items`, and parses each one only when a loop reaches it,
+   * so that a long list can be read in slices.
+   *
+   * @example
+   * for (const usage of await client.requestItems<PodUsage>("/apis/metrics.k8s.io/v1beta1/pods")) {
+   *   await yieldIfBusy();
+   *   record(usage);
+   * }
+   */
+  async requestItems<Item = unknown>(path: string, request: RawRequest = {}): Promise<IterableIterator<Item>> {
+    const body = await this.connection.requester.send(rawCall(path, request), this.#scope, readBody);
+    return itemsIn(body) as IterableIterator<Item>;
   }
 
   discover(): Promise<Discovered> {
@@ -330,6 +341,14 @@ export class Client {
     );
     return sending;
   }
+}
+
+function rawCall(path: string, { method = "GET", body, ...rest }: RawRequest): Call {
+  if (!/^\/[!-~]*$/.test(path)) {
+    throw new TypeError(`${JSON.stringify(path)} is not an escaped path that starts with "/"`);
+  }
+  const headers = Object.fromEntries(Object.entries(rest.headers ?? {}).map(([name, it]) => [name.toLowerCase(), it]));
+  return { ...rest, method, path, headers, body: formatJson(body), attempt: `${method} ${path}` };
 }
 
 function completed({ resource: { apiVersion, kind } }: View, draft: { metadata?: object }, { namespace }: Ref): object {

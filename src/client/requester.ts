@@ -1,4 +1,4 @@
-import { apiError, ConnectionError, TimeoutError } from "../api/errors.ts";
+import { apiError, ConnectionError, TimeoutError, TrimtabError } from "../api/errors.ts";
 import { formatDuration } from "../time/duration.ts";
 import { Scope, type Signal } from "../time/scope.ts";
 import type { ServerClock } from "../time/server-clock.ts";
@@ -23,6 +23,7 @@ export interface Call {
   headers?: Record<string, string> | undefined;
   body?: string | undefined;
   keeps?: WireRequest["keeps"];
+  maxReplyBytes?: number | undefined;
   /** What is being tried, to follow "cannot" in an error. */
   attempt: string;
   /** Groups calls of like cost. Left out for those, such as lists, whose latency says nothing about load. */
@@ -131,6 +132,7 @@ export class Requester {
       beforeSend?.();
       response = await this.#transmit(call, caller, scope, beforeSend);
       this.#noteDate(call, response, sentAt);
+      if (call.maxReplyBytes !== undefined) response.body = limited(response.body, call.maxReplyBytes, call.attempt);
       if (call.sort) feedback = { sort: `${call.sort} ${response.status}`, latency: clock.elapsed() - sentAt };
       if (isSuccess(response)) return { value: await read(response) };
       const status = decodeRefusal(response, await readBody(response));
@@ -201,6 +203,16 @@ export class Requester {
       beforeSend,
       signal,
     });
+  }
+}
+
+async function* limited(body: AsyncIterable<Buffer>, limit: number, attempt: string): AsyncGenerator<Buffer> {
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > limit)
+      throw new TrimtabError(`cannot ${attempt}: the reply is longer than the limit of ${limit} bytes`);
+    yield chunk;
   }
 }
 
