@@ -277,6 +277,9 @@ describe("sharing", () => {
     }
     expect(seen).toEqual(["0,0", "1,0", "0,1", "0,0"]);
     expect(deleted).toEqual([{ team: "y" }]);
+    await cluster.client.create(ConfigMap, { metadata: { name: "b" }, data: { team: "x" } });
+    await cluster.settle();
+    expect([...byTeam.iterate("x"), ...byTeam.iterate("y")]).toMatchObject([{ metadata: { name: "b" } }]);
     expect(log.lines).toMatchObject([{ level: "error", object: "default/no-data" }]);
   });
 });

@@ -16,6 +16,8 @@ export interface ListOptions {
 
 export interface Index<T> {
   get(key: string): T[];
+  /** As `get`, one object at a time, for a loop that pauses. An object that moves meanwhile may be missed, or come twice. */
+  iterate(key: string): IterableIterator<T>;
   has(key: string): boolean;
   count(key: string): number;
 }
@@ -116,8 +118,13 @@ export class Watched<T extends KubeObject = KubeObject> {
       else keysByUid.delete(uid);
     };
     this.#subscribe(hear, true);
+    const read = (stored: KubeObject): T => this.#read(stored);
+    function* iterate(key: string): Generator<T> {
+      for (const stored of filed.get(key)?.values() ?? []) yield read(stored);
+    }
     return {
-      get: (key) => this.#objects() && [...(filed.get(key)?.values() ?? [])].map((it) => this.#read(it)),
+      get: (key) => this.#objects() && [...(filed.get(key)?.values() ?? [])].map(read),
+      iterate: (key) => this.#objects() && iterate(key),
       has: (key) => this.#objects() && filed.has(key),
       count: (key) => this.#objects() && (filed.get(key)?.size ?? 0),
     };
