@@ -15,7 +15,7 @@ const FLAGS = [
 ];
 
 test("given the same metrics, both kinds come to the real KCM's sizes and status, but for the documented differences", async () => {
-  const plane = await startControlPlane();
+  const plane = await startControlPlane({ apiServerFlags: ["--feature-gates=HPAScaleToZero=true"] });
   const { client } = plane;
   const api = metricsApi();
   onTestFinished(() => plane.stop());
@@ -57,6 +57,11 @@ test("given the same metrics, both kinds come to the real KCM's sizes and status
   );
 
   expect(beside.outcomes).toEqual(instead.outcomes);
+  expect(instead.outcomes["down-to-0"].states).toContain("ScaledToZero True ScaledToZero");
+  expect(instead.outcomes.above.states).toContain("ScaledToZero False NotScaledToZero");
+  // This KCM is older than that condition.
+  for (const outcome of Object.values(instead.outcomes))
+    outcome.states = outcome.states.filter((state) => !state.startsWith("ScaledToZero"));
   for (const [name, { to, kcm: theirs }] of Object.entries(CASES)) {
     expect.soft([name, instead.outcomes[name].size, kcm.outcomes[name].size]).toEqual([name, to, theirs ?? to]);
     if (theirs === undefined) expect.soft([name, instead.outcomes[name]]).toEqual([name, kcm.outcomes[name]]);

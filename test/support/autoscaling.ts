@@ -5,6 +5,10 @@ const cpuAt = (averageUtilization) => ({
   type: "Resource",
   resource: { name: "cpu", target: { type: "Utilization", averageUtilization } },
 });
+const ofMain = (percent) => ({
+  type: "ContainerResource",
+  containerResource: { container: "main", ...cpuAt(percent).resource },
+});
 const external = (name, target) => ({
   type: "External",
   external: { metric: { name }, target: { type: target.value ? "Value" : "AverageValue", ...target } },
@@ -66,8 +70,27 @@ export const CASES = {
   sidecar: { pods: times(2, withSidecar), metrics: [cpuAt(40)], to: 4 },
   container: {
     pods: times(2, withSidecar),
-    metrics: [{ type: "ContainerResource", containerResource: { container: "main", ...cpuAt(40).resource } }],
+    metrics: [ofMain(40)],
     to: 5,
+  },
+  "no-container": {
+    pods: [
+      ...times(2, { cpu: "10m" }),
+      { use: { other: { cpu: "90m" } }, spec: { containers: [asking("other", "100m")] } },
+    ],
+    metrics: [ofMain(50)],
+    to: 3,
+    kcm: 1,
+    active: "FailedGetContainerResourceMetric",
+  },
+  "pod-level-other": {
+    pods: [
+      { cpu: "90m" },
+      { cpu: "90m", spec: { containers: [asking("main")], resources: { requests: { memory: "1Gi" } } } },
+    ],
+    to: 2,
+    active: "FailedGetResourceMetric",
+    isRealOnly: true,
   },
   "pod-level": {
     pods: times(2, {
@@ -101,6 +124,12 @@ export const CASES = {
     values: ["70", "55"],
     to: 5,
     shows: { averageValue: "41667m" },
+  },
+  "upper-case": {
+    pods: times(2, {}),
+    metrics: [external("Upper-Case", { averageValue: "10" })],
+    values: ["30"],
+    to: 3,
   },
   object: {
     pods: [...times(3, {}), { ready: false }],
@@ -143,6 +172,24 @@ export const CASES = {
   "too-many": { pods: times(2, { cpu: "900m" }), maxReplicas: 3, to: 3, limited: "TooManyReplicas" },
   "too-few": { pods: times(4, { cpu: "1m" }), minReplicas: 2, to: 2, limited: "TooFewReplicas" },
   "scaled-to-0": { pods: [], to: 0, active: "ScalingDisabled" },
+  "at-0-by-hand": {
+    pods: [],
+    minReplicas: 0,
+    metrics: [external("at-0-by-hand", { averageValue: "1" })],
+    values: ["3"],
+    to: 0,
+    kcm: 3,
+    active: "ScalingDisabled",
+    isRealOnly: true,
+  },
+  "down-to-0": {
+    pods: [{}],
+    minReplicas: 0,
+    metrics: [external("down-to-0", { value: "1" })],
+    values: ["0"],
+    to: 0,
+    isRealOnly: true,
+  },
   exact: { pods: times(25, { cpu: "56m" }), to: 28, kcm: 29 },
   "exact-percent": {
     pods: [{}],

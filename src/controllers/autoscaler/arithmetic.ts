@@ -28,7 +28,7 @@ export function divideUp(dividend: bigint, divisor: bigint): bigint {
 export const thousandths = (billionths: bigint): bigint => divideUp(billionths, 1_000_000n);
 
 export function parseThousandths(quantity: string | number | undefined): bigint | undefined {
-  const billionths = parseQuantity(quantity ?? "");
+  const billionths = quantity === undefined ? undefined : parseQuantity(quantity);
   return billionths === undefined ? undefined : thousandths(billionths);
 }
 

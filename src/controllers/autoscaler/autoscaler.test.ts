@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { Deployment, Event, HorizontalPodAutoscaler, Pod, ReplicaSet, withController } from "trimtab";
 import { Autoscaler, addAutoscaler } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
+import { setUp } from "../../../test/support/autoscaler-sandbox.ts";
 import { CASES, METRICS, stage, times } from "../../../test/support/autoscaling.ts";
 import { conditionOf, metric, recordingLog, sandbox, warningsOf, writesOf } from "../../../test/support/helpers.ts";
-import { metricsApi, serveInSandbox } from "../../../test/support/metrics-api.ts";
 import { workloadSpec } from "../../../test/support/objects.ts";
 import { History } from "./history.ts";
 import { requestOf } from "./pods.ts";
@@ -12,40 +12,6 @@ import { proposeFromPods } from "./proposals.ts";
 
 const HPA = HorizontalPodAutoscaler;
 const { external } = METRICS;
-
-async function setUp(settings = {}, { isInstalled = true, log } = {}) {
-  const cluster = await sandbox();
-  const { client } = cluster;
-  const api = metricsApi(() => cluster.clock.now());
-  serveInSandbox(cluster, api);
-  if (isInstalled) await cluster.load(Autoscaler.definition());
-  const operator = await cluster.run((manager) => addAutoscaler(manager, settings), log && { log });
-  const sizeOf = async (name = "a") => (await client.get(Deployment, { name })).spec.replicas;
-  return {
-    ...{ cluster, client, api, operator, sizeOf },
-    async add(kind, name, given, { spec, annotations } = {}) {
-      const draft = await stage(client, api, name, given);
-      await client.create(kind, { metadata: { name, annotations }, spec: { ...draft.spec, ...spec } });
-      await cluster.advance(0);
-      return draft;
-    },
-    /** One whose proposal is whatever its metric's value is. */
-    following: (replicas, value, more) => ({
-      pods: [{}],
-      replicas,
-      existing: 0,
-      metrics: [external("a", { averageValue: "1" })],
-      values: [value],
-      ...more,
-    }),
-    async sizesAfter(...waits) {
-      const sizes = [];
-      for (const wait of waits) sizes.push(await cluster.advance(wait).then(() => sizeOf()));
-      return sizes;
-    },
-    stateOf: async (kind, name, type = "ScalingActive") => conditionOf(await client.get(kind, { name }), type),
-  };
-}
 
 describe.each([
   ["an HPA", HPA],
@@ -171,7 +137,8 @@ test("a restart holds scale-down for a whole window, and an edit is acted on at 
 
 test("a huge metric scales to the maximum, and at 0 replicas the whole value is shown", async () => {
   const { client, add, following, sizesAfter, api } = await setUp({ downscaleStabilization: 0 });
-  await add(Autoscaler, "a", following(0, "0", { minReplicas: 0, maxReplicas: 4 }));
+  await add(Autoscaler, "a", following(1, "0", { minReplicas: 0, maxReplicas: 4 }));
+  await sizesAfter("15s");
   api.values.a = ["9E"];
   expect(await sizesAfter(0, "15s")).toEqual([0, 4]);
   expect((await client.get(Autoscaler, { name: "a" })).status.currentMetrics[0].external.current).toEqual({

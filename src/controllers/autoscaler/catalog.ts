@@ -13,11 +13,12 @@ export class Catalog {
     this.#client = client;
   }
 
-  /** By group and kind, in the version that the server prefers. */
+  /** By group and kind, in the version that the server prefers among those with a scale, if any has one. */
   async kindOf({ apiVersion = "", kind }: Reference): Promise<View> {
     const kinds = await this.#remembered("kinds", async () => {
       const { resources } = await this.#client.discover();
-      return new Map(resources.toReversed().map((it) => [`${it.group}/${it.kind}`, defineKind(it)]));
+      const bestFirst = [...resources.filter(({ subresources }) => subresources.includes("scale")), ...resources];
+      return new Map(bestFirst.reverse().map((it) => [`${it.group}/${it.kind}`, defineKind(it)]));
     });
     const found = kinds.get(`${groupOf(apiVersion)}/${kind}`);
     if (!found) throw new TrimtabError(`the cluster has no kind ${kind} in apiVersion "${apiVersion}"`);

@@ -20,6 +20,7 @@ import { measuresOn, type Result } from "./measures.ts";
 import { ScaledPod } from "./pods.ts";
 import { Report } from "./report.ts";
 import { Autoscaler, isHpa, readSpec, type Scaler } from "./resource.ts";
+import { wasScaledToZero } from "./scaled-to-zero.ts";
 import { GO_BETWEENS, Selection } from "./selection.ts";
 import { type AutoscalerSettings, NAME, needsWhole } from "./settings.ts";
 import { type Shared, Stop, Sync } from "./sync.ts";
@@ -50,7 +51,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     selection,
     catalog: new Catalog(manager.client.with({ flow: NAME })),
     measures: measuresOn(manager),
-    hpaOver: (scaler) => hpasByTarget.get(targetKeyOf(scaler))[0]?.metadata.name,
+    hpaOver: (scaler) => hpasByTarget.get(targetKeyOf(scaler))[0],
     isCurrent(scaler) {
       const now = manager.watch(isHpa(scaler) ? HorizontalPodAutoscaler : OwnKind).get(scaler);
       return now?.metadata.uid === scaler.metadata.uid && !now.metadata.deletionTimestamp && !edited(now, scaler);
@@ -77,13 +78,13 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
 
   async function sync(scaler: Scaler, context: ObjectContext<Scaler>, report: Report): Promise<Result["action"]> {
     const hpa = isHpa(scaler) ? undefined : shared.hpaOver(scaler);
-    if (hpa)
-      throw standBack(
-        scaler,
-        report,
-        "TargetHasHPA",
-        `HorizontalPodAutoscaler ${hpa} names the same target, and has the say`,
-      );
+    // An Autoscaler follows the HPA's condition, so that it can take over a target that the HPA has scaled to 0.
+    const isScaledToZero = (hpa && wasScaledToZero(hpa)) ?? wasScaledToZero(scaler);
+    if (isScaledToZero !== undefined) report.setScaledToZero(isScaledToZero);
+    if (hpa) {
+      const message = `HorizontalPodAutoscaler ${hpa.metadata.name} names the same target, and has the say`;
+      throw standBack(scaler, report, "TargetHasHPA", message);
+    }
     try {
       return await new Sync(scaler, readSpec(scaler), context, report, shared).run();
     } catch (error) {
@@ -162,7 +163,9 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     hpas.onChange(({ type, object }) => type !== "deleted" && sharing(object).forEach(forget));
     controllers.push(
       serve(OwnKind, `${NAME}/autoscalers`)
-        .watches(HorizontalPodAutoscaler, sharing, { when: changed(targetKeyOf) })
+        .watches(HorizontalPodAutoscaler, sharing, {
+          when: changed((hpa: Scaler) => [targetKeyOf(hpa), wasScaledToZero(hpa)]),
+        })
         .reconcile(tidily(OwnKind)),
     );
   }

@@ -72,7 +72,8 @@ export class MetricsApi {
   }
 
   async external({ name, selector }: Identifier): Promise<bigint> {
-    const path = `/apis/external.metrics.k8s.io/v1beta1/${this.#namespace}/${segments(name)}`;
+    // The name stands where a resource's does, which client-go writes in lower case. Adapters have come to expect that.
+    const path = `/apis/external.metrics.k8s.io/v1beta1/${this.#namespace}/${segments(name.toLowerCase())}`;
     return sum((await this.#items<Series>(path, { labelSelector: textOf(selector) })).map(amountIn));
   }
 

@@ -54,27 +54,48 @@ function isWarmingUp({ status }: ScaledPod, sample: Sample, warmUp: WarmUp): boo
     : ready.status === "False" && changedAt < startedAt + warmUp.initialReadinessDelay;
 }
 
-/** In thousandths: the whole pod's request, or that of one container. */
-export function requestOf({ metadata, spec }: ScaledPod, resource: string, only?: string): bigint {
-  const { containers = [], initContainers = [], resources, overhead } = spec ?? {};
-  const asked = (container: Container): bigint | undefined =>
-    parseThousandths(container.resources?.requests?.[resource]);
-  const isSidecar = ({ restartPolicy }: Container): boolean => restartPolicy === "Always";
-  const lasting = [...containers, ...initContainers.filter(isSidecar)];
+const isSidecar = ({ restartPolicy }: Container): boolean => restartPolicy === "Always";
+
+/** In thousandths: the whole pod's request, or that of one container. A request that is not made is an error, and not 0. */
+export function requestOf(pod: ScaledPod, resource: string, only?: string): bigint {
+  const { containers = [], initContainers = [], resources } = pod.spec ?? {};
   const podLevel = resources?.requests ?? {};
-  if (only === undefined && ("cpu" in podLevel || "memory" in podLevel)) {
-    const total = (some: Container[]): bigint => sum(some.map((it) => asked(it) ?? 0n));
-    // An init container runs beside the sidecars that came before it.
-    const stages = initContainers.map((it, at) => total([it, ...initContainers.slice(0, at).filter(isSidecar)]));
-    const [peak = 0n] = [total(lasting), ...stages].sort((a, b) => Number(b - a));
-    return (parseThousandths(podLevel[resource]) ?? peak) + (parseThousandths(overhead?.[resource]) ?? 0n);
-  }
-  const requests = lasting
-    .filter(({ name }) => name === (only ?? name))
-    .map((container) => {
-      const request = asked(container);
-      if (request !== undefined) return request;
-      throw new MetricError(`container ${container.name} of pod ${metadata.name} has no ${resource} request`);
-    });
+  if (only === undefined && ("cpu" in podLevel || "memory" in podLevel)) return podLevelRequestOf(pod, resource);
+  const counted = [...containers, ...initContainers.filter(isSidecar)].filter(({ name }) => name === (only ?? name));
+  if (counted.length === 0) throw new MetricError(`pod ${pod.metadata.name} has no container ${only}`);
+  const requests = counted.map((container) => {
+    const request = parseThousandths(container.resources?.requests?.[resource]);
+    if (request !== undefined) return request;
+    throw new MetricError(`container ${container.name} of pod ${pod.metadata.name} has no ${resource} request`);
+  });
   return sum(requests);
+}
+
+/** For a pod with requests of its own, whose containers need none. */
+function podLevelRequestOf({ metadata, spec }: ScaledPod, resource: string): bigint {
+  const { containers = [], initContainers = [], resources, overhead } = spec ?? {};
+  let isRequested = false;
+  const amountIn = (requests: Record<string, string | number> | undefined): bigint | undefined => {
+    const amount = parseThousandths(requests?.[resource]);
+    isRequested ||= amount !== undefined;
+    return amount;
+  };
+  const own =
+    amountIn(resources?.requests) ?? peakOf(containers, initContainers, (it) => amountIn(it.resources?.requests) ?? 0n);
+  const request = own + (amountIn(overhead) ?? 0n);
+  if (!isRequested) throw new MetricError(`pod ${metadata.name} has no ${resource} request`);
+  return request;
+}
+
+/** The most that is needed at one time. An init container runs beside the sidecars that came before it. */
+function peakOf(containers: Container[], initContainers: Container[], need: (container: Container) => bigint): bigint {
+  let sidecars = 0n;
+  let peak = 0n;
+  for (const container of initContainers) {
+    const stage = sidecars + need(container);
+    if (stage > peak) peak = stage;
+    if (isSidecar(container)) sidecars = stage;
+  }
+  const running = sidecars + sum(containers.map(need));
+  return running > peak ? running : peak;
 }

@@ -5,25 +5,43 @@ import { isHpa, type Metric, type Scaler, sourceOf } from "./resource.ts";
 
 type Status = NonNullable<Scaler["status"]>;
 type MetricStatus = NonNullable<Status["currentMetrics"]>[number];
+type ConditionType = "AbleToScale" | "ScalingActive" | "ScalingLimited" | "ScaledToZero";
 
 const SOURCE = { source: "horizontal-pod-autoscaler" };
 
 /** Gathers what one sync has to say. What the sync does not reach stays as it was. */
 export class Report {
-  currentReplicas: number | undefined;
   desiredReplicas: number | undefined;
   readonly #scaler: Scaler;
   readonly #context: ObjectContext<Scaler>;
   readonly #conditions = new Map<string, Condition>();
+  #currentReplicas: number | undefined;
   #currentMetrics: MetricStatus[] | undefined;
   #lastScaleTime: string | undefined;
 
   constructor(scaler: Scaler, context: ObjectContext<Scaler>) {
     this.#scaler = scaler;
     this.#context = context;
+    this.#currentReplicas = scaler.status?.currentReplicas;
+    this.#currentMetrics = scaler.status?.currentMetrics;
   }
 
-  set(type: "AbleToScale" | "ScalingActive" | "ScalingLimited", isSo: boolean, reason: string, message: string): void {
+  get isScaledToZero(): boolean {
+    return this.#conditions.get("ScaledToZero")?.status === "True";
+  }
+
+  setScaledToZero(isSo: boolean): void {
+    if (isSo) this.set("ScaledToZero", true, "ScaledToZero", "the autoscaler scaled the target to 0");
+    else this.set("ScaledToZero", false, "NotScaledToZero", "the autoscaler did not scale the target to 0");
+  }
+
+  /** The metrics of an earlier sync say nothing of this size, so they go. */
+  found(currentReplicas: number): void {
+    this.#currentReplicas = currentReplicas;
+    this.#currentMetrics = undefined;
+  }
+
+  set(type: ConditionType, isSo: boolean, reason: string, message: string): void {
     this.#conditions.set(type, { type, status: isSo ? "True" : "False", reason, message });
   }
 
@@ -59,14 +77,13 @@ export class Report {
     const now = this.#context.clock.now();
     const before = (status?.conditions ?? []) as readonly Condition[];
     const conditions = [...this.#conditions.values()].reduce((all, it) => withCondition(all, it, now), before);
-    const currentReplicas = this.currentReplicas ?? status?.currentReplicas;
     return this.#context.setStatus({
       observedGeneration: metadata.generation,
       // An HPA stores this zero as no field at all.
-      currentReplicas: currentReplicas === 0 && isHpa(this.#scaler) ? undefined : currentReplicas,
+      currentReplicas: this.#currentReplicas === 0 && isHpa(this.#scaler) ? undefined : this.#currentReplicas,
       desiredReplicas: this.desiredReplicas ?? status?.desiredReplicas ?? 0,
       lastScaleTime: this.#lastScaleTime ?? status?.lastScaleTime,
-      currentMetrics: this.#currentMetrics ?? status?.currentMetrics,
+      currentMetrics: this.#currentMetrics,
       conditions: conditions.length > 0 ? [...conditions] : undefined,
     });
   }

@@ -1,4 +1,12 @@
-import { messageOf, type ObjectContext, parseSelector, type Requirement, TrimtabError, Veto } from "../../index.ts";
+import {
+  ApiError,
+  messageOf,
+  type ObjectContext,
+  parseSelector,
+  type Requirement,
+  TrimtabError,
+  Veto,
+} from "../../index.ts";
 import { toBillionths } from "./arithmetic.ts";
 import type { Catalog } from "./catalog.ts";
 import { describeMetric, evaluate } from "./evaluate.ts";
@@ -11,7 +19,7 @@ import type { Report } from "./report.ts";
 import { isHpa, type Scaler, type Spec } from "./resource.ts";
 import type { Selection } from "./selection.ts";
 import type { AutoscalerSettings } from "./settings.ts";
-import { Target } from "./target.ts";
+import { Target, TargetChangedError } from "./target.ts";
 
 export interface Shared {
   settings: AutoscalerSettings;
@@ -21,8 +29,8 @@ export interface Shared {
   historyOf(scaler: Scaler, target: Target): History;
   /** Whether it is still there, and still as it was. */
   isCurrent(scaler: Scaler): boolean;
-  /** The name of an HPA that an Autoscaler must leave its target to. */
-  hpaOver(scaler: Scaler): string | undefined;
+  /** An HPA that an Autoscaler must leave its target to. */
+  hpaOver(scaler: Scaler): Scaler | undefined;
 }
 
 /** Ends a sync whose report already says why. */
@@ -61,7 +69,8 @@ export class Sync {
     const target = await this.#readTarget();
     const { current } = target;
     const history = this.#shared.historyOf(this.#scaler, target);
-    report.currentReplicas = current;
+    report.found(current);
+    if (current > 0 && report.isScaledToZero) report.setScaledToZero(false);
     const wish = this.#wishFromBounds(current) ?? (await this.#wishFromMetrics(target, history));
     if (wish.replicas !== current) {
       await this.#rescale(target, wish);
@@ -89,9 +98,14 @@ export class Sync {
 
   #wishFromBounds(current: number): Wish | undefined {
     const { minReplicas, maxReplicas } = this.#spec;
-    if (current === 0 && minReplicas > 0) {
+    if (current === 0 && !this.#report.isScaledToZero) {
       this.#shared.selection.release(this.#scaler.metadata.uid);
-      this.#report.set("ScalingActive", false, "ScalingDisabled", "the target was scaled to 0, and is left there");
+      this.#report.set(
+        "ScalingActive",
+        false,
+        "ScalingDisabled",
+        "someone else set the target to 0, so it is left there",
+      );
       return { replicas: 0, why: "" };
     }
     if (current > maxReplicas) return { replicas: maxReplicas, why: "it was above spec.maxReplicas" };
@@ -191,16 +205,24 @@ export class Sync {
       const { isCurrent, hpaOver } = this.#shared;
       if (!isCurrent(this.#scaler) || (!isHpa(this.#scaler) && hpaOver(this.#scaler))) throw new Veto();
     };
+    // Recorded first, or a failure between the two writes would leave the target at 0 for good.
+    if (replicas === 0) {
+      this.#report.setScaledToZero(true);
+      await this.#report.write();
+    }
     try {
       await target.resize(replicas, client.with({ beforeWrite }), sleep);
     } catch (error) {
       if (error instanceof Veto) throw error;
+      const wasRefused = error instanceof TargetChangedError || (error instanceof ApiError && error.code < 500);
+      if (replicas === 0 && wasRefused) this.#report.setScaledToZero(false);
       const message = `the target could not be scaled to ${replicas}: ${messageOf(error)}`;
       this.#report.set("AbleToScale", false, "FailedUpdateScale", message);
       this.#report.warn("FailedRescale", message);
       throw new Stop(message, "internal", error);
     }
     this.#report.set("AbleToScale", true, "SucceededRescale", `the target was scaled to ${replicas}`);
+    this.#report.setScaledToZero(replicas === 0);
     this.#report.rescaled(`New size: ${replicas}; reason: ${why}`);
     explain({
       action: "rescale",

@@ -8,6 +8,9 @@ interface Scale {
   status?: { replicas?: number; selector?: string };
 }
 
+/** The target was replaced, or scaled to 0, before a rescale got through. */
+export class TargetChangedError extends TrimtabError {}
+
 /** The same for any two autoscalers that name one workload. */
 export function targetKeyOf({ metadata, spec }: Scaler): string {
   const { apiVersion = "", kind, name } = spec?.scaleTargetRef ?? {};
@@ -57,7 +60,7 @@ export class Target {
       const scale = known ?? (await client.subresource<Scale>(this.#kind, this.#place, "scale"));
       known = undefined;
       if (scale.metadata.uid !== this.uid || (this.current > 0 && !scale.spec?.replicas)) {
-        throw new TrimtabError("someone has just replaced it, or scaled it to 0");
+        throw new TargetChangedError("someone has just replaced it, or scaled it to 0");
       }
       const body = { ...scale, spec: { replicas } };
       await client.subresource(this.#kind, this.#place, "scale", { method: "PUT", body });
