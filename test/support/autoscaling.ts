@@ -125,6 +125,7 @@ export const CASES = {
     to: 5,
     shows: { averageValue: "41667m" },
   },
+  status: { pods: times(2, {}), metrics: [external("status", { averageValue: "10" })], values: ["30"], to: 3 },
   "upper-case": {
     pods: times(2, {}),
     metrics: [external("Upper-Case", { averageValue: "10" })],

@@ -103,7 +103,7 @@ export async function serveOnPlane(client: Client, api: MetricsApi): Promise<() 
   });
   const server = createServer({ cert, key }, async ({ url = "" }, response) => {
     const answer = api.answer(url);
-    if (answer?.items) await sleep(api.latency);
+    if (answer?.items) await sleep(api.latencyOf?.(url) ?? api.latency, undefined, { ref: false });
     response
       .writeHead(answer ? 200 : 404, { "content-type": "application/json" })
       .end(JSON.stringify(answer ?? NOT_FOUND));

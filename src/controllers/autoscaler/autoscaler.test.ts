@@ -8,7 +8,7 @@ import { conditionOf, metric, recordingLog, sandbox, warningsOf, writesOf } from
 import { workloadSpec } from "../../../test/support/objects.ts";
 import { History } from "./history.ts";
 import { requestOf } from "./pods.ts";
-import { proposeFromPods } from "./proposals.ts";
+import { PodTally } from "./proposals.ts";
 
 const HPA = HorizontalPodAutoscaler;
 const { external } = METRICS;
@@ -355,9 +355,9 @@ test("pods below their target never scale a workload up, nor pods above it down"
         const samples = new Map(
           all.flatMap(({ used }, at) => (used === undefined ? [] : [[`${at}`, { value: used }]])),
         );
-        const { replicas, seen } = proposeFromPods({ current, pods, tolerance: { up: 0n, down: 0n } }, samples, {
-          averageValue,
-        });
+        const tally = new PodTally({ averageValue });
+        for (const pod of pods) tally.add(pod, samples.get(pod.metadata.name));
+        const { replicas, seen } = tally.propose({ current, pods, tolerance: { up: 0n, down: 0n } });
         expect([0, Math.sign(Number(seen.averageValue - averageValue))]).toContain(Math.sign(replicas - current));
         expect(replicas).toBeLessThan(2 ** 31);
       },

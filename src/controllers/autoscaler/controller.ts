@@ -16,6 +16,7 @@ import {
 } from "../../index.ts";
 import { Catalog } from "./catalog.ts";
 import { History } from "./history.ts";
+import { repliesAtOnce } from "./limits.ts";
 import { measuresOn, type Result } from "./measures.ts";
 import { ScaledPod } from "./pods.ts";
 import { Report } from "./report.ts";
@@ -23,8 +24,11 @@ import { Autoscaler, isHpa, readSpec, type Scaler } from "./resource.ts";
 import { wasScaledToZero } from "./scaled-to-zero.ts";
 import { GO_BETWEENS, Selection } from "./selection.ts";
 import { type AutoscalerSettings, NAME, needsWhole } from "./settings.ts";
+import { Shares } from "./shares.ts";
 import { type Shared, Stop, Sync } from "./sync.ts";
 import { targetKeyOf } from "./target.ts";
+import { Turns } from "./turns.ts";
+import { Workers } from "./workers.ts";
 
 /** An Autoscaler has all that an HPA has. */
 const OwnKind = Autoscaler as unknown as Kind<Scaler>;
@@ -51,7 +55,9 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     selection,
     catalog: new Catalog(manager.client.with({ flow: NAME })),
     measures: measuresOn(manager),
-    hpaOver: (scaler) => hpasByTarget.get(targetKeyOf(scaler))[0],
+    turns: new Turns(clock),
+    replies: new Shares(() => repliesAtOnce(settings.queue.workers)),
+    hpaOver: (scaler) => hpasByTarget.iterate(targetKeyOf(scaler)).next().value,
     isCurrent(scaler) {
       const now = manager.watch(isHpa(scaler) ? HorizontalPodAutoscaler : OwnKind).get(scaler);
       return now?.metadata.uid === scaler.metadata.uid && !now.metadata.deletionTimestamp && !edited(now, scaler);
@@ -71,12 +77,13 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
 
   function standBack(scaler: Scaler, report: Report, reason: string, message: string): Stop {
     forget(scaler);
+    report.dropMetrics();
     report.set("ScalingActive", false, reason, message);
     report.warn(reason, message);
     return new Stop(message, "spec");
   }
 
-  async function sync(scaler: Scaler, context: ObjectContext<Scaler>, report: Report): Promise<Result["action"]> {
+  async function sync(scaler: Scaler, context: ObjectContext<Scaler>, report: Report): Promise<Result> {
     const hpa = isHpa(scaler) ? undefined : shared.hpaOver(scaler);
     // An Autoscaler follows the HPA's condition, so that it can take over a target that the HPA has scaled to 0.
     const isScaledToZero = (hpa && wasScaledToZero(hpa)) ?? wasScaledToZero(scaler);
@@ -86,7 +93,8 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
       throw standBack(scaler, report, "TargetHasHPA", message);
     }
     try {
-      return await new Sync(scaler, readSpec(scaler), context, report, shared).run();
+      const spec = await shared.turns.run(scaler.metadata.namespace ?? "", () => readSpec(scaler));
+      return await new Sync(scaler, spec, context, report, shared).run();
     } catch (error) {
       throw error instanceof InvalidSpecError ? standBack(scaler, report, "InvalidSpec", error.message) : error;
     }
@@ -99,8 +107,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     const ending = await sync(scaler, context, report).catch((error) =>
       error instanceof Stop ? error : Promise.reject(error),
     );
-    const result: Result =
-      ending instanceof Stop ? { action: "none", error: ending.fault } : { action: ending, error: "none" };
+    const result: Result = ending instanceof Stop ? { action: "none", error: ending.fault } : ending;
     await report.write().catch((error) => {
       if (error instanceof NotFoundError) return;
       if (!(error instanceof ConflictError)) report.warn("FailedUpdateStatus", messageOf(error));
@@ -122,7 +129,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     }
   }
 
-  function serve(kind: Kind<Scaler>, name: string) {
+  function builderFor(kind: Kind<Scaler>, name: string) {
     const scalers = manager.watch(kind);
     scalers.onDelete(forget);
     const builder = manager
@@ -140,34 +147,46 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
       .mayNeed(anyIn("*"), ["get", "update"], "scale")
       .mayNeed(PodMetrics, ["list"])
       .mayNeed(anyIn("custom.metrics.k8s.io"), ["get"])
-      .mayNeed(anyIn("external.metrics.k8s.io"), ["list"]);
+      // The server takes a request for a metric named "status" or "finalize" to be a get.
+      .mayNeed(anyIn("external.metrics.k8s.io"), ["get", "list"]);
     for (const view of GO_BETWEENS.values()) builder.mayNeed(view, ["list", "watch"]);
     return builder;
   }
 
-  /** A sync that was under way at the deletion may have made its claim since. */
-  const tidily = (kind: Kind<Scaler>) => (scaler: Scaler, context: ObjectContext<Scaler>) =>
-    reconcile(scaler, context).finally(() => {
-      const now = manager.watch(kind).get(scaler);
-      if (now?.metadata.uid !== scaler.metadata.uid || (!isHpa(scaler) && shared.hpaOver(scaler))) forget(scaler);
-    });
+  function serve(kind: Kind<Scaler>, builder: ReturnType<typeof builderFor>): void {
+    const scalers = manager.watch(kind);
+    const workers = new Workers(
+      scalers,
+      () => settings.queue.workers,
+      (key) => controller.enqueue(key),
+    );
+    /** A sync that was under way at the deletion may have made its claim since. */
+    const tidy = (scaler: Scaler): void => {
+      const isGone = scalers.get(scaler)?.metadata.uid !== scaler.metadata.uid;
+      if (isGone || (!isHpa(scaler) && shared.hpaOver(scaler))) forget(scaler);
+    };
+    const controller: Controller = builder.reconcile((scaler, context) =>
+      workers.run(scaler, () => reconcile(scaler, context).finally(() => tidy(scaler))),
+    );
+    controllers.push(controller);
+  }
 
   if (settings.kinds.includes("HorizontalPodAutoscaler")) {
-    controllers.push(serve(HorizontalPodAutoscaler, NAME).reconcile(tidily(HorizontalPodAutoscaler)));
+    serve(HorizontalPodAutoscaler, builderFor(HorizontalPodAutoscaler, NAME));
   }
   if (settings.kinds.includes("Autoscaler")) {
     const own = manager.watch(OwnKind);
     const byTarget = own.index(targetKeyOf);
-    const sharing = (hpa: Scaler): Scaler[] => (own.isLive ? byTarget.get(targetKeyOf(hpa)) : []);
+    /** Of several HPAs with one target only the first counts, or the work would be HPAs times Autoscalers. */
+    const sharing = (hpa: Scaler): Scaler[] => {
+      if (!own.isLive || !byTarget.has(targetKeyOf(hpa))) return [];
+      const isFirst = (shared.hpaOver(hpa) ?? hpa).metadata.uid === hpa.metadata.uid;
+      return isFirst ? byTarget.get(targetKeyOf(hpa)) : [];
+    };
     // At once, so that the HPA's first sync meets no rival claim.
     hpas.onChange(({ type, object }) => type !== "deleted" && sharing(object).forEach(forget));
-    controllers.push(
-      serve(OwnKind, `${NAME}/autoscalers`)
-        .watches(HorizontalPodAutoscaler, sharing, {
-          when: changed((hpa: Scaler) => [targetKeyOf(hpa), wasScaledToZero(hpa)]),
-        })
-        .reconcile(tidily(OwnKind)),
-    );
+    const when = changed((hpa: Scaler) => [targetKeyOf(hpa), wasScaledToZero(hpa)]);
+    serve(OwnKind, builderFor(OwnKind, `${NAME}/autoscalers`).watches(HorizontalPodAutoscaler, sharing, { when }));
   }
 
   return (next) => {

@@ -1,20 +1,69 @@
+import { type Clock, messageOf } from "../../index.ts";
 import { thousandths } from "./arithmetic.ts";
+import { METRICS_AT_ONCE } from "./limits.ts";
+import { actionFor, type Measures } from "./measures.ts";
 import type { MetricsApi } from "./metrics-api.ts";
-import { MetricError, requestOf, type WarmUp } from "./pods.ts";
+import { MetricError, requestOf, type Sample, type WarmUp } from "./pods.ts";
 import {
+  PodTally,
   type PodTarget,
   type Proposal,
-  proposeFromPods,
   proposeFromShare,
   proposeFromValue,
   type Workload,
 } from "./proposals.ts";
 import type { Metric } from "./resource.ts";
+import type { ForEach } from "./turns.ts";
 
 type Target = NonNullable<Metric["resource"]>["target"];
 
+/** What the metrics of one sync have in common. */
+export interface Evaluation {
+  workload: Workload;
+  api: MetricsApi;
+  warmUp: WarmUp;
+  forEach: ForEach;
+  clock: Clock;
+  measures: Measures;
+}
+
+/** What came of one metric. `why` names the metric. */
+export type Outcome = (Proposal & { why: string }) | { reason: string; message: string; error: unknown };
+
+/** Reads a few metrics at a time. The outcomes are in the order of the metrics. */
+export async function evaluateAll(metrics: Metric[], evaluation: Evaluation): Promise<Outcome[]> {
+  const outcomes: Outcome[] = [];
+  // CPU and memory go first, so that they are read even if every other metric is silent.
+  const rank = ({ resource, containerResource }: Metric): number => ((resource ?? containerResource) ? 0 : 1);
+  const unread = [...metrics.entries()].sort(([, a], [, b]) => rank(a) - rank(b)).values();
+  const readOn = async (): Promise<void> => {
+    for (const [at, metric] of unread) outcomes[at] = await outcomeOf(metric, at, evaluation);
+  };
+  await Promise.all(Array.from({ length: METRICS_AT_ONCE }, readOn));
+  return outcomes;
+}
+
+async function outcomeOf(metric: Metric, at: number, evaluation: Evaluation): Promise<Outcome> {
+  const { workload, clock, measures } = evaluation;
+  const why = `spec.metrics[${at}] (${describeMetric(metric)})`;
+  const began = clock.elapsed();
+  try {
+    const proposal = await evaluate(metric, evaluation);
+    const action = actionFor(workload.current, proposal.replicas);
+    measures.computed({ action, error: "none" }, metric.type, clock.elapsed() - began);
+    return { ...proposal, why };
+  } catch (error) {
+    measures.computed({ action: "none", error: "internal" }, metric.type, clock.elapsed() - began);
+    return { reason: `FailedGet${metric.type}Metric`, message: `${why}: ${messageOf(error)}`, error };
+  }
+}
+
 /** Fetches one metric, and gives the size that it asks for. */
-export async function evaluate(metric: Metric, workload: Workload, api: MetricsApi, warmUp: WarmUp): Promise<Proposal> {
+async function evaluate(metric: Metric, { workload, api, warmUp, forEach }: Evaluation): Promise<Proposal> {
+  const fromPods = async (samples: Map<string, Sample>, tally: PodTally): Promise<Proposal> => {
+    await forEach(workload.pods, (pod) => tally.add(pod, samples.get(pod.metadata.name)));
+    return tally.propose(workload);
+  };
   const { resource, containerResource, pods, object, external } = metric;
   const used = resource ?? containerResource;
   if (used) {
@@ -24,12 +73,13 @@ export async function evaluate(metric: Metric, workload: Workload, api: MetricsA
       target.averageValue === undefined
         ? { percent: BigInt(target.averageUtilization ?? 0), requestOf: (pod) => requestOf(pod, name, container) }
         : { averageValue: amountOf(target, "averageValue") };
-    return proposeFromPods(workload, await api.usage(name, container), wanted, name === "cpu" ? warmUp : undefined);
+    return fromPods(await api.usage(name, container), new PodTally(wanted, name === "cpu" ? warmUp : undefined));
   }
   if (pods) {
-    return proposeFromPods(workload, await api.ofPods(pods.metric), {
-      averageValue: amountOf(pods.target, "averageValue"),
-    });
+    return fromPods(
+      await api.ofPods(pods.metric),
+      new PodTally({ averageValue: amountOf(pods.target, "averageValue") }),
+    );
   }
   const fromOne = (value: bigint, target: Target, isShared: boolean): Proposal =>
     isShared
@@ -54,7 +104,7 @@ function amountOf(target: Target, field: "value" | "averageValue"): bigint {
 }
 
 /** Such as "cpu of container app". */
-export function describeMetric({ resource, containerResource, pods, object, external }: Metric): string {
+function describeMetric({ resource, containerResource, pods, object, external }: Metric): string {
   if (containerResource) return `${containerResource.name} of container ${containerResource.container}`;
   return resource?.name ?? (pods ?? object ?? external)?.metric.name ?? "";
 }

@@ -20,18 +20,54 @@ export interface Verdict {
   limited: "ScaleUpLimit" | "ScaleDownLimit" | "TooManyReplicas" | "TooFewReplicas" | undefined;
 }
 
+/** A window is kept in this many steps at most, however often the autoscaler is synced. */
+const STEPS = 300;
+/** Rescales that come within this long count as one. */
+const RESCALE_STEP = 1000;
+
+/** The highest, or the lowest, of the proposals within a window. */
+class Extreme {
+  readonly #pick: (a: number, b: number) => number;
+  /** Each stands for the proposals from `since` until `at`. */
+  #steps: { since: number; at: number; replicas: number }[];
+
+  constructor(pick: (a: number, b: number) => number, first: number, now: number) {
+    this.#pick = pick;
+    this.#steps = [{ since: now, at: now, replicas: first }];
+  }
+
+  /** Records the proposal, and gives the extreme with it. A proposal may count for one step too long, and never too short. */
+  add(proposal: number, now: number, window: number, includesEdge: boolean): number {
+    // A step cannot matter once a later proposal is as extreme.
+    const steps = this.#steps.filter(
+      ({ at, replicas }) =>
+        (now - at < window || (includesEdge && now - at === window)) && this.#pick(replicas, proposal) !== proposal,
+    );
+    const last = steps.at(-1);
+    if (last && now - last.since < window / STEPS) last.at = now;
+    else steps.push({ since: now, at: now, replicas: proposal });
+    this.#steps = steps;
+    return steps[0]?.replicas ?? proposal;
+  }
+}
+
 /** One autoscaler's recent proposals and rescales, which damp its next. Times are milliseconds. */
 export class History {
-  #proposals: { at: number; replicas: number }[];
-  #rescales: { at: number; change: number }[] = [];
+  readonly #lowest: Extreme;
+  readonly #highest: Extreme;
+  #rescales: { since: number; at: number; change: number }[] = [];
 
   /** The size that it starts at counts as a proposal, so a restart never hastens a scale-down. */
   constructor(current: number, now: number) {
-    this.#proposals = [{ at: now, replicas: current }];
+    this.#lowest = new Extreme(Math.min, current, now);
+    this.#highest = new Extreme(Math.max, current, now);
   }
 
   rescaled(change: number, now: number): void {
-    this.#rescales = [...this.#rescales.filter(({ at }) => now - at < LONGEST_PERIOD), { at: now, change }];
+    this.#rescales = this.#rescales.filter(({ at }) => now - at < LONGEST_PERIOD);
+    const last = this.#rescales.at(-1);
+    if (last && now - last.since < RESCALE_STEP) Object.assign(last, { at: now, change: last.change + change });
+    else this.#rescales.push({ since: now, at: now, change });
   }
 
   /** Records the proposal, and gives the size to go to now. */
@@ -39,15 +75,9 @@ export class History {
     const { minReplicas, maxReplicas, behavior } = bounds;
     const upWindow = (behavior?.scaleUp?.stabilizationWindowSeconds ?? 0) * 1000;
     const downWindow = (behavior?.scaleDown?.stabilizationWindowSeconds ?? usualWindow / 1000) * 1000;
-    const kept = this.#proposals.filter(({ at }) => now - at <= Math.max(upWindow, downWindow));
-    const inside = (window: number): number[] =>
-      kept.flatMap(({ at, replicas }) => (now - at < window ? replicas : []));
-    const stable = behavior
-      ? Math.min(Math.max(current, least(proposal, inside(upWindow))), most(proposal, inside(downWindow)))
-      : most(proposal, inside(Infinity));
-    // Of a run of equal proposals, only the last can matter.
-    if (kept.at(-1)?.replicas === proposal) kept.pop();
-    this.#proposals = [...kept, { at: now, replicas: proposal }];
+    const lowest = this.#lowest.add(proposal, now, upWindow, false);
+    const highest = this.#highest.add(proposal, now, downWindow, !behavior);
+    const stable = behavior ? Math.min(Math.max(current, lowest), highest) : highest;
 
     const ceiling = behavior ? this.#limit("up", behavior.scaleUp, current, now) : Math.max(2 * current, 4);
     const floor = behavior ? this.#limit("down", behavior.scaleDown, current, now) : 0;
@@ -79,6 +109,3 @@ export class History {
     return (isUp ? Math.max : Math.min)(limit, current);
   }
 }
-
-const least = (first: number, others: number[]): number => others.reduce((a, b) => Math.min(a, b), first);
-const most = (first: number, others: number[]): number => others.reduce((a, b) => Math.max(a, b), first);

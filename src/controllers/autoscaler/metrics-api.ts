@@ -1,8 +1,11 @@
 import { type Client, formatSelector, type LabelSelector, parseDuration, parseSelector } from "../../index.ts";
 import { parseThousandths, sum } from "./arithmetic.ts";
 import type { Catalog } from "./catalog.ts";
+import { LONGEST_SELECTOR, largestReply } from "./limits.ts";
 import { MetricError, type Sample } from "./pods.ts";
 import type { Reference } from "./resource.ts";
+import type { Shares } from "./shares.ts";
+import type { ForEach } from "./turns.ts";
 
 interface Identifier {
   name: string;
@@ -21,66 +24,120 @@ interface Series {
   value: string;
 }
 
+type Query = Record<string, string | undefined>;
+
+/** What is kept of a PodUsage. */
+interface Usage {
+  pod: string;
+  since: number;
+  containers: NonNullable<PodUsage["containers"]>;
+}
+
+interface Reader {
+  client: Client;
+  catalog: Catalog;
+  /** Of the bytes that the replies under way may come to. */
+  replies: Shares;
+  forEach: ForEach;
+  namespace: string;
+  podSelector: string;
+  /** How many pods that selector matches. */
+  matching: number;
+}
+
 const segments = (...parts: string[]): string => parts.map(encodeURIComponent).join("/");
-const textOf = (selector: LabelSelector = {}): string | undefined =>
-  formatSelector(parseSelector(selector)) || undefined;
+
+function textOf(selector: LabelSelector = {}): string | undefined {
+  const text = formatSelector(parseSelector(selector));
+  if (text.length <= LONGEST_SELECTOR) return text || undefined;
+  throw new MetricError(`its selector has ${text.length} characters, and the limit is ${LONGEST_SELECTOR}`);
+}
 
 /** One sync's reads of the three metrics APIs, for the pods of one selector. Values are in thousandths. */
 export class MetricsApi {
-  readonly #client: Client;
-  readonly #catalog: Catalog;
+  readonly #reader: Reader;
   readonly #namespace: string;
-  readonly #pods: string;
-  #usage: Promise<PodUsage[]> | undefined;
+  #usage: Promise<Usage[]> | undefined;
 
-  constructor(client: Client, catalog: Catalog, namespace: string, podSelector: string) {
-    this.#client = client;
-    this.#catalog = catalog;
-    this.#namespace = `namespaces/${segments(namespace)}`;
-    this.#pods = podSelector;
+  constructor(reader: Reader) {
+    this.#reader = reader;
+    this.#namespace = `namespaces/${segments(reader.namespace)}`;
   }
 
   /** By pod's name. A pod has no sample unless each container that counts has one. */
   async usage(resource: string, container?: string): Promise<Map<string, Sample>> {
-    this.#usage ??= this.#items(`/apis/metrics.k8s.io/v1beta1/${this.#namespace}/pods`, { labelSelector: this.#pods });
+    this.#usage ??= this.#readUsage();
     const samples = new Map<string, Sample>();
-    for (const { metadata, timestamp, window, containers = [] } of await this.#usage) {
+    await this.#reader.forEach(await this.#usage, ({ pod, since, containers }) => {
       const counted = containers.filter(({ name }) => name === (container ?? name));
       const amounts = counted.flatMap(({ usage }) => parseThousandths(usage?.[resource]) ?? []);
-      if (counted.length === 0 || amounts.length < counted.length) continue;
-      const since = (Date.parse(timestamp) || 0) - (parseDuration(String(window)) ?? 0);
-      samples.set(metadata.name, { value: sum(amounts), since });
-    }
+      if (counted.length > 0 && amounts.length === counted.length) samples.set(pod, { value: sum(amounts), since });
+    });
     return samples;
   }
 
   async ofPods({ name, selector }: Identifier): Promise<Map<string, Sample>> {
-    const path = `${await this.#catalog.customMetricsPath()}/${this.#namespace}/${segments("pods", "*", name)}`;
-    const items = await this.#items<Series>(path, { labelSelector: this.#pods, metricLabelSelector: textOf(selector) });
-    return new Map(items.map((it) => [it.describedObject?.name ?? "", { value: amountIn(it), since: 0 }]));
+    const { catalog, podSelector, matching } = this.#reader;
+    const path = `${await catalog.customMetricsPath()}/${this.#namespace}/${segments("pods", "*", name)}`;
+    const query = { labelSelector: podSelector, metricLabelSelector: textOf(selector) };
+    const samples = new Map<string, Sample>();
+    await this.#read<Series>(path, query, matching, (series) =>
+      samples.set(series.describedObject?.name ?? "", { value: amountIn(series), since: 0 }),
+    );
+    return samples;
   }
 
   async ofObject(object: Reference, { name, selector }: Identifier): Promise<bigint> {
-    const { plural, group } = (await this.#catalog.kindOf(object)).resource;
+    const { catalog } = this.#reader;
+    const { plural, group } = (await catalog.kindOf(object)).resource;
     // An autoscaler reads no namespace but its own, whichever it names.
     const subject =
       plural === "namespaces" && !group ? ["metrics"] : [group ? `${plural}.${group}` : plural, object.name];
-    const path = `${await this.#catalog.customMetricsPath()}/${this.#namespace}/${segments(...subject, name)}`;
-    const items = await this.#items<Series>(path, { metricLabelSelector: textOf(selector) });
-    if (items.length > 1) throw new MetricError(`the metrics API gave ${items.length} values for one object`);
-    return sum(items.map(amountIn));
+    const path = `${await catalog.customMetricsPath()}/${this.#namespace}/${segments(...subject, name)}`;
+    const { total, count } = await this.#readSum(path, { metricLabelSelector: textOf(selector) });
+    if (count > 1) throw new MetricError(`the metrics API gave ${count} values for one object`);
+    return total;
   }
 
   async external({ name, selector }: Identifier): Promise<bigint> {
     // The name stands where a resource's does, which client-go writes in lower case. Adapters have come to expect that.
     const path = `/apis/external.metrics.k8s.io/v1beta1/${this.#namespace}/${segments(name.toLowerCase())}`;
-    return sum((await this.#items<Series>(path, { labelSelector: textOf(selector) })).map(amountIn));
+    return (await this.#readSum(path, { labelSelector: textOf(selector) })).total;
   }
 
-  async #items<Item>(path: string, query: Record<string, string | undefined>): Promise<Item[]> {
-    const { items } = await this.#client.request<{ items?: Item[] }>(path, { query });
-    if (!Array.isArray(items) || items.length === 0) throw new MetricError("the metrics API has no values for it");
-    return items;
+  async #readUsage(): Promise<Usage[]> {
+    const { podSelector, matching } = this.#reader;
+    const path = `/apis/metrics.k8s.io/v1beta1/${this.#namespace}/pods`;
+    const all: Usage[] = [];
+    await this.#read<PodUsage>(path, { labelSelector: podSelector }, matching, (usage) => {
+      const { metadata, timestamp, window, containers = [] } = usage;
+      const since = (Date.parse(timestamp) || 0) - (parseDuration(String(window)) ?? 0);
+      all.push({ pod: metadata.name, since, containers });
+    });
+    return all;
+  }
+
+  async #readSum(path: string, query: Query): Promise<{ total: bigint; count: number }> {
+    let total = 0n;
+    const count = await this.#read<Series>(path, query, 0, (series) => {
+      total += amountIn(series);
+    });
+    return { total, count };
+  }
+
+  /** Gives how many items the reply had. `pods` is how many pods it is about. */
+  #read<Item>(path: string, query: Query, pods: number, take: (item: Item) => unknown): Promise<number> {
+    const { client, replies, forEach, namespace } = this.#reader;
+    const maxReplyBytes = largestReply(pods);
+    return replies.holding(namespace, maxReplyBytes, async () => {
+      let count = 0;
+      await forEach(await client.requestItems<Item>(path, { query, maxReplyBytes }), (item) => {
+        count++;
+        take(item);
+      });
+      if (count === 0) throw new MetricError("the metrics API has no values for it");
+      return count;
+    });
   }
 }
 

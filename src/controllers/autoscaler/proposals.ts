@@ -1,6 +1,5 @@
 /** The number of replicas that one metric asks for. Amounts are in thousandths. */
-import { isConditionTrue } from "../../index.ts";
-import { directionOf, divideUp, isWithin, type Ratio, saturate, scaled, sum, type Tolerance } from "./arithmetic.ts";
+import { directionOf, divideUp, isWithin, type Ratio, saturate, scaled, type Tolerance } from "./arithmetic.ts";
 import { MetricError, type Sample, type ScaledPod, standingOf, type WarmUp } from "./pods.ts";
 
 export interface Workload {
@@ -9,6 +8,8 @@ export interface Workload {
   /** Its `status.replicas`, which counts a rollout's surge too. */
   existing: number;
   pods: ScaledPod[];
+  /** How many of the pods are running and ready. */
+  ready: number;
   tolerance: Tolerance;
 }
 
@@ -19,57 +20,70 @@ export interface Proposal {
 
 export type PodTarget = { averageValue: bigint } | { percent: bigint; requestOf(pod: ScaledPod): bigint };
 
-interface Reading {
+/** The sums over some pods. */
+interface Totals {
+  count: number;
   value: bigint;
   request: bigint;
 }
 
-/** For a metric with a sample for each pod, by its name. */
-export function proposeFromPods(
-  { current, pods, tolerance }: Workload,
-  samples: ReadonlyMap<string, Sample>,
-  target: PodTarget,
-  warmUp?: WarmUp,
-): Proposal {
-  const groups: Record<"ready" | "unready" | "missing", Reading[]> = { ready: [], unready: [], missing: [] };
-  for (const pod of pods) {
-    const sample = samples.get(pod.metadata.name);
-    const standing = standingOf(pod, sample, warmUp);
-    if (standing === "ignored") continue;
-    groups[standing].push({ value: sample?.value ?? 0n, request: "percent" in target ? target.requestOf(pod) : 0n });
+const NONE: Totals = { count: 0, value: 0n, request: 0n };
+
+const plus = (a: Totals, b: Totals): Totals => ({
+  count: a.count + b.count,
+  value: a.value + b.value,
+  request: a.request + b.request,
+});
+
+/** For a metric with a sample for each pod. Add each of the workload's pods, and then ask for the proposal. */
+export class PodTally {
+  readonly #target: PodTarget;
+  readonly #warmUp: WarmUp | undefined;
+  /** Pods with no usable sample are taken to argue against the change: here, a missing one counts as in full use. */
+  readonly #totals = { ready: NONE, unready: NONE, missing: NONE };
+
+  constructor(target: PodTarget, warmUp?: WarmUp) {
+    this.#target = target;
+    this.#warmUp = warmUp;
   }
-  const { ready, unready, missing } = groups;
-  if (pods.length === 0) throw new MetricError("the target has no pods");
-  if (ready.length === 0) throw new MetricError(`none of the target's ${pods.length} pods is ready and has a sample`);
 
-  const ratio = ratioOf(ready, target);
-  const direction = directionOf(ratio);
-  // Pods with no usable sample are taken to argue against the change.
-  const assumed =
-    direction > 0
-      ? [...missing, ...unready].map(({ request }) => ({ value: 0n, request }))
-      : missing.flatMap(({ request }) => (direction < 0 ? { value: fullUse(request, target), request } : []));
-  const cautious = ratioOf([...ready, ...assumed], target);
-  const count = scaled(cautious, ready.length + assumed.length);
-  const isAgreed = directionOf(cautious) === direction && Math.sign(count - current) === direction;
-  return {
-    replicas: isAgreed && !isWithin(cautious, tolerance) ? count : current,
-    seen: {
-      averageValue: averageOf(ready),
-      averageUtilization: "percent" in target ? saturate(ratio.used) : undefined,
-    },
-  };
+  add(pod: ScaledPod, sample: Sample | undefined): void {
+    const standing = standingOf(pod, sample, this.#warmUp);
+    if (standing === "ignored") return;
+    const request = "percent" in this.#target ? this.#target.requestOf(pod) : 0n;
+    const value = sample?.value ?? fullUse(request, this.#target);
+    this.#totals[standing] = plus(this.#totals[standing], { count: 1, value, request });
+  }
+
+  propose({ current, pods, tolerance }: Workload): Proposal {
+    const { ready, unready, missing } = this.#totals;
+    if (pods.length === 0) throw new MetricError("the target has no pods");
+    if (ready.count === 0) throw new MetricError(`none of the target's ${pods.length} pods is ready and has a sample`);
+
+    const ratio = ratioOf(ready, this.#target);
+    const direction = directionOf(ratio);
+    // Against a scale-up, the missing and unready pods count as idle.
+    const assumed = direction > 0 ? { ...plus(missing, unready), value: 0n } : direction < 0 ? missing : NONE;
+    const all = plus(ready, assumed);
+    const cautious = ratioOf(all, this.#target);
+    const count = scaled(cautious, all.count);
+    const isAgreed = directionOf(cautious) === direction && Math.sign(count - current) === direction;
+    return {
+      replicas: isAgreed && !isWithin(cautious, tolerance) ? count : current,
+      seen: {
+        averageValue: averageOf(ready),
+        averageUtilization: "percent" in this.#target ? saturate(ratio.used) : undefined,
+      },
+    };
+  }
 }
 
-function averageOf(readings: Reading[]): bigint {
-  return sum(readings.map(({ value }) => value)) / BigInt(readings.length);
-}
+const averageOf = ({ value, count }: Totals): bigint => value / BigInt(count);
 
-function ratioOf(readings: Reading[], target: PodTarget): Ratio {
-  if (!("percent" in target)) return { used: averageOf(readings), wanted: target.averageValue };
-  const requested = sum(readings.map(({ request }) => request));
-  if (requested === 0n) throw new MetricError("the pods request none of it, so it has no utilization");
-  return { used: (100n * sum(readings.map(({ value }) => value))) / requested, wanted: target.percent };
+function ratioOf(totals: Totals, target: PodTarget): Ratio {
+  if (!("percent" in target)) return { used: averageOf(totals), wanted: target.averageValue };
+  if (totals.request === 0n) throw new MetricError("the pods request none of it, so it has no utilization");
+  return { used: (100n * totals.value) / totals.request, wanted: target.percent };
 }
 
 function fullUse(request: bigint, target: PodTarget): bigint {
@@ -77,14 +91,17 @@ function fullUse(request: bigint, target: PodTarget): bigint {
 }
 
 /** For one value, which the ready pods are to bring to the target together. */
-export function proposeFromValue({ current, pods, tolerance }: Workload, value: bigint, target: bigint): Proposal {
+export function proposeFromValue(
+  { current, pods, ready, tolerance }: Workload,
+  value: bigint,
+  target: bigint,
+): Proposal {
   const ratio = { used: value, wanted: target };
   const seen = { value };
   if (current === 0) return { replicas: scaled(ratio, 1), seen };
   if (isWithin(ratio, tolerance)) return { replicas: current, seen };
   if (pods.length === 0) throw new MetricError("the target has no pods");
-  const ready = pods.filter(({ status }) => status?.phase === "Running" && isConditionTrue(status.conditions, "Ready"));
-  const count = scaled(ratio, ready.length);
+  const count = scaled(ratio, ready);
   return { replicas: Math.sign(count - current) === directionOf(ratio) ? count : current, seen };
 }
 

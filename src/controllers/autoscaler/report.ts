@@ -1,5 +1,6 @@
 import { type Condition, formatTime, type ObjectContext, withCondition } from "../../index.ts";
 import { formatThousandths } from "./arithmetic.ts";
+import { LONGEST_MESSAGE } from "./limits.ts";
 import type { Proposal } from "./proposals.ts";
 import { isHpa, type Metric, type Scaler, sourceOf } from "./resource.ts";
 
@@ -8,6 +9,14 @@ type MetricStatus = NonNullable<Status["currentMetrics"]>[number];
 type ConditionType = "AbleToScale" | "ScalingActive" | "ScalingLimited" | "ScaledToZero";
 
 const SOURCE = { source: "horizontal-pod-autoscaler" };
+
+/** Cuts out the middle, since a message names the field first and the fault last. */
+function shortened(message: string): string {
+  if (message.length <= LONGEST_MESSAGE) return message;
+  const half = LONGEST_MESSAGE / 2 - 2;
+  // The round trip mends a character that was cut in two, as the server would, and lets go of the long text.
+  return Buffer.from(`${message.slice(0, half)}...${message.slice(-half)}`).toString();
+}
 
 /** Gathers what one sync has to say. What the sync does not reach stays as it was. */
 export class Report {
@@ -38,20 +47,24 @@ export class Report {
   /** The metrics of an earlier sync say nothing of this size, so they go. */
   found(currentReplicas: number): void {
     this.#currentReplicas = currentReplicas;
+    this.dropMetrics();
+  }
+
+  dropMetrics(): void {
     this.#currentMetrics = undefined;
   }
 
   set(type: ConditionType, isSo: boolean, reason: string, message: string): void {
-    this.#conditions.set(type, { type, status: isSo ? "True" : "False", reason, message });
+    this.#conditions.set(type, { type, status: isSo ? "True" : "False", reason, message: shortened(message) });
   }
 
   warn(reason: string, message: string): void {
-    this.#context.event("Warning", reason, message, SOURCE);
+    this.#context.event("Warning", reason, shortened(message), SOURCE);
   }
 
   rescaled(message: string): void {
     this.#lastScaleTime = formatTime(this.#context.clock.now());
-    this.#context.event("Normal", "SuccessfulRescale", message, SOURCE);
+    this.#context.event("Normal", "SuccessfulRescale", shortened(message), SOURCE);
   }
 
   /** One entry for each metric of the spec. That of a failed one is empty. */

@@ -2,12 +2,16 @@
 import * as z from "zod";
 import { defineResource, HorizontalPodAutoscaler, parseQuantity, readAs, schemas, values } from "../../index.ts";
 import { OUR_API } from "../built-in.ts";
+import { checkSize, LONGEST_NAME } from "./limits.ts";
 import { POD_SELECTIONS, SYNC_PERIOD, TOLERANCE } from "./settings.ts";
 
 const { storedAs } = schemas;
 
 const numeral = z.union([z.number(), z.string()]);
-const name = z.string().regex(/^[^/%]*[^/%.][^/%]*$/, 'expected a name, with no "/" or "%"');
+const name = z
+  .string()
+  .regex(/^\.*[^/%.][^/%]*$/, 'expected a name, with no "/" or "%"')
+  .refine(({ length }) => length <= LONGEST_NAME, `it is longer than the limit of ${LONGEST_NAME} characters`);
 const reference = z.object({ apiVersion: z.string().optional(), kind: name, name });
 
 /** Read in billionths. */
@@ -152,9 +156,26 @@ const annotated = z.object({
   "trimtab.dev/pod-selection": storedAs(z.string(), values.oneOf(POD_SELECTIONS)).optional(),
 });
 
+/** By the stored spec, which stays the same object until it is edited. */
+const parsed = new WeakMap<object, { spec: Spec } | { error: unknown }>();
+
+function parseOnce(scaler: Scaler): Spec {
+  const stored = scaler.spec ?? {};
+  let result = parsed.get(stored);
+  try {
+    if (!result) checkSize(scaler.spec);
+    result ??= { spec: Autoscaler.readSpec(scaler) };
+  } catch (error) {
+    result = { error };
+  }
+  parsed.set(stored, result);
+  if ("error" in result) throw result.error;
+  return result.spec;
+}
+
 /** An HPA has no room in its spec for what an Autoscaler adds, so it has that in annotations. */
 export function readSpec(scaler: Scaler): Spec {
-  const given = Autoscaler.readSpec(scaler);
+  const given = parseOnce(scaler);
   if (!isHpa(scaler)) return given;
   const more = readAs(annotated, scaler.metadata.annotations ?? {}, "metadata.annotations");
   return {

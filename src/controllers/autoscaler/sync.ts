@@ -1,5 +1,6 @@
 import {
   ApiError,
+  formatDuration,
   messageOf,
   type ObjectContext,
   parseSelector,
@@ -9,23 +10,27 @@ import {
 } from "../../index.ts";
 import { toBillionths } from "./arithmetic.ts";
 import type { Catalog } from "./catalog.ts";
-import { describeMetric, evaluate } from "./evaluate.ts";
+import { type Evaluation, evaluateAll } from "./evaluate.ts";
 import type { History } from "./history.ts";
+import { LONGEST_SELECTOR, MOST_METRIC_WARNINGS, TIME_BEYOND_TIMEOUT } from "./limits.ts";
 import { actionFor, type Measures, type Result } from "./measures.ts";
 import { MetricsApi } from "./metrics-api.ts";
-import type { ScaledPod } from "./pods.ts";
-import type { Proposal } from "./proposals.ts";
 import type { Report } from "./report.ts";
 import { isHpa, type Scaler, type Spec } from "./resource.ts";
-import type { Selection } from "./selection.ts";
+import type { Chosen, Selection } from "./selection.ts";
 import type { AutoscalerSettings } from "./settings.ts";
+import type { Shares } from "./shares.ts";
 import { Target, TargetChangedError } from "./target.ts";
+import type { ForEach, Turns } from "./turns.ts";
 
 export interface Shared {
   settings: AutoscalerSettings;
   catalog: Catalog;
   selection: Selection;
   measures: Measures;
+  turns: Turns;
+  /** Of the bytes that the metrics APIs' replies under way may come to. */
+  replies: Shares;
   historyOf(scaler: Scaler, target: Target): History;
   /** Whether it is still there, and still as it was. */
   isCurrent(scaler: Scaler): boolean;
@@ -43,6 +48,8 @@ export class Stop extends TrimtabError {
   }
 }
 
+class DeadlineError extends TrimtabError {}
+
 interface Wish {
   replicas: number;
   why: string;
@@ -55,6 +62,7 @@ export class Sync {
   readonly #context: ObjectContext<Scaler>;
   readonly #report: Report;
   readonly #shared: Shared;
+  #hasFailedMetric = false;
 
   constructor(scaler: Scaler, spec: Spec, context: ObjectContext<Scaler>, report: Report, shared: Shared) {
     this.#scaler = scaler;
@@ -64,7 +72,7 @@ export class Sync {
     this.#shared = shared;
   }
 
-  async run(): Promise<Result["action"]> {
+  async run(): Promise<Result> {
     const report = this.#report;
     const target = await this.#readTarget();
     const { current } = target;
@@ -77,7 +85,7 @@ export class Sync {
       history.rescaled(wish.replicas - current, this.#context.clock.elapsed());
     }
     report.desiredReplicas = wish.replicas;
-    return actionFor(current, wish.replicas);
+    return { action: actionFor(current, wish.replicas), error: this.#hasFailedMetric ? "internal" : "none" };
   }
 
   async #readTarget(): Promise<Target> {
@@ -113,7 +121,7 @@ export class Sync {
   }
 
   async #wishFromMetrics(target: Target, history: History): Promise<Wish> {
-    const { replicas: proposal, why: metric } = await this.#propose(target, await this.#choosePods(target));
+    const { replicas: proposal, why: metric } = await this.#proposeInTime(target);
     const { downscaleStabilization } = this.#shared.settings;
     const now = this.#context.clock.elapsed();
     const { replicas, stabilized, limited } = history.decide(
@@ -131,7 +139,24 @@ export class Sync {
     return { replicas, why };
   }
 
-  async #choosePods(target: Target): Promise<ScaledPod[]> {
+  /** The deadline bounds what a timeout for each try does not: retries, many slow metrics, and the work on many pods. */
+  async #proposeInTime(target: Target): Promise<Wish> {
+    const { settings, turns } = this.#shared;
+    const limit = settings.metricsTimeout + TIME_BEYOND_TIMEOUT;
+    const deadline = new AbortController();
+    const timer = this.#context.clock.after(limit, () =>
+      deadline.abort(new DeadlineError(`the sync ran past its limit of ${formatDuration(limit)}`)),
+    );
+    try {
+      const forEach = turns.loopFor(this.#scaler.metadata.namespace ?? "", deadline.signal, this.#context.signal);
+      const chosen = await this.#choosePods(target, forEach);
+      return await this.#propose(this.#evaluationOf(target, chosen, forEach, deadline.signal));
+    } finally {
+      timer.cancel();
+    }
+  }
+
+  async #choosePods(target: Target, forEach: ForEach): Promise<Chosen> {
     const { kind, metadata } = this.#scaler;
     const claim = {
       holder: `${kind} ${metadata.name}`,
@@ -140,12 +165,13 @@ export class Sync {
       targetUid: target.uid,
       isByOwnership: this.#spec.podSelection === "Ownership",
     };
-    const { pods, rivals } = await this.#shared.selection.claim(metadata.uid, claim, this.#context).catch((error) => {
-      throw this.#stopComputing("FailedGetOwners", messageOf(error), "internal", error);
+    const chosen = await this.#shared.selection.claim(metadata.uid, claim, this.#context, forEach).catch((error) => {
+      const reason = error instanceof DeadlineError ? "FailedSelectPods" : "FailedGetOwners";
+      throw this.#stopComputing(reason, messageOf(error), "internal", error);
     });
-    if (rivals.length === 0) return pods;
-    const holders = rivals.map(({ holder }) => holder).sort();
-    const message = `its pods are also read by ${holders.slice(0, 5).join(", ")}`;
+    if (chosen.rivals.length === 0) return chosen;
+    const holders = chosen.rivals.map(({ holder }) => holder).sort();
+    const message = `its pods are also read by ${holders.join(", ")}`;
     this.#report.warn("AmbiguousSelector", message);
     throw this.#stopComputing("AmbiguousSelector", message, "spec");
   }
@@ -153,6 +179,9 @@ export class Sync {
   #selectorOf({ selector }: Target): Requirement[] {
     try {
       if (!selector.trim()) throw new SyntaxError("it is empty");
+      if (selector.length > LONGEST_SELECTOR) {
+        throw new RangeError(`it has ${selector.length} characters, and the limit is ${LONGEST_SELECTOR}`);
+      }
       return parseSelector(selector);
     } catch (error) {
       const message = `the status.selector of the target's scale cannot be used: ${messageOf(error)}`;
@@ -161,40 +190,36 @@ export class Sync {
     }
   }
 
-  /** The largest of the metrics' proposals. While one has failed, the others can only raise the size. */
-  async #propose({ current, existing, selector }: Target, pods: ScaledPod[]): Promise<Wish> {
-    const { settings, catalog, measures } = this.#shared;
-    const { client, clock } = this.#context;
-    const { metrics, behavior, tolerance = settings.tolerance } = this.#spec;
+  #evaluationOf(target: Target, { pods, ready, matching }: Chosen, forEach: ForEach, signal: AbortSignal): Evaluation {
+    const { settings, catalog, replies, measures } = this.#shared;
+    const { clock } = this.#context;
+    const { behavior, tolerance = settings.tolerance } = this.#spec;
     const [up, down] = [behavior?.scaleUp, behavior?.scaleDown].map((it) => it?.tolerance ?? toBillionths(tolerance));
-    const workload = { current, existing, pods, tolerance: { up: up as bigint, down: down as bigint } };
-    const reader = client.with({ unpaced: true, timeout: settings.metricsTimeout });
-    const api = new MetricsApi(reader, catalog, this.#scaler.metadata.namespace ?? "", selector);
-    const began = clock.elapsed();
-    const failures: { reason: string; message: string; error: unknown }[] = [];
-    const reading = metrics.map(async (metric, at): Promise<(Proposal & Wish) | undefined> => {
-      const why = `spec.metrics[${at}] (${describeMetric(metric)})`;
-      try {
-        const proposal = await evaluate(metric, workload, api, { ...settings, now: clock.now() });
-        measures.computed(
-          { action: actionFor(current, proposal.replicas), error: "none" },
-          metric.type,
-          clock.elapsed() - began,
-        );
-        return { ...proposal, why };
-      } catch (error) {
-        measures.computed({ action: "none", error: "internal" }, metric.type, clock.elapsed() - began);
-        failures[at] = { reason: `FailedGet${metric.type}Metric`, message: `${why}: ${messageOf(error)}`, error };
-        return undefined;
-      }
-    });
-    const proposals = await Promise.all(reading);
+    const { current, existing, selector: podSelector } = target;
+    const client = this.#context.client.with({ unpaced: true, timeout: settings.metricsTimeout, signal });
+    const { namespace = "" } = this.#scaler.metadata;
+    return {
+      workload: { current, existing, pods, ready, tolerance: { up: up as bigint, down: down as bigint } },
+      api: new MetricsApi({ client, catalog, replies, forEach, namespace, podSelector, matching }),
+      warmUp: { ...settings, now: clock.now() },
+      forEach,
+      clock,
+      measures,
+    };
+  }
+
+  /** The largest of the metrics' proposals. While one has failed, the others can only raise the size. */
+  async #propose(evaluation: Evaluation): Promise<Wish> {
+    const { metrics } = this.#spec;
+    const outcomes = await evaluateAll(metrics, evaluation);
+    const proposals = outcomes.map((it) => ("error" in it ? undefined : it));
     this.#report.saw(metrics, proposals);
     const [largest] = proposals.filter((it) => it !== undefined).sort((a, b) => b.replicas - a.replicas);
-    const failed = failures.filter(Boolean);
-    for (const { reason, message } of failed) this.#report.warn(reason, message);
-    const [first] = failed;
-    if (!first || (largest && largest.replicas >= current)) return largest as Wish;
+    const failures = outcomes.filter((it) => "error" in it);
+    for (const { reason, message } of failures.slice(0, MOST_METRIC_WARNINGS)) this.#report.warn(reason, message);
+    const [first] = failures;
+    this.#hasFailedMetric = !!first;
+    if (!first || (largest && largest.replicas >= evaluation.workload.current)) return largest as Wish;
     const held = largest ? "scale-down is held while a metric fails: " : "";
     throw this.#stopComputing(first.reason, held + first.message, "internal", first.error);
   }

@@ -1,5 +1,6 @@
 import { type Client, type Context, groupOf, retryOnConflict, TrimtabError, type View } from "../../index.ts";
 import type { Catalog } from "./catalog.ts";
+import { LARGEST_SCALE } from "./limits.ts";
 import type { Reference, Scaler } from "./resource.ts";
 
 interface Scale {
@@ -7,6 +8,8 @@ interface Scale {
   spec?: { replicas?: number };
   status?: { replicas?: number; selector?: string };
 }
+
+const BOUNDED = { maxReplyBytes: LARGEST_SCALE };
 
 /** The target was replaced, or scaled to 0, before a rescale got through. */
 export class TargetChangedError extends TrimtabError {}
@@ -34,7 +37,7 @@ export class Target {
     // Whoever may write an autoscaler has a say in its namespace alone.
     if (!kind.resource.namespaced) throw new TrimtabError(`a ${reference.kind} is in no namespace`);
     const place = { name: reference.name, namespace };
-    return new Target(kind, place, await client.subresource<Scale>(kind, place, "scale"));
+    return new Target(kind, place, await client.subresource<Scale>(kind, place, "scale", BOUNDED));
   }
 
   get uid(): string {
@@ -57,7 +60,7 @@ export class Target {
   async resize(replicas: number, client: Client, sleep: Context["sleep"]): Promise<void> {
     let known: Scale | undefined = this.#scale;
     await retryOnConflict(async () => {
-      const scale = known ?? (await client.subresource<Scale>(this.#kind, this.#place, "scale"));
+      const scale = known ?? (await client.subresource<Scale>(this.#kind, this.#place, "scale", BOUNDED));
       known = undefined;
       if (scale.metadata.uid !== this.uid || (this.current > 0 && !scale.spec?.replicas)) {
         throw new TargetChangedError("someone has just replaced it, or scaled it to 0");

@@ -1,0 +1,36 @@
+import { keyOf, type Outcome, type Watched } from "../../index.ts";
+import type { Scaler } from "./resource.ts";
+import { Shares, type Ticket } from "./shares.ts";
+
+/**
+ * Keeps each namespace to its share of one controller's workers. A sync holds its worker while it waits for metrics,
+ * so one namespace's silent metrics would otherwise hold them all.
+ */
+export class Workers {
+  readonly #shares: Shares;
+  readonly #enqueue: (key: string) => void;
+  /** By the key of each autoscaler that was turned away. */
+  readonly #tickets = new Map<string, Ticket>();
+
+  constructor(scalers: Watched<Scaler>, count: () => number, enqueue: (key: string) => void) {
+    this.#shares = new Shares(count);
+    this.#enqueue = enqueue;
+    scalers.onDelete((scaler) => {
+      this.#tickets.get(keyOf(scaler))?.release();
+      this.#tickets.delete(keyOf(scaler));
+    });
+  }
+
+  /** If the namespace has its share already, the worker is freed at once, and the key is queued again in its turn. */
+  run(scaler: Scaler, sync: () => Promise<Outcome>): Promise<Outcome> | undefined {
+    const key = keyOf(scaler);
+    const ticket =
+      this.#tickets.get(key) ?? this.#shares.ask(scaler.metadata.namespace ?? "", 1, () => this.#enqueue(key));
+    if (!ticket.isGranted) {
+      this.#tickets.set(key, ticket);
+      return undefined;
+    }
+    this.#tickets.delete(key);
+    return sync().finally(ticket.release);
+  }
+}
