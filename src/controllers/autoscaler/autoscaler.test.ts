@@ -389,3 +389,23 @@ test("whatever is proposed, the size stays in bounds, and no policy's period see
     }),
   );
 });
+
+test("however often it is synced, a window gives its highest proposal, or one that is at most a 300th too old", () => {
+  const steps = fc.array(fc.tuple(fc.nat(9), fc.oneof(fc.nat(150), fc.nat(30_000))), { maxLength: 60, size: "max" });
+  fc.assert(
+    fc.property(steps, (proposals) => {
+      const history = new History(5, 0);
+      const past = [{ at: 0, proposal: 5 }];
+      let now = 0;
+      for (const [proposal, wait] of proposals) {
+        now += wait;
+        past.push({ at: now, proposal });
+        const highestWithin = (window) =>
+          Math.max(...past.filter(({ at }) => now - at <= window).map((it) => it.proposal));
+        const { replicas } = history.decide(proposal, 5, { minReplicas: 0, maxReplicas: 9 }, 60_000, now);
+        expect(replicas).toBeGreaterThanOrEqual(highestWithin(60_000));
+        expect(replicas).toBeLessThanOrEqual(highestWithin(60_200));
+      }
+    }),
+  );
+});

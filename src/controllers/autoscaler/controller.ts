@@ -16,7 +16,7 @@ import {
 } from "../../index.ts";
 import { Catalog } from "./catalog.ts";
 import { History } from "./history.ts";
-import { repliesAtOnce } from "./limits.ts";
+import { repliesAtOnce, WRITES_AT_ONCE } from "./limits.ts";
 import { measuresOn, type Result } from "./measures.ts";
 import { ScaledPod } from "./pods.ts";
 import { Report } from "./report.ts";
@@ -50,6 +50,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
   const selection = new Selection(manager.watch(ScaledPod));
   /** By the autoscaler's UID. */
   const histories = new Map<string, { targetUid: string; history: History }>();
+  const writes = new Shares(() => WRITES_AT_ONCE);
   const shared: Shared = {
     settings,
     selection,
@@ -103,7 +104,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
   async function reconcile(scaler: Scaler, context: ObjectContext<Scaler>): Promise<Outcome> {
     if (scaler.metadata.deletionTimestamp) return forget(scaler);
     const began = clock.elapsed();
-    const report = new Report(scaler, context);
+    const report = new Report(scaler, context, { turns: shared.turns, writes });
     const ending = await sync(scaler, context, report).catch((error) =>
       error instanceof Stop ? error : Promise.reject(error),
     );

@@ -28,6 +28,12 @@ export const largestReply = (pods: number): number => Math.min(MIB + 8 * KIB * p
 /** The bytes that all the replies under way may come to, each counted at its limit. That also bounds their number. */
 export const repliesAtOnce = (workers: number): number => Math.max(workers, 128) * MIB;
 
+/**
+ * The bytes of the autoscalers whose status is being written. The server can take seconds to patch a large object,
+ * and a few such writes would take every place that the client's pacing allows.
+ */
+export const WRITES_AT_ONCE = 512 * KIB;
+
 /** Runs before the spec is parsed, which takes time in proportion to its size. */
 export function checkSize(spec: HorizontalPodAutoscaler["spec"]): void {
   const check = (field: string, size: number | undefined, limit: number, unit: string): void => {

@@ -1,12 +1,20 @@
-import { type Condition, formatTime, type ObjectContext, withCondition } from "../../index.ts";
+import { type Condition, formatJson, formatTime, type ObjectContext, withCondition } from "../../index.ts";
 import { formatThousandths } from "./arithmetic.ts";
 import { LONGEST_MESSAGE } from "./limits.ts";
 import type { Proposal } from "./proposals.ts";
 import { isHpa, type Metric, type Scaler, sourceOf } from "./resource.ts";
+import type { Shares } from "./shares.ts";
+import type { Turns } from "./turns.ts";
 
 type Status = NonNullable<Scaler["status"]>;
 type MetricStatus = NonNullable<Status["currentMetrics"]>[number];
 type ConditionType = "AbleToScale" | "ScalingActive" | "ScalingLimited" | "ScaledToZero";
+
+interface Sharing {
+  turns: Turns;
+  /** Of the bytes of the autoscalers whose status is being written. */
+  writes: Shares;
+}
 
 const SOURCE = { source: "horizontal-pod-autoscaler" };
 
@@ -23,12 +31,14 @@ export class Report {
   desiredReplicas: number | undefined;
   readonly #scaler: Scaler;
   readonly #context: ObjectContext<Scaler>;
+  readonly #sharing: Sharing;
   readonly #conditions = new Map<string, Condition>();
   #currentReplicas: number | undefined;
   #currentMetrics: MetricStatus[] | undefined;
   #lastScaleTime: string | undefined;
 
-  constructor(scaler: Scaler, context: ObjectContext<Scaler>) {
+  constructor(scaler: Scaler, context: ObjectContext<Scaler>, sharing: Sharing) {
+    this.#sharing = sharing;
     this.#scaler = scaler;
     this.#context = context;
     this.#currentReplicas = scaler.status?.currentReplicas;
@@ -85,7 +95,14 @@ export class Report {
   }
 
   /** Writes nothing if nothing has changed. */
-  write(): Promise<void> {
+  async write(): Promise<void> {
+    const { turns, writes } = this.#sharing;
+    const { namespace = "" } = this.#scaler.metadata;
+    const size = await turns.run(namespace, () => formatJson(this.#scaler).length);
+    await writes.holding(namespace, size, () => this.#setStatus());
+  }
+
+  #setStatus(): Promise<void> {
     const { status, metadata } = this.#scaler;
     const now = this.#context.clock.now();
     const before = (status?.conditions ?? []) as readonly Condition[];

@@ -5,7 +5,7 @@ export type ForEach = <Item>(items: Iterable<Item>, step: (item: Item) => unknow
 
 /**
  * Shares the event loop among the syncs that are under way.
- * Those that wait go on one at a time, so that their steps never add up to one long turn, and namespaces take turns.
+ * Namespaces take turns. In the clock's own line, a sync would wait for a slice of each of another namespace's many syncs.
  */
 export class Turns {
   readonly #clock: Clock;
