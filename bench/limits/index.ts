@@ -1,3 +1,4 @@
+import { autoscalerLimits } from "./autoscalers.ts";
 import { configLimits } from "./config.ts";
 import { nodeLimits } from "./nodes.ts";
 import { type LimitCase, playLimits } from "./play.ts";
@@ -7,6 +8,7 @@ import { statusLimits } from "./status.ts";
 const AREAS: Record<string, LimitCase[]> = {
   status: statusLimits,
   nodes: nodeLimits,
+  autoscalers: autoscalerLimits,
   config: configLimits,
   "pod-gc": podGCLimits,
 };

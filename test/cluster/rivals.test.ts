@@ -1,10 +1,12 @@
-import { Lease, Node, Pod } from "trimtab";
+import { Deployment, HorizontalPodAutoscaler, Lease, Node, Pod } from "trimtab";
 import { startControlPlane } from "trimtab/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { inParallel } from "../../bench/fixtures.ts";
 import { freePorts } from "../../src/testing/daemon.ts";
+import { METRICS, stage } from "../support/autoscaling.ts";
 import { chartAccount } from "../support/chart.ts";
 import { trimtab } from "../support/cli.ts";
+import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
 import { addPod } from "../support/objects.ts";
 
 const CIDRS = ["--allocate-node-cidrs", "--cluster-cidr=10.244.0.0/16"];
@@ -85,6 +87,31 @@ test("beside the real KCM the node controllers do nothing and say why, and each 
     expect((await client.get(Pod, { name: "second" })).metadata.deletionTimestamp).toBeDefined(),
   );
   expect([await ours.readiness(), await dryRun.readiness()]).toEqual([downForKcm("node-lifecycle-controller"), ["ok"]]);
+});
+
+test("beside the real KCM an HPA keeps to its policy, and is ours once KCM's copy is off", async () => {
+  const { client, startKcm, startOurs } = await setUp();
+  const api = metricsApi();
+  onTestFinished(await serveOnPlane(client, api));
+  const controller = "horizontal-pod-autoscaler-controller";
+  const period = "--horizontal-pod-autoscaler-sync-period=1s";
+  const kcm = await startKcm(controller, period);
+  const ours = await startOurs("trimtab-hpa", `--controllers=${controller}`, period);
+  const size = async () => (await client.get(Deployment, { name: "a" })).spec.replicas;
+  const behavior = { scaleUp: { policies: [{ type: "Pods", value: 2, periodSeconds: 600 }] } };
+  const metrics = [METRICS.external("a", { averageValue: "1" })];
+  const draft = await stage(client, api, "a", { pods: [{}], replicas: 10, metrics, values: ["50"], behavior });
+  await client.create(HorizontalPodAutoscaler, draft);
+
+  await eventually(async () => expect(await ours.readiness()).toEqual(downForKcm(controller)));
+  const looks = api.asked.length;
+  await eventually(() => expect(api.asked.length).toBeGreaterThan(looks + 3));
+  expect([await size(), ours.stderr.includes('"action":"rescale"')]).toEqual([12, false]);
+
+  await kcm.stop();
+  await startKcm("namespace-controller");
+  await eventually(async () => expect(await size()).toBe(14));
+  expect(await ours.readiness()).toEqual(["ok"]);
 });
 
 test("of two releases with one job, the later stands down until the earlier has stopped", async () => {

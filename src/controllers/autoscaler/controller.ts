@@ -3,6 +3,7 @@ import {
   type Controller,
   changed,
   defineKind,
+  type ExclusiveJob,
   ForbiddenError,
   HorizontalPodAutoscaler,
   InvalidSpecError,
@@ -14,6 +15,7 @@ import {
   type Outcome,
   type View,
 } from "../../index.ts";
+import { KcmLease } from "../rivals/index.ts";
 import { Catalog } from "./catalog.ts";
 import { History } from "./history.ts";
 import { repliesAtOnce, WRITES_AT_ONCE } from "./limits.ts";
@@ -21,11 +23,12 @@ import { measuresOn, type Result } from "./measures.ts";
 import { ScaledPod } from "./pods.ts";
 import { Report } from "./report.ts";
 import { Autoscaler, isHpa, readSpec, type Scaler } from "./resource.ts";
+import { lookForRivals } from "./rivals.ts";
 import { wasScaledToZero } from "./scaled-to-zero.ts";
 import { GO_BETWEENS, Selection } from "./selection.ts";
 import { type AutoscalerSettings, NAME, needsWhole } from "./settings.ts";
 import { Shares } from "./shares.ts";
-import { type Shared, Stop, Sync } from "./sync.ts";
+import { Postponed, type Shared, Stop, Sync } from "./sync.ts";
 import { targetKeyOf } from "./target.ts";
 import { Turns } from "./turns.ts";
 import { Workers } from "./workers.ts";
@@ -51,6 +54,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
   /** By the autoscaler's UID. */
   const histories = new Map<string, { targetUid: string; history: History }>();
   const writes = new Shares(() => WRITES_AT_ONCE);
+  const rivals = settings.kinds.includes("HorizontalPodAutoscaler") ? lookForRivals(manager) : undefined;
   const shared: Shared = {
     settings,
     selection,
@@ -59,6 +63,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     turns: new Turns(clock),
     replies: new Shares(() => repliesAtOnce(settings.queue.workers)),
     hpaOver: (scaler) => hpasByTarget.iterate(targetKeyOf(scaler)).next().value,
+    waitForRival: (scaler) => (rivals && isHpa(scaler) ? rivals.waitBeforeActing(scaler.metadata.uid) : 0),
     isCurrent(scaler) {
       const now = manager.watch(isHpa(scaler) ? HorizontalPodAutoscaler : OwnKind).get(scaler);
       return now?.metadata.uid === scaler.metadata.uid && !now.metadata.deletionTimestamp && !edited(now, scaler);
@@ -106,8 +111,9 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     const began = clock.elapsed();
     const report = new Report(scaler, context, { turns: shared.turns, writes });
     const ending = await sync(scaler, context, report).catch((error) =>
-      error instanceof Stop ? error : Promise.reject(error),
+      error instanceof Stop || error instanceof Postponed ? error : Promise.reject(error),
     );
+    if (ending instanceof Postponed) return { requeueAfter: ending.wait };
     const result: Result = ending instanceof Stop ? { action: "none", error: ending.fault } : ending;
     await report.write().catch((error) => {
       if (error instanceof NotFoundError) return;
@@ -130,12 +136,13 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     }
   }
 
-  function builderFor(kind: Kind<Scaler>, name: string) {
+  function builderFor(kind: Kind<Scaler>, job: ExclusiveJob) {
     const scalers = manager.watch(kind);
     scalers.onDelete(forget);
     const builder = manager
       .controller(kind, {
-        name,
+        name: job.name,
+        job,
         needsWhole,
         tunedBy: "horizontalPodAutoscaler.queue",
         ...settings.queue,
@@ -172,8 +179,10 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     controllers.push(controller);
   }
 
-  if (settings.kinds.includes("HorizontalPodAutoscaler")) {
-    serve(HorizontalPodAutoscaler, builderFor(HorizontalPodAutoscaler, NAME));
+  if (rivals) {
+    // What was proposed and scaled before a rival's turn says nothing of the present.
+    rivals.job.observe(() => hpas.list().forEach(forget));
+    serve(HorizontalPodAutoscaler, builderFor(HorizontalPodAutoscaler, rivals.job).reads(KcmLease));
   }
   if (settings.kinds.includes("Autoscaler")) {
     const own = manager.watch(OwnKind);
@@ -187,7 +196,8 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     // At once, so that the HPA's first sync meets no rival claim.
     hpas.onChange(({ type, object }) => type !== "deleted" && sharing(object).forEach(forget));
     const when = changed((hpa: Scaler) => [targetKeyOf(hpa), wasScaledToZero(hpa)]);
-    serve(OwnKind, builderFor(OwnKind, `${NAME}/autoscalers`).watches(HorizontalPodAutoscaler, sharing, { when }));
+    const job = manager.exclusiveJob(`${NAME}/autoscalers`);
+    serve(OwnKind, builderFor(OwnKind, job).watches(HorizontalPodAutoscaler, sharing, { when }));
   }
 
   return (next) => {

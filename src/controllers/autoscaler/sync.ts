@@ -36,6 +36,8 @@ export interface Shared {
   isCurrent(scaler: Scaler): boolean;
   /** An HPA that an Autoscaler must leave its target to. */
   hpaOver(scaler: Scaler): Scaler | undefined;
+  /** Milliseconds for which a rescale is left to kube-controller-manager, in case it serves HPAs too. */
+  waitForRival(scaler: Scaler): number;
 }
 
 /** Ends a sync whose report already says why. */
@@ -45,6 +47,16 @@ export class Stop extends TrimtabError {
   constructor(message: string, fault: Result["error"], cause?: unknown) {
     super(message, { cause });
     this.fault = fault;
+  }
+}
+
+/** Ends a sync that has nothing to report yet. */
+export class Postponed extends Error {
+  readonly wait: number;
+
+  constructor(wait: number) {
+    super();
+    this.wait = wait;
   }
 }
 
@@ -74,6 +86,8 @@ export class Sync {
 
   async run(): Promise<Result> {
     const report = this.#report;
+    // Every sync asks, since a status that no rival rewrites shows as well as a rescale would that there is none.
+    const wait = this.#shared.waitForRival(this.#scaler);
     const target = await this.#readTarget();
     const { current } = target;
     const history = this.#shared.historyOf(this.#scaler, target);
@@ -81,6 +95,7 @@ export class Sync {
     if (current > 0 && report.isScaledToZero) report.setScaledToZero(false);
     const wish = this.#wishFromBounds(current) ?? (await this.#wishFromMetrics(target, history));
     if (wish.replicas !== current) {
+      if (wait > 0) throw new Postponed(wait);
       await this.#rescale(target, wish);
       history.rescaled(wish.replicas - current, this.#context.clock.elapsed());
     }

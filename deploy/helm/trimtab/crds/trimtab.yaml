@@ -62,10 +62,10 @@ spec:
                       type: string
                     kind:
                       type: string
-                      pattern: ^[^/%]*[^/%.][^/%]*$
+                      pattern: ^\.*[^/%.][^/%]*$
                     name:
                       type: string
-                      pattern: ^[^/%]*[^/%.][^/%]*$
+                      pattern: ^\.*[^/%.][^/%]*$
                 minReplicas:
                   default: 1
                   type: integer
@@ -157,7 +157,7 @@ spec:
                                 maximum: 2147483647
                           container:
                             type: string
-                            pattern: ^[^/%]*[^/%.][^/%]*$
+                            pattern: ^\.*[^/%.][^/%]*$
                       pods:
                         type: object
                         required:
@@ -171,7 +171,7 @@ spec:
                             properties:
                               name:
                                 type: string
-                                pattern: ^[^/%]*[^/%.][^/%]*$
+                                pattern: ^\.*[^/%.][^/%]*$
                               selector:
                                 type: object
                                 properties:
@@ -231,10 +231,10 @@ spec:
                                 type: string
                               kind:
                                 type: string
-                                pattern: ^[^/%]*[^/%.][^/%]*$
+                                pattern: ^\.*[^/%.][^/%]*$
                               name:
                                 type: string
-                                pattern: ^[^/%]*[^/%.][^/%]*$
+                                pattern: ^\.*[^/%.][^/%]*$
                           metric:
                             type: object
                             required:
@@ -242,7 +242,7 @@ spec:
                             properties:
                               name:
                                 type: string
-                                pattern: ^[^/%]*[^/%.][^/%]*$
+                                pattern: ^\.*[^/%.][^/%]*$
                               selector:
                                 type: object
                                 properties:
@@ -298,7 +298,7 @@ spec:
                             properties:
                               name:
                                 type: string
-                                pattern: ^[^/%]*[^/%.][^/%]*$
+                                pattern: ^\.*[^/%.][^/%]*$
                               selector:
                                 type: object
                                 properties:

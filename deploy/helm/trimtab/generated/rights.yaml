@@ -61,16 +61,20 @@ node-ipam-controller:
     rules:
       - { apiGroups: [ "" ], resources: [ nodes ], verbs: [ list, watch, patch ] }
 horizontal-pod-autoscaler-controller:
+  - namespace: kube-system
+    rules:
+      - { apiGroups: [ coordination.k8s.io ], resources: [ leases ], resourceNames: [ kube-controller-manager ], verbs: [ list, watch ] }
   - scope: acts
     rules:
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
       - { apiGroups: [ "*" ], resources: [ "*/scale" ], verbs: [ get, update ] }
       - { apiGroups: [ autoscaling ], resources: [ horizontalpodautoscalers/status ], verbs: [ patch ] }
       - { apiGroups: [ custom.metrics.k8s.io ], resources: [ "*" ], verbs: [ get ] }
+      - { apiGroups: [ external.metrics.k8s.io ], resources: [ "*" ], verbs: [ get ] }
       - { apiGroups: [ trimtab.dev ], resources: [ autoscalers/status ], verbs: [ patch ] }
   - scope: watches
     rules:
-      - { apiGroups: [ "" ], resources: [ pods ], verbs: [ list, watch ] }
+      - { apiGroups: [ "" ], resources: [ events, pods ], verbs: [ list, watch ] }
       - { apiGroups: [ apps ], resources: [ deployments, replicasets, statefulsets ], verbs: [ list, watch ] }
       - { apiGroups: [ autoscaling ], resources: [ horizontalpodautoscalers ], verbs: [ list, watch ] }
       - { apiGroups: [ external.metrics.k8s.io ], resources: [ "*" ], verbs: [ list ] }

@@ -1,0 +1,83 @@
+import { Deployment, formatTime, HorizontalPodAutoscaler as HPA, Namespace } from "trimtab";
+import { Autoscaler } from "trimtab/controllers";
+import { expect, test } from "vitest";
+import { setUp } from "../../../test/support/autoscaler-sandbox.ts";
+import { stage } from "../../../test/support/autoscaling.ts";
+import { writesOf } from "../../../test/support/helpers.ts";
+import { kcmStandIn } from "../../../test/support/kcm-stand-in.ts";
+
+const DOWN = ["horizontal-pod-autoscaler-controller stands down, because kube-controller-manager is doing this job"];
+
+async function besideKcm() {
+  const scene = await setUp();
+  const kcm = await kcmStandIn(scene.cluster);
+  await kcm.start().then(() => scene.cluster.advance("1m"));
+  const conditions = [{ type: "AbleToScale", status: "True", message: "theirs" }];
+  return {
+    ...scene,
+    kcm,
+    syncAsKcm: (name) =>
+      kcm.client.patch(HPA, { name }, { merge: { status: { conditions } } }, { subresource: "status" }),
+    problems: () => scene.operator.manager.problems(),
+    async restart() {
+      scene.operator.crash({ restartAfter: "1s" });
+      await scene.cluster.advance("2s");
+    },
+  };
+}
+
+test("it leaves HPAs to a rival, before and after a restart, and still serves Autoscalers", async () => {
+  const { cluster, add, following, syncAsKcm, sizeOf, problems, restart } = await besideKcm();
+  await add(HPA, "a", following(10, "12"));
+  await cluster.advance("16s").then(() => syncAsKcm("a"));
+  const writes = writesOf(cluster, "horizontal");
+  await cluster.advance("1h");
+  expect([problems(), writes]).toEqual([DOWN, []]);
+  await restart();
+  expect([problems(), writes]).toEqual([DOWN, []]);
+  await add(Autoscaler, "b", following(10, "12"));
+  expect([await sizeOf("a"), await sizeOf("b")]).toEqual([10, 12]);
+});
+
+test("a rival that had been quiet is found when it rewrites our status", async () => {
+  const { cluster, add, following, syncAsKcm, problems } = await besideKcm();
+  await add(HPA, "a", following(10, "10"));
+  await cluster.advance("10s").then(() => syncAsKcm("a"));
+  await cluster.advance("1h");
+  expect(problems()).toEqual(DOWN);
+});
+
+test("after a hand-over it scales, and scales nothing down for a whole window", async () => {
+  const { cluster, client, kcm, api, add, following, syncAsKcm, sizesAfter, problems } = await besideKcm();
+  await add(HPA, "a", following(4, "5"));
+  expect(await sizesAfter("19s", "2s")).toEqual([4, 5]);
+  await kcm.start().then(() => cluster.advance("5s"));
+  await syncAsKcm("a");
+  await client.patch(Deployment, { name: "a" }, { merge: { spec: { replicas: 20 } } });
+  api.values.a = ["2"];
+  await cluster.advance("1h").then(kcm.start);
+  expect([await sizesAfter("5m", "1m"), problems()]).toEqual([[20, 2], []]);
+});
+
+test("a tenant who forges the rival's marks in its own namespace stops no one", async () => {
+  const { cluster, client, kcm, api, add, following, problems, restart } = await besideKcm();
+  await add(HPA, "a", following(10, "10"));
+  await client.create(Namespace, { metadata: { name: "tenant" } });
+  const hpa = await client.create(HPA, await stage(client, api, "t", following(1, "1"), "tenant"));
+  await cluster.advance("1m");
+  const forged = {
+    manager: "kube-controller-manager",
+    operation: "Update",
+    subresource: "status",
+    apiVersion: "autoscaling/v2",
+    time: formatTime(cluster.clock.now()),
+    fieldsType: "FieldsV1",
+    fieldsV1: { "f:status": { "f:lastScaleTime": {} } },
+  };
+  await client.patch(HPA, hpa, { merge: { metadata: { managedFields: [forged] } } });
+  await kcm.event("horizontal-pod-autoscaler", "FailedGetScale", { kind: hpa.kind, namespace: "tenant", name: "t" });
+  await cluster.advance("1m");
+  expect(problems()).toEqual([]);
+  await restart();
+  expect(problems()).toEqual([]);
+});
