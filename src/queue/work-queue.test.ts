@@ -37,6 +37,25 @@ test("adds merge while a key waits, and any number during its run cause one more
   expect(keys).toEqual(["a", "b", "a"]);
 });
 
+test("a run that waits without its worker lets other keys run, and its own key does not run twice at once", async () => {
+  const reply = gate();
+  const { queue, clock, keys } = setUp({ workers: 1 }, (key) =>
+    key === "slow" ? queue.withoutWorker(key, reply).then(() => sleep(clock, 1000)) : undefined,
+  );
+  for (const key of ["slow", "b"]) queue.add(key);
+  await clock.advance();
+  queue.add("slow");
+  await clock.advance();
+  expect(keys).toEqual(["slow", "b"]);
+  reply.open();
+  await clock.advance();
+  queue.add("c");
+  await clock.advance(999);
+  expect(keys).toEqual(["slow", "b"]);
+  await clock.advance(1001);
+  expect(keys.toSorted()).toEqual(["b", "c", "slow", "slow"]);
+});
+
 test("higher priorities go first, and a key that rises joins the back of its new level", async () => {
   const { queue, clock, keys } = setUp();
   for (const key of ["a", "b", "c"]) queue.add(key, { priority: -100 });

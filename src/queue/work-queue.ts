@@ -86,6 +86,8 @@ export class WorkQueue {
   readonly #entries = new Map<string, Entry>();
   readonly #line = new ReadyLine<Entry>();
   readonly #running = new Map<string, { since: number; done: Promise<void> }>();
+  /** The running keys that hold no worker, each with the number of its waits. */
+  readonly #withoutWorker = new Map<string, number>();
   readonly #starts: TokenBucket;
   readonly #retries: Retries;
   #settings: QueueSettings;
@@ -124,7 +126,7 @@ export class WorkQueue {
     }
     return {
       depth: this.depth,
-      running: this.#running.size,
+      running: this.#busyWorkers,
       failing,
       longestWait: now - oldest,
       isPaused: this.#state === "paused",
@@ -181,6 +183,22 @@ export class WorkQueue {
     until.then(release, release);
   }
 
+  /**
+   * Lets another key have the worker of this running key until `wait` settles. The run then goes on at once,
+   * and no key starts until the runs are fewer than the workers again.
+   */
+  async withoutWorker<T>(key: string, wait: Promise<T>): Promise<T> {
+    this.#withoutWorker.set(key, (this.#withoutWorker.get(key) ?? 0) + 1);
+    this.#dispatchSoon();
+    try {
+      return await wait;
+    } finally {
+      const left = (this.#withoutWorker.get(key) ?? 0) - 1;
+      if (left > 0) this.#withoutWorker.set(key, left);
+      else this.#withoutWorker.delete(key);
+    }
+  }
+
   /** Changes some settings while the queue runs. Waits already set stand. A bad value changes nothing. */
   configure(changes: QueueTuning): void {
     const given = Object.entries(changes).filter(([, value]) => value !== undefined);
@@ -207,6 +225,13 @@ export class WorkQueue {
     this.#cancelTokenTimer();
     for (const key of this.#entries.keys()) this.remove(key);
     await Promise.all([...this.#running.values()].map(({ done }) => done));
+  }
+
+  get #busyWorkers(): number {
+    let idle = 0;
+    // A wait can outlive the run that began it.
+    for (const key of this.#withoutWorker.keys()) if (this.#running.has(key)) idle++;
+    return this.#running.size - idle;
   }
 
   #entry(key: string): Entry {
@@ -272,7 +297,7 @@ export class WorkQueue {
   }
 
   #dispatch(): void {
-    while (this.#state === "running" && this.#line.size > 0 && this.#running.size < this.#settings.workers) {
+    while (this.#state === "running" && this.#line.size > 0 && this.#busyWorkers < this.#settings.workers) {
       if (!this.#starts.tryTake()) {
         this.#tokenTimer ??= this.#clock.after(this.#starts.wait(), () => {
           this.#tokenTimer = undefined;

@@ -36,6 +36,14 @@ export interface Context {
    * }
    */
   yieldIfBusy(): Promise<void>;
+  /**
+   * Waits for something outside the cluster, while the worker serves other keys. This key still runs once at a time.
+   * The workers no longer limit how many such waits there are, so limit them yourself.
+   *
+   * @example
+   * const reply = await withoutWorker(fetch(healthUrl, { signal }));
+   */
+  withoutWorker<T>(wait: Promise<T>): Promise<T>;
   /** Reads the cache, once it has seen this reconcile's writes. A view not yet watched is watched until it goes unread for 5 min. */
   get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen | undefined>;
   /** As `get`. Narrow it with `options`: each distinct `where()` is another watch. */
@@ -50,9 +58,10 @@ interface Run {
   createLog(): Logger;
   /** Given, for each write, a promise that the cache has seen it. */
   onWrite(seen: Promise<void>): void;
+  withoutWorker: Context["withoutWorker"];
 }
 
-export function createContext({ client, cache, signal, createLog, onWrite }: Run): Context {
+export function createContext({ client, cache, signal, createLog, onWrite, withoutWorker }: Run): Context {
   let log: Logger | undefined;
   const unseen = new Set<Promise<void>>();
   const read = async <Seen extends KubeObject>(view: View<unknown, Seen>): Promise<Watched<Seen>> => {
@@ -87,6 +96,7 @@ export function createContext({ client, cache, signal, createLog, onWrite }: Run
       await client.connection.clock.yieldIfBusy?.();
       signal.throwIfAborted();
     },
+    withoutWorker,
     get: async (view, target) => (await read(view)).get(target),
     list,
   };

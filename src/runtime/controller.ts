@@ -294,6 +294,7 @@ export class ControllerLoop implements Controller {
       signal: scope,
       createLog: () => this.#log.child({ key }),
       onWrite: (seen) => this.#queue.hold(key, seen),
+      withoutWorker: (wait) => this.#queue.withoutWorker(key, wait),
     });
     const vetoes = this.#vetoes.get(key) ?? 0;
     this.#vetoes.delete(key);
