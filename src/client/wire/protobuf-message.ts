@@ -93,7 +93,7 @@ function fieldReader(
     return (reader, into) => {
       const { key = "", value = "" } = readEntry(reader, endOfValue(reader));
       into[name] ??= {};
-      setField(into[name] as Decoded, key as string, value);
+      if (inner === true || Object.hasOwn(inner, key as string)) setField(into[name] as Decoded, key as string, value);
     };
   }
   return (reader, into) => {
