@@ -1,6 +1,6 @@
 import { Node, Pod, StatefulSet } from "trimtab";
-import { StatefulRollout } from "trimtab/controllers";
-import { conditionOf } from "./helpers.ts";
+import { addRollouts, StatefulRollout } from "trimtab/controllers";
+import { conditionOf, sandbox } from "./helpers.ts";
 import { workloadSpec } from "./objects.ts";
 
 export const onDelete = (name, replicas, more = {}, pod = {}) => ({
@@ -96,4 +96,32 @@ export function handlesOn({ client }, name = "es") {
     annotate: (ordinal, annotations) =>
       client.patch(Pod, { name: `${name}-${ordinal}` }, { merge: { metadata: { annotations } } }),
   };
+}
+
+const STAND_INS = ["scheduler", "statefulset", "nodes", "disruption", "garbage-collector"];
+/** Names the recording hook of `setUpRollout`. */
+export const TEST_DRAIN = { custom: { name: "test" } };
+
+/** A StatefulSet `es` with a pod on each node, in turn, and its rollout. */
+export async function setUpRollout(
+  replicas,
+  spec = {},
+  { nodes = replicas, takes, settings, set, pod, seed, options } = {},
+) {
+  const cluster = await sandbox({ standIns: STAND_INS, nodes, seed });
+  const { client } = cluster;
+  const hook = recordingHook(takes);
+  const es = handlesOn(cluster);
+  await cluster.load(StatefulRollout.definition());
+  await client.create(StatefulSet, onDelete("es", replicas, set, pod));
+  await cluster.advance((set?.minReadySeconds ?? 0) * 1000);
+  const seen = await witness(cluster, ({ metadata }) => hook.drained.has(metadata.uid));
+  const operator = await cluster.run(
+    (manager) => addRollouts(manager, { ...settings, hooks: { test: hook } }),
+    options,
+  );
+  if (spec) await es.add({ drain: TEST_DRAIN, ...spec });
+  await cluster.advance(0);
+  const label = (name, labels) => client.patch(Node, { name }, { merge: { metadata: { labels } } });
+  return { ...es, cluster, client, hook, seen, operator, label, pass: (time = "2m") => cluster.advance(time) };
 }

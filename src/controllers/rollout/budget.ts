@@ -1,36 +1,70 @@
 import { isDeepStrictEqual } from "node:util";
 import {
+  type Client,
   controllerOf,
   matchesSelector,
   type ObjectContext,
   type ObjectOf,
   PodDisruptionBudget,
   parseSelector,
+  type Requirement,
 } from "../../index.ts";
+import type { Selector } from "./limits.ts";
 import type { Hold } from "./ranking.ts";
 import type { StatefulRollout } from "./resource.ts";
 import { EVICTABLE, type RolledSet } from "./views.ts";
 
-export const Budget = PodDisruptionBudget.select({ metadata: { ownerReferences: true }, spec: true });
+export const Budget = PodDisruptionBudget.select({
+  metadata: { ownerReferences: true },
+  spec: true,
+  status: {
+    observedGeneration: true,
+    disruptionsAllowed: true,
+    currentHealthy: true,
+    desiredHealthy: true,
+    expectedPods: true,
+  },
+});
 export type Budget = ObjectOf<typeof Budget>;
 
-/**
- * Keeps a budget that refuses every eviction, so that a node's drain waits while we move the pod. Without `set`, it
- * removes that. `known` are the namespace's budgets.
- */
+const parsed = new WeakMap<Selector, Requirement[] | undefined>();
+
+/** Whether the Eviction API would hold a pod with these labels to the budget. */
+export function selects({ spec }: Budget, labels: Record<string, string> | undefined): boolean {
+  const selector = spec?.selector;
+  if (!selector) return false;
+  if (!parsed.has(selector)) parsed.set(selector, parseIfValid(selector));
+  const requirements = parsed.get(selector);
+  return !!requirements && matchesSelector(requirements, labels);
+}
+
+/** Older servers stored selectors that are not valid, and the Eviction API passes over those. */
+function parseIfValid(selector: Selector): Requirement[] | undefined {
+  try {
+    return parseSelector(selector);
+  } catch {
+    return undefined;
+  }
+}
+
+/** `known` are the namespace's budgets. */
+export const budgetOf = ({ metadata }: StatefulRollout, known: Budget[]): Budget | undefined =>
+  known.find((it) => controllerOf(it)?.uid === metadata.uid);
+
+export async function removeBudget(rollout: StatefulRollout, known: Budget[], client: Client): Promise<void> {
+  const ours = budgetOf(rollout, known);
+  if (ours) await client.delete(Budget, ours);
+}
+
+/** Keeps a budget that refuses every eviction, so that a node's drain waits while we move the pod. */
 export async function keepBudget(
-  { metadata }: StatefulRollout,
-  set: RolledSet | undefined,
+  rollout: StatefulRollout,
+  { selector, template }: NonNullable<RolledSet["spec"]>,
   known: Budget[],
   { apply, client, event }: ObjectContext<StatefulRollout>,
 ): Promise<Hold[]> {
-  const name = `${metadata.name.slice(0, 240)}-rollout`;
-  const ours = known.find((it) => controllerOf(it)?.uid === metadata.uid);
-  if (!set?.spec) {
-    if (ours) await client.delete(Budget, ours);
-    return [];
-  }
-  const { selector, template } = set.spec;
+  const name = `${rollout.metadata.name.slice(0, 240)}-rollout`;
+  const ours = budgetOf(rollout, known);
   const others = known.filter((it) => it !== ours);
   if (others.some((it) => it.metadata.name === name)) {
     return [
@@ -48,9 +82,9 @@ export async function keepBudget(
     await client.patch(Budget, ours, { json: [{ op: "add", path: "/spec", value: spec }] });
   }
   return others
-    .filter((it) => it.spec?.selector && matchesSelector(parseSelector(it.spec.selector), template.metadata?.labels))
+    .filter((it) => selects(it, template.metadata?.labels))
     .map((it) => ({
       reason: "OtherBudget",
-      message: `PodDisruptionBudget ${it.metadata.name} covers these pods too, and kubectl drain fails on a pod with two: delete it`,
+      message: `PodDisruptionBudget ${it.metadata.name} covers these pods too. The rollout keeps to it, but kubectl drain reports an error for a pod with two budgets`,
     }));
 }

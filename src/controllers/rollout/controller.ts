@@ -1,7 +1,6 @@
 import {
   type Controller,
   changed,
-  controllerOf,
   generationChanged,
   type Manager,
   type ObjectContext,
@@ -9,32 +8,35 @@ import {
   Service,
 } from "../../index.ts";
 import { Budget } from "./budget.ts";
+import { Callers } from "./callers.ts";
 import type { CustomHooks } from "./hooks/index.ts";
+import { Claim } from "./hooks/stopped-pods.ts";
 import { Locks } from "./locks.ts";
 import { type Idleness, MENDING, ROLLING } from "./pass.ts";
 import { Reconciler } from "./reconciler.ts";
-import { StatefulRollout } from "./resource.ts";
+import { FINALIZER, StatefulRollout } from "./resource.ts";
+import { answerRollCalls } from "./roll-call.ts";
 import { NAME, needsWhole, type RolloutSettings } from "./settings.ts";
-import { HostNode, RolledPod, RolledSet } from "./views.ts";
+import { AnnotatedPod, HostNode, RolledPod, RolledSet } from "./views.ts";
+import { hasNewRole, hasNewTerms, WakeUps } from "./wake-ups.ts";
 import { World } from "./world.ts";
 
-/** What the others of its group, or of its StatefulSet, go by. */
-const hasNewRole = changed(({ spec, status }: StatefulRollout) => [
-  spec,
-  status?.drains?.length,
-  status?.pendingReplicas,
-  status?.pending?.[0]?.score,
-]);
-
 export function rollOut(manager: Manager, settings: RolloutSettings, hooks: CustomHooks): Controller {
-  const world = new World(manager, settings);
+  const podView = Object.keys(hooks).length > 0 ? AnnotatedPod : RolledPod;
+  const world = new World(manager, settings, podView);
   const locks = new Locks(world.rollouts);
+  const callers = new Callers();
   const idleness: Idleness = new Map();
-  world.rollouts.onDelete(({ metadata }) => idleness.delete(metadata.uid));
+  const wakeUps = new WakeUps(world);
+  const handOver = (key: string | undefined): void => void (key && controller.enqueue(key));
+  world.rollouts.onDelete((rollout) => {
+    idleness.delete(rollout.metadata.uid);
+    handOver(callers.forget(rollout));
+  });
 
   async function reconcile(rollout: StatefulRollout, context: ObjectContext<StatefulRollout>): Promise<Outcome> {
-    const reconciler = new Reconciler(rollout, context, { manager, world, locks, idleness, hooks });
-    const outcome = await reconciler.run();
+    const reconciler = new Reconciler(rollout, context, { manager, world, locks, callers, idleness, hooks });
+    const outcome = await reconciler.run().finally(() => handOver(callers.leave(rollout)));
     const { drains } = reconciler.ledger;
     const isDone = (id: string): boolean =>
       !drains.some(({ uid, wasDown }) => id === uid || id === (wasDown ? MENDING : ROLLING));
@@ -42,10 +44,6 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
     return outcome;
   }
 
-  const othersOf = (rollout: StatefulRollout): StatefulRollout[] =>
-    [...world.claimantsOf(rollout, rollout.spec.statefulSet), ...world.fellowsOf(rollout)].filter(
-      ({ metadata }) => metadata.uid !== rollout.metadata.uid,
-    );
   let hadRoom = false;
   const hasRoomChanged = (): boolean => {
     const before = hadRoom;
@@ -61,20 +59,23 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
       ...settings.queue,
       when: generationChanged,
     })
-    .watches(RolledSet, (set) => world.concernedBy(set, set.metadata.name))
-    .watches(RolledPod, (pod) => world.concernedBy(pod, controllerOf(pod)?.name))
-    .watches(HostNode, (node) => world.concernedByNode(node), { when: changed(world.geography.factsOf) })
+    .watches(RolledSet, wakeUps.forSet)
+    .watches(podView, wakeUps.forPod)
+    .watches(HostNode, wakeUps.forNode, { when: changed(world.geography.factsOf) })
     .watches(HostNode, () => world.all(), { when: hasRoomChanged })
-    .watches(StatefulRollout, othersOf, { when: hasNewRole })
-    .watches(Budget, ({ metadata }) => world.all(metadata.namespace), { when: generationChanged })
+    .watches(StatefulRollout, wakeUps.forRollout, { when: hasNewRole })
+    .watches(Budget, wakeUps.forBudget, { when: hasNewTerms })
     .needs(StatefulRollout, ["patch"], "status")
     .needs(RolledSet, ["get"])
     .needs(RolledSet, ["update"], "scale")
     .needs(RolledPod, ["get", "patch", "delete"])
     .needs(Budget, ["create", "patch", "delete"])
+    .mayNeed(RolledPod, ["create"], "eviction")
     .mayNeed(StatefulRollout, ["update"], "finalizers")
     .mayNeed(Service, ["get"])
-    .finalizer("trimtab.dev/undo-drains", reconcile)
+    .mayNeed(Claim, ["list"])
+    .finalizer(FINALIZER, reconcile)
     .reconcile(reconcile);
+  answerRollCalls(manager);
   return controller;
 }

@@ -10,19 +10,19 @@ export interface Fellow {
 }
 
 export function unreadyAmong(fellows: Fellow[]): string | undefined {
-  return fellows.flatMap(({ members }) => members?.unavailable() ?? [])[0];
+  return fellows.map(({ members }) => members?.unavailable()[0]).find(Boolean);
 }
 
 /** Whether a pod of another set is being replaced. One that is down and still waits for that does not count. */
 export function isAnyRecovering(fellows: Fellow[], geography: Geography): boolean {
   return fellows.some(({ rollout: { spec, status }, members }) => {
     if (status?.drains?.some(({ wasDown }) => wasDown)) return true;
-    if (!members) return false;
+    if (!members?.unavailable().length) return false;
     // The status lags, and names pods only. One that it lists as pending may already be the successor of that pod.
-    const isWaiting = (name: string): boolean =>
-      !!status?.pending?.some(({ pod }) => pod === name) &&
-      rank(members, geography, status.moves ?? [], spec).candidates.some(({ pod }) => pod.metadata.name === name);
-    return members.unavailable().some((name) => !isWaiting(name));
+    const pending = new Set(status?.pending?.map(({ pod }) => pod));
+    const { candidates } = rank(members, geography, status?.moves ?? [], spec);
+    const waiting = new Set(candidates.map(({ pod }) => pod.metadata.name).filter((name) => pending.has(name)));
+    return members.unavailable().some((name) => !waiting.has(name));
   });
 }
 

@@ -11,6 +11,8 @@ const STUCK = [
   "CreateContainerError",
 ];
 
+const LONGEST_REFUSAL = 2000;
+
 export const ordinalOf = (podName: string): number => Number(/-(0|[1-9]\d*)$/.exec(podName)?.[1]);
 
 /** It will not get ready by waiting: it has no node, or a container cannot run. */
@@ -23,10 +25,19 @@ export function isStuck({ spec, status }: RolledPod): boolean {
 export const isRunning = ({ status }: RolledPod): boolean =>
   !!status?.containerStatuses?.some(({ state }) => state?.running);
 
+/** Whether the set's status speaks of its present spec. Until then, no pod can be told old or new. */
+const isObserved = ({ metadata, status }: RolledSet): boolean =>
+  !!status?.updateRevision && (status.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+
+export function isOutdated({ metadata }: RolledPod, set: RolledSet): boolean {
+  const revision = metadata.labels?.["controller-revision-hash"];
+  return isObserved(set) && revision !== undefined && revision !== set.status?.updateRevision;
+}
+
 /** The scheduler's words, if it has found no node for the pod. */
 export function refusalOf({ status }: RolledPod): string | undefined {
   const refusal = status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
-  return refusal && (refusal.message ?? "");
+  return refusal && (refusal.message ?? "").slice(0, LONGEST_REFUSAL);
 }
 
 export const restartsOf = ({ status }: RolledPod): number =>
@@ -39,6 +50,7 @@ export class Members {
   readonly first: number;
   readonly #byName: Map<string, RolledPod>;
   readonly #now: number;
+  #unavailable: string[] | undefined;
 
   /** Of `pods`, it keeps those that the set controls. */
   constructor(set: RolledSet, pods: RolledPod[], now: number) {
@@ -46,19 +58,18 @@ export class Members {
     this.replicas = set.spec?.replicas ?? 1;
     this.first = set.spec?.ordinals?.start ?? 0;
     this.pods = pods
+      .map((pod) => ({ pod, ordinal: ordinalOf(pod.metadata.name) }))
       .filter(
-        (it) =>
-          controllerOf(it)?.uid === set.metadata.uid && it.metadata.name === this.nameAt(ordinalOf(it.metadata.name)),
+        ({ pod, ordinal }) => controllerOf(pod)?.uid === set.metadata.uid && pod.metadata.name === this.nameAt(ordinal),
       )
-      .sort((a, b) => ordinalOf(a.metadata.name) - ordinalOf(b.metadata.name));
+      .sort((a, b) => a.ordinal - b.ordinal)
+      .map(({ pod }) => pod);
     this.#byName = new Map(this.pods.map((it) => [it.metadata.name, it]));
     this.#now = now;
   }
 
-  /** Whether its status speaks of its present spec. Until then, no pod can be told old or new. */
   get isObserved(): boolean {
-    const { metadata, status } = this.set;
-    return !!status?.updateRevision && (status.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+    return isObserved(this.set);
   }
 
   nameAt(ordinal: number): string {
@@ -71,7 +82,8 @@ export class Members {
 
   /** Whether a set of this size would have that pod. */
   keeps(name: string, size = this.replicas): boolean {
-    return ordinalOf(name) >= this.first && ordinalOf(name) < this.first + size;
+    const place = ordinalOf(name) - this.first;
+    return place >= 0 && place < size;
   }
 
   /** The size at which that pod is the last. */
@@ -79,9 +91,13 @@ export class Members {
     return ordinalOf(name) - this.first + 1;
   }
 
-  isOutdated({ metadata }: RolledPod): boolean {
-    const revision = metadata.labels?.["controller-revision-hash"];
-    return this.isObserved && revision !== undefined && revision !== this.set.status?.updateRevision;
+  isOutdated(pod: RolledPod): boolean {
+    return isOutdated(pod, this.set);
+  }
+
+  /** The pods that a set of this size would no longer have. */
+  past(size: number): RolledPod[] {
+    return this.pods.filter(({ metadata: { name } }) => this.keeps(name) && !this.keeps(name, size));
   }
 
   /** Milliseconds until it has been ready for long enough: 0 if it has, and Infinity if it is not ready. */
@@ -94,6 +110,11 @@ export class Members {
 
   /** The names of those that are missing, not available, or on their way out. */
   unavailable(): string[] {
+    this.#unavailable ??= this.#findUnavailable();
+    return this.#unavailable;
+  }
+
+  #findUnavailable(): string[] {
     // A mistyped size must not cost memory. Past this many missing pods, more change nothing.
     const length = Math.min(this.replicas, 2 * this.pods.length + 1000);
     const wanted = Array.from({ length }, (_, at) => this.nameAt(this.first + at));

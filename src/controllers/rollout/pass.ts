@@ -1,12 +1,15 @@
 import { formatTime, keyOf, type ObjectContext, Veto } from "../../index.ts";
+import { Budget } from "./budget.ts";
 import { type Drainer, isUntouched } from "./drainer.ts";
 import { aheadOf, drainingAmong, type Fellow, isAnyRecovering, unreadyAmong } from "./group.ts";
 import { hookKindOf } from "./hooks/index.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Locks } from "./locks.ts";
 import { isRunning, isStuck, type Members, restartsOf } from "./members.ts";
+import { OtherBudgets } from "./other-budgets.ts";
+import type { Hold } from "./ranking.ts";
 import type { DrainRecord, Spec, StatefulRollout } from "./resource.ts";
-import { type Beginning, Scene } from "./scene.ts";
+import { type Beginning, Scene, type Sight } from "./scene.ts";
 import type { Steps } from "./steps.ts";
 import type { RolledPod } from "./views.ts";
 import type { World } from "./world.ts";
@@ -37,14 +40,21 @@ export class Pass {
   turn: string | undefined;
   /** Milliseconds until something falls due that no event will tell of. */
   dueIn = Infinity;
+  /** The first thing that someone else's budget has put off. */
+  budgetWait: Hold | undefined;
+  /** Set if departing pods that run nothing are kept. */
+  kept: Hold | undefined;
   readonly #setup: PassSetup;
   #members: Members;
   #fellows: Fellow[];
+  #budgets: Budget[];
+  #group: Pick<Sight, "isGroupWell" | "isGroupRecovering"> | undefined;
 
   constructor(setup: PassSetup, members: Members) {
     const { world, rollout } = setup;
     this.#setup = setup;
     this.#members = members;
+    this.#budgets = world.budgetsBeside(rollout);
     this.#fellows = world
       .fellowsOf(rollout)
       .map((it) => ({ rollout: it, members: world.cached(it, it.spec.statefulSet) }));
@@ -53,33 +63,41 @@ export class Pass {
   get scene(): Scene {
     const { spec, world, ledger } = this.#setup;
     const { drains, moves } = ledger;
-    return new Scene({
-      spec,
-      members: this.#members,
-      geography: world.geography,
-      drains,
-      moves,
+    this.#group ??= {
       isGroupWell: !unreadyAmong(this.#fellows),
       isGroupRecovering: isAnyRecovering(this.#fellows, world.geography),
-    });
+    };
+    return new Scene({ spec, members: this.#members, geography: world.geography, drains, moves, ...this.#group });
   }
 
   async run(): Promise<void> {
     const { ledger, steps, drainer } = this.#setup;
-    const scene = this.scene;
+    let scene = await this.#nextScene();
     // While the set's status lags, every pod looks current, and no drain wanted.
     await steps.closeDrains(
       this.#members,
       (it) => drainer.isSuperseded(it) || scene.isInTheWay(it) || (scene.members.isObserved && !scene.isWanted(it)),
     );
     ledger.moves = scene.ranking.moves;
-    if (this.#resizing() !== undefined || this.#beginnings().length > 0) {
+    scene = await this.#nextScene();
+    const size = await this.#unlessKept(this.#resizing(scene));
+    if (size !== undefined || this.#beginnings(scene).length > 0) {
+      const { replicas } = this.#members;
       await this.#lookAgain();
-      const size = this.#resizing();
-      if (size !== undefined) return this.#resize(size);
-      await this.#begin(this.#beginnings());
+      scene = await this.#nextScene();
+      const fresh = this.#resizing(scene);
+      // The hook has answered for these very pods alone.
+      const isAgreed = fresh === size && replicas === this.#members.replicas;
+      if (fresh !== undefined && (fresh > this.#members.replicas || isAgreed)) return this.#resize(fresh);
+      await this.#begin(this.#beginnings(scene));
     }
     await this.#advance();
+  }
+
+  /** A scene takes time in proportion to the pods, so other work may run first. */
+  async #nextScene(): Promise<Scene> {
+    await this.#setup.context.yieldIfBusy();
+    return this.scene;
   }
 
   /** The cache may lag, and what follows cannot be taken back. */
@@ -93,17 +111,18 @@ export class Pass {
       rollout,
       members: await world.live(rollout, rollout.spec.statefulSet, context.client),
     }));
-    [this.#members, this.#fellows] = [members, await Promise.all(looking)];
+    const listing = context.client.list(Budget.where({ namespace: rollout.metadata.namespace }));
+    const [fellows, { items: budgets }] = await Promise.all([Promise.all(looking), listing]);
+    [this.#members, this.#fellows, this.#budgets, this.#group] = [members, fellows, budgets, undefined];
   }
 
   /** A size that can be set with no drain: a larger one, or one without the pods at the top that run nothing. */
-  #resizing(): number | undefined {
+  #resizing(scene: Scene): number | undefined {
     const { rollout, spec, idleness, context } = this.#setup;
     const { uid } = rollout.metadata;
-    const { scene } = this;
     const { size, members } = scene;
     if (members.replicas < (spec.replicas ?? 0)) return spec.replicas;
-    if (members.replicas < size) return members.isObserved && !this.#turnTaker() ? size : undefined;
+    if (members.replicas < size) return members.isObserved && !this.#turnTaker(scene) ? size : undefined;
     const wanted = scene.sizeWithoutIdle;
     if (wanted >= members.replicas || !members.isObserved) return void idleness.delete(uid);
     const sizes = `${members.replicas} to ${wanted}`;
@@ -112,6 +131,18 @@ export class Pass {
     idleness.set(uid, { sizes, since });
     if (!hookKindOf(spec.drain) || scene.isHopelessPast(wanted) || now - since >= TIME_TO_START) return wanted;
     this.dueIn = since + TIME_TO_START - now;
+    return undefined;
+  }
+
+  /** A pod that runs nothing may still hold the only copy of some data, so the hook must agree to a smaller size. */
+  async #unlessKept(size: number | undefined): Promise<number | undefined> {
+    const { spec, drainer } = this.#setup;
+    const { replicas } = this.#members;
+    const why = size !== undefined && size < replicas && (await drainer.objectionToStopped(this.#members, size));
+    if (typeof why !== "string") return size;
+    const message = `the StatefulSet stays at ${replicas} replicas, since the pods that would go cannot be drained: ${why}`;
+    this.kept = { reason: "PodMayHoldData", message };
+    this.dueIn = Math.min(this.dueIn, spec.drain.checkPeriod);
     return undefined;
   }
 
@@ -127,8 +158,7 @@ export class Pass {
     );
   }
 
-  #turnTaker(): string | undefined {
-    const { ranking, unavailable } = this.scene;
+  #turnTaker({ ranking, unavailable }: Scene): string | undefined {
     const { rollout, ledger } = this.#setup;
     // One that is already disrupted holds all the others up, so it must not wait for them.
     const isDisrupted = unavailable.length + ledger.drains.length > 0;
@@ -148,9 +178,22 @@ export class Pass {
     return !holder;
   }
 
-  #beginnings(): Beginning[] {
-    const isWaiting = this.#turnTaker();
-    return this.scene.beginnings().filter((it) => it.wasDown || !isWaiting);
+  /** No pod is drained that another budget would then keep, idle, for as long as it likes. */
+  #beginnings(scene: Scene): Beginning[] {
+    const isWaiting = this.#turnTaker(scene);
+    const wanted = scene.beginnings().filter((it) => it.wasDown || !isWaiting);
+    const budgets = new OtherBudgets(this.#budgets);
+    for (const record of wanted.length > 0 ? this.#setup.ledger.drains : []) {
+      const pod = scene.podOf(record);
+      if (pod && !scene.isLeaving(record)) budgets.take(pod, record.purpose);
+    }
+    return wanted.filter(({ pod, purpose }) => this.#isAllowedBy(budgets, pod, purpose));
+  }
+
+  #isAllowedBy(budgets: OtherBudgets, pod: RolledPod, purpose: DrainRecord["purpose"]): boolean {
+    const objection = budgets.take(pod, purpose);
+    this.budgetWait ??= objection;
+    return !objection;
   }
 
   async #begin(beginnings: Beginning[]): Promise<void> {
@@ -178,50 +221,71 @@ export class Pass {
   }
 
   async #advance(): Promise<void> {
-    const { ledger, drainer, steps, context } = this.#setup;
-    const before = this.scene;
+    const { drainer, steps } = this.#setup;
+    const before = await this.#nextScene();
     const drained: DrainRecord[] = [];
-    for (const record of ledger.drains) {
+    const undrained = new Set<DrainRecord>();
+    for await (const record of drainer.round()) {
       const pod = before.podOf(record);
       if (!pod || before.isLeaving(record) || record.phase === "Undoing") continue;
+      this.#noteIfStuck(record, pod, before);
       if (record.purpose === "Replace") await steps.mark(pod);
-      // A crash-looping pod runs now and then, so its drain may have begun before it was seen to be stuck.
-      const isLate = context.clock.now() - Date.parse(record.startedAt) >= TIME_TO_START;
-      const mayGoStuck = this.#members.isOutdated(pod) || (record.purpose === "Remove" && isLate);
-      if (mayGoStuck && isStuck(pod) && isUntouched(record)) Object.assign(record, { isStuck: true, wasDown: true });
-      if (this.#members.untilAvailable(pod) < Infinity) record.isStuck = undefined;
       const wasDrained = record.phase === "Drained";
-      if (!(await drainer.advance(record, this.#members))) continue;
+      const isDrained = await drainer.advance(record, this.#members);
+      if (isDrained === false) undrained.add(record);
+      if (!isDrained) continue;
       drained.push(record);
       if (!wasDrained) steps.announceDrained(record);
     }
     if (drained.some((it) => before.mayFinish(it, []))) await this.#lookAgain();
     // A container that has started since its check may have taken up work again.
-    const { scene } = this;
+    const scene = await this.#nextScene();
     const livesOf = (pod: RolledPod | undefined): string => String(pod && [restartsOf(pod), isRunning(pod)]);
-    await this.#finish(drained.filter((it) => !it.hook || livesOf(scene.podOf(it)) === livesOf(before.podOf(it))));
+    for (const it of drained) if (it.hook && livesOf(scene.podOf(it)) !== livesOf(before.podOf(it))) undrained.add(it);
+    await this.#finish(scene, drained, undrained);
   }
 
-  async #finish(drained: DrainRecord[]): Promise<void> {
-    const { spec, world, ledger, steps } = this.#setup;
-    const { scene } = this;
+  /** A crash-looping pod runs now and then, so its drain may have begun before it was seen to be stuck. */
+  #noteIfStuck(record: DrainRecord, pod: RolledPod, scene: Scene): void {
+    const isLate = this.#setup.context.clock.now() - Date.parse(record.startedAt) >= TIME_TO_START;
+    const mayGoStuck = scene.members.isOutdated(pod) || (record.purpose === "Remove" && isLate);
+    if (mayGoStuck && isStuck(pod) && isUntouched(record)) {
+      Object.assign(record, { isStuck: true, wasDown: true });
+      // A departing pod that a newer template may mend is replaced first, and drained once it runs.
+      const candidate = scene.candidateOf(record);
+      if (candidate?.isStuck) Object.assign(record, { purpose: "Replace", reasons: candidate.reasons });
+    }
+    if (scene.members.untilAvailable(pod) < Infinity) record.isStuck = undefined;
+  }
+
+  /** A drain that is in neither list had no call in this pass. Its pod does not go now, and an open offer stands. */
+  async #finish(scene: Scene, drained: DrainRecord[], undrained: Set<DrainRecord>): Promise<void> {
+    const { spec, world, ledger, steps, context } = this.#setup;
+    const budgets = new OtherBudgets(this.#budgets);
     const going: string[] = [];
     for (const record of ledger.drains) {
+      await context.yieldIfBusy();
       const pod = scene.podOf(record);
       if (!pod || scene.isLeaving(record)) continue;
       if (
-        !drained.includes(record) ||
+        record.phase !== "Drained" ||
+        undrained.has(record) ||
         !scene.mayFinish(record, going) ||
+        !this.#isAllowedBy(budgets, pod, record.purpose) ||
         !(record.wasDown || this.#takeTurn(ROLLING))
       ) {
         await steps.shield(record, pod);
         continue;
       }
       going.push(record.pod);
+      if (!drained.includes(record)) continue;
       const isAwaited = spec.disruptionBudget && world.geography.placeOf(pod.spec?.nodeName)?.isUnschedulable;
       const wait = isAwaited && record.purpose === "Replace" ? await steps.offer(record, pod) : 0;
       if (wait > 0) this.dueIn = Math.min(this.dueIn, wait);
-      else await steps.finish(record, this.#members);
+      else {
+        const refusal = await steps.finish(record, pod, this.#members, budgets.covering(pod).length > 0);
+        this.budgetWait ??= refusal;
+      }
     }
   }
 }

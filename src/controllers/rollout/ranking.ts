@@ -1,5 +1,5 @@
 /** Which pods need replacing, why, and in what order. */
-import { isStuck, type Members, ordinalOf } from "./members.ts";
+import { isStuck, type Members } from "./members.ts";
 import type { Move, Reason } from "./resource.ts";
 import { DRAINING, type RolledPod } from "./views.ts";
 
@@ -77,18 +77,17 @@ export function rank(
   });
   // One that is to go anyway is replaced only if it is in the way: of the others, or of its node's drain.
   const stays = ({ pod }: Candidate): boolean => members.keeps(pod.metadata.name, replicas);
-  const candidates = all.some(stays)
-    ? all.filter(
-        (it) => stays(it) || members.untilAvailable(it.pod) === Infinity || it.score >= WEIGHTS.UnschedulableNode,
-      )
-    : [];
+  const isInTheWay = ({ pod, score }: Candidate): boolean =>
+    members.untilAvailable(pod) === Infinity || score >= WEIGHTS.UnschedulableNode;
+  // A departing pod that is stuck must run again before the data in its claims can be drained.
+  const mustRun = (it: Candidate): boolean => it.isStuck && !!members.set.spec?.volumeClaimTemplates?.length;
+  const candidates = all.some(stays) ? all.filter((it) => stays(it) || isInTheWay(it)) : all.filter(mustRun);
   const zoneOf = ({ pod }: Candidate): string => (oneZoneAtATime && geography.placeOf(pod.spec?.nodeName)?.zone) || "";
+  const zones = new Map(candidates.map((it) => [it, zoneOf(it)]));
+  const byZone = (a = "", b = ""): number => (a === b ? 0 : a.localeCompare(b, "en"));
+  // The sort is stable, and the pods came in order of their ordinals.
   candidates.sort(
-    (a, b) =>
-      Number(b.isStuck) - Number(a.isStuck) ||
-      b.score - a.score ||
-      zoneOf(a).localeCompare(zoneOf(b), "en") ||
-      ordinalOf(a.pod.metadata.name) - ordinalOf(b.pod.metadata.name),
+    (a, b) => Number(b.isStuck) - Number(a.isStuck) || b.score - a.score || byZone(zones.get(a), zones.get(b)),
   );
   return { candidates, holds, moves: [...moveOf.values()].filter(({ reasons }) => reasons.length > 0) };
 }

@@ -1,10 +1,12 @@
 import { InvalidSpecError, type Manager, type ObjectContext, type Outcome } from "../../index.ts";
-import { keepBudget } from "./budget.ts";
+import { keepBudget, removeBudget } from "./budget.ts";
+import type { Callers } from "./callers.ts";
 import { Drainer } from "./drainer.ts";
 import { type CustomHooks, hookFor } from "./hooks/index.ts";
 import { Ledger } from "./ledger.ts";
 import type { Locks } from "./locks.ts";
 import type { Members } from "./members.ts";
+import { WAITING_FOR_BUDGET } from "./other-budgets.ts";
 import { type Idleness, Pass } from "./pass.ts";
 import type { Hold } from "./ranking.ts";
 import { type Spec, StatefulRollout } from "./resource.ts";
@@ -19,6 +21,7 @@ export interface Shared {
   manager: Manager;
   world: World;
   locks: Locks;
+  callers: Callers;
   idleness: Idleness;
   hooks: CustomHooks;
 }
@@ -50,6 +53,8 @@ export class Reconciler {
       const spec = StatefulRollout.readSpec(rollout);
       hookFor(spec.drain, shared.hooks);
       this.#spec = spec;
+      const excess = shared.world.excessOf(rollout);
+      if (excess) this.#fault = { reason: "TooLarge", message: excess };
     } catch (error) {
       if (!(error instanceof InvalidSpecError)) throw error;
       this.#fault = { reason: "InvalidSpec", message: error.message };
@@ -75,13 +80,19 @@ export class Reconciler {
     return { requeueAfter: Number.isFinite(wait) ? wait : undefined };
   }
 
+  /** Only undoes the open drains, whatever the spec says. */
+  async windDown(): Promise<void> {
+    await this.#dropDrains(this.#shared.world.cached(this.#rollout, this.ledger.statefulSet));
+    await this.ledger.save();
+  }
+
   async #act(): Promise<Findings> {
     const { metadata, spec: given } = this.#rollout;
     const { statefulSet } = this.ledger;
     const members = this.#shared.world.cached(this.#rollout, statefulSet);
     const isMovingOn = statefulSet !== given.statefulSet;
     const objection = this.#objectionTo(members);
-    if (this.#spec && members && !objection && !isMovingOn && !metadata.deletionTimestamp)
+    if (this.#spec && !this.#fault && members && !objection && !isMovingOn && !metadata.deletionTimestamp)
       return this.#work(this.#spec, members);
 
     await this.#dropDrains(members);
@@ -99,7 +110,7 @@ export class Reconciler {
   /** Why this rollout has no business with the set. */
   #objectionTo(members: Members | undefined): Hold | undefined {
     const name = this.ledger.statefulSet;
-    const [first = this.#rollout] = this.#shared.world.claimantsOf(this.#rollout, name);
+    const first = this.#shared.world.holderOf(this.#rollout, name) ?? this.#rollout;
     const fault = (reason: string, message: string): Hold => ({ reason, message: `spec.statefulSet: ${message}` });
     if (!members || members.set.metadata.deletionTimestamp)
       return fault("StatefulSetNotFound", `there is no StatefulSet ${name}`);
@@ -122,16 +133,20 @@ export class Reconciler {
     else
       for (const { pod, reasons } of pass.scene.ranking.candidates) steps.explainReplacing(pod.metadata.name, reasons);
 
-    const { scene } = pass;
+    await context.yieldIfBusy();
+    const { scene, budgetWait, kept } = pass;
+    // A budget's wait usually ends by itself, so it is no stall.
+    const [wait, refusal] = budgetWait?.reason === WAITING_FOR_BUDGET ? [budgetWait] : [undefined, budgetWait];
     const lingering = longUnready(scene, spec, context.clock.now());
     const waits = scene.members.pods.map((it) => scene.members.untilAvailable(it) || Infinity);
     return {
       activity: spec.paused
         ? { reason: "Paused", message: "spec.paused is true" }
-        : activityOf(scene, ledger.drains, pass.turn),
+        : activityOf(scene, ledger.drains, pass.turn, wait),
       holds: [
         ...overdue(ledger.drains, spec, context.clock.now()),
         ...drainer.failures,
+        ...[kept, refusal].filter((it) => it !== undefined),
         ...unschedulable(scene.members, ledger.moves),
         ...scene.ranking.holds,
         ...lingering.holds,
@@ -155,8 +170,10 @@ export class Reconciler {
     }
   }
 
-  #keepBudget(set: RolledSet | undefined): Promise<Hold[]> {
-    const known = this.#shared.world.budgetsIn.get(this.#rollout.metadata.namespace ?? "");
-    return keepBudget(this.#rollout, set, known, this.#context);
+  async #keepBudget(set: RolledSet | undefined): Promise<Hold[]> {
+    const known = this.#shared.world.budgetsBeside(this.#rollout);
+    if (set?.spec) return keepBudget(this.#rollout, set.spec, known, this.#context);
+    await removeBudget(this.#rollout, known, this.#context.client);
+    return [];
   }
 }

@@ -1,6 +1,10 @@
 import * as z from "zod";
 import { defineResource, type ObjectOf, schemas, values } from "../../index.ts";
 import { OUR_API } from "../built-in.ts";
+import { LARGEST_DRAIN_SPEC, MOST_PODS } from "./limits.ts";
+
+/** Keeps a rollout that is being deleted until its open drains are undone. */
+export const FINALIZER = "trimtab.dev/undo-drains";
 
 const { conditionPath, countOrPercent, storedAs } = schemas;
 
@@ -77,6 +81,14 @@ const spec = z
   .refine(({ sparePod, replicas }) => !sparePod || replicas !== undefined, {
     path: ["sparePod"],
     error: "it needs spec.replicas, which is the size to come back to",
+  })
+  // The server is not asked to check these two: it would refuse every update of an object that is already stored.
+  .superRefine(({ replicas = 0, drain }, context) => {
+    const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
+    const { length } = JSON.stringify(drain);
+    if (replicas > MOST_PODS) refuse("replicas", `got ${replicas}, and the limit is ${MOST_PODS}`);
+    if (length > LARGEST_DRAIN_SPEC)
+      refuse("drain", `it has ${length} characters as JSON, and the limit is ${LARGEST_DRAIN_SPEC}`);
   });
 export type Spec = z.output<typeof spec>;
 

@@ -1,37 +1,15 @@
 import fc from "fast-check";
 import { Node, Pod, PodDisruptionBudget, parseSettings, StatefulSet, TooManyRequestsError } from "trimtab";
-import { addRollouts, StatefulRollout } from "trimtab/controllers";
+import { StatefulRollout } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
-import { conditionOf, crashAtEveryWrite, sandbox, warningsOf, writesOf } from "../../../test/support/helpers.ts";
+import { conditionOf, crashAtEveryWrite, warningsOf, writesOf } from "../../../test/support/helpers.ts";
 import { addPod, namesOf } from "../../../test/support/objects.ts";
-import { handlesOn, onDelete, recordingHook, witness } from "../../../test/support/rollouts.ts";
+import { TEST_DRAIN as drain, handlesOn, onDelete, setUpRollout as setUp } from "../../../test/support/rollouts.ts";
 import { rolloutSettings } from "./settings.ts";
 
-const STAND_INS = ["scheduler", "statefulset", "nodes", "disruption", "garbage-collector"];
-const drain = { custom: { name: "test" } };
 const ALONE = { containers: [{ name: "main", image: "i", ports: [{ containerPort: 80, hostPort: 80 }] }] };
 const SLOW = { "trimtab.dev/start-delay": "20s" };
 const pods = (...ordinals) => ordinals.map((it) => `es-${it}`);
-
-/** A StatefulSet `es` with a pod on each node, in turn, and its rollout. */
-async function setUp(replicas, spec = {}, { nodes = replicas, takes, settings, set, pod, seed, options } = {}) {
-  const cluster = await sandbox({ standIns: STAND_INS, nodes, seed });
-  const { client } = cluster;
-  const hook = recordingHook(takes);
-  const es = handlesOn(cluster);
-  await cluster.load(StatefulRollout.definition());
-  await client.create(StatefulSet, onDelete("es", replicas, set, pod));
-  await cluster.advance((set?.minReadySeconds ?? 0) * 1000);
-  const seen = await witness(cluster, ({ metadata }) => hook.drained.has(metadata.uid));
-  const operator = await cluster.run(
-    (manager) => addRollouts(manager, { ...settings, hooks: { test: hook } }),
-    options,
-  );
-  if (spec) await es.add({ drain, ...spec });
-  await cluster.advance(0);
-  const label = (name, labels) => client.patch(Node, { name }, { merge: { metadata: { labels } } });
-  return { ...es, cluster, client, hook, seen, operator, label, pass: (time = "2m") => cluster.advance(time) };
-}
 
 describe("the order", () => {
   test.each([
@@ -449,17 +427,21 @@ test("it touches no other StatefulSet, and no pod that only looks like one of it
   expect(seen.gone).toEqual(pods(0));
 });
 
-test.each([
-  [{ sparePod: true }, "spec.sparePod: it needs spec.replicas"],
-  [{ maxUnavailable: "0%" }, 'spec.maxUnavailable: got "0%"'],
-  [{ drain: { timeout: "1 hour" } }, 'spec.drain.timeout: got "1 hour"'],
-  [{ drain: { ...drain, elasticsearch: {} } }, "spec.drain: give at most one"],
-  [{ drain: { custom: { name: "tset" } } }, "spec.drain.custom.name: got tset, and this manager has test"],
-  [{ drain: { elasticsearch: { port: 70_000 } } }, "spec.drain.elasticsearch.port: expected a number from 1"],
-  [{ statefulSet: "missing" }, "spec.statefulSet: there is no StatefulSet missing"],
-  [{ statefulSet: "rolling" }, "spec.statefulSet: rolling has updateStrategy RollingUpdate"],
-  [{ statefulSet: "es" }, "spec.statefulSet: rollout es has es"],
-])("%j gets a condition and a Warning, moves nothing, and stops no other", async (spec, words) => {
+test.each(
+  [
+    [{ sparePod: true }, "spec.sparePod: it needs spec.replicas"],
+    [{ replicas: 2 ** 31 - 1 }, "spec.replicas: got 2147483647, and the limit is 5000"],
+    [{ drain: { custom: { name: "test", parameters: { a: "a".repeat(9000) } } } }, "and the limit is 8192"],
+    [{ maxUnavailable: "0%" }, 'spec.maxUnavailable: got "0%"'],
+    [{ drain: { timeout: "1 hour" } }, 'spec.drain.timeout: got "1 hour"'],
+    [{ drain: { ...drain, elasticsearch: {} } }, "spec.drain: give at most one"],
+    [{ drain: { custom: { name: "tset" } } }, "spec.drain.custom.name: got tset, and this manager has test"],
+    [{ drain: { elasticsearch: { port: 70_000 } } }, "spec.drain.elasticsearch.port: expected a number from 1"],
+    [{ statefulSet: "missing" }, "spec.statefulSet: there is no StatefulSet missing"],
+    [{ statefulSet: "rolling" }, "spec.statefulSet: rolling has updateStrategy RollingUpdate"],
+    [{ statefulSet: "es" }, "spec.statefulSet: rollout es has es"],
+  ].map(([spec, words]) => [words, spec]),
+)("a fault gets a condition and a Warning, moves nothing, and stops no other: %s", async (words, spec) => {
   const { cluster, client, release, pass, seen } = await setUp(1);
   await client.create(StatefulSet, onDelete("bad", 1));
   await client

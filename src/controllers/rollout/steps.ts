@@ -4,12 +4,15 @@ import {
   keyOf,
   NotFoundError,
   type ObjectContext,
+  TooManyRequestsError,
   Veto,
   type Watched,
 } from "../../index.ts";
 import type { Drainer } from "./drainer.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Members } from "./members.ts";
+import { WAITING_FOR_BUDGET } from "./other-budgets.ts";
+import type { Hold } from "./ranking.ts";
 import type { DrainRecord, Reason, StatefulRollout } from "./resource.ts";
 import { DRAINING, EVICTABLE, RolledPod, RolledSet } from "./views.ts";
 
@@ -55,7 +58,7 @@ export class Steps {
   async closeDrains(members: Members, isDropped: (record: DrainRecord) => boolean): Promise<void> {
     const { ledger, drainer, context } = this.#setup;
     const { client, event } = context;
-    for (const record of ledger.drains) {
+    for await (const record of drainer.round()) {
       const { pod: name, uid } = record;
       const cached = members.named(name);
       // A cache that has not caught up with the pod would show none too.
@@ -107,7 +110,7 @@ export class Steps {
     record.evictableSince ??= formatMicroTime(context.clock.now());
     ledger.noteMove(record);
     await ledger.save();
-    if (!isEvictable(pod)) await this.#patch(pod, { labels: { [EVICTABLE]: "" } });
+    await this.#unshield(pod);
     return Date.parse(record.evictableSince) + TIME_TO_EVICT - context.clock.now();
   }
 
@@ -117,18 +120,36 @@ export class Steps {
     record.evictableSince = undefined;
   }
 
-  /** Removes a drained pod, or deletes it for the StatefulSet to replace. */
-  async finish(record: DrainRecord, members: Members): Promise<void> {
+  /**
+   * Removes a drained pod, or deletes it for the StatefulSet to replace.
+   * One that has another budget is evicted, so that the server checks and spends that budget in one step.
+   * Gives the reason if the server refuses that.
+   */
+  async finish(
+    record: DrainRecord,
+    pod: RolledPod,
+    members: Members,
+    hasOtherBudget: boolean,
+  ): Promise<Hold | undefined> {
     const { ledger, context } = this.#setup;
-    const { pod: name, uid, purpose, reasons } = record;
+    const { pod: name, purpose, reasons } = record;
     ledger.noteMove(record);
     await ledger.save();
-    if (purpose === "Remove")
-      return this.resize(members, members.replicas - 1, "ChangingReplicas", `pod ${name} is drained`);
-    // A plain delete, since our own budget refuses evictions.
-    if (!(await this.#once.delete(RolledPod, { name, uid, namespace: members.set.metadata.namespace }))) return;
+    if (purpose === "Remove") {
+      await this.resize(members, members.replicas - 1, "ChangingReplicas", `pod ${name} is drained`);
+      return undefined;
+    }
+    if (hasOtherBudget) await this.#unshield(pod);
+    try {
+      if (!(await this.#once[hasOtherBudget ? "evict" : "delete"](RolledPod, pod))) return undefined;
+    } catch (error) {
+      // Someone else may have spent the budget since it was read.
+      if (!hasOtherBudget || !(error instanceof TooManyRequestsError)) throw error;
+      return { reason: WAITING_FOR_BUDGET, message: error.message };
+    }
     context.event("Normal", "DeletingPod", `Deleting pod ${name}: ${reasons.join(", ")}`);
     this.explainReplacing(name, reasons);
+    return undefined;
   }
 
   explainReplacing(pod: string, reasons: Reason[]): void {
@@ -148,6 +169,11 @@ export class Steps {
     await (replicas < before ? this.#once : this.#client).subresource(RolledSet, set, "scale", { method: "PUT", body });
     this.#setup.context.event("Normal", reason, message);
     this.#setup.context.explain({ action: `scale ${name} of`, reason, message });
+  }
+
+  /** Takes the pod out of our own budget, which refuses every eviction. */
+  async #unshield(pod: RolledPod): Promise<void> {
+    if (!isEvictable(pod)) await this.#patch(pod, { labels: { [EVICTABLE]: "" } });
   }
 
   async #patch(pod: RolledPod, metadata: Record<string, Record<string, string | null>>): Promise<void> {

@@ -1,6 +1,7 @@
 /** What a rollout's status says of a scene. */
 import { type Condition, formatDuration, formatSelector, parseSelector, withCondition } from "../../index.ts";
 import { type Members, refusalOf } from "./members.ts";
+import { WAITING_FOR_BUDGET } from "./other-budgets.ts";
 import type { Hold } from "./ranking.ts";
 import type { DrainRecord, Move, Spec, StatefulRollout } from "./resource.ts";
 import type { Scene } from "./scene.ts";
@@ -22,10 +23,17 @@ export function countsOf({ members, ranking: { candidates } }: Scene): Status {
 }
 
 /** What it is doing, or undefined if it has nothing to do. */
-export function activityOf(scene: Scene, drains: DrainRecord[], turn: string | undefined): Hold | undefined {
+export function activityOf(
+  scene: Scene,
+  drains: DrainRecord[],
+  turn: string | undefined,
+  budgetWait: Hold | undefined,
+): Hold | undefined {
   const { members, ranking, unavailable, size } = scene;
   const [drain] = drains;
   const waiting = unavailable[0] && `waiting for ${unavailable.slice(0, 5).join(", ")}`;
+  if (budgetWait && drains.every((it) => it.phase === "Drained" && scene.podOf(it) && !scene.isLeaving(it)))
+    return budgetWait;
   if (drain) {
     const detail = drain.phase === "Drained" && !scene.isLeaving(drain) ? (waiting ?? turn) : drain.message;
     const state = scene.podOf(drain) ? drain.phase.toLowerCase() : "gone";
@@ -46,7 +54,9 @@ export function conditionsOf(
   stall: Hold | undefined,
   now: number,
 ): Condition[] {
-  const state = stall ?? activity;
+  // Stalled already says that there is a second budget, so Ready can say what that budget is waiting for.
+  const isBudgetWait = activity?.reason === WAITING_FOR_BUDGET && stall?.reason === "OtherBudget";
+  const state = isBudgetWait ? activity : (stall ?? activity);
   const conditions: Condition[] = [
     {
       type: "Ready",
@@ -77,10 +87,13 @@ export function overdue(drains: DrainRecord[], { drain: { timeout } }: Spec, now
 }
 
 export function unschedulable(members: Members, moves: Move[]): Hold[] {
+  const forced = new Map(
+    moves.filter(({ reasons }) => reasons.includes("UnschedulableNode")).map((it) => [it.pod, it]),
+  );
   return members.pods.flatMap((pod) => {
     const { name } = pod.metadata;
     const refusal = refusalOf(pod);
-    const move = moves.find(({ pod, reasons }) => pod === name && reasons.includes("UnschedulableNode"));
+    const move = forced.get(name);
     const hint = move ? ` It was moved off node ${move.from.at(-1)}: if it can run only there, uncordon that.` : "";
     const message = `pod ${name} cannot be scheduled.${hint} The scheduler says: ${refusal}`;
     return refusal === undefined ? [] : { reason: "PodUnschedulable", message };

@@ -1,4 +1,4 @@
-import { Node, type ObjectOf, Pod, StatefulSet } from "../../index.ts";
+import { including, Node, type ObjectOf, Pod, StatefulSet } from "../../index.ts";
 
 /** On a pod: it is being drained, or someone has asked for that. */
 export const DRAINING = "trimtab.dev/draining";
@@ -16,6 +16,7 @@ export const RolledSet = StatefulSet.select({
     podManagementPolicy: true,
     updateStrategy: { type: true },
     template: { metadata: { labels: true } },
+    volumeClaimTemplates: { metadata: { name: true } },
   },
   status: { observedGeneration: true, updateRevision: true },
 });
@@ -27,8 +28,11 @@ const containerStatus = {
   state: { waiting: { reason: true }, running: { startedAt: true } },
 } as const;
 
+/** Of a pod's annotations, which may come to 256 KiB, only ours is kept. The types have no way to say that. */
+const ourAnnotation = { [DRAINING]: true } as unknown as true;
+
 export const RolledPod = Pod.select({
-  metadata: { labels: true, annotations: true, ownerReferences: true },
+  metadata: { labels: true, annotations: ourAnnotation, ownerReferences: true },
   spec: { nodeName: true, containers: { name: true, ports: true } },
   status: {
     phase: true,
@@ -40,6 +44,9 @@ export const RolledPod = Pod.select({
   },
 }).where({ labels: "statefulset.kubernetes.io/pod-name" });
 export type RolledPod = ObjectOf<typeof RolledPod>;
+
+/** For a manager that has hooks in code, which may read any annotation. */
+export const AnnotatedPod = including(RolledPod, { metadata: { annotations: true } });
 
 export const HostNode = Node.select({ metadata: { labels: true }, spec: { unschedulable: true, taints: true } });
 export type HostNode = ObjectOf<typeof HostNode>;

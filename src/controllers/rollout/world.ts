@@ -1,19 +1,23 @@
 import { type Client, controllerOf, type Index, keyOf, type Manager, type Watched } from "../../index.ts";
 import { Budget } from "./budget.ts";
 import { geographyOf, type NodeFacts } from "./geography.ts";
+import { LARGEST_BUDGETS, LARGEST_SELECTOR, MOST_IN_GROUP, MOST_PODS, sizeOf } from "./limits.ts";
 import { Members } from "./members.ts";
 import { StatefulRollout } from "./resource.ts";
 import type { RolloutSettings } from "./settings.ts";
-import { HostNode, RolledPod, RolledSet } from "./views.ts";
+import { HostNode, type RolledPod, RolledSet } from "./views.ts";
 
-const within = ({ metadata }: { metadata: { namespace?: string } }, name: string): string =>
+type Namespaced = { metadata: { namespace?: string } };
+
+export const within = ({ metadata }: Namespaced, name: string): string =>
   keyOf({ namespace: metadata.namespace, name });
 
 /** The caches, and the ways from one object to the others. */
 export class World {
   readonly rollouts: Watched<StatefulRollout>;
   readonly geography: NodeFacts;
-  readonly budgetsIn: Index<Budget>;
+  readonly #budgetsIn: Index<Budget>;
+  readonly #podView: typeof RolledPod;
   readonly #manager: Manager;
   readonly #sets: Watched<RolledSet>;
   readonly #podsOf: Index<RolledPod>;
@@ -23,12 +27,13 @@ export class World {
   readonly #inNamespace: Index<StatefulRollout>;
   #hasRollouts = false;
 
-  constructor(manager: Manager, settings: RolloutSettings) {
-    const pods = manager.watch(RolledPod);
+  constructor(manager: Manager, settings: RolloutSettings, podView: typeof RolledPod) {
+    const pods = manager.watch(podView);
+    this.#podView = podView;
     this.#manager = manager;
     this.rollouts = manager.watch(StatefulRollout);
     this.geography = geographyOf(manager.watch(HostNode), settings);
-    this.budgetsIn = manager.watch(Budget).index(({ metadata }) => metadata.namespace);
+    this.#budgetsIn = manager.watch(Budget).index(({ metadata }) => metadata.namespace);
     this.#sets = manager.watch(RolledSet);
     this.#podsOf = pods.index((pod) => controllerOf(pod)?.uid);
     this.#podsOn = pods.index(({ spec }) => spec?.nodeName);
@@ -48,30 +53,64 @@ export class World {
     return namespace ? this.#inNamespace.get(namespace) : this.rollouts.list();
   }
 
-  /** The rollouts that name a StatefulSet. The first has the say: one with open drains, or else the oldest. */
-  claimantsOf(near: { metadata: { namespace?: string } }, name: string): StatefulRollout[] {
+  claimantsOf(near: Namespaced, name: string): StatefulRollout[] {
+    return this.#hasRollouts ? this.#naming.get(within(near, name)) : [];
+  }
+
+  /** Of the rollouts that name a StatefulSet, the one that has the say: one with open drains, or else the oldest. */
+  holderOf(near: Namespaced, name: string): StatefulRollout | undefined {
     const order = (it: StatefulRollout): string =>
       `${Number(drainedSetOf(it) !== name)} ${it.metadata.creationTimestamp} ${it.metadata.name}`;
-    return this.#hasRollouts ? this.#naming.get(within(near, name)).sort((a, b) => (order(a) < order(b) ? -1 : 1)) : [];
+    const [first, ...others] = this.claimantsOf(near, name);
+    return first && others.reduce((best, it) => (order(it) < order(best) ? it : best), first);
   }
 
-  /** The others of its group. */
+  /** Its whole group, whatever the size. */
+  groupOf(rollout: StatefulRollout): StatefulRollout[] {
+    return rollout.spec.group ? this.#groups.get(within(rollout, rollout.spec.group)) : [];
+  }
+
+  /** The others of its group. A group that is too large does nothing, and counts as empty. */
   fellowsOf(rollout: StatefulRollout): StatefulRollout[] {
-    const { group } = rollout.spec;
-    return group
-      ? this.#groups.get(within(rollout, group)).filter((it) => it.metadata.uid !== rollout.metadata.uid)
-      : [];
+    if (this.#sizeOfGroup(rollout) > MOST_IN_GROUP) return [];
+    return this.groupOf(rollout).filter((it) => it.metadata.uid !== rollout.metadata.uid);
   }
 
-  /** The rollouts that a change to this StatefulSet, or to a pod of it, concerns. */
-  concernedBy(near: { metadata: { namespace?: string } }, name: string | undefined): StatefulRollout[] {
-    return name ? this.claimantsOf(near, name).flatMap((it) => [it, ...this.fellowsOf(it)]) : [];
+  /** The rollouts that a change to a pod of this StatefulSet concerns. */
+  concernedBy(near: Namespaced, name: string): StatefulRollout[] {
+    const holder = this.holderOf(near, name);
+    return holder ? [holder, ...this.fellowsOf(holder)] : [];
   }
 
-  concernedByNode({ metadata }: HostNode): StatefulRollout[] {
-    return this.#hasRollouts
-      ? this.#podsOn.get(metadata.name).flatMap((pod) => this.concernedBy(pod, controllerOf(pod)?.name))
-      : [];
+  podsOn({ metadata }: HostNode): RolledPod[] {
+    return this.#hasRollouts ? this.#podsOn.get(metadata.name) : [];
+  }
+
+  /** The budgets of its namespace, its own included. */
+  budgetsBeside({ metadata }: StatefulRollout): Budget[] {
+    return this.#budgetsIn.get(metadata.namespace ?? "");
+  }
+
+  /** Which limit the rollout is past, if any. It takes no time in proportion to the pods. */
+  excessOf(rollout: StatefulRollout): string | undefined {
+    const { namespace } = rollout.metadata;
+    const { group, statefulSet } = rollout.spec;
+    const sets = [rollout, ...this.fellowsOf(rollout)].map(({ spec }) =>
+      this.#sets.get({ namespace, name: spec.statefulSet }),
+    );
+    const pods = sets.reduce((sum, it) => sum + (it ? this.#podsOf.count(it.metadata.uid) : 0), 0);
+    const selector = Math.max(...sets.map((it) => sizeOf(it?.spec?.selector)));
+    const budgets = this.budgetsBeside(rollout).reduce((sum, { spec }) => sum + 1 + sizeOf(spec?.selector), 0);
+    const subject = group ? `group ${group}` : `StatefulSet ${statefulSet}`;
+    const measures = [
+      [subject, this.#sizeOfGroup(rollout), "rollouts", MOST_IN_GROUP],
+      [subject, pods, "pods", MOST_PODS],
+      [subject, selector, "keys and values in one selector", LARGEST_SELECTOR],
+      [`namespace ${namespace}`, budgets, "budgets, and keys and values in their selectors", LARGEST_BUDGETS],
+    ] as const;
+    const excess = measures.find(([, amount, , limit]) => amount > limit);
+    // The amount is left out, or each change to it would be another write of the status and another Warning.
+    return excess && `${excess[0]} is past the limit of ${excess[3]} ${excess[2]}`;
   }
 
   cached({ metadata: { namespace } }: StatefulRollout, name: string): Members | undefined {
@@ -84,9 +123,13 @@ export class World {
     const { namespace } = rollout.metadata;
     const known = this.#sets.get({ namespace, name }) ?? (await client.find(RolledSet, { namespace, name }));
     if (!known) return undefined;
-    const { items } = await client.list(RolledPod.where({ namespace, labels: known.spec?.selector }));
+    const { items } = await client.list(this.#podView.where({ namespace, labels: known.spec?.selector }));
     const set = await client.find(RolledSet, { namespace, name });
     return set && new Members(set, items, this.#manager.clock.now());
+  }
+
+  #sizeOfGroup(rollout: StatefulRollout): number {
+    return rollout.spec.group ? this.#groups.count(within(rollout, rollout.spec.group)) : 0;
   }
 }
 

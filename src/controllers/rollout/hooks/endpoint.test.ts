@@ -14,9 +14,9 @@ test.for(titled(HOOK_TRUST_CASES))(
     const options = { scheme: "HTTPS", secret: "tls", serverName, requestTimeout: 10_000 };
     const endpoint = new Endpoint(options, { client, clock: client.connection.clock, namespace: "default" });
     const outcome = await endpoint.send({ host: "127.0.0.1", port }, "POST", "/drain").then(
-      ({ text }) => text,
+      (status) => `answered ${status}`,
       ({ message }) => message,
     );
-    expect(outcome).toMatch(refusal ?? /^drained$/);
+    expect(outcome).toMatch(refusal ?? /^answered 200$/);
   },
 );

@@ -1,22 +1,15 @@
 /** HTTP to a StatefulSet's own pods or Service. No address comes from the rollout, and no redirect is followed. */
-import { once } from "node:events";
-import { request as httpRequest, type IncomingMessage } from "node:http";
+import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { isIP } from "node:net";
-import {
-  formatDuration,
-  matchesSelector,
-  messageOf,
-  parseSelector,
-  Secret,
-  Service,
-  TrimtabError,
-} from "../../../index.ts";
+import { matchesSelector, messageOf, parseSelector, Secret, Service, TrimtabError } from "../../../index.ts";
 import type { DrainSpec } from "../resource.ts";
 import type { RolledPod } from "../views.ts";
-import type { Drain } from "./hook.ts";
+import { type BodyReader, exchange } from "./exchange.ts";
+import type { Drain, HookCall } from "./hook.ts";
 
-const LARGEST_REPLY = 32 * 2 ** 20;
+/** Enough for a bundle of all public CAs. Each is parsed for each connection. */
+const MOST_CERTIFICATES = 200;
 
 type Options = Pick<NonNullable<DrainSpec["http"]>, "scheme" | "serverName" | "secret" | "requestTimeout" | "port">;
 
@@ -25,9 +18,9 @@ export interface Address {
   port: number;
 }
 
-export interface Reply {
-  status: number;
-  text: string;
+interface Content {
+  body?: object | undefined;
+  read?: BodyReader | undefined;
 }
 
 /**
@@ -44,11 +37,11 @@ export function isServerDown({ pod, isStuck, memo }: Drain, port: number | strin
 
 export class Endpoint {
   readonly #options: Options;
-  readonly #drain: Drain;
+  readonly #drain: HookCall;
   readonly #service: string | undefined;
   #secrets: Promise<Record<string, string>> | undefined;
 
-  constructor(options: Options & { service?: string | undefined }, drain: Drain) {
+  constructor(options: Options & { service?: string | undefined }, drain: HookCall) {
     this.#options = options;
     this.#drain = drain;
     this.#service = options.service;
@@ -77,7 +70,8 @@ export class Endpoint {
     return { host: clusterIP, port };
   }
 
-  async send({ host, port }: Address, method: string, path: string, body?: object): Promise<Reply> {
+  /** Gives the reply's status. */
+  async send({ host, port }: Address, method: string, path: string, { body, read }: Content = {}): Promise<number> {
     const { scheme, serverName, requestTimeout } = this.#options;
     const { clock, signal, namespace, statefulSet } = this.#drain;
     this.#secrets ??= this.#readSecret();
@@ -95,24 +89,12 @@ export class Endpoint {
       ...(secrets["tls.key"] && { cert: secrets["tls.crt"], key: secrets["tls.key"] }),
     };
     const options = { host, port, method, path, headers, signal, agent: false };
-    let expiry: ReturnType<typeof clock.after> | undefined;
-    let isLate = false;
     try {
-      const request = (scheme === "HTTPS" ? httpsRequest({ ...options, ...tls }) : httpRequest(options)).on(
-        "error",
-        () => {},
-      );
-      expiry = clock.after(requestTimeout, () => {
-        isLate = true;
-        request.destroy();
-      });
-      const [response] = (await once(request.end(payload), "response")) as [IncomingMessage];
-      return { status: response.statusCode ?? 0, text: await textOf(response) };
+      await clock.yieldIfBusy?.();
+      const request = scheme === "HTTPS" ? httpsRequest({ ...options, ...tls }) : httpRequest(options);
+      return await exchange(request, { payload, timeout: requestTimeout, clock, read });
     } catch (error) {
-      const why = isLate ? `no answer in ${formatDuration(requestTimeout)}` : messageOf(error);
-      throw new TrimtabError(`${method} ${path} failed: ${why}`);
-    } finally {
-      expiry?.cancel();
+      throw new TrimtabError(`${method} ${path} failed: ${messageOf(error)}`);
     }
   }
 
@@ -129,6 +111,10 @@ export class Endpoint {
     if (name && !authorizationFrom(secrets) && !secrets["ca.crt"] && !secrets["tls.key"]) {
       throw new TrimtabError(`Secret ${name} has none of username and password, token, apiKey, ca.crt and tls.key`);
     }
+    const certificates = `${secrets["ca.crt"]}${secrets["tls.crt"]}`.split("-----BEGIN").length - 1;
+    if (certificates > MOST_CERTIFICATES) {
+      throw new TrimtabError(`Secret ${name} has ${certificates} certificates, and the limit is ${MOST_CERTIFICATES}`);
+    }
     return secrets;
   }
 }
@@ -136,15 +122,4 @@ export class Endpoint {
 function authorizationFrom({ username, password, token, apiKey }: Record<string, string>): string | undefined {
   if (username && password) return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
   return apiKey ? `ApiKey ${apiKey}` : token && `Bearer ${token}`;
-}
-
-async function textOf(response: IncomingMessage): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response) {
-    size += chunk.length;
-    if (size > LARGEST_REPLY) throw new TrimtabError(`the reply is over ${LARGEST_REPLY / 2 ** 20} MiB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
 }

@@ -2,11 +2,12 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { text } from "node:stream/consumers";
-import { Namespace, Secret, Service, StatefulSet } from "trimtab";
+import { Namespace, Node, Pod, Secret, Service, StatefulSet } from "trimtab";
 import { addRollouts, StatefulRollout } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
 import { crashAtEveryWrite, sandbox } from "../../../../test/support/helpers.ts";
 import { runLoopbackPods } from "../../../../test/support/loopback-pods.ts";
+import { namesOf } from "../../../../test/support/objects.ts";
 import { IS_LINUX } from "../../../../test/support/processes.ts";
 import { handlesOn, onDelete, witness } from "../../../../test/support/rollouts.ts";
 import { searchStandIn } from "../../../../test/support/search-stand-in.ts";
@@ -164,10 +165,56 @@ describe.runIf(IS_LINUX)("the Elasticsearch hook", () => {
         [`${subnet}.10,${subnet}.9`, "none"],
         [`${subnet}.9`, "all"],
       ],
-      {},
+      { [search.EXCLUDE]: `${subnet}.9`, [search.REBALANCE]: "all" },
       0,
       ["es-1"],
     ]);
+  });
+
+  test("never brings into force a persistent setting that a transient one hides, and loses neither", async () => {
+    const search = searchStandIn();
+    const { annotate, pass, subnet, seen } = await setUp(2, { elasticsearch }, search);
+    const persistent = { [search.EXCLUDE]: `${subnet}.9`, [search.REBALANCE]: "none" };
+    const transient = { [search.EXCLUDE]: "", [search.REBALANCE]: "all" };
+    Object.assign(search, { persistent, transient });
+    await annotate(1, { "trimtab.dev/draining": "" }).then(() => pass());
+    expect([search.lists[0], seen.gone]).toEqual([[`${subnet}.10`, "none"], ["es-1"]]);
+    expect([search.persistent, search.transient]).toEqual([persistent, transient]);
+  });
+
+  test("keeps a pod while a shard is on its way to it", async () => {
+    const search = searchStandIn();
+    const { annotate, pass, subnet, seen, state } = await setUp(3, { elasticsearch }, search);
+    search.moving = [{ ip: `${subnet}.9`, node: `a -> ${subnet}.10 id b` }];
+    await annotate(1, { "trimtab.dev/draining": "" }).then(() => pass("1m"));
+    expect([seen.gone, (await state()).message]).toEqual([[], "pod es-1 is draining: 1 shards are still on it"]);
+    search.moving = [];
+    await pass("10s");
+    expect(seen.gone).toEqual(["es-1"]);
+  });
+
+  test("takes the vote of each node that it removes, and afterwards leaves only the exclusions of others", async () => {
+    const search = searchStandIn();
+    const { edit, pass, seen } = await setUp(3, { elasticsearch }, search);
+    search.nonVoters.add("theirs");
+    await edit({ replicas: 1 }).then(() => pass());
+    expect([seen.sizes, search.lostVoters, [...search.nonVoters]]).toEqual([[2, 1], [], ["theirs"]]);
+  });
+
+  test("keeps a departing pod that has stopped while the cluster is red, and lets it go once it is not", async () => {
+    const search = Object.assign(searchStandIn(), { health: "red" });
+    const { client, edit, pass, seen, state } = await setUp(3, { elasticsearch }, search);
+    await edit({ replicas: 2 }).then(() => pass("10s"));
+    for (const name of await namesOf(client, Node))
+      await client.patch(Node, { name }, { merge: { spec: { taints: [{ key: "full", effect: "NoSchedule" }] } } });
+    await client.delete(Pod, { name: "es-2" }).then(() => pass("5m"));
+    expect([seen.sizes, await state()]).toMatchObject([
+      [],
+      { reason: "PodMayHoldData", message: expect.stringContaining("the cluster is red") },
+    ]);
+    search.health = "yellow";
+    await pass("10s");
+    expect(seen.sizes).toEqual([2]);
   });
 
   test("drains one pod of a cluster at a time, across rollouts, and leaves no setting behind", async () => {
@@ -224,15 +271,17 @@ describe.runIf(IS_LINUX)("the Elasticsearch hook", () => {
     expect([seen.gone, (await state()).message]).toEqual([[], expect.stringContaining("elasticsearch.service")]);
   });
 
-  test("loses no shard and no earlier setting, at whichever write the manager is killed", async () => {
+  test("loses no shard, vote or earlier setting, at whichever write the manager is killed", async () => {
     const writes = await crashAtEveryWrite(async (inject) => {
       const search = searchStandIn();
       const { cluster, annotate, pass, seen } = await setUp(2, { elasticsearch, checkPeriod: "1s" }, search);
       search.persistent = { [search.REBALANCE]: "primaries" };
+      search.nonVoters.add("theirs");
       await pass(0);
       inject(cluster, { kind: StatefulRollout });
       await annotate(0, { "trimtab.dev/draining": "" }).then(() => pass("8s"));
       expect([seen.gone, search.lost, search.persistent]).toEqual([["es-0"], 0, { [search.REBALANCE]: "primaries" }]);
+      expect([search.lostVoters, [...search.nonVoters]]).toEqual([[], ["theirs"]]);
       await cluster.stop();
     });
     expect(writes).toBeGreaterThan(5);

@@ -3,6 +3,7 @@ import type { DrainSpec } from "../resource.ts";
 import type { RolledPod } from "../views.ts";
 import { Endpoint, isServerDown } from "./endpoint.ts";
 import type { Drain, DrainHook, Waiting } from "./hook.ts";
+import { asStopped, checkHoldsNothing } from "./stopped-pods.ts";
 
 type Options = NonNullable<DrainSpec["http"]>;
 type Call = Options["start"];
@@ -17,7 +18,7 @@ export function httpHook(options: Options): DrainHook {
     if (pod === drain.pod && isServerDown(drain, options.port)) return 204;
     const endpoint = new Endpoint(options, drain);
     const body = method === "GET" ? undefined : { pod: drain.name, ip: drain.ip, purpose: drain.purpose };
-    const { status } = await endpoint.send(endpoint.addressOf(pod as RolledPod), method, path, body);
+    const status = await endpoint.send(endpoint.addressOf(pod as RolledPod), method, path, { body });
     // From now on it has work to finish, even if its server goes down.
     if (drain.isStuck && pod === drain.pod) await drain.remember({ answered: "yes" });
     return status;
@@ -41,6 +42,7 @@ export function httpHook(options: Options): DrainHook {
       return judge(start, status, isSuccess(status));
     },
     async check(drain) {
+      if (drain.purpose === "Remove" && isServerDown(drain, options.port)) return checkHoldsNothing(asStopped(drain));
       const status = await ask(check ?? start, drain);
       return judge(check ?? start, status, DONE.includes(status)) ?? true;
     },

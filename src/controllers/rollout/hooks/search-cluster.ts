@@ -2,97 +2,146 @@
 import * as z from "zod";
 import { TrimtabError } from "../../../index.ts";
 import type { DrainSpec } from "../resource.ts";
+import type { RolledPod } from "../views.ts";
 import { type Address, Endpoint } from "./endpoint.ts";
-import type { Drain } from "./hook.ts";
+import type { HookCall } from "./hook.ts";
+import { type Fetch, readObject, readRows } from "./json-reply.ts";
 
 export type SearchOptions = NonNullable<DrainSpec["elasticsearch"]>;
 
-export interface Routing {
-  excluded: string[];
-  /** Undefined for the default. */
-  rebalance: string | undefined;
-}
+const MOST_MEMBERS = 5000;
+const EXCLUDE = "cluster.routing.allocation.exclude._ip";
+const REBALANCE = "cluster.routing.rebalance.enable";
+const EXCLUSIONS = "/_cluster/voting_config_exclusions";
+/** What a voting exclusion has for the ID of a node that was excluded by name while it was away. */
+const ABSENT = "_absent_";
+
+/** Text from the cluster that may end up in a rollout's status. */
+const word = z.string().max(256);
 
 /** A reply that is not as expected must never read as "no shards". */
-const rows = z.array(z.object({ ip: z.string().nullable() }));
-const layer = z.object({
-  "cluster.routing.allocation.exclude._ip": z.union([z.string(), z.array(z.string())]).optional(),
-  "cluster.routing.rebalance.enable": z.string().optional(),
+const shard = z.object({ ip: word.nullable(), node: z.string().nullish() });
+
+const member = z
+  .object({ ip: word.nullable(), id: word.default(""), "node.role": word.default("") })
+  .transform(({ ip, id, "node.role": roles }) => ({ ip, id, canLead: roles.includes("m") }));
+export type Member = z.output<typeof member>;
+
+/** Our two settings in one layer. Each is undefined if that layer does not set it. */
+const layer = z
+  .object({ [EXCLUDE]: z.union([z.string(), z.array(z.string())]).optional(), [REBALANCE]: word.optional() })
+  .transform((it) => ({ excluded: it[EXCLUDE]?.toString(), rebalance: it[REBALANCE] }));
+const routing = z.object({ persistent: layer, transient: layer.prefault({}) });
+export type Routing = z.output<typeof routing>;
+
+const coordination = z.object({
+  last_committed_config: z.array(word),
+  voting_config_exclusions: z
+    .array(z.object({ node_id: word, node_name: word }))
+    .max(100)
+    .default([]),
 });
-const settings = z.object({ persistent: layer, transient: layer.default({}) });
+
+/** How the API names a node in a voting exclusion. */
+export type NodeQuery = `node_${"ids" | "names"}=${string}`;
+
+export const queryFor = (id: string): NodeQuery => `node_ids=${encodeURIComponent(id)}`;
 
 export class SearchCluster {
   readonly #endpoint: Endpoint;
   readonly #options: SearchOptions;
-  readonly #drain: Drain;
+  readonly #call: HookCall & { pod?: RolledPod | undefined };
   #address: Promise<Address> | undefined;
 
-  constructor(options: SearchOptions, drain: Drain) {
-    this.#endpoint = new Endpoint(options, drain);
+  constructor(options: SearchOptions, call: HookCall) {
+    this.#endpoint = new Endpoint(options, call);
     this.#options = options;
-    this.#drain = drain;
+    this.#call = call;
   }
 
   async id(): Promise<string> {
-    return (await this.#call("GET", "/", z.object({ cluster_uuid: z.string() }))).cluster_uuid;
+    return (await this.#read(this.#fetch("GET", "/"), z.object({ cluster_uuid: word }))).cluster_uuid;
   }
 
   async health(): Promise<string> {
-    return (await this.#call("GET", "/_cluster/health", z.object({ status: z.string() }))).status;
+    return (await this.#read(this.#fetch("GET", "/_cluster/health"), z.object({ status: word }))).status;
   }
 
-  async members(): Promise<(string | null)[]> {
-    return (await this.#call("GET", "/_cat/nodes?h=ip&format=json", rows)).map(({ ip }) => ip);
-  }
-
-  /** One that is moving away counts until it has arrived. */
-  async shardsOn(address: string): Promise<number> {
-    return (await this.#call("GET", "/_cat/shards?h=index,ip&format=json", rows)).filter(({ ip }) => ip === address)
-      .length;
-  }
-
-  /** A transient setting would hide ours, so it is taken in with the persistent one, and `route` clears it. */
-  async routing(): Promise<Routing> {
-    const { persistent, transient } = await this.#call("GET", "/_cluster/settings?flat_settings=true", settings);
-    const listed = [persistent, transient].map((it) => String(it["cluster.routing.allocation.exclude._ip"] ?? ""));
-    return {
-      excluded: String(listed)
-        .split(",")
-        .map((it) => it.trim())
-        .filter(Boolean),
-      rebalance: transient["cluster.routing.rebalance.enable"] ?? persistent["cluster.routing.rebalance.enable"],
-    };
-  }
-
-  async route({ excluded, rebalance }: Routing): Promise<void> {
-    const layerWith = (_ip: string | null, enable: string | null): object => ({
-      cluster: { routing: { allocation: { exclude: { _ip } }, rebalance: { enable } } },
+  async members(): Promise<Member[]> {
+    const members: Member[] = [];
+    const fetch = this.#fetch("GET", "/_cat/nodes?h=ip,id,node.role&full_id=true&format=json");
+    await readRows(fetch, member, this.#call.clock, (it) => {
+      if (members.push(it) > MOST_MEMBERS) throw new TrimtabError(`the cluster has over ${MOST_MEMBERS} nodes`);
     });
-    const body = {
-      persistent: layerWith(String([...new Set(excluded)].sort()) || null, rebalance ?? null),
-      transient: layerWith(null, null),
-    };
-    await this.#call("PUT", "/_cluster/settings", z.object({ acknowledged: z.literal(true) }), body);
+    return members;
   }
 
-  async #call<Shape extends z.ZodType>(
-    method: string,
-    path: string,
-    shape: Shape,
-    body?: object,
-  ): Promise<z.output<Shape>> {
-    this.#address ??= this.#findAddress();
-    const { status, text } = await this.#endpoint.send(await this.#address, method, path, body);
-    if (status !== 200) throw new TrimtabError(`${method} ${path} answered ${status}`);
-    try {
-      return shape.parse(JSON.parse(text));
-    } catch {
-      throw new TrimtabError(`${method} ${path} gave a reply that is not as Elasticsearch documents it`);
-    }
+  /** A shard that is moving counts at both ends. Its row has the source's address, and "NAME -> IP ID NAME" as its node. */
+  async shardsOn(address: string): Promise<number> {
+    let count = 0;
+    await readRows(
+      this.#fetch("GET", "/_cat/shards?h=ip,node&format=json"),
+      shard,
+      this.#call.clock,
+      ({ ip, node }) => {
+        if (ip === address || node?.includes(` -> ${address} `)) count++;
+      },
+    );
+    return count;
+  }
+
+  routing(): Promise<Routing> {
+    return this.#read(this.#fetch("GET", "/_cluster/settings?flat_settings=true"), routing);
+  }
+
+  async route({ persistent, transient }: Routing): Promise<void> {
+    const nested = ({ excluded, rebalance }: Routing["persistent"]): object => ({
+      cluster: {
+        routing: { allocation: { exclude: { _ip: excluded ?? null } }, rebalance: { enable: rebalance ?? null } },
+      },
+    });
+    const body = { persistent: nested(persistent), transient: nested(transient) };
+    await this.#read(this.#fetch("PUT", "/_cluster/settings", body), z.object({ acknowledged: z.literal(true) }));
+  }
+
+  /** The IDs of the nodes whose votes count, and the nodes that are excluded from voting. */
+  async voting(): Promise<{ voters: string[]; excluded: NodeQuery[] }> {
+    const fetch = this.#fetch("GET", "/_cluster/state/metadata?filter_path=metadata.cluster_coordination");
+    const { metadata } = await this.#read(
+      fetch,
+      z.object({ metadata: z.object({ cluster_coordination: coordination }) }),
+    );
+    const { last_committed_config: voters, voting_config_exclusions: exclusions } = metadata.cluster_coordination;
+    const excluded = exclusions.map(
+      ({ node_id, node_name }): NodeQuery =>
+        node_id === ABSENT ? `node_names=${encodeURIComponent(node_name)}` : queryFor(node_id),
+    );
+    return { voters, excluded };
+  }
+
+  excludeFromVoting(node: NodeQuery): Promise<void> {
+    return this.#fetch("POST", `${EXCLUSIONS}?${node}`)(() => {});
+  }
+
+  /** The API has no way to remove one exclusion alone. */
+  clearVotingExclusions(): Promise<void> {
+    return this.#fetch("DELETE", `${EXCLUSIONS}?wait_for_removal=false`)(() => {});
+  }
+
+  #read<T>(fetch: Fetch, shape: z.ZodType<T>): Promise<T> {
+    return readObject(fetch, shape, this.#call.clock);
+  }
+
+  #fetch(method: string, path: string, body?: object): Fetch {
+    return async (read) => {
+      this.#address ??= this.#findAddress();
+      const status = await this.#endpoint.send(await this.#address, method, path, { body, read });
+      if (status !== 200) throw new TrimtabError(`${method} ${path} answered ${status}`);
+    };
   }
 
   async #findAddress(): Promise<Address> {
-    const { peers, pod } = this.#drain;
+    const { peers, pod } = this.#call;
     const through = peers[0] ?? pod;
     if (this.#options.service) return this.#endpoint.addressOfService(this.#options.service);
     if (!through) throw new TrimtabError("no pod is ready to reach the cluster through");

@@ -1,0 +1,42 @@
+import { keyOf } from "../../index.ts";
+import { MOST_CALLERS } from "./limits.ts";
+import type { StatefulRollout } from "./resource.ts";
+
+/** Keys of rollouts. `waiting` is in order of arrival. */
+interface Line {
+  calling: Set<string>;
+  waiting: Set<string>;
+}
+
+/** A hook's call holds no worker, so this is what limits the connections and memory that one namespace can take. */
+export class Callers {
+  /** By namespace. */
+  readonly #lines = new Map<string | undefined, Line>();
+
+  /** Whether the rollout may call its hook until `leave`. If not, it now has a place in line. */
+  enter(rollout: StatefulRollout): boolean {
+    const { namespace } = rollout.metadata;
+    const line = this.#lines.get(namespace) ?? { calling: new Set(), waiting: new Set() };
+    const key = keyOf(rollout);
+    const mayCall = line.calling.has(key) || line.calling.size < MOST_CALLERS;
+    this.#lines.set(namespace, line);
+    (mayCall ? line.calling : line.waiting).add(key);
+    return mayCall;
+  }
+
+  /** Ends the rollout's turn, if it has one. Gives the key of the rollout that has it now, which must be reconciled. */
+  leave(rollout: StatefulRollout): string | undefined {
+    const line = this.#lines.get(rollout.metadata.namespace);
+    if (!line?.calling.delete(keyOf(rollout))) return undefined;
+    const [next] = line.waiting;
+    if (next && line.waiting.delete(next)) line.calling.add(next);
+    if (line.calling.size === 0) this.#lines.delete(rollout.metadata.namespace);
+    return next;
+  }
+
+  /** As `leave`, for a rollout that has been deleted. */
+  forget(rollout: StatefulRollout): string | undefined {
+    this.#lines.get(rollout.metadata.namespace)?.waiting.delete(keyOf(rollout));
+    return this.leave(rollout);
+  }
+}

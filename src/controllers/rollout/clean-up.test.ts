@@ -1,0 +1,66 @@
+import { Pod, PodDisruptionBudget } from "trimtab";
+import { addRollouts, StatefulRollout } from "trimtab/controllers";
+import { expect, test } from "vitest";
+import { namesOf } from "../../../test/support/objects.ts";
+import { setUpRollout } from "../../../test/support/rollouts.ts";
+import { addCleanUp } from "./clean-up.ts";
+
+async function startCleanUp(cluster) {
+  let cleanUp;
+  const operator = await cluster.run((manager) => (cleanUp = addCleanUp(manager, 30_000)), { name: "cleanup" });
+  return async () => {
+    await cluster.until(cleanUp.isDone, { timeout: "4m" });
+    await operator.stop();
+    return cleanUp.verdicts.map(({ outcome }) => outcome);
+  };
+}
+
+const leftovers = async ({ client, get }) => [
+  ...(await namesOf(client, PodDisruptionBudget)),
+  ...((await get()).metadata.finalizers ?? []),
+];
+
+test("a rollout is left as it is while a manager runs it, even one that is in the middle of a call", async () => {
+  const scene = await setUpRollout(1);
+  scene.hook.check = ({ clock }) => new Promise((resolve) => clock.after(110_000, resolve));
+  await scene.release(2).then(() => scene.pass("1s"));
+  const finish = await startCleanUp(scene.cluster);
+  expect([await finish(), await leftovers(scene)]).toEqual([["attended"], ["es-rollout", "trimtab.dev/undo-drains"]]);
+});
+
+test("a manager that answers once as it goes does not keep its rollouts from being released", async () => {
+  const scene = await setUpRollout(1);
+  const finish = await startCleanUp(scene.cluster);
+  await scene.pass("10s").then(() => scene.operator.stop());
+  expect([await finish(), await leftovers(scene), (await scene.state()).reason]).toEqual([
+    ["released"],
+    [],
+    "NoManager",
+  ]);
+  expect(await scene.client.evict(Pod, { name: "es-0" })).toBe(true);
+});
+
+test("a rollout that was deleted after its manager stopped goes", async () => {
+  const { cluster, client, operator } = await setUpRollout(1);
+  await operator.stop();
+  await client.delete(StatefulRollout, { name: "es" });
+  const finish = await startCleanUp(cluster);
+  expect([await finish(), await namesOf(client, StatefulRollout)]).toEqual([["released"], []]);
+});
+
+test("a drain that cannot be undone blocks nothing, and the next manager carries on with it", async () => {
+  const scene = await setUpRollout(1, {}, { takes: 5000 });
+  const { cluster, hook, operator, release, pass, seen } = scene;
+  await release(2).then(() => pass("1s"));
+  await operator.stop();
+  const finish = await startCleanUp(cluster);
+  expect([await finish(), await leftovers(scene), seen.gone]).toEqual([["unfinished"], [], []]);
+  await cluster.run((manager) => addRollouts(manager, { hooks: { test: hook } }));
+  await pass();
+  expect([seen.gone, seen.undrained, hook.open(), await leftovers(scene)]).toEqual([
+    ["es-0"],
+    [],
+    0,
+    ["es-rollout", "trimtab.dev/undo-drains"],
+  ]);
+});

@@ -1,0 +1,73 @@
+/** What the disruption budgets of others allow. The Eviction API has the last word, and these are its rules. */
+import { isConditionTrue } from "../../index.ts";
+import { type Budget, selects } from "./budget.ts";
+import type { Hold } from "./ranking.ts";
+import type { DrainRecord } from "./resource.ts";
+import { EVICTABLE, type RolledPod } from "./views.ts";
+
+export const WAITING_FOR_BUDGET = "WaitingForBudget";
+
+type Purpose = DrainRecord["purpose"];
+
+const isReady = ({ status }: RolledPod): boolean => isConditionTrue(status?.conditions, "Ready");
+
+/** One look at a namespace's budgets, less the disruptions that have been counted against them since. */
+export class OtherBudgets {
+  readonly #budgets: Budget[];
+  readonly #spent = new Map<Budget, number>();
+
+  constructor(budgets: Budget[]) {
+    this.#budgets = budgets;
+  }
+
+  /** Those that cover the pod once it is labelled evictable, which takes it out of every rollout's own. */
+  covering({ metadata }: RolledPod): Budget[] {
+    const labels = { ...metadata.labels, [EVICTABLE]: "" };
+    return this.#budgets.filter((it) => selects(it, labels));
+  }
+
+  /** Counts the pod as gone from its budgets, or gives the reason why it must stay. */
+  take(pod: RolledPod, purpose: Purpose): Hold | undefined {
+    const { name } = pod.metadata;
+    // No budget protects a pod that has not started or has ended.
+    if (["Pending", "Succeeded", "Failed"].includes(pod.status?.phase ?? "")) return undefined;
+    const budgets = this.covering(pod);
+    const [first, second] = budgets.map(({ metadata }) => metadata.name);
+    if (second && purpose === "Replace") {
+      const message = `pod ${name} is covered by both PodDisruptionBudgets ${first} and ${second}, so the server evicts it under neither: keep one`;
+      return { reason: "OtherBudget", message };
+    }
+    for (const budget of budgets) {
+      const why = objectionOf(budget, this.#spent.get(budget) ?? 0, pod, purpose);
+      const message = `pod ${name} waits for PodDisruptionBudget ${budget.metadata.name}, which ${why}`;
+      if (why) return { reason: WAITING_FOR_BUDGET, message };
+    }
+    for (const budget of isReady(pod) ? budgets : []) this.#spent.set(budget, (this.#spent.get(budget) ?? 0) + 1);
+    return undefined;
+  }
+}
+
+function objectionOf(budget: Budget, spent: number, pod: RolledPod, purpose: Purpose): string | undefined {
+  const { metadata, spec, status } = budget;
+  const { observedGeneration = 0, disruptionsAllowed = 0, currentHealthy = 0, desiredHealthy = 0 } = status ?? {};
+  const healthy = currentHealthy - spent;
+  if (!isReady(pod)) {
+    const isMet = healthy >= desiredHealthy && desiredHealthy > 0;
+    if (purpose === "Remove" || isMet || spec?.unhealthyPodEvictionPolicy === "AlwaysAllow") return undefined;
+  }
+  if (observedGeneration < (metadata.generation ?? 0)) return "has no status for its present spec yet";
+  if (purpose === "Remove") {
+    const needed = neededOf(budget, (status?.expectedPods ?? 0) - 1);
+    return healthy > needed ? undefined : `needs ${needed} healthy pods, and would have ${healthy - 1}`;
+  }
+  if (disruptionsAllowed > spent) return undefined;
+  const hint = isReady(pod) ? "" : ". With unhealthyPodEvictionPolicy AlwaysAllow, a pod that is not ready could go";
+  return `needs ${desiredHealthy} healthy pods and has ${healthy}${hint}`;
+}
+
+/** The healthy pods that a budget asks for out of this many. A scale-down lowers that, unless it is a fixed minimum. */
+function neededOf({ spec: { minAvailable = 0, maxUnavailable } = {} }: Budget, total: number): number {
+  const count = (amount: number | string): number =>
+    typeof amount === "number" ? amount : Math.ceil((Number.parseInt(amount, 10) * total) / 100);
+  return maxUnavailable === undefined ? count(minAvailable) : Math.max(0, total - count(maxUnavailable));
+}

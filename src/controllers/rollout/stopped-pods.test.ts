@@ -1,0 +1,76 @@
+import { Node, PersistentVolumeClaim, Pod, StatefulSet } from "trimtab";
+import { expect, test } from "vitest";
+import { setUpRollout } from "../../../test/support/rollouts.ts";
+
+const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+const set = { volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claim }] };
+const bind = (client, name) => client.patch(PersistentVolumeClaim, { name }, { merge: { spec: { volumeName: name } } });
+
+/** Two pods that are to become one. The top one was evicted, and has no node to come back to. */
+async function setUp(bound) {
+  const scene = await setUpRollout(2, { replicas: 1, paused: true }, { set });
+  const { client, pass } = scene;
+  for (const name of bound) await bind(client, name);
+  const taints = [{ key: "full", effect: "NoSchedule" }];
+  for (const name of ["node-1", "node-2"]) await client.patch(Node, { name }, { merge: { spec: { taints } } });
+  await client.delete(Pod, { name: "es-1" }).then(() => pass("1m"));
+  return scene;
+}
+
+test("a departing pod that cannot start is kept if its claim has a volume, and is drained once it runs", async () => {
+  const { client, edit, pass, seen, state, hook } = await setUp(["data-es-1"]);
+  await edit({ paused: false }).then(() => pass("10m"));
+  expect([seen.sizes, await state()]).toMatchObject([
+    [],
+    { reason: "PodMayHoldData", message: expect.stringContaining("claim data-es-1") },
+  ]);
+  await client.patch(Node, { name: "node-2" }, { merge: { spec: { taints: null } } }).then(() => pass());
+  expect([seen.sizes, hook.calls]).toEqual([[1], ["start es-1", "cleanUp es-1"]]);
+});
+
+test("a departing pod that cannot start goes if only other pods' claims have volumes", async () => {
+  const { edit, pass, seen } = await setUp(["data-es-0"]);
+  await edit({ paused: false }).then(() => pass("1s"));
+  expect(seen.sizes).toEqual([1]);
+});
+
+test("a hook's checkStopped decides in place of the claims, and only true lets the pods go", async () => {
+  const { edit, pass, seen, hook } = await setUp(["data-es-1"]);
+  const asked = new Set();
+  hook.checkStopped = ({ pods, replicas }) => void asked.add(`${pods.map((it) => it.metadata.name)} to ${replicas}`);
+  await edit({ paused: false }).then(() => pass());
+  expect([seen.sizes, [...asked]]).toEqual([[], ["es-1 to 1"]]);
+  hook.checkStopped = () => true;
+  await pass("10s");
+  expect(seen.sizes).toEqual([1]);
+});
+
+test("a departing pod that has run and now crashes is kept, though it has no claim", async () => {
+  const { annotate, edit, pass, seen, hook, state } = await setUpRollout(2, { replicas: 2 });
+  hook.start = () => Promise.reject(new Error("connection refused"));
+  await annotate(1, { "trimtab.dev/fail": "crash" }).then(() => pass("1m"));
+  await edit({ replicas: 1 }).then(() => pass("10m"));
+  expect([seen.sizes, (await state()).message]).toEqual([[], expect.stringContaining("may hold data")]);
+});
+
+test("a spare pod with a volume, which a bad template has broken, is mended and drained before it goes", async () => {
+  const { client, release, pass, seen, hook, isUpToDate } = await setUpRollout(
+    2,
+    { replicas: 2, sparePod: true },
+    { set },
+  );
+  await release(2, { "trimtab.dev/fail": "crash" }).then(() => pass());
+  await bind(client, "data-es-2");
+  await client.patch(
+    StatefulSet,
+    { name: "es" },
+    { merge: { spec: { template: { metadata: { annotations: null } } } } },
+  );
+  await pass();
+  expect([seen.gone, seen.sizes, hook.calls, await isUpToDate()]).toEqual([
+    ["es-2", "es-2"],
+    [3, 2],
+    ["start es-2", "cleanUp es-2"],
+    true,
+  ]);
+});
