@@ -1,0 +1,74 @@
+{{- /*
+A rollout's budget refuses every eviction, and its finalizer waits for the controller, so neither may outlive that.
+This runs after the manager has lost its rights, so that it cannot put them back. It therefore needs rights of its own.
+*/ -}}
+{{- $name := include "trimtab.name" . }}
+{{- $runs := and (has "rollout-controller" .Values.controllers) (not (.Values.config).dryRun) }}
+{{- $ran := false }}
+{{- if and .Release.IsUpgrade .Values.rbac.create }}
+{{- $old := lookup "v1" "ConfigMap" .Release.Namespace $name | dig "data" "config.yaml" "" | fromYaml }}
+{{- $ran = and (has "rollout-controller" (default list $old.controllers)) (not $old.dryRun) }}
+{{- end }}
+
+{{- if or $runs $ran }}
+{{- /* Roles that the user brings are bound to the manager's account, which is then made again for a moment. */}}
+{{- $account := ternary (printf "%s-cleanup" $name) $name .Values.rbac.create }}
+{{- $hook := dict "helm.sh/hook" (ternary "post-delete" "post-upgrade" $runs) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
+{{- $labels := include "trimtab.labels" . | fromYaml }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $account }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+  {{- /* If an uninstall is interrupted, these let the next install take the account over. */}}
+  annotations: {{ merge (dict "meta.helm.sh/release-name" .Release.Name "meta.helm.sh/release-namespace" .Release.Namespace) $hook | toJson }}
+
+{{- if .Values.rbac.create }}
+{{- $rules := list }}
+{{- range get (.Files.Get "generated/rights.yaml" | fromYaml) "rollout-controller" }}
+{{- $rules = concat $rules .rules }}
+{{- end }}
+{{- $roles := dict "" $rules }}
+{{- range .Values.rbac.secretNamespaces }}
+{{- $_ := set $roles . (list (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get"))) }}
+{{- end }}
+{{- $role := printf "%s:%s" .Release.Namespace $account }}
+{{- range $namespace, $rules := $roles }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+{{- $metadata := dict "name" $role "labels" $labels "annotations" $hook }}
+{{- if $namespace }}{{ $_ := set $metadata "namespace" $namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{ toJson $metadata }}
+rules: {{ toJson $rules }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{ toJson $metadata }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $role | quote }} }
+subjects: [{ kind: ServiceAccount, name: {{ $account }}, namespace: {{ $.Release.Namespace | quote }} }]
+{{- end }}
+{{- end }}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: {{ $name }}-cleanup
+  namespace: {{ .Release.Namespace | quote }}
+  # The manager's labels, so that the network policies that let it reach the hooks hold for this pod too.
+  labels: {{ toJson $labels }}
+  annotations: {{ merge (dict "helm.sh/hook-weight" "1" "helm.sh/hook-output-log-policy" "hook-succeeded,hook-failed") $hook | toJson }}
+spec:
+  restartPolicy: Never
+  serviceAccountName: {{ $account }}
+  {{- include "trimtab.placement" . | nindent 2 }}
+  containers:
+    - {{- include "trimtab.container" . | nindent 6 }}
+      args: [cleanup]
+  volumes:
+    # Every container of the chart mounts this, and the command reads no file.
+    - { name: config, emptyDir: {} }
+{{- end }}
