@@ -13,6 +13,10 @@ const COMMANDS: Record<string, Command> = {
   status: { summary: "Show what holds a running manager's controllers back.", load: () => import("./status.ts") },
   config: { summary: "Check, show, explain, import and export settings.", load: () => import("./config/index.ts") },
   eks: { summary: "Check and apply an eksctl file's control plane settings.", load: () => import("./eks/index.ts") },
+  cleanup: {
+    summary: "Remove the budgets and finalizers that no manager looks after.",
+    load: () => import("./cleanup.ts"),
+  },
   generate: { summary: "Print CRDs, RBAC rules, or types from a CRD.", load: () => import("./generate/index.ts") },
 };
 
