@@ -3,16 +3,17 @@ A rollout's budget refuses every eviction, and its finalizer waits for the contr
 This runs after the manager has lost its rights, so that it cannot put them back. It therefore needs rights of its own.
 */ -}}
 {{- $name := include "trimtab.name" . }}
-{{- $runs := and (has "rollout-controller" .Values.controllers) (not (.Values.config).dryRun) }}
+{{- $hasOurRoles := eq (toString .Values.rbac.create) "true" }}
+{{- $runs := and (has "rollout-controller" .Values.controllers) (not (include "trimtab.isOn" (list . "dryRun"))) }}
 {{- $ran := false }}
-{{- if and .Release.IsUpgrade .Values.rbac.create }}
+{{- if and .Release.IsUpgrade $hasOurRoles }}
 {{- $old := lookup "v1" "ConfigMap" .Release.Namespace $name | dig "data" "config.yaml" "" | fromYaml }}
-{{- $ran = and (has "rollout-controller" (default list $old.controllers)) (not $old.dryRun) }}
+{{- $ran = and (has "rollout-controller" (default list $old.controllers)) (ne (toString $old.dryRun) "true") }}
 {{- end }}
 
 {{- if or $runs $ran }}
 {{- /* Roles that the user brings are bound to the manager's account, which is then made again for a moment. */}}
-{{- $account := ternary (printf "%s-cleanup" $name) $name .Values.rbac.create }}
+{{- $account := ternary (printf "%s-cleanup" $name) $name $hasOurRoles }}
 {{- $hook := dict "helm.sh/hook" (ternary "post-delete" "post-upgrade" $runs) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
 {{- $labels := include "trimtab.labels" . | fromYaml }}
 ---
@@ -25,7 +26,7 @@ metadata:
   {{- /* If an uninstall is interrupted, these let the next install take the account over. */}}
   annotations: {{ merge (dict "meta.helm.sh/release-name" .Release.Name "meta.helm.sh/release-namespace" .Release.Namespace) $hook | toJson }}
 
-{{- if .Values.rbac.create }}
+{{- if $hasOurRoles }}
 {{- $rules := list }}
 {{- range get (.Files.Get "generated/rights.yaml" | fromYaml) "rollout-controller" }}
 {{- $rules = concat $rules .rules }}

@@ -50,8 +50,7 @@ function withinLimit(text: string): string {
 }
 
 async function parse(text: string, clock: Clock): Promise<unknown> {
-  // Many replies can be waiting for the same turn, and each must find time left in it.
-  for (let turn = clock.yieldIfBusy?.(); turn; turn = clock.yieldIfBusy?.()) await turn;
+  await clock.yieldIfBusy?.();
   try {
     return JSON.parse(text);
   } catch {
