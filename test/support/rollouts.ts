@@ -106,9 +106,9 @@ export const TEST_DRAIN = { custom: { name: "test" } };
 export async function setUpRollout(
   replicas,
   spec = {},
-  { nodes = replicas, takes, settings, set, pod, seed, options } = {},
+  { nodes = replicas, takes, settings, set, pod, seed, options, standIns = STAND_INS } = {},
 ) {
-  const cluster = await sandbox({ standIns: STAND_INS, nodes, seed });
+  const cluster = await sandbox({ standIns, nodes, seed });
   const { client } = cluster;
   const hook = recordingHook(takes);
   const es = handlesOn(cluster);

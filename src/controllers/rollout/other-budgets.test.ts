@@ -74,6 +74,35 @@ test.for([
   expect(seen.sizes).toEqual(sizes);
 });
 
+test("a scale-down does not trust a budget's status that still counts the pod that it removed last", async () => {
+  const { client, budget, edit, pass, seen } = await setUp(
+    3,
+    { replicas: 3 },
+    { standIns: ["scheduler", "statefulset", "nodes"] },
+  );
+  await budget({ minAvailable: 2 });
+  const status = {
+    observedGeneration: 1,
+    expectedPods: 3,
+    currentHealthy: 3,
+    desiredHealthy: 2,
+    disruptionsAllowed: 1,
+  };
+  await client.patch(PodDisruptionBudget, { name: "theirs" }, { merge: { status } }, { subresource: "status" });
+  await edit({ replicas: 1 }).then(() => pass());
+  expect(seen.sizes).toEqual([2]);
+});
+
+test("a drained pod that a budget keeps gives its lock up to the pod that the budget is waiting for", async () => {
+  const { budget, annotate, pass, seen, hook } = await setUp(3, { maxUnavailable: 2 }, { takes: 30_000 });
+  const { start } = hook;
+  hook.start = async (drain) => (await drain.lock("cluster")) ?? start(drain);
+  await budget({ maxUnavailable: 1 });
+  await annotate(0, { "trimtab.dev/draining": "" }).then(() => pass("5s"));
+  await annotate(2, { "trimtab.dev/draining": "", "trimtab.dev/fail": "ready" }).then(() => pass("5m"));
+  expect(seen).toMatchObject({ gone: ["es-2", "es-0"], undrained: [] });
+});
+
 test("whatever the two limits are, a rollout ends, and takes down no more pods than the stricter allows", async () => {
   const limit = fc.integer({ min: 1, max: 4 });
   const play = async (ours, theirs, seed) => {

@@ -1,5 +1,5 @@
 /** What the disruption budgets of others allow. The Eviction API has the last word, and these are its rules. */
-import { isConditionTrue } from "../../index.ts";
+import { type Client, isConditionTrue, type ObjectOf, Pod } from "../../index.ts";
 import { type Budget, selects } from "./budget.ts";
 import type { Hold } from "./ranking.ts";
 import type { DrainRecord } from "./resource.ts";
@@ -9,7 +9,10 @@ export const WAITING_FOR_BUDGET = "WaitingForBudget";
 
 type Purpose = DrainRecord["purpose"];
 
-const isReady = ({ status }: RolledPod): boolean => isConditionTrue(status?.conditions, "Ready");
+const Readiness = Pod.select({ status: { conditions: { type: true, status: true } } });
+
+const isReady = ({ status }: Pick<ObjectOf<typeof Readiness>, "status">): boolean =>
+  isConditionTrue(status?.conditions, "Ready");
 
 /** One look at a namespace's budgets, less the disruptions that have been counted against them since. */
 export class OtherBudgets {
@@ -33,18 +36,37 @@ export class OtherBudgets {
     if (["Pending", "Succeeded", "Failed"].includes(pod.status?.phase ?? "")) return undefined;
     const budgets = this.covering(pod);
     const [first, second] = budgets.map(({ metadata }) => metadata.name);
-    if (second && purpose === "Replace") {
+    if (second) {
       const message = `pod ${name} is covered by both PodDisruptionBudgets ${first} and ${second}, so the server evicts it under neither: keep one`;
       return { reason: "OtherBudget", message };
     }
-    for (const budget of budgets) {
-      const why = objectionOf(budget, this.#spent.get(budget) ?? 0, pod, purpose);
-      const message = `pod ${name} waits for PodDisruptionBudget ${budget.metadata.name}, which ${why}`;
-      if (why) return { reason: WAITING_FOR_BUDGET, message };
-    }
-    for (const budget of isReady(pod) ? budgets : []) this.#spent.set(budget, (this.#spent.get(budget) ?? 0) + 1);
+    const [budget] = budgets;
+    if (!budget) return undefined;
+    const spent = this.#spent.get(budget) ?? 0;
+    const why = objectionOf(budget, spent, pod, purpose);
+    if (why)
+      return {
+        reason: WAITING_FOR_BUDGET,
+        message: `pod ${name} waits for PodDisruptionBudget ${first}, which ${why}`,
+      };
+    this.#spent.set(budget, spent + Number(isReady(pod)));
     return undefined;
   }
+}
+
+/**
+ * The budgets, with the healthy pods of the one that covers this pod counted afresh. No eviction guards a scale-down,
+ * and the budget's status may still count the pod that was removed last.
+ */
+export async function recounted(budgets: Budget[], pod: RolledPod, client: Client): Promise<Budget[]> {
+  const [budget] = new OtherBudgets(budgets).covering(pod);
+  if (!budget?.status) return budgets;
+  const { items } = await client.list(
+    Readiness.where({ namespace: pod.metadata.namespace, labels: budget.spec?.selector }),
+  );
+  const healthy = items.filter((it) => isReady(it) && !it.metadata.deletionTimestamp).length;
+  const status = { ...budget.status, currentHealthy: Math.min(healthy, budget.status.currentHealthy) };
+  return budgets.with(budgets.indexOf(budget), { ...budget, status });
 }
 
 function objectionOf(budget: Budget, spent: number, pod: RolledPod, purpose: Purpose): string | undefined {

@@ -6,7 +6,7 @@ import { hookKindOf } from "./hooks/index.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Locks } from "./locks.ts";
 import { isRunning, isStuck, type Members, restartsOf } from "./members.ts";
-import { OtherBudgets } from "./other-budgets.ts";
+import { OtherBudgets, recounted } from "./other-budgets.ts";
 import type { Hold } from "./ranking.ts";
 import type { DrainRecord, Spec, StatefulRollout } from "./resource.ts";
 import { type Beginning, Scene, type Sight } from "./scene.ts";
@@ -73,10 +73,14 @@ export class Pass {
   async run(): Promise<void> {
     const { ledger, steps, drainer } = this.#setup;
     let scene = await this.#nextScene();
+    const isKeptByBudget = (pod: RolledPod): boolean => !!new OtherBudgets(this.#budgets).take(pod, "Replace");
     // While the set's status lags, every pod looks current, and no drain wanted.
     await steps.closeDrains(
       this.#members,
-      (it) => drainer.isSuperseded(it) || scene.isInTheWay(it) || (scene.members.isObserved && !scene.isWanted(it)),
+      (it) =>
+        drainer.isSuperseded(it) ||
+        scene.isInTheWay(it, isKeptByBudget) ||
+        (scene.members.isObserved && !scene.isWanted(it)),
     );
     ledger.moves = scene.ranking.moves;
     scene = await this.#nextScene();
@@ -113,7 +117,9 @@ export class Pass {
     }));
     const listing = context.client.list(Budget.where({ namespace: rollout.metadata.namespace }));
     const [fellows, { items: budgets }] = await Promise.all([Promise.all(looking), listing]);
-    [this.#members, this.#fellows, this.#budgets, this.#group] = [members, fellows, budgets, undefined];
+    const departing = members.named(ledger.drains.find(({ purpose }) => purpose === "Remove")?.pod ?? "");
+    this.#budgets = departing ? await recounted(budgets, departing, context.client) : budgets;
+    [this.#members, this.#fellows, this.#group] = [members, fellows, undefined];
   }
 
   /** A size that can be set with no drain: a larger one, or one without the pods at the top that run nothing. */
