@@ -92,6 +92,11 @@ function untilSaid(client: Client, count: number, pattern: RegExp): Promise<void
   return until(async () => (await matches()) >= count, 1000);
 }
 
+/** With no kubelet, a deleted pod stays for ever. */
+function untilDeleted(client: Client, namespace: string): Promise<void> {
+  return until(async () => (await client.get(Pod.select({}), { name: "db-0", namespace })).metadata.deletionTimestamp);
+}
+
 /** `prepare` runs before the manager starts. It and `load` are given the port of a server that stands for every pod. */
 function limitCase(
   name: string,
@@ -177,7 +182,7 @@ export const rolloutsLimits: LimitCase[] = [
     (client) => createSet(client, { name: "db", pods: 1000, annotations: { big: "a".repeat(250 * 1024) } }),
     async (client, port) => {
       await addRollout(client, "db", { drain: http(port) });
-      await untilSaid(client, 1, /waiting for db-0/);
+      await untilDeleted(client, "default");
     },
   ),
   limitCase(
@@ -193,9 +198,9 @@ export const rolloutsLimits: LimitCase[] = [
       });
     },
     async (client, port) => {
-      await untilSaid(client, 500 - 16, /are calling their hooks/);
+      await untilSaid(client, 500 - 16, /are calling their hooks|no answer/);
       await addRollout(client, "db", { drain: http(port, "/done") }, "other");
-      await untilSaid(client, 1, /waiting for db-0/);
+      await untilDeleted(client, "other");
     },
   ),
   searchCase("a list of 32 MiB", () => [table(1_000_000)], /1000000 shards are still on it/),

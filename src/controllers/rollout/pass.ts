@@ -107,16 +107,15 @@ export class Pass {
   /** The cache may lag, and what follows cannot be taken back. */
   async #lookAgain(): Promise<void> {
     const { world, rollout, ledger, context } = this.#setup;
-    const members = await world.live(rollout, ledger.statefulSet, context.client);
+    const names = [ledger.statefulSet, ...this.#fellows.map((it) => it.rollout.spec.statefulSet)];
+    const [[members, ...others], { items: budgets }] = await Promise.all([
+      world.live(rollout, names, context.client),
+      context.client.list(Budget.where({ namespace: rollout.metadata.namespace })),
+    ]);
     const { metadata, spec } = members?.set ?? {};
     if (!members || metadata?.uid !== this.#members.set.metadata.uid || metadata.deletionTimestamp) throw new Veto();
     if (spec?.updateStrategy?.type !== "OnDelete") throw new Veto();
-    const looking = this.#fellows.map(async ({ rollout }) => ({
-      rollout,
-      members: await world.live(rollout, rollout.spec.statefulSet, context.client),
-    }));
-    const listing = context.client.list(Budget.where({ namespace: rollout.metadata.namespace }));
-    const [fellows, { items: budgets }] = await Promise.all([Promise.all(looking), listing]);
+    const fellows = this.#fellows.map(({ rollout }, at) => ({ rollout, members: others[at] }));
     const departing = members.named(ledger.drains.find(({ purpose }) => purpose === "Remove")?.pod ?? "");
     this.#budgets = departing ? await recounted(budgets, departing, context.client) : budgets;
     [this.#members, this.#fellows, this.#group] = [members, fellows, undefined];

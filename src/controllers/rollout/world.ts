@@ -118,14 +118,25 @@ export class World {
     return set && new Members(set, this.#podsOf.get(set.metadata.uid), this.#manager.clock.now());
   }
 
-  /** From the server. The set is read last, so that no pod is newer than the revision that it is compared with. */
-  async live(rollout: StatefulRollout, name: string, client: Client): Promise<Members | undefined> {
-    const { namespace } = rollout.metadata;
-    const known = this.#sets.get({ namespace, name }) ?? (await client.find(RolledSet, { namespace, name }));
-    if (!known) return undefined;
-    const { items } = await client.list(this.#podView.where({ namespace, labels: known.spec?.selector }));
-    const set = await client.find(RolledSet, { namespace, name });
-    return set && new Members(set, items, this.#manager.clock.now());
+  /**
+   * These StatefulSets of a namespace, from the server. The sets are read last, so that no pod is newer than the revision
+   * that it is compared with. A group shares one list of pods, since the server reads the whole namespace for each.
+   */
+  async live(
+    { metadata: { namespace } }: StatefulRollout,
+    names: string[],
+    client: Client,
+  ): Promise<(Members | undefined)[]> {
+    const [only] = names.length === 1 ? names : [];
+    const labels = only && this.#sets.get({ namespace, name: only })?.spec?.selector;
+    const { items } = await client.list(this.#podView.where({ namespace, labels }));
+    const byOwner = new Map<string | undefined, RolledPod[]>();
+    for (const pod of items) {
+      const uid = controllerOf(pod)?.uid;
+      if (!byOwner.get(uid)?.push(pod)) byOwner.set(uid, [pod]);
+    }
+    const sets = await Promise.all(names.map((name) => client.find(RolledSet, { namespace, name })));
+    return sets.map((set) => set && new Members(set, byOwner.get(set.metadata.uid) ?? [], this.#manager.clock.now()));
   }
 
   #sizeOfGroup(rollout: StatefulRollout): number {
