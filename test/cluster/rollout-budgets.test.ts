@@ -41,7 +41,13 @@ beforeAll(async () => {
       response.writeHead(202).end();
     });
     await once(server.listen(port, ip), "listening");
-    return () => server.close().closeAllConnections();
+    return async () => {
+      server.close().closeAllConnections();
+      // If the disruption controller never sees an evicted pod terminate, it counts the successor as down for 2 min.
+      await cluster.until(async () =>
+        (await client.list(PodDisruptionBudget)).items.every(({ status }) => !status.disruptedPods),
+      );
+    };
   });
 });
 afterAll(() => cluster?.stop());
@@ -69,7 +75,8 @@ test("a rollout waits for another budget, and then evicts its pods no faster tha
   expect(seen).toMatchObject({ gone: ["es-0", "es-1", "es-2"], mostDown: 1 });
 
   await set.edit({ replicas: 1 });
-  await waitsFor("needs 2 healthy pods, and would have 1");
+  await cluster.until(() => seen.sizes.length > 0);
+  await waitsFor("pod es-1 waits for PodDisruptionBudget theirs, which needs 2 healthy pods, and would have 1");
   expect([seen.sizes, running.stderr]).toEqual([[2], expect.not.stringMatching(/"level":"(warn|error)"/)]);
   await client.delete(StatefulRollout, { name: "es" });
   await cluster.until(async () => (await namesOf(client, StatefulRollout)).length === 0);
