@@ -43,7 +43,7 @@ beforeAll(async () => {
     await once(server.listen(port, ip), "listening");
     return async () => {
       server.close().closeAllConnections();
-      // If the disruption controller never sees an evicted pod terminate, it counts the successor as down for 2 min.
+      // A real pod takes time to stop, in which the disruption controller sees that its eviction has happened.
       await cluster.until(async () =>
         (await client.list(PodDisruptionBudget)).items.every(({ status }) => !status.disruptedPods),
       );
@@ -63,7 +63,7 @@ test("a rollout waits for another budget, and then evicts its pods no faster tha
   const waitsFor = (words) => cluster.until(async () => (await set.state()).message.includes(words));
   await client.create(StatefulSet, onDelete("es", 3));
   await budget(3);
-  await set.add({ replicas: 3, maxUnavailable: 3 });
+  await set.add({ replicas: 3, maxUnavailable: 3, drain: { checkPeriod: "1s" } });
   const running = await runUnderChart(cluster, `--controllers=${ROLLOUTS}`);
   await cluster.until(async () => (await set.get()).status.readyReplicas === 3);
   await set.release(2);

@@ -91,6 +91,9 @@ test("a scale-down does not trust a budget's status that still counts the pod th
   await client.patch(PodDisruptionBudget, { name: "theirs" }, { merge: { status } }, { subresource: "status" });
   await edit({ replicas: 1 }).then(() => pass());
   expect(seen.sizes).toEqual([2]);
+  expect((await client.get(PodDisruptionBudget, { name: "theirs" })).metadata.annotations).toHaveProperty([
+    "trimtab.dev/recount",
+  ]);
 });
 
 test("a drained pod that a budget keeps gives its lock up to the pod that the budget is waiting for", async () => {

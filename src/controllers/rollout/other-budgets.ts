@@ -1,11 +1,13 @@
 /** What the disruption budgets of others allow. The Eviction API has the last word, and these are its rules. */
 import { type Client, isConditionTrue, type ObjectOf, Pod } from "../../index.ts";
-import { type Budget, selects } from "./budget.ts";
+import { Budget, selects } from "./budget.ts";
 import type { Hold } from "./ranking.ts";
 import type { DrainRecord } from "./resource.ts";
 import { EVICTABLE, type RolledPod } from "./views.ts";
 
 export const WAITING_FOR_BUDGET = "WaitingForBudget";
+
+const RECOUNT = "trimtab.dev/recount";
 
 type Purpose = DrainRecord["purpose"];
 
@@ -55,18 +57,26 @@ export class OtherBudgets {
 }
 
 /**
- * The budgets, with the healthy pods of the one that covers this pod counted afresh. No eviction guards a scale-down,
- * and the budget's status may still count the pod that was removed last.
+ * The budgets, with the healthy pods of those that cover these pods counted afresh. When a pod changes, the disruption
+ * controller updates only one of its budgets, which may be ours. So a status that is wrong is not trusted, and its budget
+ * is annotated, which has the disruption controller look at it again.
  */
-export async function recounted(budgets: Budget[], pod: RolledPod, client: Client): Promise<Budget[]> {
-  const [budget] = new OtherBudgets(budgets).covering(pod);
-  if (!budget?.status) return budgets;
-  const { items } = await client.list(
-    Readiness.where({ namespace: pod.metadata.namespace, labels: budget.spec?.selector }),
-  );
-  const healthy = items.filter((it) => isReady(it) && !it.metadata.deletionTimestamp).length;
-  const status = { ...budget.status, currentHealthy: Math.min(healthy, budget.status.currentHealthy) };
-  return budgets.with(budgets.indexOf(budget), { ...budget, status });
+export async function recounted(budgets: Budget[], pods: RolledPod[], client: Client): Promise<Budget[]> {
+  const all = new OtherBudgets(budgets);
+  const corrected = new Map<Budget, Budget>();
+  for (const budget of new Set(pods.flatMap((pod) => all.covering(pod).slice(0, 1)))) {
+    const { metadata, spec, status } = budget;
+    const { items } = await client.list(Readiness.where({ namespace: metadata.namespace, labels: spec?.selector }));
+    const healthy = items.filter((it) => isReady(it) && !it.metadata.deletionTimestamp).length;
+    if (!status || healthy === status.currentHealthy) continue;
+    await client.patch(Budget, budget, {
+      merge: { metadata: { annotations: { [RECOUNT]: metadata.resourceVersion } } },
+    });
+    const currentHealthy = Math.min(healthy, status.currentHealthy);
+    const disruptionsAllowed = Math.min(status.disruptionsAllowed, currentHealthy - status.desiredHealthy);
+    corrected.set(budget, { ...budget, status: { ...status, currentHealthy, disruptionsAllowed } });
+  }
+  return budgets.map((it) => corrected.get(it) ?? it);
 }
 
 function objectionOf(budget: Budget, spent: number, pod: RolledPod, purpose: Purpose): string | undefined {

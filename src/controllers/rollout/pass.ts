@@ -48,6 +48,8 @@ export class Pass {
   #members: Members;
   #fellows: Fellow[];
   #budgets: Budget[];
+  /** The pod that `budgetWait` is about. */
+  #awaitsBudget: RolledPod | undefined;
   #group: Pick<Sight, "isGroupWell" | "isGroupRecovering"> | undefined;
 
   constructor(setup: PassSetup, members: Members) {
@@ -71,7 +73,7 @@ export class Pass {
   }
 
   async run(): Promise<void> {
-    const { ledger, steps, drainer } = this.#setup;
+    const { spec, ledger, steps, drainer, context } = this.#setup;
     let scene = await this.#nextScene();
     const isKeptByBudget = (pod: RolledPod): boolean => !!new OtherBudgets(this.#budgets).take(pod, "Replace");
     // While the set's status lags, every pod looks current, and no drain wanted.
@@ -96,6 +98,10 @@ export class Pass {
       await this.#begin(this.#beginnings(scene));
     }
     await this.#advance();
+    if (!this.#awaitsBudget) return;
+    // The budget's status may be wrong, and then no event would end the wait.
+    await recounted(this.#budgets, [this.#awaitsBudget], context.client);
+    this.dueIn = Math.min(this.dueIn, spec.drain.checkPeriod);
   }
 
   /** A scene takes time in proportion to the pods, so other work may run first. */
@@ -116,8 +122,8 @@ export class Pass {
     if (!members || metadata?.uid !== this.#members.set.metadata.uid || metadata.deletionTimestamp) throw new Veto();
     if (spec?.updateStrategy?.type !== "OnDelete") throw new Veto();
     const fellows = this.#fellows.map(({ rollout }, at) => ({ rollout, members: others[at] }));
-    const departing = members.named(ledger.drains.find(({ purpose }) => purpose === "Remove")?.pod ?? "");
-    this.#budgets = departing ? await recounted(budgets, departing, context.client) : budgets;
+    const draining = ledger.drains.flatMap(({ pod }) => members.named(pod) ?? []);
+    this.#budgets = await recounted(budgets, draining, context.client);
     [this.#members, this.#fellows, this.#group] = [members, fellows, undefined];
   }
 
@@ -198,6 +204,7 @@ export class Pass {
   #isAllowedBy(budgets: OtherBudgets, pod: RolledPod, purpose: DrainRecord["purpose"]): boolean {
     const objection = budgets.take(pod, purpose);
     this.budgetWait ??= objection;
+    if (objection) this.#awaitsBudget ??= pod;
     return !objection;
   }
 
