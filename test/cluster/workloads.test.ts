@@ -1,14 +1,16 @@
 import { readFileSync } from "node:fs";
-import { Deployment, Node, Pod, StatefulSet } from "trimtab";
+import { Deployment, Node, PersistentVolumeClaim, Pod, StatefulSet } from "trimtab";
 import { addPools, addRollouts, PoolSet, StatefulRollout } from "trimtab/controllers";
 import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { simulatedNode } from "../../src/sandbox/stand-ins/nodes.ts";
 import { runUnderChart } from "../support/chart.ts";
 import { kubectlFor, ROOT, startNode, trimtab } from "../support/cli.ts";
 import { conditionOf, folderWith, writesOf } from "../support/helpers.ts";
 import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
 import { namesOf, workloadSpec } from "../support/objects.ts";
 import { daemon, definitionOf, inheritedDeployment, NODE_POOL, NodePool, YurtAppDaemon } from "../support/openyurt.ts";
+import { forgetful } from "../support/pools.ts";
 import { handlesOn, onDelete, recordingHook, witness } from "../support/rollouts.ts";
 
 let cluster;
@@ -192,6 +194,67 @@ describe("pools", () => {
       ),
     ).toEqual(["cache-zone-a cache:2", "cache-zone-b cache:2", expect.stringMatching(/^cache-zone-d-\w{10} cache:2$/)]);
     expect(operator.restarts).toBeGreaterThan(7);
+  });
+
+  const addNode = (name, labels, taints) => {
+    const node = simulatedNode(name, "zone-a");
+    Object.assign(node.metadata.labels, labels);
+    return client.create(Node, { ...node, spec: { taints } });
+  };
+
+  test("a taint for maintenance replaces no pod, and an override that misses its pool says so", async () => {
+    await addNode("gpu-1", { group: "gpu" }, [{ key: "gpu", effect: "NoSchedule" }]);
+    await runUnderChart(cluster, "--controllers=pool-controller");
+    const overrides = [{ pools: ["gqu"], replicas: 2 }];
+    const spec = { pools: { nodeLabel: "group" }, workload: { spec: workloadSpec("model") }, overrides };
+    const set = await client.create(PoolSet, { metadata: { name: "model" }, spec });
+    await cluster.until(() => isReady("model"));
+    const before = await uidsOf("model");
+    await kubectl("taint node gpu-1 hold=yes:NoSchedule");
+    await cluster.until(async () => (await client.get(PoolSet, set)).status.pools[0].message.includes("hold"));
+    await cluster.settle();
+    expect([before.length, await uidsOf("model")]).toEqual([1, before]);
+    expect(await kubectl("describe poolset model")).toMatch(/Warning +UnmatchedOverrides .* names pool gqu/);
+    await client.delete(PoolSet, set);
+  });
+
+  test("the loss of nodes costs no claim, by scaling or by deletion, where an edit does", async () => {
+    const claims = async () =>
+      (await client.list(PersistentVolumeClaim)).items
+        .filter(({ metadata }) => !metadata.deletionTimestamp)
+        .map(({ metadata }) => metadata.name.replace("data-store-", ""));
+    const pods = async () => (await podsOf("store")).map(({ metadata }) => metadata.name.replace("store-", ""));
+    const nodes = { lost: { rack: "lost" }, large: { rack: "shrunk" }, small: { rack: "shrunk", size: "small" } };
+    for (const [name, labels] of Object.entries(nodes)) await addNode(name, labels);
+    const running = await runUnderChart(cluster, "--controllers=pool-controller");
+    const workload = forgetful("store", 3);
+    // No volume is ever bound here, so no pod gets ready, and only this makes them all.
+    workload.spec.podManagementPolicy = "Parallel";
+    const overrides = (replicas) => [{ selector: { matchLabels: { size: "small" } }, replicas }];
+    const spec = { pools: { nodeLabel: "rack", removalDelay: "0s" }, workload, overrides: overrides(2) };
+    const set = await client.create(PoolSet, { metadata: { name: "store" }, spec });
+    await cluster.until(async () => (await pods()).length === 6);
+    await cluster.settle();
+    const { items } = await client.list(PersistentVolumeClaim);
+    expect(items.map(({ metadata }) => metadata.ownerReferences[0].kind)).toEqual(Array(6).fill("StatefulSet"));
+    // The StatefulSet controller never frees a claim that has no pod, such as this one.
+    const { ownerReferences } = items[0].metadata;
+    await client.create(PersistentVolumeClaim, {
+      metadata: { name: "data-store-lost-3", ownerReferences },
+      spec: items[0].spec,
+    });
+
+    for (const name of ["lost", "large"]) await client.delete(Node, { name });
+    await cluster.until(async () => (await pods()).length === 2);
+    await cluster.settle();
+    const lost = ["lost-0", "lost-1", "lost-2", "lost-3"];
+    expect(await claims()).toEqual([...lost, "shrunk-0", "shrunk-1", "shrunk-2"]);
+
+    await client.patch(PoolSet, set, { merge: { spec: { overrides: overrides(1) } } });
+    await cluster.until(async () => !(await claims()).includes("shrunk-1"));
+    expect(await claims()).toEqual([...lost, "shrunk-0", "shrunk-2"]);
+    expect(running.stderr).not.toMatch(QUIET);
+    await client.delete(PoolSet, set);
   });
 
   test("a YurtAppDaemon's Deployment is taken over with no restart, and a new pool gets one", async () => {

@@ -1,62 +1,93 @@
 /** Which pools' workloads to write, and which to remove. */
-import { controllerOf, hashOf, InvalidSpecError } from "../../index.ts";
+import { InvalidSpecError } from "../../index.ts";
+import { checkPoolCount, checkPoolSize, LARGEST_TOTAL, MOST_POOLS, sizeOf } from "./limits.ts";
+import { describeUnmatched, type IndexedOverride, indexOverrides, overridesFor, sizeAddedBy } from "./overrides.ts";
 import type { Pool } from "./pools.ts";
-import { type Recipe, render } from "./render.ts";
-import type { PoolChoice, Template } from "./resource.ts";
-import type { PoolTaint } from "./taints.ts";
-import {
-  formatTaints,
-  isComplete,
-  LABELS,
-  POD_HASH,
-  rememberedLabels,
-  rememberedTaints,
-  SEAL,
-  sealOf,
-  TAINTS,
-  type Workload,
-  type WorkloadKind,
-} from "./workload.ts";
-
-/** What an owner of either kind asks for. */
-export interface Wish extends Recipe {
-  kind: WorkloadKind;
-  pools: PoolChoice;
-  maxUpdating?: ((pools: number) => number) | undefined;
-  revisionHistoryLimit: number;
-  /** What its revisions record. */
-  revision: unknown;
-  /** The pool that a workload is for, if it is this owner's or looks like one of those. */
-  poolOf(workload: Workload): string | undefined;
-  /** Changes what was rendered, for a workload that another controller made. */
-  adapt?(rendered: Template, live: Workload, pool: Pool): Template;
-  /** Whether an unknown field in the template is an error. */
-  isStrict: boolean;
-}
-
-/** One pool, as a pass finds it and then leaves it. */
-export interface Slot {
-  pool: Pool;
-  live: Workload | undefined;
-  /** What is still to be written. */
-  wanted?: Template | undefined;
-  /** Whether writing that would replace pods. */
-  restarts?: boolean;
-  error?: unknown;
-}
+import { judge, type Slot, type Verdict, type Wish } from "./slot.ts";
+import { traitsOf } from "./traits.ts";
+import { isComplete, POD_HASH, type Workload } from "./workload.ts";
 
 export interface Plan {
   slots: Slot[];
   /** Those of no chosen pool, and any but the best of one pool's. */
   leaving: Workload[];
+  /** What is wrong with each override that misses its pools. */
+  unmatched: string[];
+  /** The size of the largest workload. */
+  largest: number;
 }
 
-export function plan(wish: Wish, pools: Pool[], workloads: Workload[]): Plan {
+/** What the last plan found for a pool. */
+export interface Memo {
+  /** All that the verdict was worked out from. */
+  inputs: string;
+  verdict: Verdict;
+  /** Its workload's, as last seen. One that is deleted by hand is made again for the same taints. */
+  annotations: Record<string, string> | undefined;
+}
+
+interface Scene {
+  pools: Pool[];
+  workloads: Workload[];
+  generation: number | undefined;
+  now: number;
+  /** By pool. The plan brings them up to date, so that only a pool which has changed is rendered again. */
+  memos: Map<string, Memo>;
+  yieldIfBusy(): Promise<void>;
+}
+
+/** Throws an InvalidSpecError if the wish is past a limit. */
+export async function plan(wish: Wish, scene: Scene): Promise<Plan> {
+  const { pools, workloads, generation, now, memos, yieldIfBusy } = scene;
+  checkPoolCount(pools.length);
+  const chosen = new Set(pools.map(({ name }) => name));
+  for (const name of memos.keys()) if (!chosen.has(name)) memos.delete(name);
   const byPool = new Map<string | undefined, Workload>();
-  for (const workload of workloads.toSorted(keptLast)) byPool.set(wish.poolOf(workload), workload);
-  const slots = pools.map((pool) => slotFor(wish, pool, byPool.get(pool.name)));
+  for (const workload of workloads.toSorted(keptLast)) {
+    await yieldIfBusy();
+    byPool.set(wish.poolOf(workload), workload);
+  }
+  const all = indexOverrides(wish.overrides);
+  const selectedBy = new Set(all.flatMap(({ selector = [] }) => selector.map(({ key }) => key)));
+  const templateSize = sizeOf(wish.template);
+  const used = new Set<IndexedOverride>();
+  const slots: Slot[] = [];
+  let [total, largest] = [0, 0];
+  for (const pool of pools) {
+    await yieldIfBusy();
+    const [live, memo] = [byPool.get(pool.name), memos.get(pool.name)];
+    const annotations = live ? live.metadata.annotations : memo?.annotations;
+    const traits = traitsOf(pool, { tolerateTaints: wish.pools.tolerateTaints, selectedBy, annotations, now });
+    const overrides = overridesFor(all, pool.name, traits.labels);
+    const size = templateSize + sizeAddedBy(overrides, pool.name);
+    [total, largest] = [total + size, Math.max(largest, size)];
+    checkPoolSize(pool.name, size, total);
+    for (const override of overrides) used.add(override);
+    const inputs = JSON.stringify([generation, traits, live?.metadata.uid, live?.metadata.resourceVersion]);
+    const variant = { pool, traits, overrides };
+    const verdict = memo?.inputs === inputs ? memo.verdict : judge(wish, variant, live);
+    memos.set(pool.name, { inputs, verdict, annotations });
+    slots.push({ ...variant, ...verdict, live });
+  }
   const staying = new Set(slots.map(({ live }) => live));
-  return { slots, leaving: workloads.filter((it) => !staying.has(it)) };
+  const leaving = workloads.filter((it) => !staying.has(it));
+  const missing = slots.filter(({ live }) => !live);
+  if (missing.length > 0 && (await areTooMany(leaving, yieldIfBusy))) {
+    const error = new InvalidSpecError(`no workload is made until fewer are leaving: ${leaving.length} are now`);
+    for (const slot of missing) slot.error = error;
+  }
+  return { slots, leaving, unmatched: describeUnmatched(all, used, chosen), largest };
+}
+
+/** Each edit can swap all the pools for others, and those that are leaving must not pile up without end. */
+async function areTooMany(leaving: Workload[], yieldIfBusy: Scene["yieldIfBusy"]): Promise<boolean> {
+  if (leaving.length > MOST_POOLS) return true;
+  let total = 0;
+  for (const workload of leaving) {
+    await yieldIfBusy();
+    total += sizeOf(workload);
+  }
+  return total > LARGEST_TOTAL;
 }
 
 /** Of two for one pool, the one that we have written stays, or else the one with more ready pods. */
@@ -64,33 +95,6 @@ function keptLast(a: Workload, b: Workload): number {
   const isOurs = ({ metadata }: Workload): number => Number(!!metadata.annotations?.[POD_HASH]);
   const ready = ({ status }: Workload): number => status?.readyReplicas ?? 0;
   return isOurs(a) - isOurs(b) || ready(a) - ready(b) || (a.metadata.name < b.metadata.name ? 1 : -1);
-}
-
-export function slotFor(wish: Wish, pool: Pool, live: Workload | undefined): Slot {
-  try {
-    const taints: PoolTaint[] = wish.pools.tolerateTaints ? (pool.taints ?? rememberedTaints(live)) : [];
-    const labels = pool.taints ? pool.labels : { ...rememberedLabels(live), ...pool.labels };
-    const usual = render(wish, { ...pool, labels }, taints);
-    const { metadata, spec } = (live && wish.adapt?.(usual, live, pool)) ?? usual;
-    const podHash = hashOf(spec.template);
-    const selectedBy = new Set(wish.overrides.flatMap(({ selector = [] }) => selector.map(({ key }) => key)));
-    const selected = new URLSearchParams(
-      Object.entries(labels)
-        .filter(([key]) => selectedBy.has(key))
-        .sort(),
-    );
-    const notes = Object.entries({ [POD_HASH]: podHash, [TAINTS]: formatTaints(taints), [LABELS]: String(selected) });
-    const own = Object.fromEntries(
-      notes.filter(([key, note]) => note || live?.metadata.annotations?.[key] !== undefined),
-    );
-    const wanted = { metadata: { ...metadata, annotations: { ...metadata?.annotations, ...own } }, spec };
-    const has = live?.metadata.annotations ?? {};
-    const isAsWanted = live && controllerOf(live) && has[SEAL] === sealOf(wanted, live);
-    return isAsWanted ? { pool, live } : { pool, live, wanted, restarts: !!has[POD_HASH] && has[POD_HASH] !== podHash };
-  } catch (error) {
-    if (!(error instanceof InvalidSpecError)) throw error;
-    return { pool, live, error };
-  }
 }
 
 /** A pool with no ready node can never finish, and must not keep the others waiting. */
@@ -101,7 +105,7 @@ export const isDisrupted = ({ pool, live }: Slot): boolean => !!live && pool.has
  * so that a corrected template reaches the pool that a bad one broke.
  */
 export function nextToRestart(slots: Slot[], limit: number): Slot[] {
-  const isWaiting = ({ wanted, restarts, error }: Slot): boolean => !!wanted && !!restarts && !error;
+  const isWaiting = ({ needsWrite, restarts, error }: Slot): boolean => needsWrite && !!restarts && !error;
   const taken = slots.filter((it) => !isWaiting(it) && isDisrupted(it)).length;
   const waiting = slots.filter(isWaiting).sort((a, b) => Number(isDisrupted(b)) - Number(isDisrupted(a)));
   return waiting.slice(0, Math.max(0, limit - taken));

@@ -6,19 +6,22 @@ import {
   type QueueTuning,
   withCondition,
 } from "../../index.ts";
+import { checkSelectors } from "./limits.ts";
 import { ownerLabel } from "./names.ts";
-import type { Wish } from "./plan.ts";
 import type { Pools } from "./pools.ts";
 import { PoolSet } from "./resource.ts";
 import { NAME } from "./settings.ts";
+import type { Wish } from "./slot.ts";
 import { type Findings, spread } from "./spread.ts";
-import { listOf, type PoolReport } from "./statuses.ts";
+import { abridged, listOf, type PoolReport } from "./statuses.ts";
 
 const OWNER = "trimtab.dev/pool-set";
 const POOL = "trimtab.dev/pool";
+const UNMATCHED = "UnmatchedOverrides";
 
 export function wishOf(set: ObjectOf<typeof PoolSet>): Wish {
   const { workload, overrides = [], ...rest } = PoolSet.readSpec(set);
+  checkSelectors([rest.pools, ...overrides].map(({ selector }) => selector));
   const { kind, ...template } = workload;
   const owner = ownerLabel(set.metadata.name);
   return {
@@ -54,23 +57,28 @@ export function servePoolSets(manager: Manager, pools: Pools, queue: QueueTuning
     kind: PoolSet,
     label: OWNER,
     wishOf,
-    report({ metadata: { generation }, status }, findings, { setStatus, clock }) {
-      const ready = { ...readinessOf(findings), observedGeneration: generation };
-      const common = {
-        observedGeneration: generation,
-        conditions: [...withCondition(status?.conditions ?? [], ready, clock.now())],
-      };
-      if ("refusal" in findings) return setStatus(common);
+    report({ metadata: { generation }, status }, findings, { setStatus, event, clock }) {
+      const before = status?.conditions ?? [];
+      const set = (all: readonly Condition[], condition: Condition): readonly Condition[] =>
+        withCondition(all, { ...condition, observedGeneration: generation }, clock.now());
+      const conditions = set(before, readinessOf(findings));
+      if ("refusal" in findings) return setStatus({ observedGeneration: generation, conditions: [...conditions] });
+      const message = findings.unmatched.slice(0, 5).join("; ");
+      const isNews = message && message !== before.find(({ type }) => type === UNMATCHED)?.message;
+      if (isNews) event("Warning", UNMATCHED, message);
       const chosen = findings.pools.filter(({ state }) => state !== "Leaving");
       return setStatus({
-        ...common,
+        observedGeneration: generation,
+        conditions: message
+          ? [...set(conditions, { type: UNMATCHED, status: "True", reason: "NoSuchPool", message })]
+          : conditions.filter(({ type }) => type !== UNMATCHED),
         currentRevision: findings.revision,
         totalPools: chosen.length,
         readyPools: chosen.filter(
           ({ state, replicas, readyReplicas }) => state !== "Failed" && readyReplicas >= replicas,
         ).length,
         updatedPools: chosen.filter(({ isUpdated }) => isUpdated).length,
-        pools: findings.pools.map(({ isUpdated: _, ...pool }) => pool),
+        pools: abridged(findings.pools),
       });
     },
   });

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { ControllerRevision, CustomResourceDefinition, Deployment, Node, Pod, StatefulSet } from "trimtab";
-import { addPools, PoolSet } from "trimtab/controllers";
+import { PoolSet } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
-import { conditionOf, crashAtEveryWrite, sandbox, warningsOf, writesOf } from "../../../test/support/helpers.ts";
+import { conditionOf, crashAtEveryWrite, warningsOf, writesOf } from "../../../test/support/helpers.ts";
 import { namesOf, workloadSpec } from "../../../test/support/objects.ts";
 import {
   daemon,
@@ -12,48 +12,8 @@ import {
   NodePool,
   YurtAppDaemon,
 } from "../../../test/support/openyurt.ts";
-import { simulatedNode } from "../../sandbox/stand-ins/nodes.ts";
+import { imageOf, SITE, setUp, withImage } from "../../../test/support/pools.ts";
 import { ownerLabel, workloadName } from "./names.ts";
-
-const STAND_INS = ["scheduler", "deployment", "replicaset", "statefulset", "nodes", "garbage-collector"];
-const SITE = { key: "site", value: "hz", effect: "NoSchedule" };
-const imageOf = ({ spec }) => spec.template.spec.containers[0].image;
-const withImage = (image, annotations) => ({
-  template: { metadata: { annotations }, spec: { containers: [{ name: "main", image }] } },
-});
-
-/** Pools are the values of the label `pool`, and each of `pools` starts with one node. */
-async function setUp(pools, { settings, standIns = STAND_INS, definitions = [], runs = true, options } = {}) {
-  const cluster = await sandbox({ standIns, nodes: 0 });
-  const { client } = cluster;
-  const flush = () => cluster.advance("2s");
-  const addNode = (name, pool, { labels, taints } = {}) => {
-    const node = simulatedNode(name, "zone");
-    Object.assign(node.metadata.labels, { pool, [NODE_POOL]: pool }, labels);
-    return client.create(Node, { ...node, spec: { taints } });
-  };
-  await cluster.load(PoolSet.definition(), ...definitions.map(definitionOf));
-  for (const [pool, more] of Object.entries(pools))
-    await addNode(`${pool.toLowerCase().replace("_", "")}1`, pool, more);
-  const run = () => cluster.run((manager) => addPools(manager, settings), options);
-  const get = (name = "web") => client.get(PoolSet, { name });
-  return {
-    ...{ cluster, client, flush, addNode, get, run },
-    operator: runs && (await run()),
-    add: (spec = {}, name = "web") =>
-      client
-        .create(PoolSet, {
-          metadata: { name },
-          spec: { pools: { nodeLabel: "pool" }, workload: { spec: workloadSpec("web") }, ...spec },
-        })
-        .then(flush),
-    edit: (spec) => client.patch(PoolSet, { name: "web" }, { merge: { spec } }).then(flush),
-    each: async (read, kind = Deployment) =>
-      Object.fromEntries((await client.list(kind)).items.map((it) => [it.metadata.name, read(it)])),
-    states: async () => Object.fromEntries((await get()).status.pools.map(({ name, state }) => [name, state])),
-    podIds: async () => (await client.list(Pod)).items.map(({ metadata }) => metadata.uid).sort(),
-  };
-}
 
 test.each([Deployment, StatefulSet])(
   "each pool gets a $resource.kind on its own nodes, and then nothing is written, even after a restart",
@@ -92,28 +52,6 @@ test.each([Deployment, StatefulSet])(
   },
 );
 
-test("a pool's taints are those that all its nodes share, never those of their state, and outlast its last node", async () => {
-  const state = [
-    "node.kubernetes.io/disk-pressure",
-    "ToBeDeletedByClusterAutoscaler",
-    "node-role.kubernetes.io/control-plane",
-  ].map((key) => ({ key, effect: "NoSchedule" }));
-  const { client, addNode, add, each, flush, edit } = await setUp(
-    { a: { taints: [SITE, { key: "one", effect: "NoSchedule" }, ...state] } },
-    { standIns: [] },
-  );
-  const tolerated = async () =>
-    (await each(({ spec }) => spec.template.spec.tolerations?.map(({ key }) => key)))["web-a"];
-  await add({ pools: { nodeLabel: "pool", names: ["a"] } });
-  expect(await tolerated()).toEqual(["one", "site"]);
-  await addNode("a2", "a", { taints: [SITE] }).then(flush);
-  expect(await tolerated()).toEqual(["site"]);
-  for (const name of ["a1", "a2"]) await client.delete(Node, { name }).then(flush);
-  expect(await tolerated()).toEqual(["site"]);
-  await edit({ pools: { tolerateTaints: false } });
-  expect(await tolerated()).toBeUndefined();
-});
-
 describe("overrides", () => {
   const edge = { labels: { tier: "edge" } };
   const overrides = (patches) => [
@@ -145,6 +83,19 @@ describe("overrides", () => {
     });
     await client.patch(Node, { name: "a1" }, { merge: { metadata: { labels: { tier: null } } } }).then(flush);
     expect(await each(imageOf)).toEqual({ "web-a": "example.com/app:1", "web-b": "example.com/app:1" });
+  });
+
+  test("that miss their pools get a condition and one Warning, until the pools are there", async () => {
+    const { client, add, addNode, get, flush } = await setUp({ a: {} });
+    await add({ overrides: [{ pools: ["a"], replicas: 2 }, ...overrides()] });
+    const message =
+      "spec.overrides[1] has a selector that matches no pool; spec.overrides[2] names pool c, which is not one of the chosen pools";
+    expect([conditionOf(await get(), "UnmatchedOverrides"), await warningsOf(client, "web")]).toMatchObject([
+      { status: "True", message },
+      [`UnmatchedOverrides: ${message}`],
+    ]);
+    await addNode("c1", "c", edge).then(flush);
+    expect((await get()).status.conditions).toMatchObject([{ type: "Ready", status: "True" }]);
   });
 });
 

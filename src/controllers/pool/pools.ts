@@ -1,29 +1,20 @@
 /** Where pools come from: the values of a node label, or OpenYurt's NodePools. */
+import { isDeepStrictEqual } from "node:util";
 import {
   type Context,
-  changed,
   defineKind,
-  isConditionTrue,
   type Manager,
   matchesSelector,
-  Node,
   type ObjectOf,
   type Taint,
   TrimtabError,
-  type Watched,
 } from "../../index.ts";
+import { type Member, memberAfter, memberOf, PooledNode } from "./members.ts";
 import type { PoolChoice } from "./resource.ts";
-import { isOfThePool, type PoolTaint } from "./taints.ts";
+import { idOf, isOfThePool } from "./taints.ts";
 
 export const OPENYURT = "apps.openyurt.io";
 const NODE_POOL_LABEL = `${OPENYURT}/nodepool`;
-
-export const PooledNode = Node.select({
-  metadata: { labels: true },
-  spec: { taints: true },
-  status: { conditions: { type: true, status: true } },
-});
-type PooledNode = ObjectOf<typeof PooledNode>;
 
 export const nodePoolsIn = (apiVersion: string) =>
   defineKind<{ spec?: { taints?: Taint[] } }>({
@@ -36,105 +27,133 @@ export const nodePoolsIn = (apiVersion: string) =>
 type NodePools = ReturnType<typeof nodePoolsIn>;
 type NodePool = ObjectOf<NodePools>;
 
+/** Taints are as `idOf` gives them. */
 export interface Pool {
   name: string;
   /** The node label whose value is its name. */
   key: string;
+  /** A NodePool's own, or else those that all its nodes share. */
   labels: Record<string, string>;
-  /** Undefined for a pool with no node to tell from. */
-  taints: PoolTaint[] | undefined;
+  /** Set for a NodePool, whose spec says which taints define it. */
+  declaredTaints?: string[];
+  /** Its nodes, in the order in which they are set up. */
+  members: Member[];
+  /** The taints that all its nodes have. */
+  sharedTaints: string[];
+  /** Those that all its nodes were seen to register with. */
+  registeredTaints: string[];
+  /** Those that any of its nodes has. */
+  anyTaints: ReadonlySet<string>;
   hasReadyNode: boolean;
 }
 
 /** The pools cannot be told, which is not the same as there being none. */
 export class NoNodePoolsError extends TrimtabError {}
 
-const isReady = ({ status }: PooledNode): boolean => isConditionTrue(status?.conditions, "Ready");
+/** The node label that a choice's pools go by. */
+export const labelKeyOf = ({ nodeLabel }: PoolChoice): string => nodeLabel ?? NODE_POOL_LABEL;
 
-/** A pool's labels and taints are those that all its nodes share. */
-function poolsByLabel(nodes: PooledNode[], key: string): Map<string, Pool> {
-  const pools = new Map<string, Pool>();
-  for (const node of nodes) {
-    const { labels = {} } = node.metadata;
-    const name = Object.hasOwn(labels, key) && labels[key];
+function poolOf(name: string, key: string, members: Member[]): Pool {
+  const { labels = { [key]: name }, taints = [] } = members[0] ?? {};
+  const isShared = ([label, value]: [string, string]): boolean => members.every((it) => it.labels[label] === value);
+  return {
+    name,
+    key,
+    labels: members.length > 1 ? Object.fromEntries(Object.entries(labels).filter(isShared)) : labels,
+    members: members.toSorted((a, b) => a.setUpAt - b.setUpAt),
+    sharedTaints: taints.filter((taint) => members.every((it) => it.taints.includes(taint))),
+    registeredTaints: taints.filter((taint) => members.every((it) => it.registeredTaints.includes(taint))),
+    anyTaints: new Set(members.flatMap((it) => it.taints)),
+    hasReadyNode: members.some(({ isReady }) => isReady),
+  };
+}
+
+function poolsByLabel(members: Iterable<Member>, key: string): Map<string, Pool> {
+  const groups = new Map<string, Member[]>();
+  for (const member of members) {
+    const name = Object.hasOwn(member.labels, key) && member.labels[key];
     if (!name) continue;
-    const taints = node.spec?.taints?.filter(isOfThePool) ?? [];
-    const known = pools.get(name) ?? { name, key, labels, taints, hasReadyNode: false };
-    pools.set(name, {
-      ...known,
-      labels: Object.fromEntries(Object.entries(known.labels).filter(([label, value]) => labels[label] === value)),
-      taints: known.taints?.filter((it) => taints.some(({ key, effect }) => key === it.key && effect === it.effect)),
-      hasReadyNode: known.hasReadyNode || isReady(node),
-    });
+    const group = groups.get(name) ?? [];
+    group.push(member);
+    groups.set(name, group);
   }
-  return pools;
+  return new Map(Array.from(groups, ([name, group]) => [name, poolOf(name, key, group)]));
 }
 
 /** Sorted by name. With neither names nor a selector, every pool is chosen. */
-function choosePools(choice: PoolChoice, byLabel: Map<string, Pool>, nodePools: NodePool[] = []): Pool[] {
-  const { nodeLabel: key, names, selector } = choice;
+async function choosePools(
+  choice: PoolChoice,
+  byLabel: Map<string, Pool>,
+  nodePools: NodePool[],
+  { yieldIfBusy }: Context,
+): Promise<Pool[]> {
+  const { nodeLabel, names, selector } = choice;
   const listed = new Set(names);
-  const empty = (name: string, key: string): Pool => ({
-    name,
-    key,
-    labels: { [key]: name },
-    taints: undefined,
-    hasReadyNode: false,
-  });
-  const all = key
-    ? [...byLabel.values(), ...[...listed].filter((name) => !byLabel.has(name)).map((name) => empty(name, key))]
+  const named = (name: string): Pool => byLabel.get(name) ?? poolOf(name, labelKeyOf(choice), []);
+  const all = nodeLabel
+    ? Array.from(new Set([...byLabel.keys(), ...listed]), named)
     : nodePools.map(({ metadata: { name, labels = {} }, spec }) => ({
-        ...(byLabel.get(name) ?? empty(name, NODE_POOL_LABEL)),
+        ...named(name),
         labels,
-        taints: spec?.taints?.filter(isOfThePool) ?? [],
+        declaredTaints: spec?.taints?.filter(isOfThePool).map(idOf) ?? [],
       }));
-  return all
-    .filter(({ name, labels }) => listed.has(name) || (selector ? matchesSelector(selector, labels) : !names))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const chosen: Pool[] = [];
+  for (const pool of all) {
+    if (selector) await yieldIfBusy();
+    if (listed.has(pool.name) || (selector ? matchesSelector(selector, pool.labels) : !names)) chosen.push(pool);
+  }
+  return chosen.sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
 export class Pools {
   readonly #manager: Manager;
-  readonly #nodes: Watched<PooledNode>;
-  /** By label's key, until a node changes. */
+  /** By the node's UID. */
+  readonly #members = new Map<string, Member>();
+  /** By label's key, until a node with that label changes. */
   readonly #grouped = new Map<string, Map<string, Pool>>();
-  readonly #listeners: (() => void)[] = [];
+  readonly #listeners: ((labelKey: string) => void)[] = [];
   #nodePools: NodePools | undefined;
 
   constructor(manager: Manager) {
-    const matters = changed((node: PooledNode) => [
-      node.metadata.labels,
-      node.spec?.taints?.filter(isOfThePool),
-      isReady(node),
-    ]);
     this.#manager = manager;
-    this.#nodes = manager.watch(PooledNode);
-    this.#nodes.onChange(({ object, previous }) => {
-      if (!matters(object, previous)) return;
-      this.#grouped.clear();
-      this.#announce();
+    manager.watch(PooledNode).onChange((change) => {
+      const { uid } = change.object.metadata;
+      const before = this.#members.get(uid);
+      const after = memberAfter(change, before, manager.clock.now());
+      if (isDeepStrictEqual(before, after)) return;
+      if (after) this.#members.set(uid, after);
+      else this.#members.delete(uid);
+      for (const key of Object.keys({ ...before?.labels, ...after?.labels })) {
+        this.#grouped.delete(key);
+        this.#announce(key);
+      }
     });
   }
 
-  onChange(listener: () => void): void {
+  /** The listener hears the key of a node label whose pools may have changed. */
+  onChange(listener: (labelKey: string) => void): void {
     this.#listeners.push(listener);
   }
 
   async cached(choice: PoolChoice, context: Context): Promise<Pool[]> {
     const nodePools = choice.nodeLabel ? [] : await this.#cachedNodePools(context);
-    const key = choice.nodeLabel ?? NODE_POOL_LABEL;
-    const byLabel = this.#grouped.get(key) ?? poolsByLabel(this.#nodes.list(), key);
-    this.#grouped.set(key, byLabel);
-    return choosePools(choice, byLabel, nodePools);
+    const key = labelKeyOf(choice);
+    const byLabel = this.#grouped.get(key) ?? poolsByLabel(this.#members.values(), key);
+    // A key that no node has would never be dropped.
+    if (byLabel.size > 0) this.#grouped.set(key, byLabel);
+    return choosePools(choice, byLabel, nodePools, context);
   }
 
   /** From the server, as a deletion needs. */
   async live(choice: PoolChoice, context: Context): Promise<Pool[]> {
     const { client } = context;
     const { nodeLabel } = choice;
-    if (!nodeLabel) return choosePools(choice, new Map(), (await client.list(await this.#nodePoolKind(context))).items);
+    if (!nodeLabel) {
+      return choosePools(choice, new Map(), (await client.list(await this.#nodePoolKind(context))).items, context);
+    }
     const { items } = await client.list(PooledNode.where({ labels: nodeLabel }));
-    return choosePools(choice, poolsByLabel(items, nodeLabel));
+    const members = items.map((node) => memberOf(node));
+    return choosePools(choice, poolsByLabel(members, nodeLabel), [], context);
   }
 
   async #cachedNodePools(context: Context): Promise<NodePool[]> {
@@ -154,11 +173,11 @@ export class Pools {
     const found = resources.find(({ group, kind }) => group === OPENYURT && kind === "NodePool");
     if (!found) throw new NoNodePoolsError(`the cluster has no kind NodePool in ${OPENYURT}`);
     this.#nodePools = nodePoolsIn(found.apiVersion);
-    this.#manager.watch(this.#nodePools).onChange(() => this.#announce());
+    this.#manager.watch(this.#nodePools).onChange(() => this.#announce(NODE_POOL_LABEL));
     return this.#nodePools;
   }
 
-  #announce(): void {
-    for (const listener of this.#listeners) listener();
+  #announce(labelKey: string): void {
+    for (const listener of this.#listeners) listener(labelKey);
   }
 }

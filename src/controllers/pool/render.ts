@@ -1,25 +1,33 @@
 import { applyPatch, type Operation } from "rfc6902";
-import { formatJson, InvalidSpecError, matchesSelector, parseJson, readAs } from "../../index.ts";
+import { formatJson, InvalidSpecError, parseJson, readAs } from "../../index.ts";
+import { type IndexedOverride, PLACEHOLDER } from "./overrides.ts";
 import type { Pool } from "./pools.ts";
-import { type Override, type Template, workloadShape } from "./resource.ts";
-import { type PoolTaint, withTolerations } from "./taints.ts";
+import { type Template, workloadShape } from "./resource.ts";
+import { withTolerations } from "./taints.ts";
+import type { Traits } from "./traits.ts";
 import { isBookkeeping } from "./workload.ts";
 
 export interface Recipe {
   template: Template;
-  overrides: Override[];
   /** Ours, for the workload, its selector and its pods. */
   labelsFor(pool: string): Record<string, string>;
   annotationsFor?(pool: string): Record<string, string>;
 }
 
+/** What sets one pool's workload apart from the others. */
+export interface Variant {
+  pool: Pool;
+  traits: Traits;
+  overrides: IndexedOverride[];
+}
+
 /** One pool's workload, from a fresh copy. What ties it to its pool comes last, so that no patch can undo it. */
-export function render(recipe: Recipe, pool: Pool, taints: PoolTaint[]): Template {
-  const { metadata, spec } = overridden(recipe, pool);
+export function render(recipe: Recipe, { pool, traits, overrides }: Variant): Template {
+  const { metadata, spec } = overridden(recipe.template, overrides, pool.name);
   const labels = recipe.labelsFor(pool.name);
   const pod = spec.template;
   const own = Object.entries(metadata?.annotations ?? {}).filter(([key]) => !isBookkeeping(key));
-  const tolerations = withTolerations(pod.spec.tolerations, taints) as Record<string, unknown>[];
+  const tolerations = withTolerations(pod.spec.tolerations, traits.taints) as Record<string, unknown>[];
   return {
     metadata: {
       labels: { ...metadata?.labels, ...labels },
@@ -38,28 +46,24 @@ export function render(recipe: Recipe, pool: Pool, taints: PoolTaint[]): Templat
 }
 
 /** Replicas and images of every matching override come first, the last winning, and then all their patches. */
-function overridden({ template, overrides }: Recipe, { name, labels }: Pool): Template {
-  const matching = [...overrides.entries()].filter(
-    ([, { pools, selector }]) => pools?.includes(name) || (selector && matchesSelector(selector, labels)),
-  );
+function overridden(template: Template, matching: IndexedOverride[], name: string): Template {
   if (matching.length === 0) return template;
   const copy = structuredClone({
     metadata: { labels: {}, annotations: {}, ...template.metadata },
     spec: template.spec,
   });
   const { containers, initContainers = [] } = copy.spec.template.spec;
-  for (const [, { replicas, images = {} }] of matching) {
-    if (replicas !== undefined) copy.spec.replicas = replicas;
-    for (const it of [...containers, ...initContainers]) if (Object.hasOwn(images, it.name)) it.image = images[it.name];
-  }
-  for (const [at, { patches = [] }] of matching) {
+  for (const { replicas } of matching) if (replicas !== undefined) copy.spec.replicas = replicas;
+  const images = new Map(matching.flatMap(({ images = {} }) => Object.entries(images)));
+  for (const it of [...containers, ...initContainers]) if (images.has(it.name)) it.image = images.get(it.name);
+  for (const { index, patches = [] } of matching) {
     for (const [step, { op, path, value }] of patches.entries()) {
       const filled = parseJson(
-        formatJson(value ?? null).replaceAll("{{pool}}", () => JSON.stringify(name).slice(1, -1)),
+        formatJson(value ?? null).replaceAll(PLACEHOLDER, () => JSON.stringify(name).slice(1, -1)),
       );
       if (!tryPatch(copy, { op, path, value: filled })) {
         throw new InvalidSpecError(
-          `spec.overrides[${at}].patches[${step}]: cannot ${op} ${path}: there is no such path`,
+          `spec.overrides[${index}].patches[${step}]: cannot ${op} ${path}: there is no such path`,
         );
       }
     }

@@ -1,11 +1,10 @@
 import * as z from "zod";
 import { defineResource, matchesSelector, schemas, values } from "../../index.ts";
 import { OUR_API } from "../built-in.ts";
+import { MOST_POOLS } from "./limits.ts";
 import { USUAL_REMOVAL_DELAY } from "./settings.ts";
 
 const { conditionPath, countOrPercent, labelSelector, storedAs } = schemas;
-
-export const MOST_POOLS = 2000;
 
 const texts = z.record(z.string(), z.string());
 const metadata = z.looseObject({ labels: texts.optional(), annotations: texts.optional() });
@@ -82,11 +81,13 @@ const spec = z
     if (!requirements || !matchesSelector(requirements, template.metadata?.labels)) {
       fault(["workload", "spec", "selector"], error?.issues[0]?.message ?? "it does not match the template's labels");
     }
-    const containers = [...template.spec.containers, ...(template.spec.initContainers ?? [])].map(({ name }) => name);
+    const containers = new Set(
+      [...template.spec.containers, ...(template.spec.initContainers ?? [])].map(({ name }) => name),
+    );
+    const expected = [...containers].join(", ");
     for (const [at, { images = {} }] of overrides.entries()) {
-      for (const name of Object.keys(images).filter((it) => !containers.includes(it))) {
-        fault(["overrides", at, "images"], `got container ${name}, expected one of ${containers.join(", ")}`);
-      }
+      const name = Object.keys(images).find((it) => !containers.has(it));
+      if (name !== undefined) fault(["overrides", at, "images"], `got container ${name}, expected one of ${expected}`);
     }
   });
 

@@ -7,7 +7,7 @@ import {
   type ObjectContext,
   type ObjectOf,
 } from "../../index.ts";
-import type { Wish } from "./plan.ts";
+import type { Wish } from "./slot.ts";
 
 const LABEL = "trimtab.dev/pool-revision";
 

@@ -1,7 +1,5 @@
 /** The controller that both kinds of owner share. */
 import {
-  ApiError,
-  ConflictError,
   type Controller,
   controllerOf,
   generationChanged,
@@ -17,27 +15,45 @@ import {
   type QueueTuning,
   Veto,
 } from "../../index.ts";
+import { Batch } from "./batch.ts";
+import { Claim } from "./claims.ts";
 import { removeLeavers } from "./leavers.ts";
+import { checkSpecSize } from "./limits.ts";
+import { PooledNode } from "./members.ts";
 import { revisionName } from "./names.ts";
-import { nextToRestart, plan, type Slot, type Wish } from "./plan.ts";
-import { NoNodePoolsError, nodePoolsIn, OPENYURT, PooledNode, type Pools } from "./pools.ts";
-import { MOST_POOLS } from "./resource.ts";
+import { type Memo, plan } from "./plan.ts";
+import { labelKeyOf, NoNodePoolsError, nodePoolsIn, OPENYURT, type Pools } from "./pools.ts";
 import { Revision, Revisions } from "./revisions.ts";
+import type { Wish } from "./slot.ts";
 import { type PoolReport, statusesOf } from "./statuses.ts";
+import { Subscriptions } from "./subscriptions.ts";
+import { updateWorkloads } from "./updates.ts";
 import { KINDS, type Workload } from "./workload.ts";
 import { Writer } from "./writer.ts";
 
 /** A pass walks every pool, so a large owner gathers changes for this long a pool, which keeps the total linear. */
 const GATHERING_TIME = 2;
 const FEW_POOLS = 25;
+/** Reading this much of a spec takes about as long as walking a pool. */
+const SIZE_OF_A_POOL = 4096;
+const LONGEST_REFUSAL = 2000;
 const RECHECK_AFTER = 1000;
 const NODE_POOL_RETRY = "30s";
 
 /** What a pass found. With a refusal, nothing was changed. */
 export type Findings =
-  { refusal: { reason: string; message: string } } | { wish: Wish; revision: string; pools: PoolReport[] };
+  | { refusal: { reason: string; message: string } }
+  | { wish: Wish; revision: string; pools: PoolReport[]; unmatched: string[] };
 
-export interface Dialect<Owner extends KubeObject> {
+/** What one pass leaves for the next. None of it is needed after a restart. */
+interface Memory {
+  /** The cost of a pass, in pools. */
+  cost: number;
+  memos: Map<string, Memo>;
+  failures: Map<string, unknown>;
+}
+
+export interface Dialect<Owner extends KubeObject & { spec?: unknown }> {
   name: string;
   tunedBy: string;
   kind: Kind<Owner>;
@@ -48,7 +64,7 @@ export interface Dialect<Owner extends KubeObject> {
   report(owner: Owner, findings: Findings, context: ObjectContext<Owner>): Promise<void>;
 }
 
-export function spread<Owner extends KubeObject>(
+export function spread<Owner extends KubeObject & { spec?: unknown }>(
   manager: Manager,
   pools: Pools,
   queue: QueueTuning,
@@ -56,13 +72,13 @@ export function spread<Owner extends KubeObject>(
 ): Controller {
   const { clock } = manager;
   const owners = manager.watch(manager.inShard(dialect.kind));
-  const ownersIn = owners.index(({ metadata }) => metadata.namespace);
   const revisions = new Revisions(manager);
   const views = Object.values(KINDS).map((kind) => kind.where({ labels: dialect.label }));
   const orphansKey = ({ metadata }: KubeObject): string => `orphans in ${metadata.namespace}`;
   const indexes = views.map((view) => manager.watch(view).index((it) => controllerOf(it)?.uid ?? orphansKey(it)));
   /** By owner's key. */
-  const sizes = new Map<string, number>();
+  const memories = new Map<string, Memory>();
+  const subscriptions = new Subscriptions();
 
   function workloadsOf(owner: Owner, wish: Wish): Workload[] {
     const own = indexes.flatMap((index) => index.get(owner.metadata.uid));
@@ -79,12 +95,28 @@ export function spread<Owner extends KubeObject>(
   }
 
   async function converge(owner: Owner, context: ObjectContext<Owner>): Promise<Outcome> {
+    const { yieldIfBusy } = context;
+    const memory: Memory = memories.get(keyOf(owner)) ?? { cost: 0, memos: new Map(), failures: new Map() };
+    const specCost = checkSpecSize(owner.spec) / SIZE_OF_A_POOL;
+    memory.cost = specCost;
+    memories.set(keyOf(owner), memory);
+    await yieldIfBusy();
     const wish = dialect.wishOf(owner);
+    // Before anything is read, so that no change is missed.
+    subscriptions.set(keyOf(owner), [labelKeyOf(wish.pools), orphansKey(owner)]);
+    await yieldIfBusy();
     const chosen = await pools.cached(wish.pools, context);
-    if (chosen.length > MOST_POOLS)
-      throw new InvalidSpecError(`it chooses ${chosen.length} pools, and may have ${MOST_POOLS}`);
-    const { slots, leaving } = plan(wish, chosen, workloadsOf(owner, wish));
-    sizes.set(keyOf(owner), slots.length + leaving.length);
+    const workloads = workloadsOf(owner, wish);
+    memory.cost = specCost + Math.max(chosen.length, workloads.length);
+    const { slots, leaving, unmatched, largest } = await plan(wish, {
+      pools: chosen,
+      workloads,
+      generation: owner.metadata.generation,
+      now: clock.now(),
+      memos: memory.memos,
+      yieldIfBusy,
+    });
+    await yieldIfBusy();
     const revision = revisionName(owner.metadata.name, [owner.metadata.uid, wish.revision]);
     // Only a record, which must not hold the workloads up.
     const recording = await revisions
@@ -99,19 +131,13 @@ export function spread<Owner extends KubeObject>(
       return uid === owner.metadata.uid && generation === owner.metadata.generation;
     };
     const writer = new Writer({ kind: dialect.kind, object: owner, isCurrent }, wish, context as ObjectContext);
-    const writeAll = (some: Slot[]): Promise<unknown> => Promise.all(some.map((slot) => writer.write(slot)));
-
-    await Promise.all(slots.map((slot) => writer.tend(slot)));
-    await writeAll(slots.filter(({ wanted, restarts, error }) => wanted && !restarts && !error));
+    const startBatch = (): Batch => new Batch(context, largest);
     const limit = wish.maxUpdating?.(slots.length) ?? Infinity;
-    for (let next = nextToRestart(slots, limit); next.length > 0; next = nextToRestart(slots, limit)) {
-      await writeAll(next);
-      // A write that got no answer may have landed, and then counts against the limit.
-      if (next.some(({ error }) => error && !isRefusal(error))) break;
-    }
+    const hasWritten = await updateWorkloads(slots, { writer, startBatch, limit, failures: memory.failures });
     const leavers = await removeLeavers(leaving, {
       wish,
       writer,
+      batch: startBatch(),
       chosen,
       clock,
       confirm: () => pools.live(wish.pools, context),
@@ -119,16 +145,24 @@ export function spread<Owner extends KubeObject>(
 
     const errors = [...slots, ...leavers, recording].flatMap((it) => it?.error ?? []);
     const ending = errors.find((error) => error instanceof Veto || error instanceof OwnerDeletedError);
-    if (ending) throw ending;
+    if (ending) {
+      memory.failures.clear();
+      throw ending;
+    }
+    await yieldIfBusy();
     const statuses = statusesOf(owner.metadata.name, slots, leavers);
     for (const { name, message } of statuses.filter(({ state }) => state === "Failed").slice(0, 5)) {
       context.event("Warning", "PoolFailed", `pool ${name}: ${message}`);
     }
-    await dialect.report(owner, { wish, revision, pools: statuses }, context);
+    await dialect.report(owner, { wish, revision, pools: statuses, unmatched }, context);
+    // What has failed before waits for the backoff, unless the server has begun to take writes again.
+    if (slots.some(({ isPutOff, error }) => isPutOff && (hasWritten || !error))) return { requeueAfter: 0 };
     // A failure's backoff is short enough to serve the removals too.
     const failure = errors.find((error) => !(error instanceof InvalidSpecError));
     if (failure) throw failure;
-    const due = Math.min(...leavers.map(({ due = Infinity }) => due));
+    if (leavers.some(({ isPutOff }) => isPutOff)) return { requeueAfter: 0 };
+    const times = [...leavers.map(({ due = Infinity }) => due), ...slots.map(({ traits }) => traits.validUntil)];
+    const due = times.reduce((a, b) => Math.min(a, b), Infinity);
     return { requeueAfter: Number.isFinite(due) ? Math.max(due - clock.now(), RECHECK_AFTER) : undefined };
   }
 
@@ -140,7 +174,7 @@ export function spread<Owner extends KubeObject>(
       if (!(error instanceof InvalidSpecError || error instanceof NoNodePoolsError)) throw error;
       const refusal = {
         reason: error instanceof InvalidSpecError ? "InvalidSpec" : "NoNodePools",
-        message: error.message,
+        message: error.message.slice(0, LONGEST_REFUSAL),
       };
       context.event("Warning", refusal.reason, refusal.message);
       await dialect.report(owner, { refusal }, context);
@@ -155,34 +189,39 @@ export function spread<Owner extends KubeObject>(
     .needs(Revision, ["create", "patch", "delete"])
     .needs(dialect.kind, ["patch"], "status")
     .mayNeed(dialect.kind, ["update"], "finalizers")
+    // Where the server enforces owner references, taking one off needs the right to delete.
+    .mayNeed(Claim, ["list", "patch", "delete"])
     .mayNeed(nodePoolsIn(`${OPENYURT}/*`), ["list", "watch"]);
   for (const view of views) builder.reads(view).needs(view, ["get", "create", "update", "patch", "delete"]);
   const controller = builder.reconcile(reconcile);
 
-  function enqueue(owner: KubeObject): void {
-    const size = sizes.get(keyOf(owner)) ?? 0;
-    controller.enqueue(owner, { after: size > FEW_POOLS ? size * GATHERING_TIME : 0 });
+  function enqueue(key: string): void {
+    const cost = memories.get(key)?.cost ?? 0;
+    controller.enqueue(key, { after: cost > FEW_POOLS ? cost * GATHERING_TIME : 0 });
+  }
+
+  function announce(topic: string): void {
+    for (const key of subscriptions.take(topic)) enqueue(key);
   }
 
   // Until the owners are listed there are none to tell, and each is then reconciled anyway.
   let known: typeof owners | undefined;
   owners.onChange(({ type, object }) => {
     known = owners;
-    if (type === "deleted") sizes.delete(keyOf(object));
+    if (type !== "deleted") return;
+    memories.delete(keyOf(object));
+    subscriptions.delete(keyOf(object));
   });
-  pools.onChange(() => known?.list().forEach(enqueue));
+  pools.onChange(announce);
   for (const view of views) {
     manager.watch(view).onChange(({ object, previous }) => {
-      for (const it of known ? [object, previous ?? object] : []) {
-        const { namespace = "" } = it.metadata;
-        const owner = controllerOf(it);
-        const concerned = owner ? [owners.get({ name: owner.name, namespace }) ?? []].flat() : ownersIn.get(namespace);
-        concerned.forEach(enqueue);
+      for (const it of [object, previous ?? object]) {
+        const name = controllerOf(it)?.name;
+        const owner = name && known?.get({ name, namespace: it.metadata.namespace });
+        if (owner) enqueue(keyOf(owner));
+        if (!name) announce(orphansKey(it));
       }
     });
   }
   return controller;
 }
-
-const isRefusal = (error: unknown): boolean =>
-  error instanceof ApiError && error.code < 500 && !(error instanceof ConflictError);

@@ -1,16 +1,20 @@
 import { ConflictError, formatTime, messageOf } from "../../index.ts";
 import type { Leaver } from "./leavers.ts";
 import { workloadName } from "./names.ts";
-import type { Slot } from "./plan.ts";
 import type { PoolStatus } from "./resource.ts";
+import type { Slot } from "./slot.ts";
 import { isComplete, type Workload } from "./workload.ts";
 
-/** So that the status of the largest owner fits in an object. */
+/** These keep the status of the largest owner small enough to store. */
 const LONGEST_MESSAGE = 400;
+const MOST_MESSAGES = 100;
+const MOST_LEAVERS = 500;
 
 export interface PoolReport extends PoolStatus {
   /** Its workload is as the template has it, though its pods may not be yet. */
   isUpdated: boolean;
+  /** Its workload is to be removed, though that may have failed. */
+  isLeaving?: boolean;
 }
 
 type State = Pick<PoolStatus, "state" | "message">;
@@ -27,10 +31,10 @@ export function statusesOf(owner: string, slots: Slot[], leavers: Leaver[]): Poo
   });
   const keyOf = ({ name, workload }: PoolReport): string => `${name} ${workload}`;
   return [
-    ...slots.map((it) => report(it.pool.name, it.live, failure(it.error) ?? stateOf(it), !it.wanted && !it.error)),
+    ...slots.map((it) => report(it.pool.name, it.live, failure(it.error) ?? stateOf(it), !it.needsWrite && !it.error)),
     ...leavers.map(({ pool, workload, due, error }) => {
       const leaving: State = { state: "Leaving", ...(due && { message: `it will be deleted at ${formatTime(due)}` }) };
-      return report(pool, workload, failure(error) ?? leaving, false);
+      return { ...report(pool, workload, failure(error) ?? leaving, false), isLeaving: true };
     }),
   ].sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
 }
@@ -41,10 +45,26 @@ function failure(error: unknown): State | undefined {
   return { state: "Failed", message: messageOf(error).slice(0, LONGEST_MESSAGE) };
 }
 
-function stateOf({ pool, live, wanted, restarts, error }: Slot): State {
-  if (wanted && restarts && !error) return { state: "Waiting", message: "spec.maxUpdating is reached" };
-  if (live && !wanted && isComplete(live)) return { state: "Ready" };
-  return { state: "Progressing", ...(!pool.hasReadyNode && { message: "it has no ready node" }) };
+function stateOf({ pool, traits, live, needsWrite, restarts, isPutOff, error }: Slot): State {
+  if (needsWrite && restarts && !isPutOff && !error)
+    return { state: "Waiting", message: "spec.maxUpdating is reached" };
+  const state = live && !needsWrite && isComplete(live) ? "Ready" : "Progressing";
+  if (state === "Progressing" && !pool.hasReadyNode) return { state, message: "it has no ready node" };
+  const [taint] = traits.otherTaints;
+  if (!taint) return { state };
+  return { state, message: `its nodes' taint ${taint} is taken for maintenance: only the template can tolerate it` };
+}
+
+/** What is stored. It lists only the first leavers, and has only the first messages, those of failures before others. */
+export function abridged(reports: PoolReport[]): PoolStatus[] {
+  const unlisted = new Set(reports.filter(({ isLeaving }) => isLeaving).slice(MOST_LEAVERS));
+  const listed = reports.filter((it) => !unlisted.has(it));
+  const failedFirst = listed.toSorted((a, b) => Number(b.state === "Failed") - Number(a.state === "Failed"));
+  const explained = new Set(failedFirst.filter(({ message }) => message).slice(0, MOST_MESSAGES));
+  return listed.map((report) => {
+    const { isUpdated: _updated, isLeaving: _leaving, message, ...status } = report;
+    return explained.has(report) ? { ...status, message } : status;
+  });
 }
 
 /** Such as "a, b and 3 more". */

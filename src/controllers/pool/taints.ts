@@ -12,20 +12,24 @@ const NOT_OF_THE_POOL = [
   /\/agent-not-ready$/,
 ];
 
-export type PoolTaint = Pick<Taint, "key" | "effect">;
+export const isOfThePool = ({ key }: Taint): boolean => !NOT_OF_THE_POOL.some((pattern) => pattern.test(key));
 
-export const isOfThePool = ({ key }: PoolTaint): boolean => !NOT_OF_THE_POOL.some((pattern) => pattern.test(key));
+/** `KEY:EFFECT`, which is all of a taint that our tolerations go by. */
+export const idOf = ({ key, effect }: Taint): string => `${key}:${effect}`;
+
+/** A pool may be under maintenance when it is first seen, and then only the taint's key tells. */
+export const soundsTemporary = (id: string): boolean => /maintenance|drain|reboot/i.test(id);
 
 /** In a fixed order, since a change of order would restart pods. */
-export function withTolerations<Toleration extends object>(own: Toleration[] = [], taints: PoolTaint[]): object[] {
-  const isCovered = (taint: PoolTaint): boolean =>
+export function withTolerations<Toleration extends object>(own: Toleration[] = [], taintIds: string[]): object[] {
+  const isCovered = (taint: Taint): boolean =>
     own.some((it) => "operator" in it && it.operator === "Exists" && tolerates(it as object, taint));
-  const keyOf = ({ key, effect }: PoolTaint): string => `${key} ${effect}`;
-  const added = new Map(taints.filter((it) => !isCovered(it)).map((it) => [keyOf(it), it]));
+  const taints = [...new Set(taintIds)].map((id) => id.split(":")).map(([key = "", effect = ""]) => ({ key, effect }));
   return [
     ...own,
-    ...[...added]
-      .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([, { key, effect }]) => ({ key, operator: "Exists", effect })),
+    ...taints
+      .filter((it) => !isCovered(it))
+      .sort((a, b) => (`${a.key} ${a.effect}` < `${b.key} ${b.effect}` ? -1 : 1))
+      .map(({ key, effect }) => ({ key, operator: "Exists", effect })),
   ];
 }

@@ -1,13 +1,16 @@
 /** What a generated workload says of itself. */
 import { Deployment, hashOf, type Kind, StatefulSet } from "../../index.ts";
 import type { Template } from "./resource.ts";
-import type { PoolTaint } from "./taints.ts";
 
 export type WorkloadKind = "Deployment" | "StatefulSet";
 
 /** Either kind, as far as we read it. */
 export type Workload = Pick<Deployment, "apiVersion" | "kind" | "metadata"> & {
-  spec: Template["spec"] & Pick<NonNullable<StatefulSet["spec"]>, "updateStrategy">;
+  spec: Template["spec"] &
+    Pick<
+      NonNullable<StatefulSet["spec"]>,
+      "updateStrategy" | "ordinals" | "volumeClaimTemplates" | "persistentVolumeClaimRetentionPolicy"
+    >;
   status?: Deployment["status"];
 };
 
@@ -17,16 +20,22 @@ export const KINDS = { Deployment, StatefulSet } as unknown as Record<WorkloadKi
 export const SEAL = "trimtab.dev/seal";
 /** A hash of the rendered pod template. A change to it replaces pods. */
 export const POD_HASH = "trimtab.dev/pod-hash";
-/** The pool's taints, for when it has no node to show them. */
+/** The taints that define the pool. */
 export const TAINTS = "trimtab.dev/pool-taints";
-/** Likewise, those of its labels that an override selects by. */
+/** Set while the pool has no node, or its taints are not tolerated. They are taken from its nodes when that ends. */
+export const AWAITS_TAINTS = "trimtab.dev/awaits-taints";
+/** Those of the pool's labels that an override selects by. */
 export const LABELS = "trimtab.dev/pool-labels";
+/** The replicas that a StatefulSet had before a change to nodes scaled it down. */
+export const RETAINS_UP_TO = "trimtab.dev/retains-claims-up-to";
 export const LEAVING_SINCE = "trimtab.dev/leaving-since";
+/** Far above what a node has. Whoever can edit a workload can write its annotations. */
+const MOST_TAINTS = 200;
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 
 /** A template that was copied from a live workload has these, and we would fight their writers for ever. */
 export const isBookkeeping = (annotation: string): boolean =>
-  [SEAL, POD_HASH, TAINTS, LABELS, LEAVING_SINCE].includes(annotation) ||
+  [SEAL, POD_HASH, TAINTS, AWAITS_TAINTS, LABELS, RETAINS_UP_TO, LEAVING_SINCE].includes(annotation) ||
   annotation.startsWith("deployment.kubernetes.io/");
 
 /** Leaves out what others may change: the count unless we set it, and the mark of `kubectl rollout restart`. */
@@ -60,24 +69,25 @@ export function specOver({ metadata: own, spec }: Template, live: Workload): Tem
   };
 }
 
-export const formatTaints = (taints: PoolTaint[]): string =>
-  String(taints.map(({ key, effect }) => `${key}:${effect}`).sort());
-
-export function rememberedLabels(workload: Workload | undefined): Record<string, string> {
-  return Object.fromEntries(new URLSearchParams(workload?.metadata.annotations?.[LABELS]));
+export function rememberedLabels(annotations: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(new URLSearchParams(annotations[LABELS]));
 }
 
-export function rememberedTaints(workload: Workload | undefined): PoolTaint[] {
-  const pairs = workload?.metadata.annotations?.[TAINTS]?.matchAll(/([^,:]+):(\w+)/g) ?? [];
-  return Array.from(pairs, ([, key = "", effect = ""]) => ({ key, effect }));
+export function rememberedTaints(annotations: Record<string, string>): string[] {
+  return annotations[TAINTS]?.split(",", MOST_TAINTS).filter((it) => /^[^:]+:\w+$/.test(it)) ?? [];
 }
+
+/** Whether its own controller has seen its spec. */
+export const isObserved = ({ metadata, status }: Workload): boolean =>
+  (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
 
 /** Every pod that it is meant to replace is replaced, and all are available. None of none counts. */
-export function isComplete({ metadata, spec, status = {} }: Workload): boolean {
+export function isComplete(workload: Workload): boolean {
+  const { spec, status = {} } = workload;
   const { replicas = 1, updateStrategy } = spec;
-  const { observedGeneration = 0, updatedReplicas = 0, availableReplicas = 0, replicas: existing = 0 } = status;
+  const { updatedReplicas = 0, availableReplicas = 0, replicas: existing = 0 } = status;
   return (
-    observedGeneration >= (metadata.generation ?? 0) &&
+    isObserved(workload) &&
     updatedReplicas >= replicas - (updateStrategy?.rollingUpdate?.partition ?? 0) &&
     availableReplicas >= replicas &&
     existing <= replicas

@@ -5,15 +5,17 @@ import {
   formatTime,
   type KubeObject,
   type ObjectContext,
+  type ObjectOf,
   TrimtabError,
   Veto,
   type View,
   withController,
 } from "../../index.ts";
+import { Claim } from "./claims.ts";
 import { workloadName } from "./names.ts";
-import { type Slot, slotFor, type Wish } from "./plan.ts";
 import type { Template } from "./resource.ts";
-import { KINDS, LEAVING_SINCE, SEAL, sealOf, specOver, type Workload } from "./workload.ts";
+import { type Slot, type Wish, wantedFor } from "./slot.ts";
+import { isObserved, KINDS, LEAVING_SINCE, SEAL, sealOf, specOver, type Workload } from "./workload.ts";
 
 export interface Owner {
   kind: View;
@@ -22,6 +24,15 @@ export interface Owner {
   isCurrent(): boolean;
 }
 
+interface Write {
+  wanted: Template;
+  /** What the server made of it. */
+  written: Workload;
+}
+
+export const needsTending = ({ live, scale }: Slot): boolean =>
+  !!scale || live?.metadata.annotations?.[LEAVING_SINCE] !== undefined;
+
 /** One pass's writes to one owner's workloads. */
 export class Writer {
   readonly #owner: Owner;
@@ -29,6 +40,7 @@ export class Writer {
   readonly #context: ObjectContext;
   readonly #client: Client;
   #ownerLives: Promise<void> | undefined;
+  #claims: Promise<{ items: ObjectOf<typeof Claim>[] }> | undefined;
 
   constructor(owner: Owner, wish: Wish, context: ObjectContext) {
     const beforeWrite = (): void => {
@@ -44,13 +56,14 @@ export class Writer {
   async write(slot: Slot): Promise<void> {
     try {
       const kind = KINDS[this.#wish.kind];
-      const written = slot.live ? await this.#update(slot) : await this.#create(slot);
+      const { wanted, written } = slot.live ? await this.#update(slot, slot.live) : await this.#create(slot);
+      await this.#context.yieldIfBusy();
       // Only now is it known what the server's defaults and webhooks make of it.
-      const seal = sealOf(slot.wanted as Template, written);
+      const seal = sealOf(wanted, written);
       const isDone = written.metadata.annotations?.[SEAL] === seal || this.#context.client.connection.dryRun;
       const patch = { merge: { metadata: { annotations: { [SEAL]: seal } } } };
       slot.live = isDone ? written : await this.#client.patch(kind, written, patch);
-      slot.wanted = undefined;
+      slot.needsWrite = false;
     } catch (error) {
       slot.error = error;
     }
@@ -58,16 +71,10 @@ export class Writer {
 
   /** What a pool gets at once, even while it waits or fails: an end to its countdown, and its count. Never rejects. */
   async tend(slot: Slot): Promise<void> {
-    const { live, wanted, restarts, error } = slot;
-    const isBack = live?.metadata.annotations?.[LEAVING_SINCE] !== undefined;
-    const replicas = (restarts && !error ? wanted?.spec.replicas : undefined) ?? live?.spec.replicas;
-    if (!live || (!isBack && replicas === live.spec.replicas)) return;
-    const merge = {
-      metadata: { annotations: { [LEAVING_SINCE]: null } },
-      ...(replicas !== live.spec.replicas && { spec: { replicas } }),
-    };
+    const { annotations, spec } = slot.scale ?? {};
+    const merge = { metadata: { annotations: { ...annotations, [LEAVING_SINCE]: null } }, ...(spec && { spec }) };
     try {
-      slot.live = await this.#client.patch(KINDS[this.#wish.kind], live, { merge });
+      slot.live = await this.#client.patch(KINDS[this.#wish.kind], slot.live as Workload, { merge });
     } catch (error) {
       slot.error = error;
     }
@@ -83,6 +90,26 @@ export class Writer {
     return Date.parse(since);
   }
 
+  /** Sees to it that a StatefulSet owns no claim. Gives false while the StatefulSet controller could undo that. */
+  async releaseClaims(set: Workload): Promise<boolean> {
+    const { uid, namespace } = set.metadata;
+    if (set.spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete") {
+      const merge = { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" as const } } };
+      await this.#client.patch(KINDS.StatefulSet, set, { merge });
+      return false;
+    }
+    if (!isObserved(set)) return false;
+    // That controller frees only the claims of pods that it gets to, and by default it stops at the first unready one.
+    this.#claims ??= this.#client.list(Claim.where({ namespace }));
+    for (const claim of (await this.#claims).items) {
+      const owners = claim.metadata.ownerReferences;
+      if (!owners?.some((it) => it.uid === uid)) continue;
+      const merge = { metadata: { ownerReferences: owners.filter((it) => it.uid !== uid) } };
+      await this.#client.patch(Claim, claim, { merge }, { ifUnchanged: true });
+    }
+    return true;
+  }
+
   async delete(workload: Workload, why: string): Promise<void> {
     const client = this.#client.with({
       beforeWrite({ isRetry }) {
@@ -93,9 +120,9 @@ export class Writer {
     if (await client.delete(KINDS[this.#wish.kind], workload)) this.#tell("delete", "DeletedWorkload", workload, why);
   }
 
-  async #create(slot: Slot): Promise<Workload> {
+  async #create(slot: Slot): Promise<Write> {
     const { pool } = slot;
-    const wanted = slot.wanted as Template;
+    const wanted = wantedFor(this.#wish, slot, undefined);
     const { kind, object } = this.#owner;
     const view = KINDS[this.#wish.kind];
     const place = { name: workloadName(object.metadata.name, pool.name), namespace: object.metadata.namespace };
@@ -104,7 +131,7 @@ export class Writer {
       const metadata = withController({ ...wanted.metadata, ...place }, kind.resource, object.metadata);
       const created = await this.#client.create(view, { metadata, spec: wanted.spec });
       this.#tell("create", "CreatedWorkload", created, `pool ${pool.name} had none`);
-      return created;
+      return { wanted, written: created };
     } catch (error) {
       if (!(error instanceof AlreadyExistsError)) throw error;
     }
@@ -114,24 +141,25 @@ export class Writer {
       controllerOf(live)?.uid === object.metadata.uid && (this.#wish.poolOf(live) ?? pool.name) === pool.name;
     if (!isOurs)
       throw new TrimtabError(`there is already a ${this.#wish.kind} ${place.name}, which is not this pool's`);
-    return this.#update(Object.assign(slot, slotFor(this.#wish, pool, live)));
+    return this.#update(slot, live);
   }
 
-  async #update({ pool, live, wanted }: Slot): Promise<Workload> {
-    const before = live as Workload;
+  async #update(slot: Slot, before: Workload): Promise<Write> {
+    const { pool } = slot;
+    const wanted = wantedFor(this.#wish, slot, before);
     if (before.metadata.deletionTimestamp) throw new TrimtabError(`${before.metadata.name} is still being deleted`);
-    const annotations = { ...before.metadata.annotations, ...wanted?.metadata?.annotations };
-    const labels = { ...before.metadata.labels, ...wanted?.metadata?.labels };
+    const annotations = { ...before.metadata.annotations, ...wanted.metadata?.annotations };
+    const labels = { ...before.metadata.labels, ...wanted.metadata?.labels };
     const metadata = { ...before.metadata, ...(await this.#ownersFor(before)), labels, annotations };
     const after = await this.#client.update(KINDS[this.#wish.kind], {
       ...before,
       metadata,
-      spec: specOver(wanted as Template, before),
+      spec: specOver(wanted, before),
     });
     if (after.metadata.generation !== before.metadata.generation || !controllerOf(before)) {
       this.#tell("update", "UpdatedWorkload", after, `it was not as the template has it for pool ${pool.name}`);
     }
-    return after;
+    return { wanted, written: after };
   }
 
   /** Adopts an orphan, unless the cache has yet to see that this owner has just let it go. */

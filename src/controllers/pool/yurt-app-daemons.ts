@@ -13,11 +13,12 @@ import {
   schemas,
   withPodCondition,
 } from "../../index.ts";
-import type { Wish } from "./plan.ts";
+import { checkSelectors } from "./limits.ts";
 import { OPENYURT, type Pool, type Pools } from "./pools.ts";
 import { type Template, workloadShape } from "./resource.ts";
 import type { PoolSettings } from "./settings.ts";
 import { NAME } from "./settings.ts";
+import type { Wish } from "./slot.ts";
 import { type Findings, spread } from "./spread.ts";
 import { listOf } from "./statuses.ts";
 import type { Workload } from "./workload.ts";
@@ -58,11 +59,13 @@ const daemonSpec = z.object({
 });
 
 function wishOf({ spec, status }: YurtAppDaemon, removalDelay: number): Wish {
+  // The first reading refuses a spec that nests too deep to walk.
   const { selector, nodepoolSelector, revisionHistoryLimit, workloadTemplate } = readAs(
     daemonSpec,
-    withoutNulls(spec) ?? {},
+    withoutNulls(readAs(z.unknown(), spec, "spec")) ?? {},
     "spec",
   );
+  checkSelectors([selector, nodepoolSelector]);
   const template = (workloadTemplate.deploymentTemplate ?? workloadTemplate.statefulSetTemplate) as Template;
   const { matchLabels } = spec.selector as { matchLabels?: Record<string, string> };
   const labels = { ...template.metadata?.labels, ...matchLabels };

@@ -1,0 +1,62 @@
+/** What one owner may ask for. Each limit is checked before the work that it bounds is done. */
+import { InvalidSpecError, type Requirement } from "../../index.ts";
+
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+export const MOST_POOLS = 2000;
+const MOST_SELECTOR_TERMS = 10_000;
+const LARGEST_SPEC = 3 * MIB;
+export const LARGEST_WORKLOAD = 512 * KIB;
+export const LARGEST_TOTAL = 48 * MIB;
+
+/** A value costs memory and time however short its text is. */
+const SIZE_OF_A_VALUE = 32;
+
+/** The length of a JSON value's keys and strings, and 32 for each value in it. Counting stops once it is past `enough`. */
+export function sizeOf(value: unknown, enough = Infinity): number {
+  let size = SIZE_OF_A_VALUE;
+  const pending = [value];
+  while (pending.length > 0 && size <= enough) {
+    const next = pending.pop();
+    if (typeof next === "string") size += next.length;
+    if (typeof next !== "object" || next === null) continue;
+    for (const key of Array.isArray(next) ? next.keys() : Object.keys(next)) {
+      size += SIZE_OF_A_VALUE + (typeof key === "string" ? key.length : 0);
+      if (size > enough) break;
+      pending.push((next as Record<string, unknown>)[key]);
+    }
+  }
+  return size;
+}
+
+/** Gives the spec's size. */
+export function checkSpecSize(spec: unknown): number {
+  const size = sizeOf(spec, LARGEST_SPEC);
+  if (size > LARGEST_SPEC) throw new InvalidSpecError(`spec: its size is over the limit of ${LARGEST_SPEC / MIB} MiB`);
+  return size;
+}
+
+export function checkSelectors(selectors: (Requirement[] | undefined)[]): void {
+  const terms = selectors.flat().reduce((sum, it) => sum + (it ? 1 + it.values.length : 0), 0);
+  if (terms <= MOST_SELECTOR_TERMS) return;
+  throw new InvalidSpecError(`spec: its selectors have ${terms} keys and values, and may have ${MOST_SELECTOR_TERMS}`);
+}
+
+export function checkPoolCount(count: number): void {
+  if (count > MOST_POOLS) throw new InvalidSpecError(`it chooses ${count} pools, and may have ${MOST_POOLS}`);
+}
+
+/** `total` is the size of this pool and of all those before it. */
+export function checkPoolSize(pool: string, size: number, total: number): void {
+  if (size > LARGEST_WORKLOAD) {
+    throw new InvalidSpecError(
+      `the template and overrides of pool ${pool} have a size of ${Math.ceil(size / KIB)} KiB, and may have ${LARGEST_WORKLOAD / KIB} KiB`,
+    );
+  }
+  if (total > LARGEST_TOTAL) {
+    throw new InvalidSpecError(
+      `the template and overrides, counted once for each pool, are over the limit of ${LARGEST_TOTAL / MIB} MiB: split it up`,
+    );
+  }
+}

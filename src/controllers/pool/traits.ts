@@ -1,0 +1,65 @@
+/**
+ * Which taints and labels define a pool. A Node does not record when or why it was tainted, so a pool is defined by the
+ * nodes that it starts with. Its workload's annotations keep that across restarts.
+ */
+import type { Member } from "./members.ts";
+import type { Pool } from "./pools.ts";
+import { soundsTemporary } from "./taints.ts";
+import { AWAITS_TAINTS, LEAVING_SINCE, POD_HASH, rememberedLabels, rememberedTaints } from "./workload.ts";
+
+/** Taints are as `idOf` gives them. */
+export interface Traits {
+  /** Those that its pods tolerate. */
+  taints: string[];
+  /** Those that all its nodes have, and that its pods do not tolerate. */
+  otherTaints: string[];
+  /** Those that overrides select by. */
+  labels: Record<string, string>;
+  /** Whether its taints are still to be taken from its nodes. */
+  awaitsTaints: boolean;
+  /** When these can change by time alone, in epoch milliseconds. Infinity for never. */
+  validUntil: number;
+}
+
+interface Circumstances {
+  tolerateTaints: boolean;
+  /** The keys of the labels that overrides select by. */
+  selectedBy: ReadonlySet<string>;
+  /** Those of the pool's workload. */
+  annotations: Record<string, string> | undefined;
+  now: number;
+}
+
+export function traitsOf(pool: Pool, { tolerateTaints, selectedBy, annotations = {}, now }: Circumstances): Traits {
+  const selected = (labels: Record<string, string>) => Object.entries(labels).filter(([key]) => selectedBy.has(key));
+  if (pool.declaredTaints) {
+    const taints = tolerateTaints ? pool.declaredTaints : [];
+    const labels = Object.fromEntries(selected(pool.labels));
+    return { taints, otherTaints: [], labels, awaitsTaints: false, validUntil: Infinity };
+  }
+
+  let validUntil = Infinity;
+  /** Whether every node that lacks something is so new that it may yet be given it. */
+  const mayYetCome = (lacks: (member: Member) => boolean): boolean => {
+    const until = pool.members.find(lacks)?.setUpAt ?? Infinity;
+    if (until > now) validUntil = Math.min(validUntil, until);
+    return until > now;
+  };
+  const keptLabels = selected(rememberedLabels(annotations)).filter(
+    ([key, value]) => !Object.hasOwn(pool.labels, key) && mayYetCome(({ labels }) => labels[key] !== value),
+  );
+  const labels = Object.fromEntries([...keptLabels, ...selected(pool.labels)]);
+  if (!tolerateTaints) return { taints: [], otherTaints: [], labels, awaitsTaints: true, validUntil };
+
+  const kept = rememberedTaints(annotations).filter((it) => pool.anyTaints.has(it) || mayYetCome(() => true));
+  const gained = isStarting(pool, annotations) ? pool.sharedTaints : pool.registeredTaints;
+  const taints = [...new Set([...kept, ...gained.filter((it) => !soundsTemporary(it))])];
+  const otherTaints = pool.sharedTaints.filter((it) => !taints.includes(it));
+  return { taints, otherTaints, labels, awaitsTaints: pool.members.length === 0, validUntil };
+}
+
+/** Whether the pool's workload has yet to be written for any of the nodes that the pool now has. */
+function isStarting({ members }: Pool, annotations: Record<string, string>): boolean {
+  const lostAt = Date.parse(annotations[LEAVING_SINCE] ?? "");
+  return !annotations[POD_HASH] || !!annotations[AWAITS_TAINTS] || members.every((it) => it.createdAt >= lostAt);
+}
