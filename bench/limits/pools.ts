@@ -3,6 +3,7 @@ import { PoolSet } from "trimtab/controllers";
 import type { ControlPlane } from "trimtab/testing";
 import { createNodes, inParallel } from "../fixtures.ts";
 import { define, until } from "../plane.ts";
+import { many } from "./many.ts";
 import type { LimitCase } from "./play.ts";
 
 const flags = ["--controllers=pool-controller"];
@@ -11,7 +12,6 @@ const LONGEST_WAIT_MS = 10_000;
 
 const Summary = PoolSet.select({ status: { observedGeneration: true, updatedPools: true, conditions: true } });
 
-const many = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, at) => make(at));
 const named = (count: number, prefix = "p") => ({ nodeLabel: "pool", names: many(count, (at) => `${prefix}${at}`) });
 const running = (container: object = {}) => ({
   spec: { template: { spec: { containers: [{ name: "main", image: "app:1", ...container }] } } },

@@ -9,15 +9,22 @@ export interface LogEntry {
 
 const NEWLINE = 0x0a;
 
-/** Applies `since`, `tailLines`, `timestamps` and `follow` to what a container has written, and to what it will. */
+type Entries = Iterable<LogEntry> | AsyncIterable<LogEntry>;
+
+/**
+ * Applies `since`, `tailLines`, `timestamps` and `follow` to what a container has written, and to what it will.
+ * For a long log, give as `past` a function that reads the same entries at each call. It is then never held whole.
+ *
+ * @example
+ * logs: ({ pod }, options) => formatLogs([{ time: Date.now(), data: `${pod.metadata.name} runs\n` }], undefined, options)
+ */
 export async function* formatLogs(
-  past: Iterable<LogEntry>,
+  past: Iterable<LogEntry> | (() => Entries),
   future: AsyncIterable<LogEntry> | undefined,
   { since = -Infinity, tailLines, timestamps, follow }: LogOptions,
 ): AsyncGenerator<Buffer> {
   let isAtLineStart = true;
-  const format = ({ time, data }: LogEntry): Buffer => {
-    const bytes = Buffer.from(data);
+  const format = (time: number, bytes: Buffer): Buffer => {
     if (!timestamps) return bytes;
     const stamp = Buffer.from(new Date(time).toISOString().replace("Z", "000000Z "));
     const parts: Buffer[] = [];
@@ -31,24 +38,46 @@ export async function* formatLogs(
   };
   const isRecent = ({ time, data }: LogEntry): boolean => time >= since && data.length > 0;
   // In a generator of its own, so that a follower does not hold on to the past.
-  function* history(): Generator<Buffer> {
-    const entries = tailLines === undefined ? past : lastLines([...past].filter(isRecent), tailLines);
-    for (const entry of entries) if (isRecent(entry)) yield format(entry);
-  }
-  yield* history();
-  for await (const entry of follow && future ? future : []) if (isRecent(entry)) yield format(entry);
-}
-
-function lastLines(entries: LogEntry[], count: number): LogEntry[] {
-  let wanted = count;
-  for (let index = entries.length - 1; index >= 0 && count > 0; index--) {
-    const { time, data } = entries[index] as LogEntry;
-    const bytes = Buffer.from(data);
-    // The very last byte starts no line, even if it is a newline.
-    for (let at = bytes.length - (index === entries.length - 1 ? 2 : 1); at >= 0; at--) {
-      if (bytes[at] === NEWLINE && --wanted === 0)
-        return [{ time, data: bytes.subarray(at + 1) }, ...entries.slice(index + 1)];
+  async function* history(): AsyncGenerator<Buffer> {
+    const read = typeof past === "function" ? past : constant(tailLines === undefined ? past : [...past]);
+    let surplus = tailLines === undefined ? 0 : (await countLines(read(), isRecent)) - tailLines;
+    for await (const entry of tailLines === 0 ? [] : read()) {
+      if (!isRecent(entry)) continue;
+      let data = Buffer.from(entry.data);
+      if (surplus > 0) {
+        const { lines, end } = findLines(data, surplus);
+        surplus -= lines;
+        data = data.subarray(surplus > 0 ? data.length : end);
+      }
+      if (data.length > 0) yield format(entry.time, data);
     }
   }
-  return count > 0 ? entries : [];
+  yield* history();
+  for await (const entry of follow && future ? future : []) {
+    if (isRecent(entry)) yield format(entry.time, Buffer.from(entry.data));
+  }
+}
+
+const constant = (entries: Entries) => (): Entries => entries;
+
+/** Counts up to `most` whole lines, and gives where the last of them ends. */
+function findLines(bytes: Buffer, most = Infinity): { lines: number; end: number } {
+  let [lines, end] = [0, 0];
+  for (let at = bytes.indexOf(NEWLINE); at !== -1 && lines < most; at = bytes.indexOf(NEWLINE, end)) {
+    lines++;
+    end = at + 1;
+  }
+  return { lines, end };
+}
+
+/** A last line counts even if it has no newline. */
+async function countLines(entries: Entries, counts: (entry: LogEntry) => boolean): Promise<number> {
+  let [total, isOpen] = [0, false];
+  for await (const entry of entries) {
+    if (!counts(entry)) continue;
+    const bytes = Buffer.from(entry.data);
+    total += findLines(bytes).lines;
+    isOpen = bytes.at(-1) !== NEWLINE;
+  }
+  return total + Number(isOpen);
 }

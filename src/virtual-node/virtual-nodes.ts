@@ -49,7 +49,7 @@ export function addVirtualNodes<Seen extends KubeObject>(
     onAwake: (name) => pods.workloads.wake(name),
   });
   if (manager.dryRun) {
-    manager.add({ name: prefix + NAME, start: () => nodes.start() });
+    manager.add({ name: prefix + NAME, start: ({ client }) => nodes.start(client) });
     return { configure() {} };
   }
   const pods = new Pods({ manager, prefix, provider, calls, settings, retries, nodes, hostIP });
@@ -70,7 +70,7 @@ export function addVirtualNodes<Seen extends KubeObject>(
       running = client;
       provider.watchNodes?.((name) => nodes.changed(name));
       await pods.start(client);
-      await nodes.start();
+      await nodes.start(client);
     },
     async stop() {
       api?.stop();

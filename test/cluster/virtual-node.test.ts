@@ -6,12 +6,14 @@ import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { buffer, text } from "node:stream/consumers";
 import { ConfigMap, Deployment, Event, isConditionTrue, Job, Lease, Namespace, Node, Pod, Secret } from "trimtab";
-import { startControlPlane } from "trimtab/testing";
+import { startCluster, startControlPlane } from "trimtab/testing";
+import { addVirtualNodes, simulatedProvider } from "trimtab/virtual-node";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { requireBinary } from "../../src/testing/binaries.ts";
 import { chartAccount, generatedAccount } from "../support/chart.ts";
 import { ROOT, startNode, trimtab } from "../support/cli.ts";
+import { writesOf } from "../support/helpers.ts";
 import { workloadSpec } from "../support/objects.ts";
 import { accountWith } from "../support/plane.ts";
 import { openFolder, POD_USER, processesWith, shell, uniqueSleep } from "../support/processes.ts";
@@ -359,6 +361,21 @@ describe("simulated nodes", () => {
     expect((await readyNode()).metadata.uid).not.toBe(first.metadata.uid);
   });
 
+  test("report the server's version, and observe each generation of a pod if the server stores that", async () => {
+    await startManager("current");
+    await runPod("edited", "current", { name: "main", image: "app:1" });
+    const { gitVersion, minor } = await client.request("/version");
+    const { nodeInfo } = (await client.get(Node, { name: "current" })).status;
+    expect(nodeInfo.kubeletVersion).toBe(`${/^v[\d.]+/.exec(gitVersion)[0]}-trimtab`);
+    await kubectl(["set", "image", "pod/edited", "main=app:2"]);
+    const generation = Number.parseInt(minor, 10) >= 34 ? 2 : undefined;
+    await eventually(async () => {
+      const { status } = await client.get(Pod, { name: "edited" });
+      expect([status.containerStatuses[0].image, status.observedGeneration]).toEqual(["app:2", generation]);
+      expect(status.conditions.map((it) => it.observedGeneration)).toEqual(Array(4).fill(generation));
+    });
+  });
+
   test("finish a Job, survive a restart untouched, and bring their pods back after an outage", async () => {
     const flags = [
       "--virtual-nodes=3",
@@ -420,4 +437,27 @@ test("the example provider runs the example pod", async () => {
   await kubectl(["apply", "-f", `${ROOT}/examples/egg.yaml`]);
   await untilPhase("egg", "Running");
   await untilPhase("egg", "Succeeded");
+});
+
+test("on a server that emulates 1.33, a node reports that, and no status is written in vain", async ({ skip }) => {
+  const { minor } = await client.request("/version");
+  skip(![34, 35, 36].includes(Number.parseInt(minor, 10)), "it needs a server that can emulate Kubernetes 1.33");
+  const cluster = await startCluster({
+    real: true,
+    standIns: [],
+    nodes: 0,
+    apiServerFlags: ["--emulated-version=1.33"],
+  });
+  onTestFinished(() => cluster.stop());
+  await cluster.run((manager) => addVirtualNodes(manager, simulatedProvider(), { kubelet: { enabled: false } }));
+  const writes = writesOf(cluster, "syncPodStatusFromProvider");
+  const spec = { nodeName: "virtual-node", containers: [{ name: "main", image: "app:1" }] };
+  const pod = await cluster.client.create(Pod, { metadata: { name: "old" }, spec });
+  await cluster.until(async () => (await cluster.client.get(Pod, pod)).status.phase === "Running");
+  await cluster.client.patch(Pod, pod, { merge: { spec: { activeDeadlineSeconds: 600 } } });
+  await cluster.settle();
+  const { metadata, status } = await cluster.client.get(Pod, pod);
+  expect([metadata.generation, status.observedGeneration, writes.length]).toEqual([2, undefined, 1]);
+  const node = await cluster.client.get(Node, { name: "virtual-node" });
+  expect(node.status.nodeInfo.kubeletVersion).toBe("v1.33.0-trimtab");
 });

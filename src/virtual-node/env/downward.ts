@@ -19,7 +19,8 @@ export function cannotGive(what: string, why: string): InvalidInputError {
 
 export async function fieldOf({ metadata, spec }: Pod, path: string, facts: Facts): Promise<string> {
   const [, map, key = ""] = /^metadata\.(labels|annotations)\['(.*)'\]$/.exec(path) ?? [];
-  if (map) return new Map(Object.entries(metadata[map as "labels" | "annotations"] ?? {})).get(key) ?? "";
+  const entries = metadata[map as "labels" | "annotations"] ?? {};
+  if (map) return Object.hasOwn(entries, key) ? (entries[key] as string) : "";
   if (/^status\.(pod|host)IPs?$/.test(path)) {
     const ip = path.includes("host") ? facts.hostIP : await facts.podIP();
     if (typeof ip === "string") return ip;

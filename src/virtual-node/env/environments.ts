@@ -1,4 +1,5 @@
 import type { Context, Index, Manager, Pod, Watched } from "../../index.ts";
+import { Allowance } from "./allowance.ts";
 import { cannotGive, type Facts, fieldOf, resourceOf } from "./downward.ts";
 import { expand } from "./expand.ts";
 import { LinkedService, variablesOf } from "./service-variables.ts";
@@ -9,8 +10,6 @@ type Variable = NonNullable<Container["env"]>[number];
 
 /** Printable ASCII but for "=". */
 const VALID_NAME = /^[ -<>-~]+$/;
-/** Each reference can double a value, so a small pod could fill the memory. Linux starts no process with this much. */
-const LARGEST_ENV = 16 * 1024 * 1024;
 
 interface Scene extends Facts {
   warn(reason: string, message: string): void;
@@ -27,15 +26,15 @@ export class Environments {
     this.#inNamespace = manager.watch(LinkedService).index(({ metadata }) => metadata.namespace);
   }
 
-  async resolve(pod: Pod, { client }: Context, scene: Scene): Promise<Pod> {
+  async resolve(pod: Pod, { client, yieldIfBusy }: Context, scene: Scene): Promise<Pod> {
     const { metadata, spec } = pod;
     if (!spec) return pod;
     const services = [
       ...this.#apiService.list(),
       ...(spec.enableServiceLinks === false ? [] : this.#inNamespace.get(metadata.namespace ?? "")),
     ];
-    const links = new Map(services.flatMap((service) => [...variablesOf(service)]));
-    const resolver = new Resolver(pod, links, new Sources(client, metadata.namespace, scene.warn), scene);
+    const resolver = new Resolver(pod, new Sources(client, metadata.namespace, scene.warn), scene, yieldIfBusy);
+    for (const service of services) await resolver.link(service);
     const resolved = { ...spec };
     for (const list of ["initContainers", "containers", "ephemeralContainers"] as const) {
       const containers: Container[] = [];
@@ -48,34 +47,56 @@ export class Environments {
 
 class Resolver {
   readonly #pod: Pod;
-  readonly #links: ReadonlyMap<string, string>;
+  readonly #links = new Map<string, string>();
   readonly #sources: Sources;
   readonly #scene: Scene;
-  #size = 0;
+  readonly #yieldIfBusy: () => Promise<void>;
+  readonly #allowance = new Allowance("variables");
 
-  constructor(pod: Pod, links: ReadonlyMap<string, string>, sources: Sources, scene: Scene) {
+  constructor(pod: Pod, sources: Sources, scene: Scene, yieldIfBusy: () => Promise<void>) {
     this.#pod = pod;
-    this.#links = links;
     this.#sources = sources;
     this.#scene = scene;
+    this.#yieldIfBusy = yieldIfBusy;
+  }
+
+  /** Gives every container this Service's variables. */
+  async link(service: LinkedService): Promise<void> {
+    await this.#yieldIfBusy();
+    for (const [name, value] of variablesOf(service)) {
+      this.#allowance.addEntry(name, value);
+      this.#links.set(name, value);
+    }
   }
 
   async container(container: Container): Promise<Container> {
+    const allowance = this.#allowance;
     const values = new Map<string, string>();
-    const filled = (text: string): string =>
-      expand(text, (name) => this.#counted(values.get(name) ?? this.#links.get(name)));
+    const filled = (text: string): string => expand(text, (name) => allowance.addText(values.get(name)));
+    await this.#yieldIfBusy();
+    for (const [name, value] of this.#links) {
+      allowance.addEntry();
+      values.set(name, value);
+    }
     for (const { configMapRef, secretRef, prefix = "" } of container.envFrom ?? []) {
       const data = await this.#sources.all(secretRef ? "Secret" : "ConfigMap", secretRef ?? configMapRef ?? {});
+      await this.#yieldIfBusy();
+      let invalid: string | undefined;
       for (const [key, value] of data ?? []) {
-        if (VALID_NAME.test(prefix + key)) values.set(prefix + key, this.#counted(value));
-        else this.#scene.warn("InvalidEnvironmentVariableNames", `${JSON.stringify(prefix + key)} was left out of env`);
+        allowance.addEntry(prefix, key, value);
+        if (VALID_NAME.test(prefix + key)) values.set(prefix + key, value);
+        else invalid ??= JSON.stringify(prefix + key);
       }
+      if (invalid) this.#scene.warn("InvalidEnvironmentVariableNames", `names such as ${invalid} were left out of env`);
     }
     for (const { name, value = "", valueFrom } of container.env ?? []) {
-      const found = valueFrom ? this.#counted(await this.#valueFrom(valueFrom, container)) : filled(value);
+      await this.#yieldIfBusy();
+      allowance.addEntry(name);
+      const found = valueFrom ? allowance.addText(await this.#valueFrom(valueFrom, container)) : filled(value);
       if (found !== undefined) values.set(name, found);
     }
-    const env = Array.from(new Map([...this.#links, ...values]), ([name, value]) => ({ name, value }));
+    await this.#yieldIfBusy();
+    const env = Array.from(values, ([name, value]) => ({ name, value }));
     const { command, args } = container;
     return { ...container, env, envFrom: [], command: command?.map(filled), args: args?.map(filled) };
   }
@@ -87,11 +108,5 @@ class Resolver {
     if (fieldRef) return fieldOf(this.#pod, fieldRef.fieldPath, this.#scene);
     if (resourceFieldRef) return resourceOf(this.#pod, container, resourceFieldRef, this.#scene);
     throw cannotGive(`a ${Object.keys(source)}`, "a virtual node does not have that source");
-  }
-
-  #counted<Value extends string | undefined>(value: Value): Value {
-    this.#size += value?.length ?? 0;
-    if (this.#size > LARGEST_ENV) throw cannotGive("more than 16 MiB of values", "that is the limit for a pod");
-    return value;
   }
 }

@@ -1,5 +1,7 @@
-import { type Client, ConfigMap, messageOf, Secret } from "../../index.ts";
+import { type Client, ConfigMap, type KubeObject, messageOf, Secret } from "../../index.ts";
+import { checkSourceCount } from "../pods/limits.ts";
 import { PodError } from "../pods/workload.ts";
+import { Allowance } from "./allowance.ts";
 import { ENV_REASON } from "./downward.ts";
 
 export type SourceKind = "ConfigMap" | "Secret";
@@ -16,7 +18,8 @@ export class Sources {
   readonly #client: Client;
   readonly #namespace: string | undefined;
   readonly #warn: (reason: string, message: string) => void;
-  readonly #reads = new Map<string, Promise<{ data?: Record<string, string> } | undefined>>();
+  readonly #reads = new Map<string, ReadonlyMap<string, string> | undefined>();
+  readonly #allowance = new Allowance("keys in ConfigMaps and Secrets");
 
   constructor(client: Client, namespace: string | undefined, warn: (reason: string, message: string) => void) {
     this.#client = client;
@@ -25,18 +28,10 @@ export class Sources {
   }
 
   /** Undefined if it is optional and does not exist. */
-  async all(kind: SourceKind, reference: Reference): Promise<Map<string, string> | undefined> {
-    const { name = "" } = reference;
-    const key = `${kind} ${name}`;
-    if (!this.#reads.has(key))
-      this.#reads.set(key, this.#client.find(DATA[kind], { name, namespace: this.#namespace }));
-    // Even for an optional one: a pod that starts without a value that exists would run wrongly for all its life.
-    const object = await this.#reads.get(key)?.catch((error) => {
-      throw new PodError(messageOf(error), ENV_REASON, `FailedToRead${needOf(reference)}${kind}`);
-    });
-    if (!object) return this.#missing(`${kind}NotFound`, reference, `${key} was not found`);
-    const decode = (value: string): string => (kind === "Secret" ? Buffer.from(value, "base64").toString() : value);
-    return new Map(Object.entries(object.data ?? {}).map(([key, value]) => [key, decode(value)]));
+  async all(kind: SourceKind, reference: Reference): Promise<ReadonlyMap<string, string> | undefined> {
+    const key = `${kind} ${reference.name ?? ""}`;
+    if (!this.#reads.has(key)) this.#reads.set(key, await this.#read(kind, reference));
+    return this.#reads.get(key) ?? this.#missing(`${kind}NotFound`, reference, `${key} was not found`);
   }
 
   async one(kind: SourceKind, reference: Reference & { key: string }): Promise<string | undefined> {
@@ -45,6 +40,25 @@ export class Sources {
     return (
       data && (data.get(key) ?? this.#missing(`${kind}KeyNotFound`, reference, `${kind} ${name} has no key ${key}`))
     );
+  }
+
+  async #read(kind: SourceKind, reference: Reference): Promise<Map<string, string> | undefined> {
+    checkSourceCount(this.#reads.size + 1);
+    const target = { name: reference.name ?? "", namespace: this.#namespace };
+    // Even for an optional one: a pod that starts without a value that exists would run wrongly for all its life.
+    const object = await this.#client
+      .find<{ data?: Record<string, string> } & KubeObject>(DATA[kind], target)
+      .catch((error) => {
+        throw new PodError(messageOf(error), ENV_REASON, `FailedToRead${needOf(reference)}${kind}`);
+      });
+    if (!object) return undefined;
+    const data = new Map<string, string>();
+    for (const [key, stored] of Object.entries(object.data ?? {})) {
+      const value = kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored;
+      this.#allowance.addEntry(key, value);
+      data.set(key, value);
+    }
+    return data;
   }
 
   #missing(what: string, reference: Reference, message: string): undefined {

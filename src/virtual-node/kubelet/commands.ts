@@ -1,10 +1,16 @@
 /** Exec and attach. */
 import { finished } from "node:stream/promises";
-import { type Clock, messageOf } from "../../index.ts";
+import { messageOf } from "../../index.ts";
 import { InvalidInputError, type Terminal } from "../provider.ts";
 import type { Channel } from "./channel.ts";
-import type { Exchange } from "./routes.ts";
-import { CHANNEL_PROTOCOLS, isWebSocket, TIME_TO_OPEN, upgradeToSpdy, upgradeToWebSocket } from "./upgrade.ts";
+import {
+  CHANNEL_PROTOCOLS,
+  isWebSocket,
+  type Streaming,
+  TIME_TO_OPEN,
+  upgradeToSpdy,
+  upgradeToWebSocket,
+} from "./upgrade.ts";
 
 /** In the order of their numbers on a WebSocket. */
 const STREAMS = ["stdin", "stdout", "stderr", "error", "resize"] as const;
@@ -18,7 +24,7 @@ interface Session {
   close(): void;
 }
 
-export function serveCommand(exchange: Exchange, clock: Clock, run: Run): void {
+export function serveCommand(exchange: Streaming, run: Run): void {
   const isOn = (name: string): boolean => exchange.query.get(name) === "1";
   const asked = {
     stdin: isOn("input"),
@@ -33,7 +39,7 @@ export function serveCommand(exchange: Exchange, clock: Clock, run: Run): void {
   const channels: Channels = {};
 
   if (isWebSocket(exchange)) {
-    upgradeToWebSocket(exchange, clock, (session) => {
+    upgradeToWebSocket(exchange, (session) => {
       for (const name of wanted) channels[name] = session.open(STREAMS.indexOf(name));
       // An empty message says that all is ready.
       (channels.stdout ?? channels.stderr ?? channels.error)?.write(Buffer.alloc(0));
@@ -41,7 +47,7 @@ export function serveCommand(exchange: Exchange, clock: Clock, run: Run): void {
     });
     return;
   }
-  const session = upgradeToSpdy(exchange, CHANNEL_PROTOCOLS, clock, (channel, headers) => {
+  const session = upgradeToSpdy(exchange, CHANNEL_PROTOCOLS, (channel, headers) => {
     const name = wanted.find((it) => it === headers.get("streamtype") && !channels[it]);
     if (!name) return void channel.destroy();
     channels[name] = channel;
@@ -49,7 +55,7 @@ export function serveCommand(exchange: Exchange, clock: Clock, run: Run): void {
     deadline.cancel();
     void runOn(session, channels, run);
   });
-  const deadline = clock.after(TIME_TO_OPEN, () => exchange.request.socket.destroy());
+  const deadline = exchange.clock.after(TIME_TO_OPEN, () => exchange.request.socket.destroy());
   session.signal.addEventListener("abort", () => deadline.cancel());
 }
 

@@ -25,12 +25,22 @@ const SUBRESOURCES = new Map([
   ["healthz", ["healthz", "proxy"]],
 ]);
 
+interface Remembered {
+  answer: unknown;
+  /** On the clock's `elapsed`. */
+  until: number;
+}
+
 /** Lets a request through only if the API server knows its caller and grants them the right. */
 export class Gate {
   readonly #client: Client;
   readonly #allowsAnonymous: boolean;
   readonly #reviews: TokenBucket;
-  readonly #answers = new LRUCache<string, { answer: unknown; until: number }>({ max: 10_000 });
+  /** Apart, so that a flood of refusals does not push the grants out. */
+  readonly #grants = new LRUCache<string, Remembered>({ max: 10_000 });
+  readonly #denials = new LRUCache<string, Remembered>({ max: 10_000 });
+  /** Callers who come together share one review. */
+  readonly #underWay = new Map<string, Promise<unknown>>();
 
   constructor(client: Client, allowsAnonymous: boolean) {
     this.#client = client.with({ flow: "kubelet-api", timeout: 10_000 });
@@ -38,7 +48,8 @@ export class Gate {
     this.#reviews = new TokenBucket(client.connection.clock, REVIEWS_A_SECOND, 4 * REVIEWS_A_SECOND);
   }
 
-  async admit(request: IncomingMessage, route: string, nodeName: string): Promise<void> {
+  /** Gives the caller's name. */
+  async admit(request: IncomingMessage, route: string, nodeName: string): Promise<string> {
     const socket = request.socket as TLSSocket;
     const user = this.#holderOf(socket) ?? (await this.#bearerOf(request.headers.authorization));
     if (!user) throw new HttpError(401, "Unauthorized", { cause: socket.authorizationError });
@@ -46,7 +57,8 @@ export class Gate {
     const verb = STREAMING.includes(route) ? "create" : (VERBS[request.method ?? ""] ?? "");
     const subresources = SUBRESOURCES.get(route) ?? ["proxy"];
     for (const subresource of verb ? subresources : []) {
-      if (await this.#isAllowed(user, { version: "v1", resource: "nodes", name: nodeName, subresource, verb })) return;
+      const attributes = { version: "v1", resource: "nodes", name: nodeName, subresource, verb };
+      if (await this.#isAllowed(user, attributes)) return user.username;
     }
     throw new HttpError(
       403,
@@ -65,8 +77,11 @@ export class Gate {
     if (authorization === undefined) return this.#allowsAnonymous ? ANONYMOUS : undefined;
     const [, token] = /^bearer +(\S+)$/i.exec(authorization) ?? [];
     if (!token) return undefined;
-    return this.#remembered(createHash("sha256").update(token).digest("hex"), async () => {
-      if (!this.#reviews.tryTake()) throw new HttpError(429, "too many new tokens: try again");
+    const key = createHash("sha256").update(token).digest("hex");
+    return this.#remembered(key, async () => {
+      // A flood of made-up tokens must not lock out a caller whose token was good the last time.
+      if (!this.#grants.has(key) && !this.#reviews.tryTake())
+        throw new HttpError(429, "too many new tokens: try again");
       const { status } = await this.#client.create(TokenReview, { spec: { token } });
       return status?.authenticated ? [status.user, TOKEN_LIFE] : [undefined, DENIAL_LIFE];
     });
@@ -82,14 +97,20 @@ export class Gate {
 
   async #remembered<T>(key: string, review: () => Promise<[answer: T, life: number]>): Promise<T> {
     const now = this.#client.connection.clock.elapsed();
-    const known = this.#answers.get(key);
+    const known = this.#grants.get(key) ?? this.#denials.get(key);
     if (known && now < known.until) return known.answer as T;
-    const [answer, life] = await review().catch((cause) => {
-      throw cause instanceof HttpError
-        ? cause
-        : new HttpError(500, "the API server did not review the caller", { cause });
-    });
-    this.#answers.set(key, { answer, until: now + life });
-    return answer;
+    const ask = async (): Promise<T> => {
+      const [answer, life] = await review().catch((cause) => {
+        throw cause instanceof HttpError
+          ? cause
+          : new HttpError(500, "the API server did not review the caller", { cause });
+      });
+      this.#grants.delete(key);
+      (answer ? this.#grants : this.#denials).set(key, { answer, until: now + life });
+      return answer;
+    };
+    const asking = this.#underWay.get(key) ?? ask().finally(() => this.#underWay.delete(key));
+    this.#underWay.set(key, asking);
+    return asking as Promise<T>;
   }
 }

@@ -4,14 +4,16 @@ import { Agent, request } from "node:https";
 import { connect } from "node:net";
 import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
+import { connect as connectTls } from "node:tls";
 import { deflateSync } from "node:zlib";
 import fc from "fast-check";
 import { Node, Pod } from "trimtab";
 import { addVirtualNodes, formatLogs, simulatedProvider, WorkloadNotFoundError } from "trimtab/virtual-node";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
-import { folderWith, sandbox } from "../../../test/support/helpers.ts";
+import { folderWith, gate, sandbox } from "../../../test/support/helpers.ts";
 import { addPod } from "../../../test/support/objects.ts";
+import { IS_LINUX } from "../../../test/support/processes.ts";
 import { puppet } from "../../../test/support/providers.ts";
 import { certificate, EXPIRED, NOT_YET_VALID } from "../../../test/support/servers.ts";
 import { bodyOf } from "../../client/transport.ts";
@@ -29,6 +31,7 @@ async function kubelet(provider, settings = {}) {
     if (!/\/(token|subjectaccess)reviews/.test(sent.path)) return send(sent);
     const { spec } = JSON.parse(sent.body);
     scene.reviews.push(spec);
+    await scene.answering;
     const status = {
       authenticated: spec.token !== "bad",
       user: { username: spec.token },
@@ -140,6 +143,36 @@ describe("callers", () => {
     expect([[...codes], scene.reviews.filter(({ token }) => token).length]).toEqual([[403, 429], 200]);
   });
 
+  test("whose token was good are reviewed again even in a flood of made-up ones", async () => {
+    const { cluster, get } = await kubelet(puppet());
+    const agent = new Agent({ keepAlive: true });
+    onTestFinished(() => agent.destroy());
+    await get("/healthz", { agent });
+    await cluster.advance("3m");
+    const flood = (at) => get("/healthz", { agent, headers: { authorization: `Bearer t${at}` } });
+    for (let at = 0; at < 200; at++) await flood(at);
+    expect([(await flood(200)).code, (await get("/healthz", { agent })).code]).toEqual([429, 200]);
+  });
+
+  test("who come together share one review", async () => {
+    const scene = await kubelet(puppet());
+    scene.answering = gate();
+    const asking = Array.from({ length: 5 }, () => scene.open("/healthz"));
+    const answers = Promise.all(asking.map((it) => once(it, "response")));
+    await Promise.all(asking.map((it) => once(it, "finish")));
+    await scene.get("/healthz", { headers: {} });
+    scene.answering.open();
+    await answers;
+    expect(scene.reviews).toHaveLength(2);
+  });
+
+  test("who send a request before the last is answered lose their connection", async () => {
+    const { ports } = await kubelet(puppet());
+    const socket = connectTls({ host: "127.0.0.1", port: ports[0], rejectUnauthorized: false });
+    socket.write("GET /healthz HTTP/1.1\r\nHost: kubelet\r\nAuthorization: Bearer admin\r\n\r\n".repeat(2));
+    expect(await text(socket).catch(() => "")).toBe("");
+  });
+
   test("with no credentials are refused, even on a resumed session, and if allowed in still need rights", async () => {
     const agent = new Agent();
     const { get } = await kubelet(puppet());
@@ -206,6 +239,22 @@ describe("callers", () => {
     expect([again.reusedSocket, (await get("/pods")).code]).toEqual([true, 200]);
   });
 
+  test.runIf(IS_LINUX)("who flood from one address cost another address no connection", async () => {
+    const { ports } = await kubelet(puppet());
+    const sockets = [];
+    onTestFinished(() => sockets.forEach((it) => void it.destroy()));
+    for (const localAddress of ["127.0.0.1", ...Array(220).fill("127.0.0.2")]) {
+      sockets.push(
+        connect({ port: ports[0], host: "127.0.0.1", localAddress })
+          .on("error", () => {})
+          .resume(),
+      );
+      await once(sockets.at(-1), "connect");
+    }
+    await vi.waitFor(() => expect(sockets.filter(({ closed }) => !closed)).toHaveLength(204), 10_000);
+    expect(sockets[0].closed).toBe(false);
+  });
+
   test("reach only the pods of the node that their right was checked for", async () => {
     const { get, reviews } = await kubelet(simulatedProvider());
     expect((await get("/containerLogs/default/p2/main")).code).toBe(404);
@@ -266,6 +315,21 @@ describe("routes", () => {
     expect((await get("/metrics/resource")).body).toMatch(
       /^node_cpu_usage_seconds_total 10 .*^node_memory_working_set_bytes 0 /ms,
     );
+  });
+
+  test("refuse a pod's 65th stream, and no other pod's, until one ends", async () => {
+    async function* logs(_container, { signal }) {
+      yield "a";
+      await once(signal, "abort");
+    }
+    const { open } = await kubelet(puppet({ logs }));
+    const follow = async (pod, node) =>
+      (await once(open(`/containerLogs/default/${pod}/main`, { node }), "response"))[0];
+    const first = await follow("p1", 0);
+    for (let at = 1; at < 64; at++) await follow("p1", 0);
+    expect([(await follow("p1", 0)).statusCode, (await follow("p2", 1)).statusCode]).toEqual([429, 200]);
+    first.destroy();
+    await vi.waitFor(async () => expect((await follow("p1", 0)).statusCode).toBe(200), 10_000);
   });
 
   test("tell the provider when a follower of logs leaves", async () => {
@@ -370,6 +434,28 @@ describe("streams", () => {
     }
     await cluster.advance("10s");
     await Promise.all(clients.map(({ closed }) => closed));
+  });
+
+  test("WebSocket messages count against a namespace's 96 MiB only while they are unread", async () => {
+    const exec = async (_container, [command], { stdin, signal }) => {
+      await (command === "read" ? once(stdin.resume(), "end") : once(signal, "abort"));
+      return 0;
+    };
+    const { webSocket } = await kubelet(puppet({ exec }));
+    const message = Buffer.alloc(30 * 2 ** 20);
+    const sending = async (command, count) => {
+      const opened = await webSocket(`/exec/default/p1/main?command=${command}&input=1`);
+      opened.socket.on("error", () => {});
+      for (let at = 0; at < count; at++) await new Promise((sent) => opened.socket.send(message, sent));
+      return opened;
+    };
+    const reading = await sending("read", 4);
+    reading.socket.send(Buffer.of(255, 0));
+    await once(reading.socket, "close");
+    expect(JSON.parse(reading.channels[3]).status).toBe("Success");
+    const stalled = [];
+    for (let at = 0; at < 4; at++) stalled.push((await sending("wait", 1)).socket);
+    await vi.waitFor(() => expect(stalled.filter((it) => it.readyState === WebSocket.OPEN)).toHaveLength(3), 10_000);
   });
 
   test("exec and port-forward work over a WebSocket", async () => {

@@ -1,31 +1,30 @@
 import type { Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
-import { type Clock, messageOf, type Timer } from "../../index.ts";
+import { messageOf, type Timer } from "../../index.ts";
 import { InvalidInputError } from "../provider.ts";
 import type { Channel } from "./channel.ts";
-import type { Exchange } from "./routes.ts";
-import { isWebSocket, TIME_TO_OPEN, upgradeToSpdy, upgradeToWebSocket } from "./upgrade.ts";
+import { isWebSocket, type Streaming, TIME_TO_OPEN, upgradeToSpdy, upgradeToWebSocket } from "./upgrade.ts";
 
 /** A WebSocket has 255 channels, and each port takes two. */
 const MOST_PORTS = 127;
 
 type Dial = (port: number, signal: AbortSignal) => Promise<Duplex>;
 
-export function serveForwarding(exchange: Exchange, clock: Clock, dial: Dial): void {
-  if (isWebSocket(exchange)) overWebSocket(exchange, clock, dial);
-  else overSpdy(exchange, clock, dial);
+export function serveForwarding(exchange: Streaming, dial: Dial): void {
+  if (isWebSocket(exchange)) overWebSocket(exchange, dial);
+  else overSpdy(exchange, dial);
 }
 
 /** Each of the caller's connections opens two streams, with one request id. */
-function overSpdy(exchange: Exchange, clock: Clock, dial: Dial): void {
+function overSpdy(exchange: Streaming, dial: Dial): void {
   const halves = new Map<string, { channel: Channel; type: string; deadline: Timer }>();
-  const session = upgradeToSpdy(exchange, ["portforward.k8s.io"], clock, (channel, headers) => {
+  const session = upgradeToSpdy(exchange, ["portforward.k8s.io"], (channel, headers) => {
     const [id, type] = [headers.get("requestid"), headers.get("streamtype")];
     const other = halves.get(id ?? "");
     if (id === undefined || (type !== "data" && type !== "error") || type === other?.type)
       return void channel.destroy();
     if (!other) {
-      const deadline = clock.after(TIME_TO_OPEN, () => channel.destroy());
+      const deadline = exchange.clock.after(TIME_TO_OPEN, () => channel.destroy());
       halves.set(id, { channel, type, deadline });
       channel.once("close", () => {
         deadline.cancel();
@@ -41,10 +40,10 @@ function overSpdy(exchange: Exchange, clock: Clock, dial: Dial): void {
 }
 
 /** One connection to each port of the query. Each channel starts with its port. */
-function overWebSocket(exchange: Exchange, clock: Clock, dial: Dial): void {
+function overWebSocket(exchange: Streaming, dial: Dial): void {
   const ports = exchange.query.getAll("port").flatMap((list) => list.split(",").map(portOf));
   if (ports.length === 0 || ports.length > MOST_PORTS) throw new InvalidInputError(`give 1 to ${MOST_PORTS} ports`);
-  upgradeToWebSocket(exchange, clock, async (session) => {
+  upgradeToWebSocket(exchange, async (session) => {
     const forwarding = ports.map((port, index) => {
       const [data, error] = [session.open(2 * index), session.open(2 * index + 1)];
       for (const channel of [data, error]) channel.write(Buffer.of(port & 255, port >> 8));

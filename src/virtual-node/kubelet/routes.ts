@@ -1,13 +1,17 @@
+import type { EventEmitter } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Clock, KubeObject, Pod } from "../../index.ts";
 import type { Calls } from "../calls.ts";
 import type { Workloads } from "../pods/workloads.ts";
 import { type Container, InvalidInputError, type Provider, type Terminal, WorkloadNotFoundError } from "../provider.ts";
+import { inSlice, inSlices } from "../slices.ts";
 import { serveCommand } from "./commands.ts";
+import { jsonWithList } from "./documents.ts";
 import { HttpError } from "./http-error.ts";
 import { logOptionsOf } from "./log-options.ts";
 import { serveForwarding } from "./port-forward.ts";
+import type { Quotas } from "./quotas.ts";
 import { Stats } from "./stats.ts";
 
 export interface Backing {
@@ -15,6 +19,7 @@ export interface Backing {
   calls: Calls;
   workloads: Workloads;
   clock: Clock;
+  quotas: Quotas;
 }
 
 /** A request that has passed the gate. */
@@ -51,16 +56,20 @@ export class Routes {
     if (isStreaming) return this.#command(exchange);
     if (!response) throw new InvalidInputError("only exec, attach and portForward can be upgraded");
     if (route === "containerLogs") return this.#logs(exchange, response);
-    const [type, body] = await this.#document([route, ...parts].join("/"), exchange.nodeName);
-    response.writeHead(200, { "content-type": type }).end(typeof body === "string" ? body : JSON.stringify(body));
+    const [type, pieces] = await this.#document([route, ...parts].join("/"), exchange.nodeName);
+    await pipeline(inSlices(this.#backing.clock, pieces), response.writeHead(200, { "content-type": type })).catch(
+      unlessReaderLeft,
+    );
   }
 
-  async #document(path: string, nodeName: string): Promise<[type: string, body: string | object]> {
+  /** In pieces, so that neither a large node nor a slow reader costs more than one piece at a time. */
+  async #document(path: string, nodeName: string): Promise<[type: string, pieces: Iterable<string>]> {
     const { provider, calls, workloads } = this.#backing;
-    const podList = (items: object[]): object => ({ apiVersion: "v1", kind: "PodList", metadata: {}, items });
+    const podList = (items: object[]): Iterable<string> =>
+      jsonWithList({ apiVersion: "v1", kind: "PodList", metadata: {} }, "items", items);
     switch (path) {
       case "healthz":
-        return [TEXT_TYPE, "ok"];
+        return [TEXT_TYPE, ["ok"]];
       case "pods":
         return [JSON_TYPE, podList(workloads.on(nodeName).map(({ pod }) => pod))];
       case "runningpods": {
@@ -84,13 +93,13 @@ export class Routes {
   }
 
   async #logs(exchange: Exchange, response: ServerResponse): Promise<void> {
-    const { provider, calls, clock } = this.#backing;
+    const { provider, calls, clock, quotas } = this.#backing;
     const leaving = new AbortController();
-    if (exchange.request.socket.destroyed) return;
     response.once("close", () => leaving.abort());
     const options = logOptionsOf(exchange.query, clock.now(), leaving.signal);
     const container = this.#containerOf(exchange);
     this.#require("logs");
+    quotas.holdStream(container.pod, response);
     const chunks = await calls.make({ method: "logs" }, () => provider.logs?.(container, options));
     const open = (): void => {
       if (response.headersSent) return;
@@ -98,23 +107,21 @@ export class Routes {
     };
     // A generator that fails at once still gets its status code. A quiet log must not keep a follower from its 200.
     const quiet = options.follow ? clock.after(QUIET_LOG, open) : undefined;
-    const reader = upTo(options.limitBytes ?? Infinity, chunks ?? []);
+    const reader = upTo(options.limitBytes ?? Infinity, chunks ?? [], clock);
     try {
       const first = await reader.next().finally(() => quiet?.cancel());
       open();
       if (!first.done) response.write(first.value);
       await pipeline(reader, response);
     } catch (error) {
-      const { code, name } = (error ?? {}) as NodeJS.ErrnoException;
-      const hasReaderLeft = code === "ERR_STREAM_PREMATURE_CLOSE" || (name === "AbortError" && leaving.signal.aborted);
-      if (!hasReaderLeft) throw error;
+      if ((error as Error | undefined)?.name !== "AbortError" || !leaving.signal.aborted) unlessReaderLeft(error);
     } finally {
       await reader.return(undefined);
     }
   }
 
   #command(exchange: Exchange): void {
-    const { provider, clock } = this.#backing;
+    const { provider, clock, quotas } = this.#backing;
     const container = this.#containerOf(exchange);
     const command = exchange.query.getAll("command");
     const isExec = exchange.route === "exec";
@@ -125,14 +132,15 @@ export class Routes {
       await provider.attach?.(container, terminal);
       return 0;
     };
-    serveCommand(exchange, clock, run);
+    serveCommand({ ...exchange, clock, shares: quotas.holdStream(container.pod, holderOf(exchange)) }, run);
   }
 
   #forward(exchange: Exchange): void {
-    const { provider, calls, clock } = this.#backing;
+    const { provider, calls, clock, quotas } = this.#backing;
     const pod = this.#podOf(exchange, 2);
     this.#require("portForward");
-    serveForwarding(exchange, clock, async (port, signal) => {
+    const shares = quotas.holdStream(pod, holderOf(exchange));
+    serveForwarding({ ...exchange, clock, shares }, async (port, signal) => {
       const connection = await calls.make({ method: "portForward" }, () => provider.portForward?.(pod, port, signal));
       if (!connection) throw new TypeError("the provider gave no connection");
       return connection;
@@ -164,11 +172,23 @@ export class Routes {
   }
 }
 
-async function* upTo(limit: number, chunks: AsyncIterable<Uint8Array | string> | never[]): AsyncGenerator<Uint8Array> {
+/** What closes when the exchange is over. */
+const holderOf = ({ request, response }: Exchange): EventEmitter => response ?? request.socket;
+
+function unlessReaderLeft(error: unknown): void {
+  const { code } = (error ?? {}) as NodeJS.ErrnoException;
+  if (code !== "ERR_STREAM_PREMATURE_CLOSE" && code !== "ERR_STREAM_UNABLE_TO_PIPE") throw error;
+}
+
+async function* upTo(
+  limit: number,
+  chunks: AsyncIterable<Uint8Array | string> | never[],
+  clock: Clock,
+): AsyncGenerator<Uint8Array> {
   let left = limit;
   for await (const chunk of chunks) {
     const bytes = typeof chunk === "string" ? Buffer.from(chunk) : chunk;
-    yield bytes.subarray(0, left);
+    yield await inSlice(clock, () => bytes.subarray(0, left));
     left -= bytes.length;
     if (left <= 0) return;
   }

@@ -10,13 +10,16 @@ import { CertificateSource } from "./certificates.ts";
 import { Connections } from "./connections.ts";
 import { Gate } from "./gate.ts";
 import { codeFor, HttpError } from "./http-error.ts";
+import { Quotas } from "./quotas.ts";
 import { type Backing, Routes } from "./routes.ts";
 
 const CERTIFICATE_PERIOD = 60_000;
 /** Connections that may await their first review, beyond two for each node. */
 const STRANGERS = 200;
+/** Those that one caller may have once it is let in, likewise. It is above the limit on streams. */
+const CONNECTIONS_OF_A_CALLER = 1500;
 
-interface Surroundings extends Omit<Backing, "clock"> {
+interface Surroundings extends Omit<Backing, "clock" | "quotas"> {
   manager: Manager;
   settings: KubeletSettings;
   hostIP: string;
@@ -33,6 +36,7 @@ export class KubeletApi implements Endpoints {
   readonly #listeners = new Map<string, { server: Server; port: number }>();
   readonly #nodeAt = new Map<number, string>();
   readonly #connections = new Connections();
+  readonly #quotas = new Quotas();
   #opening: Promise<unknown> = Promise.resolve();
   #reload: Timer | undefined;
   #hasStopped = false;
@@ -42,7 +46,7 @@ export class KubeletApi implements Endpoints {
     this.#surroundings = surroundings;
     this.#log = manager.log.child({ server: "kubelet" });
     this.#gate = new Gate(manager.client, settings.allowAnonymous);
-    this.#routes = new Routes({ ...surroundings, clock: manager.clock });
+    this.#routes = new Routes({ ...surroundings, clock: manager.clock, quotas: this.#quotas });
     // A certificate is asked for and not demanded, so that callers with a token get in too.
     this.#https = createHttpsServer({ requestCert: true, rejectUnauthorized: false, ca: [], keepAlive: true })
       .on("connection", (socket: Socket) => this.#connections.add(socket, STRANGERS + 2 * this.#listeners.size))
@@ -123,13 +127,18 @@ export class KubeletApi implements Endpoints {
 
   /** A request to upgrade comes without a response. Never rejects. */
   async #serve(request: IncomingMessage, response: ServerResponse | undefined): Promise<void> {
+    const { socket } = request;
+    if (!this.#connections.takeRequest(socket, response)) return;
     try {
-      const nodeName = this.#nodeAt.get(request.socket.localPort ?? 0);
+      const nodeName = this.#nodeAt.get(socket.localPort ?? 0);
       const url = URL.parse(request.url ?? "", "https://kubelet");
       if (!nodeName || !url) throw new HttpError(404, "there is no such node");
       const [route = "", ...parts] = url.pathname.split("/").filter(Boolean);
-      await this.#gate.admit(request, route, nodeName);
-      this.#connections.admit(request.socket);
+      const caller = await this.#gate.admit(request, route, nodeName);
+      // What is counted for a connection is given back when it closes, so it must not have closed yet.
+      if (socket.destroyed) return;
+      const most = CONNECTIONS_OF_A_CALLER + 2 * this.#listeners.size;
+      this.#connections.admit(socket, () => this.#quotas.hold(`connections of ${caller}`, most, socket));
       await this.#routes.answer({ request, response, nodeName, route, parts, query: url.searchParams });
     } catch (error) {
       const code = codeFor(error);

@@ -1,8 +1,10 @@
-import { setMaxListeners } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
 import type { Clock } from "../../index.ts";
+import { inSlice } from "../slices.ts";
 import { Channel } from "./channel.ts";
 import { Liveness } from "./liveness.ts";
+import type { Share } from "./quotas.ts";
 import { HeaderCodec, uint32 } from "./spdy-headers.ts";
 
 const CONTROL = 0x8003;
@@ -12,8 +14,8 @@ const [REFUSED_STREAM, CANCEL] = [3, 5];
 const ID_MASK = 0x7fffffff;
 const LARGEST_CONTROL_FRAME = 64 * 1024;
 const LARGEST_DATA_FRAME = 1024 * 1024;
-/** Two for each forwarded connection. */
-const MOST_STREAMS = 4096;
+/** Each new stream gets a reply, so a peer that has left this much unread opens no more until it has read it. */
+const LARGEST_BACKLOG = 1024 * 1024;
 /** Even, as a server's must be. */
 const OUR_PING = 2;
 
@@ -22,6 +24,8 @@ export type StreamHandler = (channel: Channel, headers: Map<string, string>) => 
 /** The server's end of SPDY/3.1, as Kubernetes speaks it: the client opens the streams, and no one keeps to a window. */
 export class SpdySession {
   readonly #socket: Socket;
+  readonly #clock: Clock;
+  readonly #share: Share;
   readonly #onStream: StreamHandler;
   readonly #incoming: AsyncIterator<Buffer>;
   readonly #codec = new HeaderCodec();
@@ -31,7 +35,9 @@ export class SpdySession {
   #unread: Buffer = Buffer.alloc(0);
   #isWaitingForReader = false;
 
-  constructor(socket: Socket, clock: Clock, onStream: StreamHandler) {
+  constructor(socket: Socket, clock: Clock, share: Share, onStream: StreamHandler) {
+    this.#clock = clock;
+    this.#share = share;
     this.#socket = socket.setNoDelay(true);
     this.#onStream = onStream;
     this.#incoming = socket[Symbol.asyncIterator]();
@@ -40,7 +46,8 @@ export class SpdySession {
       isBackedUp: () => this.#isWaitingForReader || socket.writableLength > 0,
       drop: () => socket.destroy(),
     });
-    setMaxListeners(MOST_STREAMS, this.#life.signal);
+    // Each forwarded connection listens.
+    setMaxListeners(Infinity, this.#life.signal);
     socket.once("close", () => this.#end());
     this.#readFrames().catch(() => {
       socket.destroy();
@@ -69,7 +76,7 @@ export class SpdySession {
   /** Ends only by throwing. */
   async #readFrames(): Promise<never> {
     for (;;) {
-      const head = await this.#read(8);
+      const head = await inSlice(this.#clock, () => this.#read(8));
       const [word, flags, length] = [head.readUInt32BE(0), head.readUInt8(4), head.readUIntBE(5, 3)];
       if (word <= ID_MASK) {
         await this.#readData(this.#channels.get(word), length);
@@ -103,9 +110,11 @@ export class SpdySession {
 
   async #accept(id: number, flags: number, headers: Map<string, string>): Promise<void> {
     const reset = (status: number): void => this.#control(RST_STREAM, Buffer.concat([uint32(id), uint32(status)]));
-    if (this.#channels.has(id) || this.#channels.size >= MOST_STREAMS) return reset(REFUSED_STREAM);
-    this.#control(SYN_REPLY, Buffer.concat([uint32(id), await this.#codec.encode({})]));
-    if (this.signal.aborted) return;
+    if (this.#socket.writableLength > LARGEST_BACKLOG) await once(this.#socket, "drain", { signal: this.signal });
+    if (this.#channels.has(id) || !this.#share.take(1)) return reset(REFUSED_STREAM);
+    const block = await this.#codec.encode({}).catch(() => undefined);
+    if (!block || this.signal.aborted) return this.#share.giveBack(1);
+    this.#control(SYN_REPLY, Buffer.concat([uint32(id), block]));
     const channel = new Channel({
       send: (data, done) => {
         for (let at = 0; at < data.length; at += LARGEST_DATA_FRAME) {
@@ -119,6 +128,7 @@ export class SpdySession {
     this.#channels.set(id, channel);
     channel.once("close", () => {
       this.#channels.delete(id);
+      this.#share.giveBack(1);
       if (!channel.writableFinished) reset(CANCEL);
     });
     if (flags & FIN) channel.receiveEnd();

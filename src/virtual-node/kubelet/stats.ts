@@ -2,6 +2,8 @@ import { formatTime, isFinished } from "../../index.ts";
 import type { NodePod } from "../pods/workload.ts";
 import type { Usage } from "../provider.ts";
 import { checkUsage } from "../reports.ts";
+import { inSlice } from "../slices.ts";
+import { jsonWithList } from "./documents.ts";
 import type { Backing } from "./routes.ts";
 
 /** A scraper gives up after about 10 s, and one slow pod must not cost it the others. */
@@ -22,60 +24,41 @@ export class Stats {
   readonly #backing: Backing;
   /** A node's count must not fall when a pod leaves, so it adds up each container's gains. */
   readonly #totals = new Map<string, { cpuSeconds: number; last: Map<string, number> }>();
+  /** By node. Scrapers who come together share a sample. */
+  readonly #underWay = new Map<string, Promise<NodeSample>>();
 
   constructor(backing: Backing) {
     this.#backing = backing;
   }
 
-  async summary(nodeName: string): Promise<object> {
+  async summary(nodeName: string): Promise<Iterable<string>> {
     const node = await this.#sample(nodeName);
     const time = formatTime(node.time);
     const figures = ({ cpuSeconds, memoryBytes }: Usage): object => ({
       cpu: { time, usageCoreNanoSeconds: Math.round(cpuSeconds * 1e9) },
       memory: { time, workingSetBytes: Math.round(memoryBytes) },
     });
-    const pods = node.pods.map(({ pod: { metadata, status }, containers, ...usage }) => ({
+    const head = { node: { nodeName, ...figures(node) } };
+    return jsonWithList(head, "pods", node.pods, ({ pod: { metadata, status }, containers, ...usage }) => ({
       podRef: { name: metadata.name, namespace: metadata.namespace, uid: metadata.uid },
       startTime: status?.startTime,
       containers: containers.map((it) => ({ name: it.name, startTime: it.startedAt, ...figures(it) })),
       ...figures(usage),
     }));
-    return { node: { nodeName, ...figures(node) }, pods };
   }
 
-  /** Written by hand, since metrics-server needs a time on each sample. The API allows no name that needs escaping. */
-  async metrics(nodeName: string): Promise<string> {
-    const node = await this.#sample(nodeName);
-    const labelsOf = ({ metadata }: NodePod): string => `namespace="${metadata.namespace}",pod="${metadata.name}"`;
-    const containers = node.pods.flatMap(({ pod, containers }) =>
-      containers.map((it) => ({ ...it, labels: `{container="${it.name}",${labelsOf(pod)}}` })),
-    );
-    const levels = {
-      node: [{ ...node, labels: "" }],
-      pod: node.pods.map((it) => ({ ...it, labels: `{${labelsOf(it.pod)}}` })),
-      container: containers,
-    };
-    const family = <T extends { labels: string }>(
-      name: string,
-      type: string,
-      samples: T[],
-      read: (it: T) => number,
-    ) => [`# TYPE ${name} ${type}`, ...samples.map((it) => `${name}${it.labels} ${read(it)} ${node.time}`)];
-    const lines = Object.entries<(Usage & { labels: string })[]>(levels).flatMap(([level, samples]) => [
-      ...family(`${level}_cpu_usage_seconds_total`, "counter", samples, (it) => it.cpuSeconds),
-      ...family(`${level}_memory_working_set_bytes`, "gauge", samples, (it) => Math.round(it.memoryBytes)),
-    ]);
-    const started = containers.filter(({ startedAt }) => startedAt);
-    const starts = family(
-      "container_start_time_seconds",
-      "gauge",
-      started,
-      (it) => Date.parse(it.startedAt ?? "") / 1000,
-    );
-    return `${[...lines, ...starts].join("\n")}\n`;
+  async metrics(nodeName: string): Promise<Iterable<string>> {
+    return metricsOf(await this.#sample(nodeName));
   }
 
-  async #sample(nodeName: string): Promise<NodeSample> {
+  #sample(nodeName: string): Promise<NodeSample> {
+    const sampling =
+      this.#underWay.get(nodeName) ?? this.#measure(nodeName).finally(() => this.#underWay.delete(nodeName));
+    this.#underWay.set(nodeName, sampling);
+    return sampling;
+  }
+
+  async #measure(nodeName: string): Promise<NodeSample> {
     const { workloads, clock } = this.#backing;
     const held = workloads.on(nodeName).filter(({ stage, pod }) => stage === "held" && !isFinished(pod.status));
     const results = await Promise.allSettled(held.map(({ pod }) => this.#samplePod(pod)));
@@ -96,16 +79,63 @@ export class Stats {
   }
 
   async #samplePod(pod: NodePod): Promise<PodSample> {
-    const { provider, calls } = this.#backing;
-    const usage = checkUsage(
-      (await calls.make({ method: "usage", limit: PATIENCE }, (it) => provider.usage?.(pod, it))) ?? {},
+    const { provider, calls, clock } = this.#backing;
+    const given = await inSlice(clock, () =>
+      calls.make({ method: "usage", limit: PATIENCE }, (it) => provider.usage?.(pod, it)),
     );
-    const containers = (pod.spec?.containers ?? []).flatMap(({ name }) => {
-      const startedAt = pod.status?.containerStatuses?.find((it) => it.name === name)?.state?.running?.startedAt;
-      return Object.hasOwn(usage, name) ? { ...(usage[name] as Usage), name, startedAt } : [];
-    });
-    return { pod, containers, ...sumOf(containers) };
+    return inSlice(clock, () => sampleOf(pod, checkUsage(given ?? {})));
   }
+}
+
+function sampleOf(pod: NodePod, usage: Record<string, Usage>): PodSample {
+  const states = new Map(pod.status?.containerStatuses?.map(({ name, state }) => [name, state]));
+  const containers = (pod.spec?.containers ?? []).flatMap(({ name }) => {
+    const startedAt = states.get(name)?.running?.startedAt;
+    return Object.hasOwn(usage, name) ? { ...(usage[name] as Usage), name, startedAt } : [];
+  });
+  return { pod, containers, ...sumOf(containers) };
+}
+
+/** Written by hand, since metrics-server needs a time on each sample. The API allows no name that needs escaping. */
+function* metricsOf(node: NodeSample): Generator<string> {
+  type Sample = Usage & { labels: string; startedAt?: string | undefined };
+  const labelsOf = ({ metadata }: NodePod): string => `namespace="${metadata.namespace}",pod="${metadata.name}"`;
+  /** Each gives its samples in groups, and a group is one piece of the text. */
+  const levels = {
+    *node(): Iterable<Sample[]> {
+      yield [{ ...node, labels: "" }];
+    },
+    *pod(): Iterable<Sample[]> {
+      for (const it of node.pods) yield [{ ...it, labels: `{${labelsOf(it.pod)}}` }];
+    },
+    *container(): Iterable<Sample[]> {
+      for (const { pod, containers } of node.pods) {
+        yield containers.map((it) => ({ ...it, labels: `{container="${it.name}",${labelsOf(pod)}}` }));
+      }
+    },
+  };
+  /** A sample whose value is NaN is left out. */
+  function* family(
+    name: string,
+    type: string,
+    groups: Iterable<Sample[]>,
+    read: (it: Sample) => number,
+  ): Generator<string> {
+    yield `# TYPE ${name} ${type}\n`;
+    const lineOf = (it: Sample, value = read(it)): string =>
+      Number.isNaN(value) ? "" : `${name}${it.labels} ${value} ${node.time}\n`;
+    for (const group of groups) yield group.map((it) => lineOf(it)).join("");
+  }
+  for (const [level, groups] of Object.entries(levels)) {
+    yield* family(`${level}_cpu_usage_seconds_total`, "counter", groups(), (it) => it.cpuSeconds);
+    yield* family(`${level}_memory_working_set_bytes`, "gauge", groups(), (it) => Math.round(it.memoryBytes));
+  }
+  yield* family(
+    "container_start_time_seconds",
+    "gauge",
+    levels.container(),
+    (it) => Date.parse(it.startedAt ?? "") / 1000,
+  );
 }
 
 function sumOf(parts: Usage[]): Usage {

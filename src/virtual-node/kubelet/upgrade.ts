@@ -1,5 +1,6 @@
 import type { Clock } from "../../index.ts";
 import { InvalidInputError } from "../provider.ts";
+import type { Shares } from "./quotas.ts";
 import type { Exchange } from "./routes.ts";
 import { SpdySession, type StreamHandler } from "./spdy.ts";
 import { WebSocketSession } from "./websocket.ts";
@@ -10,17 +11,18 @@ export const TIME_TO_OPEN = 30_000;
 /** Best first. The older ones cannot carry an exit code. */
 export const CHANNEL_PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"];
 
+/** An exchange that is to become a stream. */
+export interface Streaming extends Exchange {
+  clock: Clock;
+  shares: Shares;
+}
+
 export function isWebSocket({ request, response }: Exchange): boolean {
   return !response && request.headers.upgrade?.toLowerCase() === "websocket";
 }
 
-export function upgradeToSpdy(
-  exchange: Exchange,
-  protocols: string[],
-  clock: Clock,
-  onStream: StreamHandler,
-): SpdySession {
-  const { request, response } = exchange;
+export function upgradeToSpdy(exchange: Streaming, protocols: string[], onStream: StreamHandler): SpdySession {
+  const { request, response, clock, shares } = exchange;
   if (response || request.headers.upgrade?.toLowerCase() !== "spdy/3.1") {
     throw new InvalidInputError("this route needs an upgrade, to SPDY/3.1 or websocket");
   }
@@ -28,11 +30,20 @@ export function upgradeToSpdy(
   request.socket.write(
     `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\nX-Stream-Protocol-Version: ${protocol}\r\n\r\n`,
   );
-  return new SpdySession(request.socket, clock, onStream);
+  return new SpdySession(request.socket, clock, shares.channels, onStream);
 }
 
-export function upgradeToWebSocket({ request }: Exchange, clock: Clock, onOpen: (it: WebSocketSession) => void): void {
-  WebSocketSession.accept(request, choose(CHANNEL_PROTOCOLS, request.headers["sec-websocket-protocol"]), clock, onOpen);
+export function upgradeToWebSocket(
+  { request, clock, shares }: Streaming,
+  onOpen: (it: WebSocketSession) => void,
+): void {
+  WebSocketSession.accept(
+    request,
+    choose(CHANNEL_PROTOCOLS, request.headers["sec-websocket-protocol"]),
+    clock,
+    shares.unreadBytes,
+    onOpen,
+  );
 }
 
 function choose(ours: string[], offers: string | string[] | undefined): string {

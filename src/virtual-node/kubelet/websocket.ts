@@ -1,8 +1,10 @@
 import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Clock } from "../../index.ts";
 import { Channel } from "./channel.ts";
 import { Liveness } from "./liveness.ts";
+import type { Share } from "./quotas.ts";
 
 /** Followed by a channel's number, it ends that channel's input. */
 const HALF_CLOSE = 255;
@@ -19,31 +21,51 @@ export class WebSocketSession {
     request: IncomingMessage,
     protocol: string,
     clock: Clock,
+    unreadBytes: Share,
     onOpen: (it: WebSocketSession) => void,
   ): void {
     const server = new WebSocketServer({
       noServer: true,
       maxPayload: LARGEST_MESSAGE,
+      // One message in each turn of the event loop, however many small ones have come.
+      allowSynchronousEvents: false,
+      autoPong: false,
       handleProtocols: () => protocol,
     });
-    server.handleUpgrade(request, request.socket, Buffer.alloc(0), (it) => onOpen(new WebSocketSession(it, clock)));
+    const { socket: wire } = request;
+    server.handleUpgrade(request, wire, Buffer.alloc(0), (it) =>
+      onOpen(new WebSocketSession(it, wire, clock, unreadBytes)),
+    );
   }
 
-  private constructor(socket: WebSocket, clock: Clock) {
+  private constructor(socket: WebSocket, wire: Socket, clock: Clock, unreadBytes: Share) {
     this.#socket = socket;
+    // A message is held until its last byte is in, and then until its reader has room.
+    let held = 0;
+    wire.prependListener("data", ({ length }: Buffer) => {
+      if (unreadBytes.take(length)) held += length;
+      else socket.terminate();
+    });
+    const release = (): void => {
+      unreadBytes.giveBack(held);
+      held = 0;
+    };
     const liveness = new Liveness(clock, {
       ping: () => socket.ping(),
       isBackedUp: () => socket.isPaused || socket.bufferedAmount > 0,
       drop: () => socket.terminate(),
     });
     socket.on("error", () => socket.terminate());
+    // A peer that does not read must not pile up our answers.
+    socket.on("ping", (data) => socket.bufferedAmount === 0 && socket.pong(data));
     socket.on("pong", () => liveness.heard());
     socket.on("message", (message: Buffer) => {
       liveness.heard();
-      this.#hear(message);
+      void this.#hear(message).then(release);
     });
     socket.on("close", () => {
       liveness.stop();
+      release();
       this.#life.abort();
       this.#destroyChannels();
     });
@@ -69,13 +91,15 @@ export class WebSocketSession {
     this.#socket.close(1000);
   }
 
-  #hear(message: Buffer): void {
+  /** Resolves when its reader has room for more. */
+  async #hear(message: Buffer): Promise<void> {
     const [number = -1, ended = -1] = message;
     if (number === HALF_CLOSE) this.#channels.get(ended)?.receiveEnd();
     const room = this.#channels.get(number)?.receive(message.subarray(1));
     if (!room) return;
     this.#socket.pause();
-    void room.then(() => this.#socket.resume());
+    await room;
+    this.#socket.resume();
   }
 
   #destroyChannels(): void {

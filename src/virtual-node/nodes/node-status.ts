@@ -5,7 +5,6 @@ import type { Settings } from "../settings.ts";
 /** Marks a node as ours. One without it is never taken over, since a real kubelet may be behind it. */
 export const PROVIDER_LABEL = "trimtab.dev/provider";
 const TAINT_KEY = "virtual-kubelet.io/provider";
-const KUBERNETES_VERSION = "v1.34.3";
 const USUAL_CAPACITY = { cpu: "16", memory: "64Gi", pods: "110" };
 const ARCHITECTURES: Record<string, string> = { x64: "amd64", ia32: "386", ppc64: "ppc64le" };
 
@@ -20,7 +19,7 @@ export interface Endpoint {
   port: number;
 }
 
-/** All that we say about a node, less the times. */
+/** All that we say about a node, less the times and the version. */
 export interface Description {
   labels: Record<string, string>;
   status: Omit<NonNullable<Node["status"]>, "conditions">;
@@ -71,7 +70,6 @@ export function describeOwn(
   };
   const capacity = { ...USUAL_CAPACITY, ...report.capacity, ...settings.capacity };
   const nodeInfo = {
-    kubeletVersion: `${KUBERNETES_VERSION}-trimtab`,
     containerRuntimeVersion: `trimtab://${provider}`,
     operatingSystem: labels["kubernetes.io/os"],
     architecture: labels["kubernetes.io/arch"],

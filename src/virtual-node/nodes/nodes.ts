@@ -1,4 +1,5 @@
 import {
+  type Client,
   ConfigMap,
   type Context,
   type Controller,
@@ -18,6 +19,7 @@ import { nodeNamesOf, type Settings } from "../settings.ts";
 import { NodeLease, renewLease } from "./lease.ts";
 import { describeHealth, describeOwn, type Endpoint, PROVIDER_LABEL, ServedNode } from "./node-status.ts";
 import { Records } from "./records.ts";
+import { KubeletVersion } from "./version.ts";
 
 /** Nodes that start together renew their Leases in this many waves. */
 const WAVES = 64;
@@ -53,6 +55,7 @@ export class Nodes {
   readonly #cache: Watched<ServedNode>;
   readonly #controller: Controller;
   readonly #records: Records;
+  readonly #version: KubeletVersion;
   readonly #pulses = new Map<string, Pulse>();
   readonly #problems = new Map<string, string>();
   #started = 0;
@@ -73,7 +76,9 @@ export class Nodes {
     // Never the retry budget: after an outage, every node must be heard from within its grace period.
     const tuning = { workers: 32, retryRate: 0, backoff: 200, maxBackoff: Math.min(7000, settings.leaseDuration / 4) };
     const providerName = surroundings.provider.name;
-    this.#records = new Records({ manager, name: `${name}/status`, providerName, settings, view, tuning });
+    const version = new KubeletVersion(manager.log);
+    this.#version = version;
+    this.#records = new Records({ manager, name: `${name}/status`, providerName, settings, view, tuning, version });
     const builder = manager
       .controller(name, { ...tuning, resync: 0 })
       .watches(view, (node) => (isOfInterest(node) ? node.metadata.name : undefined));
@@ -124,9 +129,12 @@ export class Nodes {
   }
 
   /** Throws if the provider is not well. */
-  async start(): Promise<void> {
+  async start(client: Client): Promise<void> {
     const [first] = this.#own.keys();
-    if (first && !this.#surroundings.manager.dryRun) await this.#ask({ name: first, annotations: {} });
+    if (first && !this.#surroundings.manager.dryRun) {
+      await this.#ask({ name: first, annotations: {} });
+      await this.#version.refresh(client);
+    }
     for (const name of this.#own.keys()) this.#controller.enqueue(name);
   }
 

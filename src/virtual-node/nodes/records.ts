@@ -1,6 +1,7 @@
 import { type Context, type Controller, type Manager, messageOf, type QueueTuning, type Watched } from "../../index.ts";
 import type { Settings } from "../settings.ts";
 import { conditionsAt, type Description, hasDrifted, PROVIDER_LABEL, ServedNode, taintsFor } from "./node-status.ts";
+import type { KubeletVersion } from "./version.ts";
 
 interface Surroundings {
   manager: Manager;
@@ -9,6 +10,7 @@ interface Surroundings {
   settings: Settings;
   view: typeof ServedNode;
   tuning: QueueTuning;
+  version: KubeletVersion;
 }
 
 interface Report {
@@ -74,7 +76,9 @@ export class Records {
   }
 
   async #write(name: string, { client, clock }: Context): Promise<void> {
-    const { providerName, settings } = this.#surroundings;
+    const { providerName, settings, version } = this.#surroundings;
+    // An adopted node has no `nodeInfo` of ours, and keeps its own version.
+    if (this.#reports.get(name)?.wanted?.status.nodeInfo) await version.refresh(client);
     const node = this.#cache.get(name);
     if (!node && this.#unregistered.has(name)) {
       // The other labels come with the status, as applied fields, so that one dropped from the settings goes.
@@ -87,7 +91,9 @@ export class Records {
     if (!wanted || report.uid !== node?.metadata.uid) return;
     if (this.#isDue(node, report, wanted)) {
       const staleAt = clock.elapsed() + settings.statusPeriod;
-      const status = { ...wanted.status, conditions: conditionsAt(clock.now(), node, wanted) };
+      const nodeInfo =
+        wanted.status.nodeInfo && ({ ...wanted.status.nodeInfo, kubeletVersion: version.current } as never);
+      const status = { ...wanted.status, nodeInfo, conditions: conditionsAt(clock.now(), node, wanted) };
       const draft = { metadata: { name, uid: report.uid, labels: wanted.labels }, status };
       await client.apply(ServedNode, draft, { subresource: "status", force: true, fieldManager: "virtual-node" });
       Object.assign(report, { staleAt, written: JSON.stringify(wanted) });

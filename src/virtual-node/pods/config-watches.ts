@@ -1,5 +1,6 @@
 import { ConfigMap, type KubeObject, type Manager, type Pod, Secret, type View } from "../../index.ts";
 import type { ConfigChange } from "../provider.ts";
+import { checkSourceCount } from "./limits.ts";
 import type { Workload } from "./workload.ts";
 
 type Named = Pick<ConfigChange, "kind" | "name">;
@@ -22,6 +23,11 @@ export class ConfigWatches {
   constructor(manager: Manager, onChange: (workload: Workload) => void) {
     this.#manager = manager;
     this.#onChange = onChange;
+  }
+
+  /** Throws an InvalidInputError if the pod would need too many watches. */
+  check({ pod }: Workload): void {
+    checkSourceCount(configsNamedBy(pod as Pod).length);
   }
 
   hold(workload: Workload): void {
@@ -73,6 +79,7 @@ export class ConfigWatches {
   }
 }
 
+/** Each once. */
 function configsNamedBy({ spec }: Pod): Named[] {
   const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
   const volumes = spec?.volumes ?? [];
@@ -89,5 +96,6 @@ function configsNamedBy({ spec }: Pod): Named[] {
     { kind: "Secret", name: secret ?? "" },
   ]);
   // The API does not check the names in volumes, and no object can have any other.
-  return named.filter(({ name }) => /^[a-z0-9.-]+$/.test(name));
+  const valid = named.filter(({ name }) => /^[a-z0-9.-]+$/.test(name));
+  return [...new Map(valid.map((it) => [`${it.kind} ${it.name}`, it])).values()];
 }

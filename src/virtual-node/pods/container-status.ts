@@ -1,5 +1,6 @@
 import { formatTime, isFinished } from "../../index.ts";
 import type { ContainerReport, Exit, PodReport } from "../reports.ts";
+import { hasTooManyContainers } from "./limits.ts";
 import type { NodePod, Workload } from "./workload.ts";
 
 export type ContainerStatus = NonNullable<NonNullable<NodePod["status"]>["containerStatuses"]>[number];
@@ -9,13 +10,14 @@ export function statusesIn({ status }: NodePod): ContainerStatus[] {
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
 
-/** The statuses that a report gives a pod's init containers, or its others. */
+/** The statuses that a report gives a pod's init containers, or its others. A pod with too many gets none. */
 export function containerStatusesOf(
   { pod, forgotten }: Workload,
   report: PodReport,
   isInit: boolean,
   now: number,
 ): ContainerStatus[] | undefined {
+  if (hasTooManyContainers(pod)) return undefined;
   const containers: { name: string; image?: string; restartPolicy?: string }[] | undefined = isInit
     ? pod.spec?.initContainers
     : pod.spec?.containers;

@@ -16,6 +16,7 @@ import type { Settings } from "../settings.ts";
 import type { ConfigWatches } from "./config-watches.ts";
 import { stoppingOf, timeLeft } from "./deadlines.ts";
 import { recordLoss, reportOfDeletion } from "./endings.ts";
+import { checkContainerCount } from "./limits.ts";
 import { hasStarted } from "./pod-status.ts";
 import { Refusals } from "./refusals.ts";
 import { PodError, type Why, type Workload } from "./workload.ts";
@@ -50,6 +51,7 @@ export class Lifecycle {
 
   async sync(workload: Workload, context: Context): Promise<Outcome> {
     const { pod, isInApi } = workload;
+    workload.generation = pod.metadata.generation;
     const isOver = isFinished(pod.status) || isFinished(workload.report) || workload.stage === "gone";
     const untilDeadline = timeLeft(workload, context.clock.now());
     if (!isOver && untilDeadline <= 0) {
@@ -108,6 +110,13 @@ export class Lifecycle {
   /** Each of these gives the milliseconds until the pod needs another look. */
   async #start(workload: Workload, context: Context): Promise<number> {
     const { provider, workloads, configs } = this.#surroundings;
+    try {
+      checkContainerCount(workload.pod);
+      configs?.check(workload);
+    } catch (error) {
+      if (!(error instanceof InvalidInputError)) throw error;
+      return this.#refuse(workload, error);
+    }
     if (workloads.hasPredecessor(workload)) {
       const message = `the provider is still stopping an earlier pod named ${keyOf(workload.pod)}`;
       workload.trouble = { reason: "WaitingForEarlierPod", message };

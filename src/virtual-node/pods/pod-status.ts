@@ -9,6 +9,8 @@ export interface Circumstances {
   now: number;
   isNodeReady: boolean;
   hostIP: string | undefined;
+  /** Whether the API server stores `observedGeneration`. It does by default from Kubernetes 1.34. */
+  keepsGenerations: boolean;
 }
 
 export function hasStarted(pod: NodePod): boolean {
@@ -25,7 +27,16 @@ export function statusPatchFor(workload: Workload, circumstances: Circumstances)
   const patch: Record<string, unknown> = report ? changesFor(workload, report, circumstances) : {};
   if ((why.reason ?? "") !== (old.reason ?? "")) patch.reason = why.reason ?? null;
   if ((why.message ?? "") !== (old.message ?? "")) patch.message = why.message ?? null;
-  return Object.keys(patch).length > 0 ? patch : undefined;
+  const { generation } = workload;
+  const isBehind = generation !== undefined && generation !== old.observedGeneration;
+  // It goes with any other change, which is how we learn that a server has begun to store it.
+  const isNeeded = Object.keys(patch).length > 0 || (isBehind && tracksGenerations(workload, circumstances));
+  return isNeeded ? { ...patch, observedGeneration: generation } : undefined;
+}
+
+/** A server that has stopped storing them still does for a pod that has one. */
+function tracksGenerations({ pod, generation }: Workload, { keepsGenerations }: Circumstances): boolean {
+  return generation !== undefined && (keepsGenerations || !!pod.status?.observedGeneration);
 }
 
 /** The provider's word, with ours laid over it. Undefined if we know no more than the API does. */
@@ -45,34 +56,37 @@ function changesFor(workload: Workload, report: PodReport, circumstances: Circum
   const phase = report.phase === "Pending" && old.phase === "Running" ? old.phase : report.phase;
   const inits = containerStatusesOf(workload, report, true, now);
   const mains = containerStatusesOf(workload, report, false, now);
-  const conditions = conditionsFor(workload.pod, phase, inits ?? [], mains ?? [], circumstances);
+  const conditions = conditionsFor(workload, phase, inits ?? [], mains, circumstances);
   const patch: Record<string, unknown> = {};
   if (phase !== old.phase) patch.phase = phase;
   if (!old.startTime) patch.startTime = formatTime(now);
   if (report.podIP && report.podIP !== old.podIP) patch.podIP = report.podIP;
   if (hostIP && hostIP !== old.hostIP) patch.hostIP = hostIP;
-  if (!areSame(inits, old.initContainerStatuses)) patch.initContainerStatuses = inits;
-  if (!areSame(mains, old.containerStatuses)) patch.containerStatuses = mains;
+  if (inits && !areSame(inits, old.initContainerStatuses)) patch.initContainerStatuses = inits;
+  if (mains && !areSame(mains, old.containerStatuses)) patch.containerStatuses = mains;
   if (conditions.length > 0) patch.conditions = conditions;
   return patch;
 }
 
 /** Only those that change, so that the others keep their times and other writers keep theirs. */
 function conditionsFor(
-  { spec, status }: NodePod,
+  workload: Workload,
   phase: string,
   inits: ContainerStatus[],
-  mains: ContainerStatus[],
-  { now, isNodeReady }: Circumstances,
+  mains: ContainerStatus[] | undefined,
+  circumstances: Circumstances,
 ): object[] {
+  const { spec, status } = workload.pod;
+  const { now, isNodeReady } = circumstances;
   const old = status?.conditions;
   const isOver = isFinished({ phase });
-  const areReady = !isOver && mains.every(({ ready }) => ready) && inits.every(({ ready }) => ready);
+  const areReady = !isOver && !!mains?.every(({ ready }) => ready) && inits.every(({ ready }) => ready);
   const unready = isOver ? (phase === "Failed" ? "PodFailed" : "PodCompleted") : "ContainersNotReady";
   const passesGates = spec?.readinessGates?.every((it) => isConditionTrue(old, it.conditionType)) ?? true;
   // The control plane marks the pods of a failed node, and that must stand until the node is well.
   const mayBeReady = isNodeReady || isConditionTrue(old, "Ready");
-  const isInitialized = isConditionTrue(old, "Initialized") || inits.every((it) => it.ready) || phase === "Running";
+  const isInitialized =
+    isConditionTrue(old, "Initialized") || (!!mains && inits.every((it) => it.ready)) || phase === "Running";
   const wanted: [type: string, isSo: boolean, otherwise: string][] = [
     ["PodScheduled", true, ""],
     ["Initialized", isInitialized, "ContainersNotInitialized"],
@@ -83,13 +97,13 @@ function conditionsFor(
       !areReady ? unready : passesGates ? "NodeNotReady" : "ReadinessGatesNotReady",
     ],
   ];
-  return wanted
-    .filter(([type, isSo]) => !old?.some((it) => it.type === type && it.status === (isSo ? "True" : "False")))
-    .map(([type, isSo, otherwise]) => ({
-      type,
-      status: isSo ? "True" : "False",
-      reason: isSo ? null : otherwise,
-      message: null,
-      lastTransitionTime: formatTime(now),
-    }));
+  const observedGeneration = workload.generation;
+  const isTracked = tracksGenerations(workload, circumstances);
+  return wanted.flatMap(([type, isSo, otherwise]) => {
+    const status = isSo ? "True" : "False";
+    const known = old?.find((it) => it.type === type && it.status === status);
+    if (known) return isTracked && known.observedGeneration !== observedGeneration ? { type, observedGeneration } : [];
+    const reason = isSo ? null : otherwise;
+    return { type, status, reason, message: null, lastTransitionTime: formatTime(now), observedGeneration };
+  });
 }

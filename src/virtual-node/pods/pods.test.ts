@@ -492,3 +492,18 @@ test.for(Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => se
     expect([[...provider.held.keys()].sort(), clashes]).toEqual([items.map(({ metadata }) => metadata.uid).sort(), []]);
   },
 );
+
+test("observedGeneration follows the spec, in the status and in our conditions, which keep their times", async () => {
+  const { cluster, client, start, flush, statusOf } = await virtualNode(puppet());
+  const writes = cluster.inject("latency", { kind: Pod, verbs: ["patch"], delay: 0 });
+  await start("a");
+  const before = await statusOf("a");
+  expect([before.observedGeneration, writes.hits]).toEqual([1, 1]);
+  await cluster.advance("1m");
+  await client.patch(Pod, { name: "a" }, { merge: { spec: { activeDeadlineSeconds: 600 } } }).then(flush);
+  expect(await statusOf("a")).toEqual({
+    ...before,
+    observedGeneration: 2,
+    conditions: before.conditions.map((it) => ({ ...it, observedGeneration: 2 })),
+  });
+});

@@ -35,7 +35,7 @@ const SWEEP_PERIOD = "1m";
 const LAST_STATUS_PATIENCE = "5s";
 
 /** All that is read of a reply. The grace period tells the cache that the write did not remove the pod. */
-const Written = Pod.select({ metadata: { deletionGracePeriodSeconds: true } });
+const Written = Pod.select({ metadata: { deletionGracePeriodSeconds: true }, status: { observedGeneration: true } });
 
 interface Surroundings {
   manager: Manager;
@@ -59,6 +59,8 @@ export class Pods {
   readonly #deletions: Controller;
   readonly #sweeps: Controller;
   #unfollow: (() => void) | undefined;
+  /** Whether the last status that had an `observedGeneration` was stored with it. */
+  #keepsGenerations = true;
 
   constructor(surroundings: Surroundings) {
     const { manager, prefix, provider, calls, settings, retries, nodes, hostIP } = surroundings;
@@ -200,21 +202,23 @@ export class Pods {
       now: manager.clock.now(),
       isNodeReady: nodes.isReady(workload.nodeName),
       hostIP,
+      keepsGenerations: this.#keepsGenerations,
     });
   }
 
   async #writeStatus(workload: Workload | undefined, client: Client): Promise<void> {
     const status = workload && this.#patchFor(workload);
     if (!workload || !status) return;
-    const { report } = workload;
+    const { report, generation } = workload;
     try {
       // By version too: a pod that someone else has just ended must stay ended.
-      await client.patch(
+      const written = await client.patch(
         Written,
         workload.pod,
         { strategic: { status } },
         { subresource: "status", ifUnchanged: true },
       );
+      if (generation) this.#keepsGenerations = !!written.status?.observedGeneration;
     } catch (error) {
       if (error instanceof NotFoundError) return;
       if (error instanceof InvalidError && report && report === workload.report) {

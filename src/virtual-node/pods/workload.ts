@@ -26,13 +26,14 @@ export const NodePod = Pod.select({
     initContainers: container,
   },
   status: {
+    observedGeneration: true,
     phase: true,
     reason: true,
     message: true,
     podIP: true,
     hostIP: true,
     startTime: true,
-    conditions: { type: true, status: true },
+    conditions: { type: true, status: true, observedGeneration: true },
     containerStatuses: containerStatus,
     initContainerStatuses: containerStatus,
   },
@@ -73,6 +74,8 @@ export class Workload {
   /** Whether the provider has it, as far as we know. */
   stage: "unknown" | "held" | "gone" = "unknown";
   heldSince = 0;
+  /** The generation of its spec that the last sync began with. Pods have one from Kubernetes 1.33. */
+  generation: number | undefined;
   /** The provider has said that it is gone, or has yet to find it. */
   isInDoubt = false;
   report: PodReport | undefined;

@@ -14,7 +14,7 @@ import { residentBytesOf } from "./proc.ts";
 /** A process that we could not find may hold the pipes open for ever. */
 const TIME_TO_DRAIN = 2000;
 const COULD_NOT_START = 128;
-/** An attached reader that falls this far behind loses output, and does not hold the container up. */
+/** Attached readers that fall this far behind between them lose output, and do not hold the container up. */
 const LARGEST_BACKLOG = 8 * 1024 * 1024;
 
 export interface RunSetup {
@@ -113,7 +113,7 @@ export class ContainerRun {
       from[name].on("data", (data: Buffer) => {
         logFile.append(clock.now(), data);
         for (const { [name]: reader } of this.#attached) {
-          if (reader && reader.writableLength < LARGEST_BACKLOG) reader.write(data);
+          if (reader && reader.writableLength < LARGEST_BACKLOG / this.#attached.size) reader.write(data);
         }
       }),
     );

@@ -1,10 +1,14 @@
-import { closeSync, ftruncateSync, openSync, readFileSync, renameSync, rmSync, writeSync } from "node:fs";
+import { closeSync, fstatSync, ftruncateSync, openSync, readSync, renameSync, rmSync, writeSync } from "node:fs";
 import { PassThrough } from "node:stream";
-import { TrimtabError } from "../../index.ts";
+import { type Clock, TrimtabError } from "../../index.ts";
 import type { LogEntry } from "../logs.ts";
+import { inSlices } from "../slices.ts";
 
 /** An entry's time, and then its length. */
 const HEADER = 10;
+const BLOCK = 64 * 1024;
+/** What an entry costs a follower's backlog in memory, beyond its bytes. */
+const ENTRY_OVERHEAD = 200;
 
 const halvesOf = (path: string): [older: string, newer: string] => [`${path}.0`, `${path}.1`];
 
@@ -30,16 +34,16 @@ export class LogFile {
     }
   }
 
-  /** The entries so far, or undefined if there are none. They are parsed as they are taken, and can be taken once. */
-  static read(path: string, isPrevious: boolean): Iterable<LogEntry> | undefined {
+  /** The entries so far, or undefined if there are none. */
+  static read(path: string, isPrevious: boolean): Snapshot | undefined {
     const files = halvesOf(isPrevious ? `${path}.previous` : path);
-    const halves = files.flatMap((half) => unlessAbsent(() => [readFileSync(half)]) ?? []);
-    return halves.length > 0 ? entriesIn(halves) : undefined;
+    const halves = files.flatMap((half) => unlessAbsent(() => openSync(half, "r")) ?? []);
+    return halves.length > 0 ? new Snapshot(halves) : undefined;
   }
 
   /** Synchronous, so that a reader sees each entry either in the files or as a follower, and never in both. */
   append(time: number, data: Buffer): void {
-    for (const follower of this.#followers) follower.offer(time, data);
+    for (const follower of this.#followers) follower.offer(time, data, this.#cap / this.#followers.size);
     const header = Buffer.alloc(HEADER);
     header.writeUIntBE(time, 0, 6);
     header.writeUInt32BE(data.length, 6);
@@ -54,7 +58,7 @@ export class LogFile {
 
   /** What is appended from now until `close`. */
   follow(signal: AbortSignal): AsyncIterable<LogEntry> {
-    const follower = new Follower(this.#cap, signal);
+    const follower = new Follower(signal);
     this.#followers.add(follower);
     return follower.entries.once("close", () => this.#followers.delete(follower));
   }
@@ -86,22 +90,20 @@ export class LogFile {
   }
 }
 
-/** Loses output, and is told so, while it is more than `limit` bytes behind. */
+/** Loses output, and is told so, while it is too far behind. */
 class Follower {
   readonly entries: PassThrough;
-  readonly #limit: number;
   #behind = 0;
   #skipped: { time: number; bytes: number } | undefined;
 
-  constructor(limit: number, signal: AbortSignal) {
-    this.#limit = limit;
+  constructor(signal: AbortSignal) {
     this.entries = new PassThrough({ objectMode: true, signal }).on("error", () => {});
     this.entries.on("drain", () => this.#catchUp());
   }
 
-  offer(time: number, data: Buffer): void {
-    if (this.#behind > this.#limit) this.#skipped = { time, bytes: (this.#skipped?.bytes ?? 0) + data.length };
-    else if (!this.entries.write({ time, data })) this.#behind += data.length;
+  offer(time: number, data: Buffer, mostBehind: number): void {
+    if (this.#behind > mostBehind) this.#skipped = { time, bytes: (this.#skipped?.bytes ?? 0) + data.length };
+    else if (!this.entries.write({ time, data })) this.#behind += data.length + ENTRY_OVERHEAD;
   }
 
   end(): void {
@@ -117,12 +119,40 @@ class Follower {
   }
 }
 
-/** Lets go of each half as it is done with it. */
-function* entriesIn(halves: Buffer[]): Generator<LogEntry> {
-  for (let bytes = halves.shift(); bytes; bytes = halves.shift()) {
-    for (let at = 0, end = 0; at + HEADER <= bytes.length; at = end) {
-      end = at + HEADER + bytes.readUInt32BE(at + 6);
-      yield { time: bytes.readUIntBE(at, 6), data: bytes.subarray(at + HEADER, end) };
+/** A log as it was at one moment, which can be read any number of times. It holds the files open, and not their bytes. */
+export class Snapshot {
+  #halves: { file: number; size: number }[];
+
+  constructor(files: number[]) {
+    this.#halves = files.map((file) => ({ file, size: fstatSync(file).size }));
+  }
+
+  entries(clock: Clock): AsyncIterable<LogEntry> {
+    return inSlices(clock, this.#read());
+  }
+
+  close(): void {
+    for (const { file } of this.#halves) closeSync(file);
+    this.#halves = [];
+  }
+
+  *#read(): Generator<LogEntry> {
+    for (const { file, size } of this.#halves) {
+      let [block, blockAt] = [Buffer.alloc(0), 0];
+      const bytesAt = (at: number, length: number): Buffer => {
+        if (at + length > blockAt + block.length) {
+          [block, blockAt] = [Buffer.alloc(Math.min(Math.max(BLOCK, length), size - at)), at];
+          readSync(file, block, { position: at });
+        }
+        return block.subarray(at - blockAt, at - blockAt + length);
+      };
+      // Once it is closed, the descriptor may be another file's.
+      for (let at = 0; at + HEADER <= size && this.#halves.length > 0; ) {
+        const header = bytesAt(at, HEADER);
+        const length = header.readUInt32BE(6);
+        yield { time: header.readUIntBE(0, 6), data: bytesAt(at + HEADER, length) };
+        at += HEADER + length;
+      }
     }
   }
 }

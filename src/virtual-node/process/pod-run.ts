@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import { resolve } from "node:path";
 import { type Clock, formatDuration, type Logger, limiters, messageOf, type Pod, type Timer } from "../../index.ts";
 import type { ContainerReport, Exit, PodReport } from "../reports.ts";
+import { inSlice } from "../slices.ts";
 import { ContainerRun } from "./container.ts";
 import type { ContainerSpec, PodSpec } from "./needs.ts";
 import { markOf } from "./recovery.ts";
@@ -117,23 +118,31 @@ export class PodRun {
   async #keep(container: ContainerSpec, shouldRestart: (exit: Exit) => boolean): Promise<boolean> {
     const { name } = container;
     if (this.#containers[name]?.state === "terminated") return true;
-    let last: Exit | undefined;
-    for (let restarts = 0, failures = 0; this.#state === "running"; restarts++) {
-      const exit = await this.#runOnce(container, { restarts, last });
+    const { clock } = this.#site;
+    const set = (report: ContainerReport): Promise<void> => inSlice(clock, () => this.#set(name, report));
+    let [last, before]: (Exit | undefined)[] = [];
+    for (let restarts = 0, failures = 0; ; restarts++) {
+      // A start takes milliseconds, and so does each report. A pod has many containers, which start and end together.
+      const exit = await inSlice(
+        clock,
+        () => this.#state === "running" && this.#runOnce(container, { restarts, last }),
+      );
+      if (!exit) {
+        if (last) await set({ state: "terminated", ...last, restarts: restarts - 1, last: before });
+        break;
+      }
       const isFinal = this.#state !== "running" || !shouldRestart(exit);
       if (isFinal) {
-        this.#set(name, { state: "terminated", ...exit, restarts, last });
+        await set({ state: "terminated", ...exit, restarts, last });
         return exit.exitCode === 0;
       }
       if ((exit.finishedAt ?? 0) - (exit.startedAt ?? 0) >= HEALTHY_AFTER) failures = 0;
       const wait = failures++ === 0 ? 0 : backoff(failures - 1, name);
-      const before = last;
-      last = exit;
+      [before, last] = [last, exit];
       if (wait === 0) continue;
       const message = `it will be restarted after ${formatDuration(wait)}`;
-      this.#set(name, { state: "waiting", reason: "CrashLoopBackOff", message, restarts, last });
-      await this.#sleep(wait);
-      if (this.#state !== "running") this.#set(name, { state: "terminated", ...exit, restarts, last: before });
+      await set({ state: "waiting", reason: "CrashLoopBackOff", message, restarts, last });
+      if (this.#state === "running") await this.#sleep(wait);
     }
     return last?.exitCode === 0;
   }

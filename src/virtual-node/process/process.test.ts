@@ -6,7 +6,7 @@ import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { Pod } from "trimtab";
 import { providerConformance } from "trimtab/testing";
-import { addVirtualNodes, processProvider } from "trimtab/virtual-node";
+import { addVirtualNodes, formatLogs, processProvider } from "trimtab/virtual-node";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { recordingLog } from "../../../test/support/helpers.ts";
 import {
@@ -196,6 +196,19 @@ describe.runIf(IS_LINUX)("the process provider", () => {
     file.append(0, Buffer.from("more"));
     const [, kept, skipped] = /^(\d+)\n\[(\d+) bytes skipped/.exec(seen);
     expect([kept.length + Number(skipped), `${(await follower.next()).value.data}`]).toEqual([10_000, "more"]);
+    file.close();
+  });
+
+  test("reads a log as it was when asked, any number of times, though its files are replaced meanwhile", async () => {
+    const path = openFolder()("log");
+    const file = new LogFile(path, 400_000, () => {});
+    const lines = Array.from({ length: 30 }, (_, at) => `${at}`.padEnd(10_000, "."));
+    for (const line of lines) file.append(0, Buffer.from(line));
+    const snapshot = LogFile.read(path, false);
+    for (let at = 0; at < 50; at++) file.append(0, Buffer.alloc(10_000));
+    const read = () => text(formatLogs(() => snapshot.entries(systemClock), undefined, {}));
+    expect([await read(), await read()]).toEqual(Array(2).fill(lines.join("")));
+    snapshot.close();
     file.close();
   });
 

@@ -4,7 +4,7 @@ import { availableParallelism, homedir, hostname, totalmem } from "node:os";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { InputError, isFinished, messageOf, type Pod, parseSettings } from "../../index.ts";
-import { formatLogs } from "../logs.ts";
+import { formatLogs, type LogEntry } from "../logs.ts";
 import {
   type Container,
   type HeldPod,
@@ -17,6 +17,7 @@ import {
   WorkloadNotFoundError,
 } from "../provider.ts";
 import type { NodeReport, PodReport } from "../reports.ts";
+import { inSlice } from "../slices.ts";
 import type { ContainerRun } from "./container.ts";
 import { type HostLock, lockOnHost } from "./host-lock.ts";
 import { LogFile } from "./log-file.ts";
@@ -138,15 +139,20 @@ class Processes implements Provider {
     const past = LogFile.read(this.#site.folder.logPath(uid, name), isPrevious);
     if (isPrevious && !past && restarts === 0) throw new InvalidInputError(`container ${name} has no previous run`);
     const isFollowed = options.follow && !options.previous;
-    return formatLogs(
-      past ?? [],
-      isFollowed ? entry.run?.runOf(name)?.logFile?.follow(options.signal) : undefined,
-      options,
-    );
+    const future = isFollowed ? entry.run?.runOf(name)?.logFile?.follow(options.signal) : undefined;
+    const { clock } = this.#site;
+    // The reader may leave before it has asked for anything.
+    options.signal?.addEventListener("abort", () => past?.close());
+    async function* thenFuture(): AsyncGenerator<LogEntry> {
+      past?.close();
+      yield* future ?? [];
+    }
+    // It always goes on to what follows the past, since that closes the files.
+    return formatLogs(() => past?.entries(clock) ?? [], thenFuture(), { ...options, follow: true });
   }
 
   async exec(container: Container, command: string[], terminal: Terminal): Promise<number> {
-    return this.#running(container).exec(command, terminal);
+    return inSlice(this.#site.clock, () => this.#running(container).exec(command, terminal));
   }
 
   async attach(container: Container, terminal: Terminal): Promise<void> {
@@ -158,7 +164,7 @@ class Processes implements Provider {
     const { uid, name } = this.#site.user;
     if (this.podStatus(pod)?.phase !== "Running")
       throw new InvalidInputError(`pod ${pod.metadata.name} is not running`);
-    const host = listenerOf(uid, port);
+    const host = await inSlice(this.#site.clock, () => listenerOf(uid, port));
     if (!host) throw new InvalidInputError(`no process of user ${name} listens on port ${port}`);
     const socket = connect({ host, port, allowHalfOpen: true, noDelay: true });
     await once(socket, "connect", { signal }).catch((error) => {
