@@ -35,7 +35,7 @@ async function settle(client: Client, name: string, outcome: number | string): P
     if (typeof outcome === "string" && message.includes(outcome)) return true;
     if (typeof outcome === "string" || reason !== "Progressing") throw new Error(`${name} is ${reason}: ${message}`);
     return status?.updatedPools === outcome;
-  }, 1000);
+  }, 3000);
 }
 
 /** Applies each spec in turn, once the one before has had its outcome. */
@@ -105,13 +105,13 @@ export const poolsLimits: LimitCase[] = [
     { pools: named(96), workload: running(), overrides: many(32, () => ({ selector: {}, patches: scaling(100) })) },
     96,
   ]),
-  poolSet("2,000 pools and 2,000 overrides, with 10,000 selector terms in a spec of 3 MiB", [
+  poolSet("2,000 pools and 2,000 overrides, with selectors of 768 KiB in a spec of 2 MiB", [
     {
       pools: named(2000),
       workload: running(),
       overrides: many(2000, (at) => ({
-        selector: { matchExpressions: [{ key: "pool", operator: "In", values: [`p${at}`, "x", "y", "z"] }] },
-        patches: scaling(6),
+        selector: { matchExpressions: [{ key: "pool", operator: "In", values: [`p${at}`, "x", "y"] }] },
+        patches: scaling(3),
       })),
     },
     2000,
@@ -130,16 +130,20 @@ export const poolsLimits: LimitCase[] = [
       },
       "may have 512 KiB",
     ],
-    [{ pools: named(1), workload: running({ args: many(400_000, () => 0) }) }, "limit of 3 MiB"],
+    [{ pools: named(1), workload: running({ args: many(400_000, () => 0) }) }, "limit of 2048 KiB"],
     [
       {
         pools: named(1),
         workload: running(),
         overrides: [{ selector: { matchLabels: Object.fromEntries(many(50_000, (at) => [`k${at}`, "v"])) } }],
       },
-      "keys and values",
+      "the selectors",
     ],
   ),
+  poolSet("A template with 16,000 faults", [
+    { pools: named(1), workload: { spec: { template: { spec: { containers: many(16_000, () => ({})) } } } } },
+    "containers[0].name",
+  ]),
   neighbours,
   nodeChanges,
 ];

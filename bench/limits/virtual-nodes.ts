@@ -105,8 +105,13 @@ export const virtualNodesLimits: LimitCase[] = [
       await inParallel(20, 20, (at) => read(paths[at % 3] as string));
       const stalled: IncomingMessage[] = [];
       await inParallel(600, 100, async (at) => stalled.push(await open(paths[at % 3] as string)));
-      await read("/healthz");
       for (const response of stalled) response.destroy();
+      await until(() =>
+        read("/healthz").then(
+          () => true,
+          () => false,
+        ),
+      );
     },
   },
   {

@@ -8,6 +8,8 @@ export interface LogEntry {
 }
 
 const NEWLINE = 0x0a;
+/** Timestamps make a run of empty lines 32 times as long, so they are added to this much at a time. */
+const STAMPED_AT_ONCE = 2048;
 
 type Entries = Iterable<LogEntry> | AsyncIterable<LogEntry>;
 
@@ -24,18 +26,16 @@ export async function* formatLogs(
   { since = -Infinity, tailLines, timestamps, follow }: LogOptions,
 ): AsyncGenerator<Buffer> {
   let isAtLineStart = true;
-  const format = (time: number, bytes: Buffer): Buffer => {
-    if (!timestamps) return bytes;
-    const stamp = Buffer.from(new Date(time).toISOString().replace("Z", "000000Z "));
-    const parts: Buffer[] = [];
-    for (let start = 0, end = 0; start < bytes.length; start = end) {
-      end = bytes.indexOf(NEWLINE, start) + 1 || bytes.length;
-      if (isAtLineStart) parts.push(stamp);
-      parts.push(bytes.subarray(start, end));
-      isAtLineStart = bytes[end - 1] === NEWLINE;
+  function* format(time: number, bytes: Buffer): Generator<Buffer> {
+    if (!timestamps) return yield bytes;
+    const stamp = new Date(time).toISOString().replace("Z", "000000Z ");
+    for (let at = 0; at < bytes.length; at += STAMPED_AT_ONCE) {
+      // As Latin-1 each byte is one character, whatever the log's own encoding.
+      const piece = bytes.toString("latin1", at, at + STAMPED_AT_ONCE);
+      yield Buffer.from((isAtLineStart ? stamp : "") + piece.replace(/\n(?!$)/g, `\n${stamp}`), "latin1");
+      isAtLineStart = piece.endsWith("\n");
     }
-    return Buffer.concat(parts);
-  };
+  }
   const isRecent = ({ time, data }: LogEntry): boolean => time >= since && data.length > 0;
   // In a generator of its own, so that a follower does not hold on to the past.
   async function* history(): AsyncGenerator<Buffer> {
@@ -49,12 +49,12 @@ export async function* formatLogs(
         surplus -= lines;
         data = data.subarray(surplus > 0 ? data.length : end);
       }
-      if (data.length > 0) yield format(entry.time, data);
+      if (data.length > 0) yield* format(entry.time, data);
     }
   }
   yield* history();
   for await (const entry of follow && future ? future : []) {
-    if (isRecent(entry)) yield format(entry.time, Buffer.from(entry.data));
+    if (isRecent(entry)) yield* format(entry.time, Buffer.from(entry.data));
   }
 }
 
@@ -63,7 +63,8 @@ const constant = (entries: Entries) => (): Entries => entries;
 /** Counts up to `most` whole lines, and gives where the last of them ends. */
 function findLines(bytes: Buffer, most = Infinity): { lines: number; end: number } {
   let [lines, end] = [0, 0];
-  for (let at = bytes.indexOf(NEWLINE); at !== -1 && lines < most; at = bytes.indexOf(NEWLINE, end)) {
+  for (let at = 0; at < bytes.length && lines < most; at++) {
+    if (bytes[at] !== NEWLINE) continue;
     lines++;
     end = at + 1;
   }

@@ -21,13 +21,14 @@ test("a size is at least the length of the keys and strings, and counting can st
 });
 
 test.each([
-  ["spec: its size is over the limit of 3 MiB", { overrides: adding(Array(100_000).fill(0)) }],
+  ["the size of spec is over the limit of 2048 KiB", { overrides: adding(Array(100_000).fill(0)) }],
+  ["the size of spec.workload is over", { workload: { spec: withImage("x".repeat(550_000)) } }],
   ["pool a have a size of 5", { overrides: adding("x".repeat(550_000)) }],
   ["may have 512 KiB", { ...named(["a", "b".repeat(63)]), overrides: adding("{{pool}}".repeat(10_000)) }],
   ["over the limit of 48 MiB", { ...named(["a", ...many(200)]), overrides: adding("x".repeat(300_000)) }],
   [
-    "have 10001 keys and values",
-    { pools: { selector: { matchExpressions: [{ key: "pool", operator: "In", values: many(10_000) }] } } },
+    "the size of the selectors is over",
+    { pools: { selector: { matchExpressions: [{ key: "pool", operator: "In", values: many(30_000) }] } } },
   ],
 ])("a PoolSet past a limit is told %j, keeps its workloads, and stops no other", async (words, change) => {
   const { cluster, client, add, edit, get } = await setUp({ a: {} }, { standIns: [] });

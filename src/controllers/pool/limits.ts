@@ -1,12 +1,12 @@
 /** What one owner may ask for. Each limit is checked before the work that it bounds is done. */
-import { InvalidSpecError, type Requirement } from "../../index.ts";
+import { InvalidSpecError } from "../../index.ts";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
 export const MOST_POOLS = 2000;
-const MOST_SELECTOR_TERMS = 10_000;
-const LARGEST_SPEC = 3 * MIB;
+export const LARGEST_SPEC = 2 * MIB;
+export const LARGEST_SELECTORS = 768 * KIB;
 export const LARGEST_WORKLOAD = 512 * KIB;
 export const LARGEST_TOTAL = 48 * MIB;
 
@@ -30,17 +30,11 @@ export function sizeOf(value: unknown, enough = Infinity): number {
   return size;
 }
 
-/** Gives the spec's size. */
-export function checkSpecSize(spec: unknown): number {
-  const size = sizeOf(spec, LARGEST_SPEC);
-  if (size > LARGEST_SPEC) throw new InvalidSpecError(`spec: its size is over the limit of ${LARGEST_SPEC / MIB} MiB`);
+/** For a part of a spec that has yet to be parsed, since parsing cannot be done in slices. Gives its size. */
+export function checkSize(what: string, value: unknown, limit: number): number {
+  const size = sizeOf(value, limit);
+  if (size > limit) throw new InvalidSpecError(`the size of ${what} is over the limit of ${limit / KIB} KiB`);
   return size;
-}
-
-export function checkSelectors(selectors: (Requirement[] | undefined)[]): void {
-  const terms = selectors.flat().reduce((sum, it) => sum + (it ? 1 + it.values.length : 0), 0);
-  if (terms <= MOST_SELECTOR_TERMS) return;
-  throw new InvalidSpecError(`spec: its selectors have ${terms} keys and values, and may have ${MOST_SELECTOR_TERMS}`);
 }
 
 export function checkPoolCount(count: number): void {

@@ -42,10 +42,15 @@ export async function plan(wish: Wish, scene: Scene): Promise<Plan> {
   checkPoolCount(pools.length);
   const chosen = new Set(pools.map(({ name }) => name));
   for (const name of memos.keys()) if (!chosen.has(name)) memos.delete(name);
-  const byPool = new Map<string | undefined, Workload>();
+  const byPool = new Map<string, Workload>();
+  // One whose pool cannot be told is never deleted.
+  const known: Workload[] = [];
   for (const workload of workloads.toSorted(keptLast)) {
     await yieldIfBusy();
-    byPool.set(wish.poolOf(workload), workload);
+    const pool = wish.poolOf(workload);
+    if (pool === undefined) continue;
+    byPool.set(pool, workload);
+    known.push(workload);
   }
   const all = indexOverrides(wish.overrides);
   const selectedBy = new Set(all.flatMap(({ selector = [] }) => selector.map(({ key }) => key)));
@@ -70,7 +75,7 @@ export async function plan(wish: Wish, scene: Scene): Promise<Plan> {
     slots.push({ ...variant, ...verdict, live });
   }
   const staying = new Set(slots.map(({ live }) => live));
-  const leaving = workloads.filter((it) => !staying.has(it));
+  const leaving = known.filter((it) => !staying.has(it));
   const missing = slots.filter(({ live }) => !live);
   if (missing.length > 0 && (await areTooMany(leaving, yieldIfBusy))) {
     const error = new InvalidSpecError(`no workload is made until fewer are leaving: ${leaving.length} are now`);

@@ -6,7 +6,7 @@ import {
   type QueueTuning,
   withCondition,
 } from "../../index.ts";
-import { checkSelectors } from "./limits.ts";
+import { checkSize, LARGEST_SELECTORS, LARGEST_WORKLOAD } from "./limits.ts";
 import { ownerLabel } from "./names.ts";
 import type { Pools } from "./pools.ts";
 import { PoolSet } from "./resource.ts";
@@ -20,8 +20,10 @@ const POOL = "trimtab.dev/pool";
 const UNMATCHED = "UnmatchedOverrides";
 
 export function wishOf(set: ObjectOf<typeof PoolSet>): Wish {
+  const selectors = [set.spec?.pools, set.spec?.overrides].flat().flatMap((it) => it?.selector ?? []);
+  checkSize("the selectors", selectors, LARGEST_SELECTORS);
+  checkSize("spec.workload", set.spec?.workload, LARGEST_WORKLOAD);
   const { workload, overrides = [], ...rest } = PoolSet.readSpec(set);
-  checkSelectors([rest.pools, ...overrides].map(({ selector }) => selector));
   const { kind, ...template } = workload;
   const owner = ownerLabel(set.metadata.name);
   return {

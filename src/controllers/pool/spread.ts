@@ -18,7 +18,7 @@ import {
 import { Batch } from "./batch.ts";
 import { Claim } from "./claims.ts";
 import { removeLeavers } from "./leavers.ts";
-import { checkSpecSize } from "./limits.ts";
+import { checkSize, LARGEST_SPEC } from "./limits.ts";
 import { PooledNode } from "./members.ts";
 import { revisionName } from "./names.ts";
 import { type Memo, plan } from "./plan.ts";
@@ -37,6 +37,8 @@ const FEW_POOLS = 25;
 /** Reading this much of a spec takes about as long as walking a pool. */
 const SIZE_OF_A_POOL = 4096;
 const LONGEST_REFUSAL = 2000;
+/** The status of a large owner is a costly write, so one that has more to do reports only this often. */
+const PROGRESS_PERIOD = 10_000;
 const RECHECK_AFTER = 1000;
 const NODE_POOL_RETRY = "30s";
 
@@ -51,6 +53,8 @@ interface Memory {
   cost: number;
   memos: Map<string, Memo>;
   failures: Map<string, unknown>;
+  /** When its status was last written, on the clock's `elapsed`. */
+  reportedAt?: number;
 }
 
 export interface Dialect<Owner extends KubeObject & { spec?: unknown }> {
@@ -90,14 +94,13 @@ export function spread<Owner extends KubeObject & { spec?: unknown }>(
     }
     const orphans = indexes.flatMap((index) => index.get(orphansKey(owner)));
     const adoptable = orphans.filter((it) => !it.metadata.deletionTimestamp);
-    // One whose pool cannot be told is never deleted.
-    return [...own, ...adoptable].filter((it) => it.kind === wish.kind && wish.poolOf(it) !== undefined);
+    return [...own, ...adoptable].filter((it) => it.kind === wish.kind);
   }
 
   async function converge(owner: Owner, context: ObjectContext<Owner>): Promise<Outcome> {
     const { yieldIfBusy } = context;
     const memory: Memory = memories.get(keyOf(owner)) ?? { cost: 0, memos: new Map(), failures: new Map() };
-    const specCost = checkSpecSize(owner.spec) / SIZE_OF_A_POOL;
+    const specCost = checkSize("spec", owner.spec, LARGEST_SPEC) / SIZE_OF_A_POOL;
     memory.cost = specCost;
     memories.set(keyOf(owner), memory);
     await yieldIfBusy();
@@ -149,14 +152,17 @@ export function spread<Owner extends KubeObject & { spec?: unknown }>(
       memory.failures.clear();
       throw ending;
     }
+    // What has failed before waits for the backoff, unless the server has begun to take writes again.
+    const goesOn = slots.some(({ isPutOff, error }) => isPutOff && (hasWritten || !error));
+    if (goesOn && clock.elapsed() - (memory.reportedAt ?? -Infinity) < PROGRESS_PERIOD) return { requeueAfter: 0 };
     await yieldIfBusy();
     const statuses = statusesOf(owner.metadata.name, slots, leavers);
     for (const { name, message } of statuses.filter(({ state }) => state === "Failed").slice(0, 5)) {
       context.event("Warning", "PoolFailed", `pool ${name}: ${message}`);
     }
     await dialect.report(owner, { wish, revision, pools: statuses, unmatched }, context);
-    // What has failed before waits for the backoff, unless the server has begun to take writes again.
-    if (slots.some(({ isPutOff, error }) => isPutOff && (hasWritten || !error))) return { requeueAfter: 0 };
+    memory.reportedAt = clock.elapsed();
+    if (goesOn) return { requeueAfter: 0 };
     // A failure's backoff is short enough to serve the removals too.
     const failure = errors.find((error) => !(error instanceof InvalidSpecError));
     if (failure) throw failure;

@@ -41,7 +41,7 @@ export async function updateWorkloads(all: Slot[], { writer, startBatch, limit, 
     if (next.some(({ error }) => error && !isRefusal(error))) break;
   }
 
-  for (const slot of slots) if (slot.isPutOff) slot.error ??= failures.get(slot.pool.name);
+  for (const slot of slots) if (slot.isPutOff && slot.needsWrite) slot.error ??= failures.get(slot.pool.name);
   failures.clear();
   for (const { pool, error } of [...slots.filter((it) => !tried.has(it)), ...tried]) {
     if (error) failures.set(pool.name, error);

@@ -13,7 +13,7 @@ import {
   schemas,
   withPodCondition,
 } from "../../index.ts";
-import { checkSelectors } from "./limits.ts";
+import { checkSize, LARGEST_WORKLOAD } from "./limits.ts";
 import { OPENYURT, type Pool, type Pools } from "./pools.ts";
 import { type Template, workloadShape } from "./resource.ts";
 import type { PoolSettings } from "./settings.ts";
@@ -59,13 +59,14 @@ const daemonSpec = z.object({
 });
 
 function wishOf({ spec, status }: YurtAppDaemon, removalDelay: number): Wish {
+  // Its spec is little more than one template.
+  checkSize("spec", spec, LARGEST_WORKLOAD);
   // The first reading refuses a spec that nests too deep to walk.
   const { selector, nodepoolSelector, revisionHistoryLimit, workloadTemplate } = readAs(
     daemonSpec,
     withoutNulls(readAs(z.unknown(), spec, "spec")) ?? {},
     "spec",
   );
-  checkSelectors([selector, nodepoolSelector]);
   const template = (workloadTemplate.deploymentTemplate ?? workloadTemplate.statefulSetTemplate) as Template;
   const { matchLabels } = spec.selector as { matchLabels?: Record<string, string> };
   const labels = { ...template.metadata?.labels, ...matchLabels };

@@ -1,4 +1,3 @@
-import type { ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 
 /** The same for a connection and for the TLS socket on it. */
@@ -15,7 +14,6 @@ export class Connections {
   readonly #strangers = new Map<string, string>();
   /** By address and then by key, oldest first. */
   readonly #strangersFrom = new Map<string, Map<string, Socket>>();
-  readonly #lastResponses = new WeakMap<Socket, ServerResponse>();
 
   add(socket: Socket, mostStrangers: number): void {
     const [key, address] = [keyOf(socket), socket.remoteAddress ?? ""];
@@ -31,16 +29,6 @@ export class Connections {
     const [oldest, stranger] = largest.entries().next().value as [string, Socket];
     this.#forget(oldest);
     stranger.destroy();
-  }
-
-  /**
-   * Closes a connection that sends a request before its last one is answered, and gives whether it is still open.
-   * No Kubernetes client does that, and Node would queue such requests without limit.
-   */
-  takeRequest(socket: Socket, response: ServerResponse | undefined): boolean {
-    if (this.#lastResponses.get(socket)?.writableEnded === false) socket.destroy();
-    else if (response) this.#lastResponses.set(socket, response);
-    return !socket.destroyed;
   }
 
   /** `count` is called only the first time, and if it throws the connection stays a stranger's. */

@@ -436,7 +436,7 @@ describe("streams", () => {
     await Promise.all(clients.map(({ closed }) => closed));
   });
 
-  test("WebSocket messages count against a namespace's 96 MiB only while they are unread", async () => {
+  test("WebSocket messages count against a namespace's 64 MiB only while they are unread", async () => {
     const exec = async (_container, [command], { stdin, signal }) => {
       await (command === "read" ? once(stdin.resume(), "end") : once(signal, "abort"));
       return 0;
@@ -449,13 +449,13 @@ describe("streams", () => {
       for (let at = 0; at < count; at++) await new Promise((sent) => opened.socket.send(message, sent));
       return opened;
     };
-    const reading = await sending("read", 4);
+    const reading = await sending("read", 3);
     reading.socket.send(Buffer.of(255, 0));
     await once(reading.socket, "close");
     expect(JSON.parse(reading.channels[3]).status).toBe("Success");
     const stalled = [];
-    for (let at = 0; at < 4; at++) stalled.push((await sending("wait", 1)).socket);
-    await vi.waitFor(() => expect(stalled.filter((it) => it.readyState === WebSocket.OPEN)).toHaveLength(3), 10_000);
+    for (let at = 0; at < 3; at++) stalled.push((await sending("wait", 1)).socket);
+    await vi.waitFor(() => expect(stalled.filter((it) => it.readyState === WebSocket.OPEN)).toHaveLength(2), 10_000);
   });
 
   test("exec and port-forward work over a WebSocket", async () => {

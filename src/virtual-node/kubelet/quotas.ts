@@ -4,10 +4,12 @@ import { type KubeObject, keyOf } from "../../index.ts";
 import { HttpError } from "./http-error.ts";
 
 const STREAMS = { pod: 64, namespace: 256, all: 1024 };
+/** Each holds a sample or a list of the node's pods until its reader has taken it all. */
+const READS = 32;
 /** Two for each forwarded connection. */
 const CHANNELS = 4096;
-/** Three of the largest messages. */
-const UNREAD_BYTES = 96 * 1024 * 1024;
+/** Twice the largest message. */
+const UNREAD_BYTES = 64 * 1024 * 1024;
 
 /** An amount that its users take from and give back. */
 export interface Share {
@@ -33,6 +35,11 @@ export class Quotas {
     const share = this.#shareOf(what, most);
     if (!share.take(1)) throw new HttpError(429, `there are ${most} ${what} already, which is the limit`);
     holder.once("close", () => share.giveBack(1));
+  }
+
+  /** Counts a read of a node's pods or stats until `holder` closes. */
+  holdRead(caller: string, nodeName: string, holder: EventEmitter): void {
+    this.hold(`reads of node ${nodeName} by ${caller}`, READS, holder);
   }
 
   /** Counts a log, exec, attach or port-forward until `holder` closes. */

@@ -27,6 +27,7 @@ export interface Exchange {
   request: IncomingMessage;
   /** Undefined if the request asks to upgrade. */
   response: ServerResponse | undefined;
+  caller: string;
   nodeName: string;
   route: string;
   parts: string[];
@@ -56,6 +57,7 @@ export class Routes {
     if (isStreaming) return this.#command(exchange);
     if (!response) throw new InvalidInputError("only exec, attach and portForward can be upgraded");
     if (route === "containerLogs") return this.#logs(exchange, response);
+    this.#backing.quotas.holdRead(exchange.caller, exchange.nodeName, response);
     const [type, pieces] = await this.#document([route, ...parts].join("/"), exchange.nodeName);
     await pipeline(inSlices(this.#backing.clock, pieces), response.writeHead(200, { "content-type": type })).catch(
       unlessReaderLeft,

@@ -10,6 +10,7 @@ import { CertificateSource } from "./certificates.ts";
 import { Connections } from "./connections.ts";
 import { Gate } from "./gate.ts";
 import { codeFor, HttpError } from "./http-error.ts";
+import { isInTurn, watchForPipelining } from "./pipelining.ts";
 import { Quotas } from "./quotas.ts";
 import { type Backing, Routes } from "./routes.ts";
 
@@ -50,6 +51,7 @@ export class KubeletApi implements Endpoints {
     // A certificate is asked for and not demanded, so that callers with a token get in too.
     this.#https = createHttpsServer({ requestCert: true, rejectUnauthorized: false, ca: [], keepAlive: true })
       .on("connection", (socket: Socket) => this.#connections.add(socket, STRANGERS + 2 * this.#listeners.size))
+      .on("secureConnection", watchForPipelining)
       .on("request", (request, response) => void this.#serve(request, response))
       .on("upgrade", (request, socket: Socket, head) => {
         socket.on("error", () => {}).unshift(head);
@@ -128,7 +130,7 @@ export class KubeletApi implements Endpoints {
   /** A request to upgrade comes without a response. Never rejects. */
   async #serve(request: IncomingMessage, response: ServerResponse | undefined): Promise<void> {
     const { socket } = request;
-    if (!this.#connections.takeRequest(socket, response)) return;
+    if (!isInTurn(request, response)) return;
     try {
       const nodeName = this.#nodeAt.get(socket.localPort ?? 0);
       const url = URL.parse(request.url ?? "", "https://kubelet");
@@ -139,7 +141,7 @@ export class KubeletApi implements Endpoints {
       if (socket.destroyed) return;
       const most = CONNECTIONS_OF_A_CALLER + 2 * this.#listeners.size;
       this.#connections.admit(socket, () => this.#quotas.hold(`connections of ${caller}`, most, socket));
-      await this.#routes.answer({ request, response, nodeName, route, parts, query: url.searchParams });
+      await this.#routes.answer({ request, response, caller, nodeName, route, parts, query: url.searchParams });
     } catch (error) {
       const code = codeFor(error);
       const cause = messageOf((error as Error | undefined)?.cause ?? error);
