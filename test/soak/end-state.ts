@@ -62,8 +62,6 @@ function* ofPods({ pods, nodes }: Truth): Generator<string> {
     const { name } = pod.metadata;
     const app = appOf(pod);
     const node = named(nodes, pod.spec?.nodeName);
-    // A pool tolerates a taint that all its nodes have.
-    const toleratesMaintenance = pod.spec?.tolerations?.some((it) => it.key === MAINTENANCE && !it.tolerationSeconds);
     if (app === "unscheduled") yield* differing(`${name} is`, pod.status?.phase, "Failed");
     else if (isTerminating(pod)) yield `${name} is terminating`;
     else if (app === "report") yield `${name} is kept`;
@@ -71,7 +69,7 @@ function* ofPods({ pods, nodes }: Truth): Generator<string> {
     else if (!pod.spec?.nodeName) yield* app === "cache" ? [] : [`${name} has no node`];
     else if (!node) yield `${name} is an orphan`;
     else if (readinessOf(node) !== "True") yield `${name} is on a failed node`;
-    else if (hasTaint(node, MAINTENANCE) && !toleratesMaintenance) yield `${name} is on a tainted node`;
+    else if (hasTaint(node, MAINTENANCE)) yield `${name} is on a tainted node`;
     else if (app === "db" && node.spec?.unschedulable) yield `${name} is on a cordoned node`;
     else yield* differing(`${name} is Ready`, readinessOf(pod), "True");
   }
