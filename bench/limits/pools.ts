@@ -22,8 +22,11 @@ const scaling = (count: number) => many(count, () => ({ op: "add", path: "/spec/
 
 const prepare = ({ client }: ControlPlane): Promise<void> => define(client, PoolSet);
 
-function apply(client: Client, name: string, spec: object, namespace = "default") {
-  return client.apply(Summary, { metadata: { name, namespace }, spec: spec as never });
+/** Not by server-side apply, which takes the server minutes for the longest lists. */
+async function apply(client: Client, name: string, spec: object, namespace = "default"): Promise<void> {
+  const found = await client.find(Summary, { name, namespace });
+  if (found) await client.patch(Summary, found, { json: [{ op: "replace", path: "/spec", value: spec }] });
+  else await client.create(Summary, { metadata: { name, namespace }, spec: spec as never });
 }
 
 /** Resolves when that many pools are up to date, or the spec is refused with these words. Throws at any other refusal. */
@@ -140,9 +143,13 @@ export const poolsLimits: LimitCase[] = [
       "the selectors",
     ],
   ),
-  poolSet("A template with 16,000 faults", [
-    { pools: named(1), workload: { spec: { template: { spec: { containers: many(16_000, () => ({})) } } } } },
-    "containers[0].name",
+  poolSet("A spec with 18,000 faults that the server does not check", [
+    {
+      pools: named(1),
+      workload: running(),
+      overrides: many(180, () => ({ selector: {}, patches: many(100, () => ({ op: "add", path: "/spec" })) })),
+    },
+    "add and replace need it",
   ]),
   neighbours,
   nodeChanges,

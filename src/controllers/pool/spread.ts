@@ -83,6 +83,7 @@ export function spread<Owner extends KubeObject & { spec?: unknown }>(
   /** By owner's key. */
   const memories = new Map<string, Memory>();
   const subscriptions = new Subscriptions();
+  const batches = new Set<Batch>();
 
   function workloadsOf(owner: Owner, wish: Wish): Workload[] {
     const own = indexes.flatMap((index) => index.get(owner.metadata.uid));
@@ -134,7 +135,7 @@ export function spread<Owner extends KubeObject & { spec?: unknown }>(
       return uid === owner.metadata.uid && generation === owner.metadata.generation;
     };
     const writer = new Writer({ kind: dialect.kind, object: owner, isCurrent }, wish, context as ObjectContext);
-    const startBatch = (): Batch => new Batch(context, largest);
+    const startBatch = (): Batch => new Batch(context, largest, batches);
     const limit = wish.maxUpdating?.(slots.length) ?? Infinity;
     const hasWritten = await updateWorkloads(slots, { writer, startBatch, limit, failures: memory.failures });
     const leavers = await removeLeavers(leaving, {
