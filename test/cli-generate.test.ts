@@ -97,8 +97,9 @@ test("the built-in controllers' rights follow their settings", async () => {
     [
       "a events create,patch",
       "a pods list,watch,delete",
-      "kube-system leases create",
+      "kube-system leases list,create",
       "kube-system leases trimtab-a get,update",
+      "kube-system leases trimtab-claim.kube-system.trimtab-a patch",
     ],
   ]);
 });

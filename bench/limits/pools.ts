@@ -91,7 +91,7 @@ const nodeChanges: LimitCase = {
   },
 };
 
-export const poolsLimits: LimitCase[] = [
+export const poolLimits: LimitCase[] = [
   poolSet(
     "2,000 pools of 24 KiB, made and then changed",
     [{ pools: named(2000), workload: withEnv(200, 10) }, 2000],

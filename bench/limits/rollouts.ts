@@ -150,7 +150,7 @@ function searchCase(name: string, shards: () => Iterable<string>, expected: RegE
 const ROW = '{"ip":"127.0.0.1","node":"es-0"}';
 const table = (rows: number): string => `[${Array(rows).fill(ROW)}]`;
 
-export const rolloutsLimits: LimitCase[] = [
+export const rolloutLimits: LimitCase[] = [
   limitCase(
     "5,000 pods, half of them down, 100 open drains of 8 KiB, and budgets of 20,000 terms; then a pod too many",
     notYet,

@@ -83,7 +83,7 @@ function onProcessNode(name: string, load: (plane: ControlPlane) => Promise<void
   };
 }
 
-export const virtualNodesLimits: LimitCase[] = [
+export const virtualNodeLimits: LimitCase[] = [
   {
     name: "Pods with 250 crashing containers, 12,000 containers, and a script of 250 KB",
     flags: SIMULATED,

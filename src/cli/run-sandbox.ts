@@ -3,7 +3,7 @@ import type { Transport } from "../client/transport.ts";
 import { loadAll } from "../controllers/catalog.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
 import { STOP_SIGNALS, stopOnHangUp } from "../runtime/own-process.ts";
-import { addDemo } from "../sandbox/demo.ts";
+import { addDemo, waitForNodes } from "../sandbox/demo.ts";
 import { serveOverHttps } from "../sandbox/front.ts";
 import { type KubeconfigFile, writeKubeconfigFile } from "../sandbox/kubeconfig-file.ts";
 import { ApiServer } from "../sandbox/server/api-server.ts";
@@ -37,6 +37,7 @@ export async function runSandbox(
     }
     await addDemo(standIns);
     await standIns.start();
+    await waitForNodes(standIns);
     kubeconfig = await writeKubeconfigFile(front.kubeconfig, kubeconfigPath);
     await manager.start();
     console.error(welcome(kubeconfig.path, manager.statusUrl));

@@ -1,4 +1,5 @@
-import { Deployment, type Manager, Namespace, Pod } from "../index.ts";
+import { Deployment, isConditionTrue, type Manager, Namespace, Node, Pod } from "../index.ts";
+import { sleep } from "../time/wait.ts";
 import { createNodes } from "./stand-ins/index.ts";
 
 const namespace = "demo";
@@ -35,4 +36,10 @@ export async function addDemo(manager: Manager): Promise<void> {
       } while (started < 5);
       return { requeueAfter: REPORT_PERIOD };
     });
+}
+
+/** A manager that started before the nodes had reported would take every zone for lost. */
+export async function waitForNodes({ client, clock }: Manager): Promise<void> {
+  const isReady = ({ status }: Node): boolean => isConditionTrue(status?.conditions, "Ready");
+  while (!(await client.list(Node)).items.every(isReady)) await sleep(clock, 10);
 }

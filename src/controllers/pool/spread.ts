@@ -189,8 +189,9 @@ export function spread<Owner extends KubeObject & { spec?: unknown }>(
     }
   }
 
+  const { name, tunedBy } = dialect;
   const builder = manager
-    .controller(dialect.kind, { name: dialect.name, tunedBy: dialect.tunedBy, ...queue, when: generationChanged })
+    .controller(dialect.kind, { name, tunedBy, job: manager.exclusiveJob(name), ...queue, when: generationChanged })
     .reads(PooledNode)
     .reads(Revision)
     .needs(Revision, ["create", "patch", "delete"])
@@ -223,10 +224,10 @@ export function spread<Owner extends KubeObject & { spec?: unknown }>(
   for (const view of views) {
     manager.watch(view).onChange(({ object, previous }) => {
       for (const it of [object, previous ?? object]) {
-        const name = controllerOf(it)?.name;
-        const owner = name && known?.get({ name, namespace: it.metadata.namespace });
+        const ownerName = controllerOf(it)?.name;
+        const owner = ownerName && known?.get({ name: ownerName, namespace: it.metadata.namespace });
         if (owner) enqueue(keyOf(owner));
-        if (!name) announce(orphansKey(it));
+        if (!ownerName) announce(orphansKey(it));
       }
     });
   }

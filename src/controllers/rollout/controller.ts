@@ -27,6 +27,7 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
   const locks = new Locks(world.rollouts);
   const callers = new Callers();
   const idleness: Idleness = new Map();
+  const job = manager.exclusiveJob(NAME);
   const wakeUps = new WakeUps(world);
   const handOver = (key: string | undefined): void => void (key && controller.enqueue(key));
   world.rollouts.onDelete((rollout) => {
@@ -35,7 +36,7 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
   });
 
   async function reconcile(rollout: StatefulRollout, context: ObjectContext<StatefulRollout>): Promise<Outcome> {
-    const reconciler = new Reconciler(rollout, context, { manager, world, locks, callers, idleness, hooks });
+    const reconciler = new Reconciler(rollout, context, { manager, job, world, locks, callers, idleness, hooks });
     const outcome = await reconciler.run().finally(() => handOver(callers.leave(rollout)));
     const { drains } = reconciler.ledger;
     const isDone = (id: string): boolean =>
@@ -54,6 +55,7 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
   const controller: Controller = manager
     .controller(StatefulRollout, {
       name: NAME,
+      job,
       needsWhole,
       tunedBy: "rollout.queue",
       ...settings.queue,

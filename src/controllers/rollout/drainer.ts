@@ -1,6 +1,7 @@
 import {
   ConflictError,
   type Context,
+  type ExclusiveJob,
   formatDuration,
   type Manager,
   messageOf,
@@ -27,6 +28,7 @@ const CROWDED = "other rollouts of its namespace are calling their hooks";
 
 export interface DrainerSetup {
   manager: Manager;
+  job?: ExclusiveJob;
   rollout: StatefulRollout;
   /** Undefined while the spec is invalid. */
   spec: DrainSpec | undefined;
@@ -145,9 +147,9 @@ export class Drainer {
     pod: string | undefined,
     work: (signal: AbortSignal) => Promise<T>,
   ): Promise<{ answer: T } | { failure: string }> {
-    const { manager, context } = this.#setup;
+    const { manager, job, context } = this.#setup;
     // A hook acts outside the cluster, where no fence on our writes can stop it.
-    if (!manager.isLeading) throw new Veto();
+    if (!manager.isLeading || job?.standsDownBecause) throw new Veto();
     try {
       return { answer: await context.withoutWorker(withinLimit(context, work)) };
     } catch (error) {

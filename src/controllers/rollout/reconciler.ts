@@ -1,4 +1,4 @@
-import { InvalidSpecError, type Manager, type ObjectContext, type Outcome } from "../../index.ts";
+import { type ExclusiveJob, InvalidSpecError, type Manager, type ObjectContext, type Outcome } from "../../index.ts";
 import { keepBudget, removeBudget } from "./budget.ts";
 import type { Callers } from "./callers.ts";
 import { Drainer } from "./drainer.ts";
@@ -19,6 +19,8 @@ const USUAL_CHECK_PERIOD = 10_000;
 
 export interface Shared {
   manager: Manager;
+  /** The clean-up has none, since it acts only where no manager has answered. */
+  job?: ExclusiveJob;
   world: World;
   locks: Locks;
   callers: Callers;

@@ -83,6 +83,7 @@ horizontal-pod-autoscaler-controller:
 rollout-controller:
   - scope: acts
     rules:
+      - { apiGroups: [ "" ], resources: [ pods/eviction ], verbs: [ create ] }
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
       - { apiGroups: [ "" ], resources: [ services ], verbs: [ get ] }
       - { apiGroups: [ "" ], resources: [ pods ], verbs: [ get, patch, delete ] }
@@ -96,6 +97,7 @@ rollout-controller:
       - { apiGroups: [ "" ], resources: [ nodes ], verbs: [ list, watch ] }
   - scope: watches
     rules:
+      - { apiGroups: [ "" ], resources: [ persistentvolumeclaims ], verbs: [ list ] }
       - { apiGroups: [ "" ], resources: [ pods ], verbs: [ list, watch ] }
       - { apiGroups: [ apps ], resources: [ statefulsets ], verbs: [ list, watch ] }
       - { apiGroups: [ policy ], resources: [ poddisruptionbudgets ], verbs: [ list, watch ] }
@@ -104,6 +106,7 @@ pool-controller:
   - scope: acts
     rules:
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
+      - { apiGroups: [ "" ], resources: [ persistentvolumeclaims ], verbs: [ patch, delete ] }
       - { apiGroups: [ apps ], resources: [ controllerrevisions ], verbs: [ create, patch, delete ] }
       - { apiGroups: [ apps ], resources: [ deployments, statefulsets ], verbs: [ get, create, update, patch, delete ] }
       - { apiGroups: [ trimtab.dev ], resources: [ poolsets/status ], verbs: [ patch ] }
@@ -114,12 +117,14 @@ pool-controller:
       - { apiGroups: [ apps.openyurt.io ], resources: [ nodepools ], verbs: [ list, watch ] }
   - scope: watches
     rules:
+      - { apiGroups: [ "" ], resources: [ persistentvolumeclaims ], verbs: [ list ] }
       - { apiGroups: [ apps ], resources: [ controllerrevisions, deployments, statefulsets ], verbs: [ list, watch ] }
       - { apiGroups: [ trimtab.dev ], resources: [ poolsets ], verbs: [ list, watch ] }
   - when: pool.yurtAppDaemon.enabled
     scope: acts
     rules:
       - { apiGroups: [ "" ], resources: [ events ], verbs: [ create, patch ] }
+      - { apiGroups: [ "" ], resources: [ persistentvolumeclaims ], verbs: [ patch, delete ] }
       - { apiGroups: [ apps ], resources: [ controllerrevisions ], verbs: [ create, patch, delete ] }
       - { apiGroups: [ apps ], resources: [ deployments, statefulsets ], verbs: [ get, create, update, patch, delete ] }
       - { apiGroups: [ apps.openyurt.io ], resources: [ yurtappdaemons/status ], verbs: [ patch ] }
@@ -134,6 +139,7 @@ pool-controller:
   - when: pool.yurtAppDaemon.enabled
     scope: watches
     rules:
+      - { apiGroups: [ "" ], resources: [ persistentvolumeclaims ], verbs: [ list ] }
       - { apiGroups: [ apps ], resources: [ controllerrevisions, deployments, statefulsets ], verbs: [ list, watch ] }
       - { apiGroups: [ apps.openyurt.io ], resources: [ yurtappdaemons ], verbs: [ list, watch ] }
       - { apiGroups: [ trimtab.dev ], resources: [ poolsets ], verbs: [ list, watch ] }

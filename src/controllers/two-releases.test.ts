@@ -1,0 +1,46 @@
+import { Deployment } from "trimtab";
+import { addPools, addRollouts } from "trimtab/controllers";
+import { expect, test } from "vitest";
+import { setUp as setUpPools } from "../../test/support/pools.ts";
+import { recordingHook, setUpRollout } from "../../test/support/rollouts.ts";
+
+const release = (name) => ({ leaderElection: { name } });
+const standsDown = (job) => [expect.stringContaining(`${job} stands down, because the manager with the Lease`)];
+
+test("a second release calls no drain hook while the first runs the rollouts, and takes them over afterwards", async () => {
+  const scene = await setUpRollout(2, {}, { options: release("first") });
+  const hook = recordingHook();
+  const second = await scene.cluster.run(
+    (manager) => addRollouts(manager, { hooks: { test: hook } }),
+    release("second"),
+  );
+  await scene.release(2).then(() => scene.pass());
+  expect([await scene.isUpToDate(), hook.calls]).toEqual([true, []]);
+  expect(second.manager.problems()).toEqual(standsDown("rollout-controller"));
+  await scene.operator.stop();
+  await scene.release(3).then(() => scene.pass());
+  expect([await scene.isUpToDate(), hook.drained.size, second.manager.problems()]).toEqual([true, 2, []]);
+});
+
+test("a rollout that stands down in the middle of a reconcile calls no further hook", async () => {
+  const { operator, hook, release, pass } = await setUpRollout(2, { maxUnavailable: 2 }, { takes: 3_600_000 });
+  await release(2).then(() => pass());
+  const checked = [];
+  hook.check = ({ name }) => {
+    operator.manager.exclusiveJob("rollout-controller").standDown("another has begun");
+    checked.push(name);
+    return { waiting: "data is left" };
+  };
+  await pass();
+  expect([hook.open(), checked.length]).toEqual([2, 1]);
+});
+
+test("a second release leaves the PoolSets to the first, and takes them over afterwards", async () => {
+  const { cluster, operator, add, addNode, each } = await setUpPools({ a: {} }, { options: release("first") });
+  const second = await cluster.run((manager) => addPools(manager), release("second"));
+  await add();
+  expect(second.manager.problems()).toEqual(standsDown("pool-controller"));
+  await operator.stop();
+  await addNode("b1", "b").then(() => cluster.advance("1m"));
+  expect([Object.keys(await each(() => 0, Deployment)), second.manager.problems()]).toEqual([["web-a", "web-b"], []]);
+});
