@@ -67,6 +67,9 @@ test("a real Prometheus finds data for each panel, and each alert fires for its 
   const standby = run(other);
   await fires("TrimtabNoLeader", "standby");
   await standby.stop();
+  const secondRelease = run(other, "--leader-elect-resource-name=second");
+  await fires("TrimtabStandingDown", "standby");
+  await secondRelease.stop();
   writeFileSync(
     path("config"),
     "podGC: { terminatedPodGCThreshold: 1, queue: { rate: 5, burst: 1 } }\nlogLevel: warn\n",
