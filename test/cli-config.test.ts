@@ -41,6 +41,10 @@ test.each([
   ],
   ["controllers: [podgc]\npodGC: { sweeps: [], retention: { rules: [{ keep: true }] } }", "would do nothing"],
   [
+    "controllers: [podgc]\npodGC: { sweeps: [], retention: { rules: [{ keep: true }, { maxAge: 1h }] } }",
+    "would do nothing",
+  ],
+  [
     "controllers: [virtual-node-controller]\nvirtualNode: { nodes: 0 }",
     "virtualNode.nodes: virtual-node-controller would",
   ],

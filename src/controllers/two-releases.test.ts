@@ -1,8 +1,11 @@
-import { Deployment } from "trimtab";
-import { addPools, addRollouts } from "trimtab/controllers";
+import { Deployment, parseSettings } from "trimtab";
+import { addPodGC, addPools, addRollouts } from "trimtab/controllers";
 import { expect, test } from "vitest";
+import { sandbox } from "../../test/support/helpers.ts";
 import { setUp as setUpPools } from "../../test/support/pools.ts";
 import { recordingHook, setUpRollout } from "../../test/support/rollouts.ts";
+import { builtIn as podGC } from "./pod-gc/index.ts";
+import { podGCSettings } from "./pod-gc/settings.ts";
 
 const release = (name) => ({ leaderElection: { name } });
 const standsDown = (job) => [expect.stringContaining(`${job} stands down, because the manager with the Lease`)];
@@ -43,4 +46,20 @@ test("a second release leaves the PoolSets to the first, and takes them over aft
   await operator.stop();
   await addNode("b1", "b").then(() => cluster.advance("1m"));
   expect([Object.keys(await each(() => 0, Deployment)), second.manager.problems()]).toEqual([["web-a", "web-b"], []]);
+});
+
+test("pod GC's claim follows a live change, and a rule that only keeps pods claims nothing", async () => {
+  const cluster = await sandbox();
+  const withRules = (...rules) => parseSettings(podGCSettings, { retention: { rules } }, "podGC");
+  let configure;
+  const sweeps = await cluster.run((manager) => (configure = podGC.addTo(manager, withRules())), release("sweeps"));
+  const retention = { sweeps: [], retention: { rules: [{ maxAge: "1h" }] } };
+  const other = await cluster.run((manager) => addPodGC(manager, retention), release("retention"));
+  async function problemsWith(rule) {
+    configure(withRules(rule));
+    await cluster.advance("10s");
+    return [sweeps.manager.problems(), other.manager.problems()];
+  }
+  expect(await problemsWith({ keep: true })).toEqual([[], []]);
+  expect(await problemsWith({ maxAge: "2h" })).toEqual([standsDown("pod-garbage-collector-controller"), []]);
 });

@@ -31,7 +31,7 @@ test("a second manager with the same job stands down, says so everywhere, and st
   const log = recordingLog();
   const first = await start("first");
   await cluster.advance("1s");
-  const { manager } = await start("second", { log });
+  const { manager } = await start("second", { log, statusAddress: "127.0.0.1:0" });
   expect(await workersDuring("10m")).toEqual(["first"]);
   const problem =
     "sweeper stands down, because the manager with the Lease default/first does this job, and its objects may overlap ours";
@@ -41,6 +41,8 @@ test("a second manager with the same job stands down, says so everywhere, and st
     "rival",
     1,
   ]);
+  const probe = async (path) => (await fetch(`${manager.statusUrl}${path}`)).status;
+  expect([await probe("/readyz"), await probe("/readyz?exclude=rivals")]).toEqual([503, 200]);
   await first.stop();
   expect([await workersDuring("17s"), manager.problems()]).toEqual([["second"], []]);
 });

@@ -13,16 +13,21 @@ import type { Logger } from "../api/log.ts";
  */
 export class ExclusiveJob {
   readonly name: string;
-  /** @internal What it claims. Two jobs conflict if they have one of these in common. */
-  readonly claims: readonly string[];
+  /** The parts of the job that this manager does, if not the whole. A change is claimed within 6 s. */
+  parts: readonly string[] | undefined;
   readonly #log: Logger;
   readonly #observers = new Set<() => void>();
   readonly #reasons: { given?: string | undefined; claim?: string | undefined } = {};
 
   constructor(name: string, parts: readonly string[] | undefined, log: Logger) {
     this.name = name;
-    this.claims = parts?.map((part) => `${name}/${part}`) ?? [name];
+    this.parts = parts;
     this.#log = log;
+  }
+
+  /** @internal What it claims. Two jobs conflict if they have one of these in common. */
+  get claims(): string[] {
+    return this.parts?.map((part) => `${this.name}/${part}`) ?? [this.name];
   }
 
   /** Why it stands down. Undefined while it does not. */

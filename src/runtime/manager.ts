@@ -231,10 +231,10 @@ export class Manager {
     };
   }
 
-  /** Why the manager is not ready. A standby with live caches is ready. */
-  problems(): string[] {
+  /** Why the manager is not ready. A standby with live caches is ready. `withRivals: false` leaves out the jobs that stand down. */
+  problems({ withRivals = true } = {}): string[] {
     const phase = this.#phase === "running" ? [] : [`the manager is ${this.#phase}`];
-    const parts = [this.#runnables, this.#jobs, ...this.#controllers];
+    const parts = [this.#runnables, ...(withRivals ? [this.#jobs] : []), ...this.#controllers];
     return [...phase, ...this.#cache.problems(), ...parts.flatMap((part) => part.problems())];
   }
 

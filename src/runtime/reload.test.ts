@@ -156,13 +156,29 @@ describe("a change that deletes more", () => {
     expect(applied).toEqual(atLast);
   });
 
-  test("waits for its preview, however long that takes", async () => {
+  test("waits for its preview, however long that takes, and then leaves time to read it", async () => {
     const previewed = gate();
     const { write, polls, applied } = await following("b: 500\n", { preview: () => previewed });
     await write("b: 5\n");
     await polls(2 * WAIT);
     expect(applied).toEqual([]);
-    await polls(1, void previewed.open());
+    await polls(75, void previewed.open());
+    expect(applied).toEqual([]);
+    await polls(10);
+    expect(applied).toEqual(["0 7 0 5"]);
+  });
+
+  test("keeps its preview in force while the file has a fault, so that what it spares stays spared", async () => {
+    const signals = [];
+    const { write, polls, applied } = await following("b: 500\n", {
+      preview: (_, signal) => void signals.push(signal),
+    });
+    await write("b: 5\n");
+    await write("b: 5\nc").then(() => polls(2 * WAIT));
+    expect([applied, signals.map(({ aborted }) => aborted)]).toEqual([[], [false]]);
+    await write("b: 5\n").then(() => polls(WAIT - 10));
+    expect(applied).toEqual([]);
+    await polls(20);
     expect(applied).toEqual(["0 7 0 5"]);
   });
 

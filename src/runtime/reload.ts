@@ -13,13 +13,15 @@ import type { ConfigStatus } from "./snapshot.ts";
 const POLL_PERIOD = 250;
 /** How long a file must stay the same before a change that deletes more counts as meant. */
 const STILL_FOR = 30_000;
+/** A slow preview still leaves its reader this long to withdraw the change. */
+const LEAST_NOTICE = 20_000;
 /** Characters of a new value that are logged. */
 const LONGEST_VALUE = 200;
 
 export interface FollowOptions<T> {
   /**
    * Called when a change that deletes more begins to wait, to log what `settings` would delete. The change is not
-   * applied before this ends. The signal aborts when the wait is over: the change was applied, or the file changed again.
+   * applied before this ends. The signal aborts when the wait is over: the change was applied, or a good file has replaced it.
    */
   preview?(settings: T, signal: AbortSignal): Promise<void> | void;
 }
@@ -110,7 +112,8 @@ class Follower<T> {
     try {
       await this.#look();
     } catch (error) {
-      this.#endWait();
+      // The wait is only suspended, so that what its changes spare stays spared. The next good file starts it again.
+      this.#status.waiting = undefined;
       this.#status.fault = messageOf(error);
       this.#count("failure");
       log.error({ file, error: this.#status.fault }, "the config file was not reloaded, and the last good one stays");
@@ -122,7 +125,7 @@ class Follower<T> {
   async #look(): Promise<void> {
     const found = await stat(this.#status.file as string).catch(() => undefined);
     const signature = String([found?.ino, found?.size, found?.mtimeMs, found?.ctimeMs]);
-    const waiting = this.#waiting;
+    const waiting = this.#status.fault ? undefined : this.#waiting;
     if (signature !== this.#seen.signature) this.#seen = { signature, isRead: false };
     else if (this.#isForced || !this.#seen.isRead) await this.#read();
     else if (waiting?.isPreviewed && this.#manager.clock.elapsed() >= waiting.until) this.#release(waiting);
@@ -171,8 +174,9 @@ class Follower<T> {
   async #beginWait(entries: Entry[]): Promise<void> {
     const { clock, log } = this.#manager;
     const waiting = { entries, until: clock.elapsed() + STILL_FOR, isPreviewed: false, end: new AbortController() };
+    const shown = { settings: keysOf(entries), until: waiting.until };
     this.#waiting = waiting;
-    this.#status.waiting = { settings: keysOf(entries), until: waiting.until };
+    this.#status.waiting = shown;
     log.warn(
       { file: this.#status.file, settings: Object.fromEntries(entries.map(keyAndValue)) },
       `these changes can delete or evict more, so they wait until the file has stayed the same for ${formatDuration(STILL_FOR)}`,
@@ -183,6 +187,8 @@ class Follower<T> {
       if (!waiting.end.signal.aborted) log.error(errorFields(error), "the preview of the waiting changes failed");
     }
     waiting.isPreviewed = true;
+    waiting.until = Math.max(waiting.until, clock.elapsed() + LEAST_NOTICE);
+    shown.until = waiting.until;
   }
 
   #release({ entries }: Waiting): void {

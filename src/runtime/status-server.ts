@@ -15,7 +15,7 @@ export interface StatusServer {
 
 interface Source {
   metrics: Metrics;
-  problems(): string[];
+  problems(options?: { withRivals?: boolean }): string[];
   status(): object;
   page: (() => Promise<string>) | undefined;
 }
@@ -44,14 +44,16 @@ export function isOverLoopback({ localAddress, remoteAddress }: Socket): boolean
   return [localAddress, remoteAddress].every((it) => it && LOOPBACK.check(it, isIPv6(it) ? "ipv6" : "ipv4"));
 }
 
+const readinessOf = (problems: string[]): Answer =>
+  problems.length === 0 ? answerOf(200, "ok\n") : answerOf(503, `${problems.join("\n")}\n`);
+
 function routesOf(source: Source): Map<string, () => Promise<Answer>> {
   const { page, metrics } = source;
   const routes: Record<string, () => Answer | Promise<Answer>> = {
     "/healthz": () => answerOf(200, "ok\n"),
-    "/readyz"() {
-      const found = source.problems();
-      return found.length === 0 ? answerOf(200, "ok\n") : answerOf(503, `${found.join("\n")}\n`);
-    },
+    "/readyz": () => readinessOf(source.problems()),
+    // This is for a pod's probe, since a pod that stayed unready beside a rival would hold up drains and upgrades.
+    "/readyz?exclude=rivals": () => readinessOf(source.problems({ withRivals: false })),
     "/metrics": async () => answerOf(200, await metrics.registry.metrics(), metrics.registry.contentType),
     "/status": () => answerOf(200, JSON.stringify(source.status()), "application/json"),
     ...(page && { "/": async () => answerOf(200, await page(), "text/html; charset=utf-8") }),
@@ -69,7 +71,7 @@ export async function serveStatus({ host, port }: Address, source: Source, isPub
     if (PRIVATE_PATHS.includes(path) && !isPublic && !isOverLoopback(socket)) {
       return answerOf(403, `${path} answers only on loopback. For a pod, use kubectl port-forward\n`);
     }
-    return routes.get(path)?.() ?? answerOf(404, "try /healthz, /readyz, /status or /metrics\n");
+    return (routes.get(url) ?? routes.get(path))?.() ?? answerOf(404, "try /healthz, /readyz, /status or /metrics\n");
   };
   const { server, close } = createOneRequestServer(async (request, response, socket) => {
     const { status, body, type } = await answer(request, socket).catch((it) => answerOf(500, `${messageOf(it)}\n`));

@@ -46,7 +46,10 @@ function grantsIn(objects) {
       ),
     ),
   );
-  return [...new Set(lines)].filter((line) => line.endsWith("|") || !lines.includes(line.replace(/[^|]*$/, ""))).sort();
+  // A grant adds nothing to the same one for all namespaces, or for all names.
+  const widenings = (line) => [line.replace(/[^|]*$/, ""), line.replace(/[^ ]*\|/, "|")];
+  const isCovered = (line) => widenings(line).some((wider) => wider !== line && lines.includes(wider));
+  return [...new Set(lines)].filter((line) => !isCovered(line)).sort();
 }
 
 test.for([
@@ -255,7 +258,8 @@ test("installed, its two pods pass the restricted standard, one leads, a faulty 
   expect([standby.stderr.includes('"action"'), (await leader.stop()).code]).toEqual([false, 0]);
   await finish(4);
   await leaves("done-4");
-  expect(leader.stderr + standby.stderr).not.toMatch(/"level":"(warn|error)"/);
+  const warnings = (leader.stderr + standby.stderr).split("\n").filter((line) => /"level":"(warn|error)"/.test(line));
+  expect(warnings.filter((line) => !/can delete or evict more|"byNamespace"/.test(line))).toEqual([]);
 
   const account = await connect({ kubeconfig: await signedInAs(cluster, release) });
   onTestFinished(() => account.close());

@@ -67,7 +67,7 @@ test("a real Prometheus finds data for each panel, and each alert fires for its 
   const standby = run(other);
   await fires("TrimtabNoLeader", "standby");
   await standby.stop();
-  const secondRelease = run(other, "--leader-elect-resource-name=second");
+  const secondRelease = run(other, "--leader-elect-resource-name=second", `--kubeconfig=${plane.kubeconfig}`);
   await fires("TrimtabStandingDown", "standby");
   await secondRelease.stop();
   writeFileSync(

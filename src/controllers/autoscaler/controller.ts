@@ -24,7 +24,7 @@ import { ScaledPod } from "./pods.ts";
 import { Report } from "./report.ts";
 import { Autoscaler, isHpa, readSpec, type Scaler } from "./resource.ts";
 import { lookForRivals } from "./rivals.ts";
-import { wasScaledToZero } from "./scaled-to-zero.ts";
+import { wasScaledToZero, wasScaledToZeroBeside } from "./scaled-to-zero.ts";
 import { GO_BETWEENS, Selection } from "./selection.ts";
 import { type AutoscalerSettings, NAME, needsWhole } from "./settings.ts";
 import { Shares } from "./shares.ts";
@@ -91,8 +91,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
 
   async function sync(scaler: Scaler, context: ObjectContext<Scaler>, report: Report): Promise<Result> {
     const hpa = isHpa(scaler) ? undefined : shared.hpaOver(scaler);
-    // An Autoscaler follows the HPA's condition, so that it can take over a target that the HPA has scaled to 0.
-    const isScaledToZero = (hpa && wasScaledToZero(hpa)) ?? wasScaledToZero(scaler);
+    const isScaledToZero = hpa ? wasScaledToZeroBeside(scaler, hpa) : wasScaledToZero(scaler);
     if (isScaledToZero !== undefined) report.setScaledToZero(isScaledToZero);
     if (hpa) {
       const message = `HorizontalPodAutoscaler ${hpa.metadata.name} names the same target, and has the say`;
@@ -113,13 +112,13 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     const ending = await sync(scaler, context, report).catch((error) =>
       error instanceof Stop || error instanceof Postponed ? error : Promise.reject(error),
     );
-    if (ending instanceof Postponed) return { requeueAfter: ending.wait };
-    const result: Result = ending instanceof Stop ? { action: "none", error: ending.fault } : ending;
     await report.write().catch((error) => {
       if (error instanceof NotFoundError) return;
       if (!(error instanceof ConflictError)) report.warn("FailedUpdateStatus", messageOf(error));
       throw error;
     });
+    if (ending instanceof Postponed) return { requeueAfter: ending.wait };
+    const result: Result = ending instanceof Stop ? { action: "none", error: ending.fault } : ending;
     const took = clock.elapsed() - began;
     shared.measures.reconciled(result, took);
     // The runtime shows a missing right in the log and in readiness.

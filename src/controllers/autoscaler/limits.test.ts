@@ -129,6 +129,18 @@ test("one namespace's large autoscalers have their status written one at a time,
   );
 });
 
+test("a silent adapter delays no autoscaler of the same namespace that needs only CPU", async () => {
+  const { cluster, client, api, add } = await setUp();
+  api.latencyOf = (path) => (path.includes("external") ? HOUR : 0);
+  const metrics = valuesOf(3).map((name) => external(name, { value: "1" }));
+  for (const name of valuesOf(80)) await client.create(HPA, await stage(client, api, name, { pods: [{}], metrics }));
+  await cluster.advance("1s");
+  const createdAt = cluster.clock.now();
+  await add(HPA, "a", CASES["just-within"]).then(() => cluster.advance("35s"));
+  const asked = api.asked.filter(({ url }) => !url.includes("external"));
+  expect(asked.map(({ at }) => (at - createdAt) / 1000)).toEqual([0, 15, 30]);
+});
+
 describe("namespaces whose metrics are silent", () => {
   async function setUpTenants(tenants, count) {
     const scene = await setUp({ queue: { workers: 8 } });

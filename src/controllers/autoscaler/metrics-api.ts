@@ -129,7 +129,9 @@ export class MetricsApi {
   #read<Item>(path: string, query: Query, pods: number, take: (item: Item) => unknown): Promise<number> {
     const { client, replies, forEach, namespace } = this.#reader;
     const maxReplyBytes = largestReply(pods);
-    return replies.holding(namespace, maxReplyBytes, async () => {
+    // Each API has its own share, so that a silent adapter keeps no read of CPU or memory waiting.
+    const [, , group] = path.split("/");
+    return replies.holding(`${namespace}/${group}`, maxReplyBytes, async () => {
       let count = 0;
       await forEach(await client.requestItems<Item>(path, { query, maxReplyBytes }), (item) => {
         count++;

@@ -1,4 +1,4 @@
-import { Deployment, formatTime, HorizontalPodAutoscaler as HPA, Namespace } from "trimtab";
+import { connect, Deployment, formatTime, HorizontalPodAutoscaler as HPA, Namespace } from "trimtab";
 import { Autoscaler } from "trimtab/controllers";
 import { expect, test } from "vitest";
 import { setUp } from "../../../test/support/autoscaler-sandbox.ts";
@@ -45,6 +45,38 @@ test("a rival that had been quiet is found when it rewrites our status", async (
   await cluster.advance("10s").then(() => syncAsKcm("a"));
   await cluster.advance("1h");
   expect(problems()).toEqual(DOWN);
+});
+
+test("a status is written while a rescale waits, for a rival that is content to rewrite", async () => {
+  const { cluster, client, add, following, sizeOf } = await besideKcm();
+  await add(HPA, "a", following(4, "8"));
+  await cluster.advance("5s");
+  expect([await sizeOf("a"), (await client.get(HPA, { name: "a" })).status.currentReplicas]).toEqual([4, 4]);
+});
+
+test("a rival of another name keeps it from scaling for as long as that rewrites our status", async () => {
+  const { cluster, client, add, following, sizeOf, problems } = await besideKcm();
+  const other = await connect({ name: "cloud-hpa", transport: client.connection.transport, clock: cluster.clock });
+  const status = { conditions: [{ type: "AbleToScale", status: "True", message: "theirs" }] };
+  const said = new Set();
+  await add(HPA, "a", following(4, "8"));
+  for (let syncs = 0; syncs < 40; syncs++) {
+    await cluster.advance("15s");
+    await other.patch(HPA, { name: "a" }, { merge: { status } }, { subresource: "status" });
+    for (const problem of problems()) said.add(problem);
+  }
+  expect([await sizeOf("a"), [...said]]).toEqual([4, [DOWN[0].replace("kube-controller-manager", "cloud-hpa")]]);
+  await cluster.advance("2m");
+  expect([await sizeOf("a"), problems()]).toEqual([8, []]);
+});
+
+test("a forged Event that outvotes no one delays the first rescale by less than two minutes", async () => {
+  const { cluster, kcm, add, following, sizeOf, problems } = await besideKcm();
+  await kcm.event("horizontal-pod-autoscaler", "FailedGetScale", { kind: "HorizontalPodAutoscaler", name: "t" });
+  await cluster.advance("5s").then(() => add(HPA, "a", following(4, "8")));
+  expect(problems()).toEqual(DOWN);
+  await cluster.advance("2m");
+  expect([await sizeOf("a"), problems()]).toEqual([8, []]);
 });
 
 test("after a hand-over it scales, and scales nothing down for a whole window", async () => {

@@ -20,8 +20,10 @@ const hasNewStatus = changed(({ status }: AuthoredHpa) => status);
  * so if it is running it rewrites any status of ours within its period of 15 s.
  */
 export function lookForRivals(manager: Manager): Rivals {
-  const rivals = new Rivals(manager, NAME, { responseTime: 20_000 });
   const [hpas, events] = [manager.watch(AuthoredHpa), manager.watch(HpaEvent)];
+  // A rival that changes no status may be gone or merely content, and only a status of ours can tell which.
+  const rivals = new Rivals(manager, NAME, { responseTime: 20_000, hasWorkWaiting: () => hpas.size > 0 });
+  const isOurs = (entry: Entry): boolean => entry.manager === manager.client.connection.fieldManager;
   const isTheirs = ({ manager }: Entry): boolean => rivals.isKcm(manager);
 
   /** A tenant can write any managedFields and Events in its own namespace, so each namespace has one vote. */
@@ -46,17 +48,15 @@ export function lookForRivals(manager: Manager): Rivals {
 
   rivals.searchWith((term) => (term ? search(term) : []));
   events.onChange(({ object }) => object.metadata.managedFields?.some(isTheirs) && rivals.searchSoon());
-  // No tenant can change a status, so a change that came with no new stamp but KCM's is certainly KCM's.
+  // No tenant can change a status, so a change that came with one new stamp is certainly that writer's.
   hpas.onChange(({ object: hpa, previous }) => {
-    const entries = statusEntriesOf(hpa);
-    const entry = entries.find(isTheirs);
-    if (!previous || !entry || !hasNewStatus(hpa, previous)) return;
+    if (!previous || !hasNewStatus(hpa, previous)) return;
     const timeBefore = (now: Entry): string | undefined =>
       statusEntriesOf(previous).find(({ manager }) => manager === now.manager)?.time;
-    const stamped = entries.filter((it) => it.time !== timeBefore(it));
-    if (stamped.length > 0 && stamped.every(isTheirs)) {
-      rivals.note({ at: timeOf(entry), what: `changed the status of HPA ${keyOf(hpa)}` });
-    }
+    const [entry, another] = statusEntriesOf(hpa).filter((it) => it.time !== timeBefore(it));
+    if (!entry || another || isOurs(entry)) return;
+    const sign = { at: timeOf(entry), what: `changed the status of HPA ${keyOf(hpa)}` };
+    rivals.note(isTheirs(entry) ? sign : { ...sign, by: entry.manager ?? "a program with no name" });
   });
   return rivals;
 }

@@ -124,3 +124,19 @@ test("an Autoscaler takes over a target that an HPA scaled to 0", async () => {
   await client.delete(HorizontalPodAutoscaler, a);
   expect(await sizesAfter(0)).toEqual([3]);
 });
+
+test("an Autoscaler forgets an older controller's scaling to 0 once that has scaled the target up again", async () => {
+  const { cluster, client, createWithStatus, zeroState } = await setUpForZero({ kinds: ["Autoscaler"] });
+  const conditions = [{ type: "AbleToScale", status: "True", reason: "SucceededRescale" }];
+  const draft = await createWithStatus(HorizontalPodAutoscaler, { desiredReplicas: 0, conditions }, 1);
+  await client.create(Autoscaler, draft).then(() => cluster.advance("1m"));
+  expect((await zeroState()).status).toBe("True");
+  await client.patch(
+    HorizontalPodAutoscaler,
+    a,
+    { merge: { status: { desiredReplicas: 3 } } },
+    { subresource: "status" },
+  );
+  await cluster.advance("1s");
+  expect((await zeroState()).status).toBe("False");
+});

@@ -50,7 +50,7 @@ export class Stop extends TrimtabError {
   }
 }
 
-/** Ends a sync that has nothing to report yet. */
+/** Ends a sync whose rescale must wait. Its status is still written, for any rival to show itself by rewriting it. */
 export class Postponed extends Error {
   readonly wait: number;
 

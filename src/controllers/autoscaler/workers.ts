@@ -2,6 +2,12 @@ import { keyOf, type Outcome, type Watched } from "../../index.ts";
 import type { Scaler } from "./resource.ts";
 import { Shares, type Ticket } from "./shares.ts";
 
+/** Those of a namespace that need no adapter have a share of their own, and so carry on while an adapter is silent. */
+function shareOf({ metadata, spec }: Scaler): string {
+  const needsAdapter = spec?.metrics?.some(({ type }) => type !== "Resource" && type !== "ContainerResource");
+  return `${metadata.namespace}${needsAdapter ? "/adapter" : ""}`;
+}
+
 /**
  * Keeps each namespace to its share of one controller's workers. A sync holds its worker while it waits for metrics,
  * so one namespace's silent metrics would otherwise hold them all.
@@ -24,8 +30,7 @@ export class Workers {
   /** If the namespace has its share already, the worker is freed at once, and the key is queued again in its turn. */
   run(scaler: Scaler, sync: () => Promise<Outcome>): Promise<Outcome> | undefined {
     const key = keyOf(scaler);
-    const ticket =
-      this.#tickets.get(key) ?? this.#shares.ask(scaler.metadata.namespace ?? "", 1, () => this.#enqueue(key));
+    const ticket = this.#tickets.get(key) ?? this.#shares.ask(shareOf(scaler), 1, () => this.#enqueue(key));
     if (!ticket.isGranted) {
       this.#tickets.set(key, ticket);
       return undefined;

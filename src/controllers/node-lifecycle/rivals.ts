@@ -1,14 +1,5 @@
 import { Event, type Manager } from "../../index.ts";
-import {
-  AUTHORSHIP,
-  AuthoredNode,
-  authorOfReady,
-  findWritesOf,
-  KCM,
-  lastEntryOf,
-  Rivals,
-  timeOf,
-} from "../rivals/index.ts";
+import { AUTHORSHIP, findWritesOf, lastEntryOf, Rivals, timeOf } from "../rivals/index.ts";
 import { NAME } from "./settings.ts";
 
 /** kube-controller-manager's copy writes one of these for every node each time that it starts. Ours have another source. */
@@ -21,11 +12,7 @@ const KcmEvent = Event.select({ metadata: AUTHORSHIP, reason: true, involvedObje
 export function lookForRivals(manager: Manager, hasWorkWaiting: () => boolean): Rivals {
   const rivals = new Rivals(manager, NAME, { responseTime: 5000, hasWorkWaiting });
   findWritesOf("taints", manager, rivals);
-  manager.watch(AuthoredNode).onChange(({ object: node }) => {
-    const entry = authorOfReady(node);
-    // Only this name counts, since a distribution that has another gives it to its kubelets too.
-    if (entry?.manager === KCM) rivals.note({ at: timeOf(entry), what: `marked node ${node.metadata.name} Unknown` });
-  });
+  findWritesOf("Ready", manager, rivals);
   manager.watch(KcmEvent).onChange(({ object: { metadata, reason, involvedObject } }) => {
     const what = `wrote the Event ${reason} for node ${involvedObject.name}`;
     rivals.note({ at: timeOf(lastEntryOf(metadata.managedFields)), what, isForgeable: true });

@@ -73,8 +73,8 @@ export class Collector {
       onCondemned: (key, isBacklog) => this.#controller.enqueue(key, isBacklog ? BACKLOG : {}),
     });
     const { pods } = this.#ledgers;
-    this.#slow = new SlowNamespaces(manager.clock, (key) => {
-      if (pods.has(key)) this.#controller.enqueue(key);
+    this.#slow = new SlowNamespaces(manager.clock, (key, isUrgent) => {
+      if (pods.has(key)) this.#controller.enqueue(key, isUrgent ? {} : BACKLOG);
       return pods.has(key);
     });
     const builder = manager.controller(viewFor(settings), {
@@ -115,6 +115,7 @@ export class Collector {
   /** A delete that is waiting for its turn is judged again by the new limits before it leaves. */
   configure(next: PodGCSettings): void {
     this.#controller.configure(next.queue);
+    this.#manager.exclusiveJob(NAME).parts = partsOf(next);
     this.#ledgers.configure(next);
   }
 
@@ -189,11 +190,12 @@ export class Collector {
       this.#listed.add(pod.metadata.uid);
       return explain(decision);
     }
-    const attempt = this.#slow.begin(pod);
+    // A StatefulSet cannot replace such a pod until it is gone, and the verdict rests on a live read of the node.
+    const hasLostNode = verdict.reason === "orphaned" || verdict.reason === "out-of-service";
+    const attempt = this.#slow.begin(pod, hasLostNode);
     if (!attempt) return;
-    const restsOnLiveRead = verdict.reason === "orphaned" || verdict.reason === "out-of-service";
     const beforeWrite = ({ isRetry }: { isRetry: boolean }): void => {
-      if ((isRetry && restsOnLiveRead) || !this.#stillHolds(verdict, pod) || !attempt.send()) throw new Veto();
+      if ((isRetry && hasLostNode) || !this.#stillHolds(verdict, pod) || !attempt.send()) throw new Veto();
     };
     this.#count("attempts", pod, verdict);
     try {

@@ -548,8 +548,22 @@ describe("a namespace whose deletes hang", () => {
     expect([await count("other"), (await count("default")) > 250]).toEqual([0, true]);
   });
 
+  test("is not held to one delete at a time while no other has pods to delete", async () => {
+    const { cluster, count } = await slowDefault();
+    await cluster.advance("10m");
+    expect(await count("default")).toBe(0);
+  });
+
+  test("has the pod of a lost node deleted before its backlog", async () => {
+    const { cluster, client, finished } = await slowDefault();
+    await addPod(client, "db-0", { node: "gone", phase: "Running" });
+    for (let pod = 0; pod < 8; pod++) await finished(`other/quick-${pod}`, 0).then(() => cluster.advance("10s"));
+    expect(await client.find(Pod, { name: "db-0" })).toBeUndefined();
+  });
+
   test("is cleared at full speed once it answers again, though the pods next in line have gone", async () => {
-    const { cluster, client, webhook, count } = await slowDefault();
+    const { cluster, client, finished, webhook, count } = await slowDefault();
+    await finished("other/quick", 0);
     await cluster.advance("35s");
     webhook.isSlow = false;
     for (let pod = 0; pod < 200; pod++) await client.delete(Pod, { name: `slow-${pod}` });

@@ -114,16 +114,27 @@ export function hasThreshold({ sweeps, terminatedPodGCThreshold }: PodGCSettings
   return sweeps.includes("terminated") && terminatedPodGCThreshold > 0;
 }
 
+const keepsEveryPod = (it: RetentionRule): boolean =>
+  it.keep &&
+  ![it.namespaces, it.excludeNamespaces, it.selector, it.phases, it.reasons, it.ownerKinds, it.excludeOwnerKinds].some(
+    (filter) => filter?.length,
+  );
+
+/** Whether any pod can reach a rule that has a limit. */
+function hasRetentionLimit({ retention }: PodGCSettings): boolean {
+  return retention.rules.find((it) => !it.keep || keepsEveryPod(it))?.keep === false;
+}
+
 function whyIdle(settings: PodGCSettings): Conflict | undefined {
   const hasSweep = hasThreshold(settings) || settings.sweeps.some((sweep) => sweep !== "terminated");
-  if (hasSweep || settings.retention.rules.some(({ keep }) => !keep)) return undefined;
-  return { key: "sweeps", message: "no sweep is on, and no retention rule has a limit" };
+  if (hasSweep || hasRetentionLimit(settings)) return undefined;
+  return { key: "sweeps", message: "no sweep is on, and no pod can reach a retention rule with a limit" };
 }
 
 /** What it does with these settings. Instances can split the work along these lines. */
 export function partsOf(settings: PodGCSettings): string[] {
   const sweeps = settings.sweeps.filter((sweep) => sweep !== "terminated" || hasThreshold(settings));
-  return settings.retention.rules.length > 0 ? [...sweeps, "retention"] : sweeps;
+  return hasRetentionLimit(settings) ? [...sweeps, "retention"] : sweeps;
 }
 
 export function needsWhole(settings: PodGCSettings): Span {

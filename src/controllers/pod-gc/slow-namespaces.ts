@@ -5,13 +5,15 @@ import type { GCPod } from "./pods.ts";
 const SLOW_AFTER = 1000;
 /** After this many prompt answers in a row, a namespace is like any other again. */
 const RECOVERED_AFTER = 16;
+/** Slow namespaces give way for this long after another has had a pod to delete. A webhook can take half of it. */
+const GIVES_WAY_FOR = 60_000;
 
 interface Deletes {
   underWay: number;
-  /** How many may be under way. It is 1 after a slow answer, and grows with each prompt one. */
+  /** How many may be under way while it gives way. It is 1 after a slow answer, and grows with each prompt one. */
   limit: number;
-  /** The keys of the pods that wait for room. */
-  waiting: Set<string>;
+  /** The keys of the pods that wait for room. The urgent ones go first. */
+  waiting: { urgent: Set<string>; others: Set<string> };
 }
 
 /** One pod's place among the deletes of its namespace. */
@@ -22,32 +24,38 @@ export interface Attempt {
 }
 
 /**
- * Sends a namespace one delete at a time while its answers are slow, as when an admission webhook hangs.
- * Otherwise its pods would hold every worker and every request in flight, and other namespaces would wait behind them.
+ * Sends a namespace one delete at a time while its answers are slow, as when an admission webhook hangs, and another has
+ * pods to delete. Otherwise its pods would hold every worker and every request in flight, and the other would wait.
  */
 export class SlowNamespaces {
   readonly #clock: Clock;
-  readonly #enqueue: (key: string) => boolean;
+  readonly #enqueue: (key: string, isUrgent: boolean) => boolean;
   readonly #byNamespace = new Map<string, Deletes>();
+  /** When each namespace that was not slow last began a delete. Two are enough to know of one besides any given one. */
+  #lastToBegin: { namespace: string; at: number }[] = [];
 
   /** `enqueue` gives false for a pod that is gone, which will have no reconcile to pass its turn on. */
-  constructor(clock: Clock, enqueue: (key: string) => boolean) {
+  constructor(clock: Clock, enqueue: (key: string, isUrgent: boolean) => boolean) {
     this.#clock = clock;
     this.#enqueue = enqueue;
   }
 
   /** Gives undefined if there is no room. The pod is then enqueued when there is. */
-  begin(pod: GCPod): Attempt | undefined {
+  begin(pod: GCPod, isUrgent: boolean): Attempt | undefined {
     const { namespace = "" } = pod.metadata;
     const known = this.#byNamespace.get(namespace);
-    if (known && known.underWay >= known.limit) return void known.waiting.add(keyOf(pod));
+    if (known && this.#roomIn(namespace) <= 0)
+      return void known.waiting[isUrgent ? "urgent" : "others"].add(keyOf(pod));
+    if (!known || known.limit > RECOVERED_AFTER) {
+      const other = this.#lastToBegin.find((it) => it.namespace !== namespace);
+      this.#lastToBegin = [{ namespace, at: this.#clock.elapsed() }, ...(other ? [other] : [])];
+    }
     let sent: { at: number; among: Deletes } | undefined;
     return {
       send: () => {
-        const among = this.#byNamespace.get(namespace) ?? { underWay: 0, limit: Infinity, waiting: new Set() };
-        if (!sent && among.underWay >= among.limit) return false;
+        if (!sent && this.#roomIn(namespace) <= 0) return false;
+        const among = this.#deletesIn(namespace);
         if (!sent) among.underWay++;
-        this.#byNamespace.set(namespace, among);
         sent = { at: this.#clock.elapsed(), among };
         return true;
       },
@@ -64,13 +72,34 @@ export class SlowNamespaces {
   admitNext({ metadata: { namespace = "" } }: GCPod): void {
     const deletes = this.#byNamespace.get(namespace);
     if (!deletes) return;
-    let room = deletes.limit - deletes.underWay;
-    for (const key of deletes.waiting) {
-      if (room <= 0) return;
-      deletes.waiting.delete(key);
-      if (this.#enqueue(key)) room--;
+    const { urgent, others } = deletes.waiting;
+    let room = this.#roomIn(namespace);
+    for (const line of [urgent, others]) {
+      for (const key of line) {
+        if (room <= 0) return;
+        line.delete(key);
+        if (this.#enqueue(key, line === urgent)) room--;
+      }
     }
     // A namespace that was slow is remembered, since the pods that were just enqueued have yet to begin.
     if (deletes.underWay === 0 && deletes.limit > RECOVERED_AFTER) this.#byNamespace.delete(namespace);
+  }
+
+  #deletesIn(namespace: string): Deletes {
+    const deletes = this.#byNamespace.get(namespace) ?? {
+      underWay: 0,
+      limit: Infinity,
+      waiting: { urgent: new Set(), others: new Set() },
+    };
+    this.#byNamespace.set(namespace, deletes);
+    return deletes;
+  }
+
+  /** How many more of its deletes may be sent now. */
+  #roomIn(namespace: string): number {
+    const deletes = this.#byNamespace.get(namespace);
+    const other = this.#lastToBegin.find((it) => it.namespace !== namespace);
+    const givesWay = other && this.#clock.elapsed() - other.at < GIVES_WAY_FOR;
+    return deletes && givesWay ? deletes.limit - deletes.underWay : Infinity;
   }
 }

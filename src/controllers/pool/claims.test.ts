@@ -66,3 +66,9 @@ test("a pool that shrinks while it waits for its turn retains its claims too", a
   await edit({ maxUpdating: 2 });
   expect([(await states()).b, [...seen]]).toEqual(["Progressing", ["3 Delete", "2 Retain"]]);
 });
+
+test("a pool that grows by a change to its nodes while it waits for its turn retains its claims when that is undone", async () => {
+  const { cluster, addNode, seen } = await shrinkByLoss({ replicas: 4, images: { main: "large" } });
+  await addNode("b3", "b").then(() => cluster.advance("15m"));
+  expect([...seen]).toEqual(["3 Delete", "4 Delete", "3 Retain"]);
+});

@@ -4,6 +4,8 @@ import { idOf, isOfThePool } from "./taints.ts";
 
 /** A node may register first, and be given its labels and taints afterwards. */
 const SET_UP_TIME = 600_000;
+/** `kubectl label` and `kubectl taint` are two commands, and no maintenance begins this soon after the first. */
+const JOINING_TIME = 60_000;
 /** A node that is first heard of later than this, as after a broken watch, may have been tainted since it registered. */
 const LONGEST_LAG = 30_000;
 
@@ -18,40 +20,56 @@ export type PooledNode = ObjectOf<typeof PooledNode>;
 export interface Member {
   labels: Record<string, string>;
   taints: string[];
-  /** The taints that it was seen to register with, and has had ever since. */
-  registeredTaints: string[];
+  /** When it was given each label, by key, and each taint. Those that were not seen to come are left out. */
+  labelledAt: Map<string, number>;
+  taintedAt: Map<string, number>;
   isReady: boolean;
   createdAt: number;
   /** Until then, a label or taint that it lacks may be yet to come. */
   setUpAt: number;
 }
 
-/** A node as it is now. `known` is the same node as it was last seen. */
-export function memberOf(node: PooledNode, known?: Member): Member {
+/** A node as it is now, with nothing known of its past. */
+export function memberOf(node: PooledNode): Member {
   const { labels = {}, creationTimestamp = "" } = node.metadata;
-  const taints = node.spec?.taints?.filter(isOfThePool).map(idOf) ?? [];
   const createdAt = Date.parse(creationTimestamp) || 0;
-  const hasLostSome =
-    known?.taints.some((it) => !taints.includes(it)) ||
-    Object.entries(known?.labels ?? {}).some(([key, value]) => labels[key] !== value);
   return {
     labels,
-    taints,
-    registeredTaints: known?.registeredTaints.filter((it) => taints.includes(it)) ?? [],
+    taints: node.spec?.taints?.filter(isOfThePool).map(idOf) ?? [],
+    labelledAt: new Map(),
+    taintedAt: new Map(),
     isReady: isConditionTrue(node.status?.conditions, "Ready"),
     createdAt,
-    setUpAt: hasLostSome ? createdAt : (known?.setUpAt ?? createdAt + SET_UP_TIME),
+    setUpAt: createdAt + SET_UP_TIME,
   };
 }
 
-/** Undefined once the node is deleted. */
+/** `known` is the same node as it was last seen. Gives undefined once the node is deleted. */
 export function memberAfter(
   change: CacheChange<PooledNode>,
   known: Member | undefined,
   now: number,
 ): Member | undefined {
   if (change.type === "deleted") return undefined;
-  const member = memberOf(change.object, known);
-  const isRegistering = !known && !change.isReplay && now - member.createdAt < LONGEST_LAG;
-  return isRegistering ? { ...member, registeredTaints: member.taints } : member;
+  const member = memberOf(change.object);
+  const { labels, taints, createdAt } = member;
+  if (!known && (change.isReplay || now - createdAt >= LONGEST_LAG)) return member;
+  for (const [key, value] of Object.entries(labels)) {
+    const at = known?.labels[key] === value ? known.labelledAt.get(key) : now;
+    if (at !== undefined) member.labelledAt.set(key, at);
+  }
+  for (const taint of taints) {
+    const at = known?.taints.includes(taint) ? known.taintedAt.get(taint) : now;
+    if (at !== undefined) member.taintedAt.set(taint, at);
+  }
+  const hasLostSome =
+    known?.taints.some((it) => !taints.includes(it)) ||
+    Object.entries(known?.labels ?? {}).some(([key, value]) => labels[key] !== value);
+  return { ...member, setUpAt: hasLostSome ? createdAt : (known ?? member).setUpAt };
+}
+
+/** Whether the node was seen to join the pool of this label with one of its taints, or to be given that just after. */
+export function hasJoinedWith({ labelledAt, taintedAt }: Member, key: string, taint: string): boolean {
+  const joinedAt = labelledAt.get(key);
+  return joinedAt !== undefined && (taintedAt.get(taint) ?? joinedAt) < joinedAt + JOINING_TIME;
 }

@@ -9,7 +9,7 @@ import {
   type Taint,
   TrimtabError,
 } from "../../index.ts";
-import { type Member, memberAfter, memberOf, PooledNode } from "./members.ts";
+import { hasJoinedWith, type Member, memberAfter, memberOf, PooledNode } from "./members.ts";
 import type { PoolChoice } from "./resource.ts";
 import { idOf, isOfThePool } from "./taints.ts";
 
@@ -40,8 +40,8 @@ export interface Pool {
   members: Member[];
   /** The taints that all its nodes have. */
   sharedTaints: string[];
-  /** Those that all its nodes were seen to register with. */
-  registeredTaints: string[];
+  /** Those that some were seen to join with, each with the time at which the first of these was created. */
+  arrivals: ReadonlyMap<string, number>;
   /** Those that any of its nodes has. */
   anyTaints: ReadonlySet<string>;
   hasReadyNode: boolean;
@@ -62,10 +62,20 @@ function poolOf(name: string, key: string, members: Member[]): Pool {
     labels: members.length > 1 ? Object.fromEntries(Object.entries(labels).filter(isShared)) : labels,
     members: members.toSorted((a, b) => a.setUpAt - b.setUpAt),
     sharedTaints: taints.filter((taint) => members.every((it) => it.taints.includes(taint))),
-    registeredTaints: taints.filter((taint) => members.every((it) => it.registeredTaints.includes(taint))),
+    arrivals: arrivalsOf(members, key),
     anyTaints: new Set(members.flatMap((it) => it.taints)),
     hasReadyNode: members.some(({ isReady }) => isReady),
   };
+}
+
+function arrivalsOf(members: Member[], key: string): Map<string, number> {
+  const arrivals = new Map<string, number>();
+  for (const member of members) {
+    for (const taint of member.taints.filter((it) => hasJoinedWith(member, key, it))) {
+      arrivals.set(taint, Math.min(arrivals.get(taint) ?? Infinity, member.createdAt));
+    }
+  }
+  return arrivals;
 }
 
 function poolsByLabel(members: Iterable<Member>, key: string): Map<string, Pool> {

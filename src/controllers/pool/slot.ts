@@ -5,6 +5,7 @@ import type { Pool } from "./pools.ts";
 import { type Recipe, render, type Variant } from "./render.ts";
 import type { Override, PoolChoice, Template } from "./resource.ts";
 import {
+  ARRIVING_TAINTS,
   AWAITS_TAINTS,
   LABELS,
   POD_HASH,
@@ -74,15 +75,17 @@ function scaleOf({ metadata, spec }: Template, live: Workload): Scale | undefine
   const { replicas = live.spec.replicas, persistentVolumeClaimRetentionPolicy: policy } = spec as Workload["spec"];
   if (replicas === live.spec.replicas) return undefined;
   const retention = { persistentVolumeClaimRetentionPolicy: { whenScaled: policy?.whenScaled ?? "Retain" } };
+  const { [RETAINS_UP_TO]: retained = null, [LABELS]: labels = null } = metadata?.annotations ?? {};
   return {
-    annotations: { [RETAINS_UP_TO]: metadata?.annotations?.[RETAINS_UP_TO] ?? null },
+    // The labels go with the count that they gave, or their next change would be taken for an edit.
+    annotations: { [RETAINS_UP_TO]: retained, [LABELS]: labels },
     spec: { replicas, ...(live.kind === "StatefulSet" && retention) },
   };
 }
 
 /** The pool's workload, with the annotations that later passes go by. Throws an InvalidSpecError. */
 export function wantedFor(wish: Wish, variant: Variant, live: Workload | undefined): Template {
-  const { taints, labels, awaitsTaints } = variant.traits;
+  const { taints, arrivingTaints, labels, awaitsTaints } = variant.traits;
   const usual = render(wish, variant);
   const { metadata, spec } = (live && wish.adapt?.(usual, live, variant.pool)) ?? usual;
   const selected = String(new URLSearchParams(Object.entries(labels).sort()));
@@ -90,6 +93,7 @@ export function wantedFor(wish: Wish, variant: Variant, live: Workload | undefin
   const notes = {
     [POD_HASH]: hashOf(spec.template),
     [TAINTS]: String(taints.toSorted()),
+    [ARRIVING_TAINTS]: String(new URLSearchParams(Object.entries(arrivingTaints).sort())),
     [AWAITS_TAINTS]: awaitsTaints ? "true" : "",
     [LABELS]: selected,
     [RETAINS_UP_TO]: String(retained ?? ""),

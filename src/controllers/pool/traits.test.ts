@@ -44,6 +44,7 @@ test("a pool starts with the taints that its nodes share, less those of their st
 test.each([1, 3])("a taint that is put on all %i nodes changes no workload, even for a new manager", async (count) => {
   const { cluster, addNode, retaint, whileAway, get } = await poolWith([SITE]);
   for (let at = 2; at <= count; at++) await addNode(`a${at}`, "a", { taints: [SITE] });
+  await cluster.advance("1m");
   const writes = writesOf(cluster, "pool");
   for (let at = 1; at <= count; at++) await retaint(`a${at}`, [SITE, HOLD]);
   await whileAway(() => retaint("a1", [SITE, HOLD, taint("site", "NoExecute")]));
@@ -66,6 +67,27 @@ test("a taint comes to define a pool once all its nodes have registered with it"
   expect(await tolerated()).toBeUndefined();
   await remove("a1");
   expect(await tolerated()).toEqual(["site"]);
+});
+
+test("the taint of a replaced node group defines its pool, though the manager restarts in between", async () => {
+  const { cluster, addNode, remove, retaint, whileAway, tolerated } = await poolWith([]);
+  await addNode("a2", "a", { taints: [SITE] }).then(() => cluster.advance("2m"));
+  await retaint("a1", [SITE]);
+  await whileAway(() => addNode("a3", "a", { taints: [SITE] }));
+  expect(await tolerated()).toBeUndefined();
+  await remove("a1");
+  expect(await tolerated()).toEqual(["site"]);
+});
+
+test.each([
+  ["5s", ["site"]],
+  ["2m", undefined],
+])("a pool whose first node is tainted %s after it was labelled tolerates %j", async (wait, expected) => {
+  const { cluster, client, addNode, retaint, each } = await poolWith([]);
+  await addNode("b1", "").then(() => cluster.advance("1h"));
+  await client.patch(Node, { name: "b1" }, { merge: { metadata: { labels: { pool: "b" } } } });
+  await cluster.advance(wait).then(() => retaint("b1", [SITE]));
+  expect((await each((it) => it.spec.template.spec.tolerations?.map(({ key }) => key)))["web-b"]).toEqual(expected);
 });
 
 test.each([

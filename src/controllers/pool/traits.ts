@@ -2,10 +2,18 @@
  * Which taints and labels define a pool. A Node does not record when or why it was tainted, so a pool is defined by the
  * nodes that it starts with. Its workload's annotations keep that across restarts.
  */
-import type { Member } from "./members.ts";
+import { formatTime } from "../../index.ts";
+import { hasJoinedWith, type Member } from "./members.ts";
 import type { Pool } from "./pools.ts";
 import { soundsTemporary } from "./taints.ts";
-import { AWAITS_TAINTS, LEAVING_SINCE, POD_HASH, rememberedLabels, rememberedTaints } from "./workload.ts";
+import {
+  AWAITS_TAINTS,
+  LEAVING_SINCE,
+  POD_HASH,
+  rememberedArrivals,
+  rememberedLabels,
+  rememberedTaints,
+} from "./workload.ts";
 
 /** Taints are as `idOf` gives them. */
 export interface Traits {
@@ -13,6 +21,8 @@ export interface Traits {
   taints: string[];
   /** Those that all its nodes have, and that its pods do not tolerate. */
   otherTaints: string[];
+  /** Those that will define it once its older nodes have gone, each with the creation time of its first node. */
+  arrivingTaints: Record<string, string>;
   /** Those that overrides select by. */
   labels: Record<string, string>;
   /** Whether its taints are still to be taken from its nodes. */
@@ -35,7 +45,7 @@ export function traitsOf(pool: Pool, { tolerateTaints, selectedBy, annotations =
   if (pool.declaredTaints) {
     const taints = tolerateTaints ? pool.declaredTaints : [];
     const labels = Object.fromEntries(selected(pool.labels));
-    return { taints, otherTaints: [], labels, awaitsTaints: false, validUntil: Infinity };
+    return { taints, otherTaints: [], arrivingTaints: {}, labels, awaitsTaints: false, validUntil: Infinity };
   }
 
   let validUntil = Infinity;
@@ -49,13 +59,33 @@ export function traitsOf(pool: Pool, { tolerateTaints, selectedBy, annotations =
     ([key, value]) => !Object.hasOwn(pool.labels, key) && mayYetCome(({ labels }) => labels[key] !== value),
   );
   const labels = Object.fromEntries([...keptLabels, ...selected(pool.labels)]);
-  if (!tolerateTaints) return { taints: [], otherTaints: [], labels, awaitsTaints: true, validUntil };
+  if (!tolerateTaints)
+    return { taints: [], otherTaints: [], arrivingTaints: {}, labels, awaitsTaints: true, validUntil };
 
   const kept = rememberedTaints(annotations).filter((it) => pool.anyTaints.has(it) || mayYetCome(() => true));
-  const gained = isStarting(pool, annotations) ? pool.sharedTaints : pool.registeredTaints;
+  const arrivals = arrivalsOf(pool, annotations);
+  const gained = isStarting(pool, annotations)
+    ? pool.sharedTaints
+    : pool.sharedTaints.filter((it) => haveAllJoinedWith(pool, it, arrivals.get(it)));
   const taints = [...new Set([...kept, ...gained.filter((it) => !soundsTemporary(it))])];
   const otherTaints = pool.sharedTaints.filter((it) => !taints.includes(it));
-  return { taints, otherTaints, labels, awaitsTaints: pool.members.length === 0, validUntil };
+  const arrivingTaints = Object.fromEntries(
+    [...arrivals].filter(([it]) => !taints.includes(it) && !soundsTemporary(it)),
+  );
+  return { taints, otherTaints, arrivingTaints, labels, awaitsTaints: pool.members.length === 0, validUntil };
+}
+
+/** The taints that nodes have joined with, as this manager has seen or an earlier one has noted. */
+function arrivalsOf(pool: Pool, annotations: Record<string, string>): Map<string, string> {
+  const seen = Array.from(pool.arrivals, ([taint, at]): [string, string] => [taint, formatTime(at)]);
+  return new Map([...seen, ...rememberedArrivals(annotations).filter(([taint]) => pool.anyTaints.has(taint))]);
+}
+
+/** A node that came unseen is taken to have joined with the taint if an earlier one did. */
+function haveAllJoinedWith({ members, key }: Pool, taint: string, since = ""): boolean {
+  return members.every(
+    (it) => hasJoinedWith(it, key, taint) || (!it.taintedAt.has(taint) && it.createdAt >= Date.parse(since)),
+  );
 }
 
 /** Whether the pool's workload has yet to be written for any of the nodes that the pool now has. */

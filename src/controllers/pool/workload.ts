@@ -22,6 +22,8 @@ export const SEAL = "trimtab.dev/seal";
 export const POD_HASH = "trimtab.dev/pod-hash";
 /** The taints that define the pool. */
 export const TAINTS = "trimtab.dev/pool-taints";
+/** The taints that only some of its nodes have joined with so far, each with the time at which the first was created. */
+export const ARRIVING_TAINTS = "trimtab.dev/arriving-taints";
 /** Set while the pool has no node, or its taints are not tolerated. They are taken from its nodes when that ends. */
 export const AWAITS_TAINTS = "trimtab.dev/awaits-taints";
 /** Those of the pool's labels that an override selects by. */
@@ -35,7 +37,7 @@ const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 
 /** A template that was copied from a live workload has these, and we would fight their writers for ever. */
 export const isBookkeeping = (annotation: string): boolean =>
-  [SEAL, POD_HASH, TAINTS, AWAITS_TAINTS, LABELS, RETAINS_UP_TO, LEAVING_SINCE].includes(annotation) ||
+  [SEAL, POD_HASH, TAINTS, ARRIVING_TAINTS, AWAITS_TAINTS, LABELS, RETAINS_UP_TO, LEAVING_SINCE].includes(annotation) ||
   annotation.startsWith("deployment.kubernetes.io/");
 
 /** Leaves out what others may change: the count unless we set it, and the mark of `kubectl rollout restart`. */
@@ -75,6 +77,10 @@ export function rememberedLabels(annotations: Record<string, string>): Record<st
 
 export function rememberedTaints(annotations: Record<string, string>): string[] {
   return annotations[TAINTS]?.split(",", MOST_TAINTS).filter((it) => /^[^:]+:\w+$/.test(it)) ?? [];
+}
+
+export function rememberedArrivals(annotations: Record<string, string>): [taint: string, since: string][] {
+  return [...new URLSearchParams(annotations[ARRIVING_TAINTS])].slice(0, MOST_TAINTS);
 }
 
 /** Whether its own controller has seen its spec. */

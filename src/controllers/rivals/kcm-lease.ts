@@ -3,6 +3,9 @@ import { AUTHORSHIP, lastEntryOf, timeOf } from "./managed-fields.ts";
 
 export const KCM = "kube-controller-manager";
 
+/** A smaller difference can come from a slow request, or from the stamp's being cut to the second. */
+const LEAST_SKEW = 5000;
+
 export const KcmLease = Lease.select({ metadata: AUTHORSHIP, spec: true }).where({
   namespace: "kube-system",
   fields: `metadata.name=${KCM}`,
@@ -21,11 +24,20 @@ export interface Term {
 
 /** Undefined if no one holds the Lease now. */
 export function termOf(lease: KcmLease | undefined, now: number): Term | undefined {
-  const { holderIdentity, acquireTime = "", leaseDurationSeconds = 0, leaseTransitions } = lease?.spec ?? {};
-  // The API server's stamp is used and not renewTime, which is by the holder's clock.
-  const expiresAt = timeOf(lastEntryOf(lease?.metadata.managedFields)) + (leaseDurationSeconds + 1) * 1000;
+  const {
+    holderIdentity,
+    acquireTime = "",
+    renewTime = "",
+    leaseDurationSeconds = 0,
+    leaseTransitions,
+  } = lease?.spec ?? {};
+  // The times in the spec are by the holder's clock, and this stamp is by the API server's.
+  const renewedAt = timeOf(lastEntryOf(lease?.metadata.managedFields));
+  const expiresAt = renewedAt + (leaseDurationSeconds + 1) * 1000;
   if (!holderIdentity || expiresAt <= now) return undefined;
-  const since = Math.floor((Date.parse(acquireTime) || 0) / 1000) * 1000;
+  const skew = renewedAt - Date.parse(renewTime);
+  const acquiredAt = (Date.parse(acquireTime) || 0) + (Math.abs(skew) > LEAST_SKEW ? skew : 0);
+  const since = Math.floor(acquiredAt / 1000) * 1000;
   return { id: `${holderIdentity} ${acquireTime}`, since, expiresAt, isFirst: !leaseTransitions };
 }
 

@@ -1,5 +1,5 @@
 /** What a node's managedFields show of who has looked after it. */
-import { including, Node, type View } from "../../index.ts";
+import { including, Node, type Taint, type View } from "../../index.ts";
 import type { Term } from "./kcm-lease.ts";
 import { type Entry, timeOf } from "./managed-fields.ts";
 
@@ -21,10 +21,11 @@ export interface AuthoredNode {
     creationTimestamp?: string;
     managedFields?: NodeEntry[];
   };
+  spec?: { taints?: Taint[] };
 }
 
 /** The types of the API leave `fieldsV1` open, so this view gives its own. */
-export const AuthoredNode = including(Node.select({ metadata: { creationTimestamp: true } }), {
+export const AuthoredNode = including(Node.select({ metadata: { creationTimestamp: true }, spec: { taints: true } }), {
   metadata: {
     managedFields: {
       manager: true,
@@ -37,15 +38,16 @@ export const AuthoredNode = including(Node.select({ metadata: { creationTimestam
   },
 }) as View<unknown, AuthoredNode>;
 
-/** The entry of whoever last changed the status of the Ready condition. */
-export function authorOfReady({ metadata }: AuthoredNode): NodeEntry | undefined {
-  return metadata.managedFields?.find(
-    ({ fieldsV1 }) => fieldsV1?.["f:status"]?.["f:conditions"]?.[READY]?.["f:status"],
-  );
-}
+/** "Ready" is the status of that condition. */
+export type Field = "podCIDR" | "taints" | "Ready";
 
-export function authorOf({ metadata }: AuthoredNode, field: "podCIDR" | "taints"): NodeEntry | undefined {
-  return metadata.managedFields?.find(({ fieldsV1 }) => fieldsV1?.["f:spec"]?.[`f:${field}`]);
+/** The entry of whoever last changed the field. */
+export function authorOf({ metadata }: AuthoredNode, field: Field): NodeEntry | undefined {
+  return metadata.managedFields?.find(({ fieldsV1 }) =>
+    field === "Ready"
+      ? fieldsV1?.["f:status"]?.["f:conditions"]?.[READY]?.["f:status"]
+      : fieldsV1?.["f:spec"]?.[`f:${field}`],
+  );
 }
 
 /**

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { sandbox, writesOf } from "../../../test/support/helpers.ts";
 import { kcmStandIn } from "../../../test/support/kcm-stand-in.ts";
 import { nodeScene } from "../../../test/support/node-scene.ts";
+import { skewedClock } from "../../../test/support/skewed-clock.ts";
 import { Event, formatTime, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
 import { addNodeIpam } from "../index.ts";
 
@@ -131,13 +132,13 @@ describe("the CIDR controller", () => {
 describe("the node lifecycle controller", () => {
   const DOWN = standsDown("node-lifecycle-controller");
 
-  async function setUp() {
+  async function setUp(name) {
     const scene = await nodeScene({ a: 3 }, { managerOptions: { enforceRights: true } });
-    const kcm = await kcmStandIn(scene.cluster);
+    const kcm = await kcmStandIn(scene.cluster, name);
     await kcm.start();
     const register = () => kcm.event("node-controller", "RegisteredNode", { kind: "Node", name: "a0" });
-    const taint = (name) => {
-      const taints = [{ key: UNREACHABLE_TAINT, effect: "NoSchedule" }];
+    const taint = (name, keys = [UNREACHABLE_TAINT]) => {
+      const taints = keys.map((key) => ({ key, effect: "NoSchedule" }));
       return kcm.client.patch(Node, { name }, { merge: { spec: { taints } } });
     };
     const markUnknown = (name) => {
@@ -172,6 +173,63 @@ describe("the node lifecycle controller", () => {
     await to(200).then(() => silence("a", 1));
     await to(1000);
     expect([problems(), timesOf("mark", "Unknown"), timesOf("taint")]).toEqual([[], [250], [expect.closeTo(256, -1)]]);
+  });
+
+  test.for(["kube-controller-manager", "k3s"])(
+    "%s is found on a node whose taints it had written before",
+    async (name) => {
+      const { kcm, silence, taint, to, timesOf, problems } = await setUp(name);
+      await to(10).then(() => taint("a0", ["dedicated"]));
+      await to(50).then(kcm.start);
+      await to(100).then(() => silence("a", 1));
+      await to(151).then(() => taint("a0", ["dedicated", UNREACHABLE_TAINT]));
+      await to(1000);
+      expect([problems(), timesOf("taint")]).toEqual([DOWN, []]);
+    },
+  );
+
+  test("a kubelet that has the rival's name, and registers with a taint, is not taken for it", async () => {
+    const { kcm, to, problems } = await setUp("k3s");
+    const taints = [{ key: "node.cloudprovider.kubernetes.io/uninitialized", effect: "NoSchedule" }];
+    await kcm.client.create(Node, { metadata: { name: "agent", labels: { os: "linux" } }, spec: { taints } });
+    await to(1000);
+    expect(problems()).toEqual([]);
+  });
+
+  test("after a hand-over, detaching a volume from a node that the rival once marked does not count", async () => {
+    const { kcm, silence, markUnknown, to, problems } = await setUp();
+    await silence("a", 1);
+    await to(45).then(() => markUnknown("a0"));
+    await to(46);
+    expect(problems()).toEqual(DOWN);
+    await to(100).then(kcm.start);
+    await to(400);
+    const status = { volumesAttached: [{ name: "v", devicePath: "" }] };
+    await kcm.client.patch(Node, { name: "a0" }, { merge: { status } }, { subresource: "status" });
+    await to(500);
+    expect(problems()).toEqual([]);
+  });
+
+  test("a hand-over to a leader whose clock is behind does not bring the last one's writes into its term", async () => {
+    const { cluster, client, kcm, taint, to, problems } = await setUp();
+    await to(100).then(() => taint("a0"));
+    kcm.stop();
+    await to(117);
+    await (await kcmStandIn({ client, clock: skewedClock(cluster.clock, -30_000) })).start();
+    await to(200);
+    expect(problems()).toEqual([]);
+  });
+
+  test("a taint that was left to the rival, and then not needed, does not shorten the next one's wait", async () => {
+    const { client, to, taintsOf } = await setUp();
+    const cordon = (unschedulable) => client.patch(Node, { name: "a0" }, { merge: { spec: { unschedulable } } });
+    await to(100).then(() => cordon(true));
+    await to(101).then(() => cordon(false));
+    await to(200).then(() => cordon(true));
+    expect([await to(204).then(() => taintsOf("a0")), await to(206).then(() => taintsOf("a0"))]).toEqual([
+      [],
+      [expect.stringContaining("unschedulable")],
+    ]);
   });
 
   test("a forged Event delays the handling of a failure by a minute, and no more", async () => {

@@ -3,12 +3,14 @@ import { isKcm, KCM, KcmLease, type Term, termOf } from "./kcm-lease.ts";
 
 /** A new leader of kube-controller-manager has this long to fill its caches and show whether it does the job. */
 const START_UP = 15_000;
-/** Where it holds no Lease, nothing tells when it stops. A sign of it then counts for this long. */
+/** Where a rival holds no Lease that we know, nothing tells when it stops. A sign of it then counts for this long. */
 const WITHOUT_LEASE = 60_000;
 /** A rival that leaves work undone for this long is not believed on a sign that a tenant could have written. */
 const REFUTED_AFTER = 60_000;
+/** Work that is not asked about again this soon after its wait has gone away, which shows nothing about the rival. */
+const TURN_LASTS = 30_000;
 
-/** Something that shows kube-controller-manager doing the job. */
+/** Something that shows a rival doing the job. */
 export interface Sign {
   /** Epoch milliseconds. Where the time is not known exactly, this is the earliest that it can be. */
   at: number;
@@ -16,6 +18,8 @@ export interface Sign {
   what: string;
   /** Anyone who may write Events in its namespace could have made it up. */
   isForgeable?: boolean;
+  /** The rival's name, if it is not kube-controller-manager. */
+  by?: string;
 }
 
 interface Options {
@@ -37,12 +41,12 @@ export class Rivals {
   readonly #leases: Watched<KcmLease>;
   readonly #createdAt: number;
   /** The newest of each kind. */
-  readonly #signs: { sure?: Sign; forgeable?: Sign } = {};
+  readonly #signs: { sure?: Sign; forgeable?: Sign; ofOther?: Sign } = {};
   /** When each piece of work that was left to KCM is ours to do. */
   readonly #turns = new Map<string, number>();
+  readonly #searches: ((term: Term | undefined) => Sign[])[] = [];
   #term: Term | undefined;
   #isKnownToBeOff = false;
-  #search: (term: Term | undefined) => Sign[] = () => [];
   #isSearchDue = true;
   #isRunning = false;
   #standsDownUntil = -Infinity;
@@ -80,10 +84,10 @@ export class Rivals {
 
   /** The search is of what is stored. It runs at the start and for each new term. */
   searchWith(search: (term: Term | undefined) => Sign[]): void {
-    this.#search = search;
+    this.#searches.push(search);
   }
 
-  /** Runs the search again at KCM's next renewal. */
+  /** Runs the searches again at KCM's next renewal. */
   searchSoon(): void {
     this.#isSearchDue = true;
   }
@@ -93,11 +97,12 @@ export class Rivals {
    * gives the milliseconds to leave that work alone for. Asking again after that shows that no copy is running.
    */
   waitBeforeActing(work: string): number {
-    const mayHaveRival = !!(this.#term ?? this.#signs.sure ?? this.#signs.forgeable);
+    const mayHaveRival = !!this.#term || Object.keys(this.#signs).length > 0;
     if (this.#isKnownToBeOff || !mayHaveRival || this.#manager.dryRun) return 0;
     const startingFor = Math.min(START_UP, (this.#term?.since ?? 0) + START_UP - this.#clock.now());
     const now = this.#clock.elapsed();
-    const ours = this.#turns.get(work) ?? now + Math.max(0, startingFor) + this.#options.responseTime;
+    const known = this.#turns.get(work) ?? -Infinity;
+    const ours = now < known + TURN_LASTS ? known : now + Math.max(0, startingFor) + this.#options.responseTime;
     this.#turns.set(work, ours);
     if (ours > now) return ours - now;
     this.#isKnownToBeOff = true;
@@ -115,7 +120,7 @@ export class Rivals {
   }
 
   #keep(sign: Sign): boolean {
-    const kind = sign.isForgeable ? "forgeable" : "sure";
+    const kind = sign.by ? "ofOther" : sign.isForgeable ? "forgeable" : "sure";
     // A sign from the future would hide every later one.
     const isNewest = sign.at > (this.#signs[kind]?.at ?? -Infinity) && sign.at < this.#clock.now() + START_UP;
     if (isNewest) this.#signs[kind] = sign;
@@ -131,11 +136,12 @@ export class Rivals {
       this.#isSearchDue = true;
     }
     this.#term = term;
-    if (this.#isSearchDue) for (const sign of this.#search(term)) this.#keep(sign);
+    if (this.#isSearchDue) for (const sign of this.#searches.flatMap((search) => search(term))) this.#keep(sign);
     this.#isSearchDue = false;
 
-    const { sure, forgeable } = this.#signs;
+    const { sure, forgeable, ofOther } = this.#signs;
     if (this.#lastsFor(sure) > 0) this.#standDown(sure as Sign);
+    else if (this.#lastsFor(ofOther) > 0) this.#standDown(ofOther as Sign);
     else if (this.#lastsFor(forgeable) > 0 && !this.#isRefuted()) this.#standDown(forgeable as Sign);
     const left = this.#standsDownUntil - this.#clock.elapsed();
     this.#timer?.cancel();
@@ -147,7 +153,7 @@ export class Rivals {
   #lastsFor(sign: Sign | undefined): number {
     if (!sign) return 0;
     const [now, term] = [this.#clock.now(), this.#term];
-    if (term) return sign.at >= term.since ? term.expiresAt + START_UP - now : 0;
+    if (term && !sign.by) return sign.at >= term.since ? term.expiresAt + START_UP - now : 0;
     // A sign from before this process began may be the last of a KCM that has just been stopped for it.
     const isFromOurTime = now - sign.at < this.#clock.elapsed() - this.#createdAt;
     return isFromOurTime ? sign.at + WITHOUT_LEASE - now : 0;
@@ -166,9 +172,10 @@ export class Rivals {
     this.#standsDownUntil = this.#clock.elapsed() + this.#lastsFor(sign);
     this.#forgetVerdict();
     const { log, dryRun } = this.#manager;
-    if (isNews) log.info({ job: this.job.name, at: formatTime(sign.at) }, `${KCM} ${sign.what}`);
+    const { by = KCM } = sign;
+    if (isNews) log.info({ job: this.job.name, at: formatTime(sign.at) }, `${by} ${sign.what}`);
     // A dry run changes nothing, and is meant to be tried beside KCM.
-    if (!dryRun) this.job.standDown(`${KCM} is doing this job`);
+    if (!dryRun) this.job.standDown(`${by} is doing this job`);
   }
 
   #forgetVerdict(): void {

@@ -47,7 +47,7 @@ spec:
           ports:
             - { name: status, containerPort: 10290 }
           readinessProbe:
-            httpGet: { path: /readyz, port: status }
+            httpGet: { path: "/readyz?exclude=rivals", port: status }
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:

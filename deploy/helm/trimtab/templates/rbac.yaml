@@ -16,8 +16,10 @@ metadata:
 {{- $election := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "verbs" (list "get" "update") "resourceNames" (list $lease)) $leases) }}
 {{- $claimed := list (printf "trimtab-claim.%s.%s" .Release.Namespace $lease) }}
 {{- $claim := list (merge (dict "verbs" (list "list" "create")) $leases) (merge (dict "verbs" (list "patch") "resourceNames" $claimed) $leases) }}
+{{- /* Virtual nodes are the one controller that makes no claim. */}}
+{{- $claimsIn := ternary list (list "kube-system") (empty (without .Values.controllers "virtual-node-controller")) }}
 {{- $secrets := list (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get")) }}
-{{- $grants := list (dict "rules" $election "in" (list .Release.Namespace)) (dict "rules" $claim "in" (list "kube-system")) (dict "rules" $secrets "in" .Values.rbac.secretNamespaces) }}
+{{- $grants := list (dict "rules" $election "in" (list .Release.Namespace)) (dict "rules" $claim "in" $claimsIn) (dict "rules" $secrets "in" .Values.rbac.secretNamespaces) }}
 
 {{- $declared := .Files.Get "generated/rights.yaml" | fromYaml }}
 {{- $places := dict "cluster" (list "") "watches" (ternary $only (list "") (eq (len $only) 1)) "acts" (default (list "") $only) }}
