@@ -1,11 +1,12 @@
 import type { Clock } from "../index.ts";
 
 /**
- * Starts the work in a turn of the event loop that has time left. All who wait wake together, so each looks again,
- * and only as many go on as fit in that turn.
+ * Starts the work in a turn of the event loop that has time left. If this one has, nothing is awaited first,
+ * or many callers could all find time left before any of them had begun.
  */
 export async function inSlice<T>(clock: Clock, work: () => T): Promise<Awaited<T>> {
-  for (let pause = clock.yieldIfBusy?.(); pause; pause = clock.yieldIfBusy?.()) await pause;
+  const laterTurn = clock.yieldIfBusy?.();
+  if (laterTurn) await laterTurn;
   return await work();
 }
 
