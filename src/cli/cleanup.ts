@@ -20,20 +20,30 @@ const flags = section({
     default: "30s",
     help: "How long a manager that is still running has to answer.",
   }),
+  release: setting(text("a Helm release's name"), {
+    flag: "release",
+    help: "A release whose pods are being replaced. While an old one runs, an answer does not count.",
+  }),
+  namespace: setting(text("a namespace"), { flag: "release-namespace", default: "default", help: "That release's." }),
+  restartChecksum: setting(text("a checksum"), {
+    flag: "restart-checksum",
+    help: "The annotation trimtab.dev/restart-checksum of that release's new pods.",
+  }),
 });
 
 const USAGE = `Usage: trimtab cleanup [FLAGS]
 
 For each StatefulRollout that no manager runs any more: deletes its budget, undoes its open drains and removes its finalizer.
-The chart runs this when it is uninstalled.
+The chart runs this when it is uninstalled, and when an upgrade or a rollback ends its rollouts.
 
 ${describeFlags(flags)}`;
 
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(USAGE);
-  const { patience, ...connection } = readFlags(flags, args);
+  const { patience, release, namespace, restartChecksum = "", ...connection } = readFlags(flags, args);
   const manager = await createManager({ name: "trimtab", ...connection, leaderElection: false, shutdownTimeout: "5s" });
-  const { isDone, verdicts } = addCleanUp(manager, patience);
+  const changing = release ? { namespace, name: release, restartChecksum } : undefined;
+  const { isDone, verdicts } = addCleanUp(manager, patience, changing);
   const limit = LONGEST_RUN * patience;
   await manager.start();
   while (!isDone() && manager.ledFor < limit) await sleep(100);

@@ -120,14 +120,14 @@ async function runCleanUp(release) {
   return printed;
 }
 
-async function uninstall(release) {
+/** For the commands that take no chart. */
+async function helmOn(...args) {
   const KUBECONFIG = await cluster.kubeconfig();
   const env = { KUBECONFIG, HOME: `${KUBECONFIG}-home` };
-  const helming = promisify(execFile)(requireBinary("helm"), ["uninstall", `--namespace=${namespace}`, release], {
-    env,
-  });
-  return (await Promise.all([runCleanUp(release), helming]))[0];
+  return (await promisify(execFile)(requireBinary("helm"), [...args, `--namespace=${namespace}`], { env })).stdout;
 }
+
+const uninstall = async (release) => (await Promise.all([runCleanUp(release), helmOn("uninstall", release)]))[0];
 
 test("uninstalling the last release that runs rollouts undoes their drains, and leaves nothing that blocks", {
   timeout: 120_000,
@@ -166,4 +166,33 @@ test("uninstalling the last release that runs rollouts undoes their drains, and 
   ]);
   await client.delete(StatefulRollout, { name: "db" });
   expect([await namesOf(client, StatefulRollout), [...draining]]).toEqual([[], []]);
+});
+
+test("a rollback to a revision from before any rollout cleans up, and so does an uninstall long after the last ran", {
+  timeout: 120_000,
+}, async () => {
+  const [name, set] = ["trimtab-back", handlesOn(cluster, "kv")];
+  const leftovers = async () => [
+    ...(await namesOf(client, PodDisruptionBudget)).filter((name) => name.startsWith("kv")),
+    ...((await set.get()).metadata.finalizers ?? []),
+  ];
+  async function runForAWhile() {
+    const running = await install(name);
+    await cluster.until(async () => (await leftovers()).length === 2);
+    await running.stop();
+  }
+  await upgrade(name, ["pool-controller"]);
+  expect(await helmOn("get", "hooks", name)).not.toMatch(/post-delete|post-upgrade|pods\/eviction/);
+  await client.create(StatefulSet, onDelete("kv", 0));
+  await set.add({});
+
+  await runForAWhile();
+  await Promise.all([helmOn("rollback", name, "1"), runCleanUp(name)]);
+  expect(await leftovers()).toEqual([]);
+
+  await runForAWhile();
+  await upgrade(name, ["pool-controller"], "--no-hooks");
+  await upgrade(name, ["pool-controller"], "--no-hooks");
+  await uninstall(name);
+  expect(await leftovers()).toEqual([]);
 });

@@ -1,13 +1,16 @@
 import { Pod, PodDisruptionBudget } from "trimtab";
 import { addRollouts, StatefulRollout } from "trimtab/controllers";
 import { expect, test } from "vitest";
-import { namesOf } from "../../../test/support/objects.ts";
+import { sandbox } from "../../../test/support/helpers.ts";
+import { addPod, namesOf } from "../../../test/support/objects.ts";
 import { setUpRollout } from "../../../test/support/rollouts.ts";
 import { addCleanUp } from "./clean-up.ts";
 
-async function startCleanUp(cluster) {
+async function startCleanUp(cluster, changing) {
   let cleanUp;
-  const operator = await cluster.run((manager) => (cleanUp = addCleanUp(manager, 30_000)), { name: "cleanup" });
+  const operator = await cluster.run((manager) => (cleanUp = addCleanUp(manager, 30_000, changing)), {
+    name: "cleanup",
+  });
   return async () => {
     await cluster.until(cleanUp.isDone, { timeout: "4m" });
     await operator.stop();
@@ -38,6 +41,35 @@ test("a manager that answers once as it goes does not keep its rollouts from bei
     "NoManager",
   ]);
   expect(await scene.client.evict(Pod, { name: "es-0" })).toBe(true);
+});
+
+const RELEASE = { namespace: "default", name: "ops", restartChecksum: "new" };
+
+function addReleasePod(client, checksum) {
+  const labels = { "app.kubernetes.io/name": "trimtab", "app.kubernetes.io/instance": "ops" };
+  const metadata = { labels, annotations: { "trimtab.dev/restart-checksum": checksum } };
+  return addPod(client, checksum, { node: "node-1", phase: "Running", metadata });
+}
+
+test("an old pod of the release that answers for minutes does not keep its rollouts from being released", async () => {
+  const scene = await setUpRollout(1);
+  await addReleasePod(scene.client, "old");
+  const finish = await startCleanUp(scene.cluster, RELEASE);
+  await scene.pass("130s").then(() => scene.operator.stop());
+  await scene.client.delete(Pod, { name: "old" });
+  expect([await finish(), await leftovers(scene)]).toEqual([["released"], []]);
+});
+
+test("a manager that answers once the release has only new pods keeps its rollouts", async () => {
+  const { cluster, client } = await setUpRollout(1);
+  await addReleasePod(client, "new");
+  const finish = await startCleanUp(cluster, RELEASE);
+  expect(await finish()).toEqual(["attended"]);
+});
+
+test("where rollouts are not defined, there is nothing to wait for", async () => {
+  const finish = await startCleanUp(await sandbox({ nodes: 1 }), RELEASE);
+  expect(await finish()).toEqual([]);
 });
 
 test("a rollout that was deleted after its manager stopped goes", async () => {

@@ -3,6 +3,7 @@ import { keyOf, type Manager, type ObjectContext, type Outcome, parseSettings } 
 import { Budget, budgetOf, removeBudget } from "./budget.ts";
 import { Callers } from "./callers.ts";
 import { Locks } from "./locks.ts";
+import { hasOutgoingPods, type Release } from "./outgoing-pods.ts";
 import { Reconciler, type Shared } from "./reconciler.ts";
 import { FINALIZER, StatefulRollout } from "./resource.ts";
 import { callRoll, isUnanswered, ROLL_CALL } from "./roll-call.ts";
@@ -28,17 +29,18 @@ export interface CleanUp {
 }
 
 interface Progress {
+  /** The roll calls that count. */
   calls: number;
-  /** When the last roll call ends, on the clock's `elapsed`. */
+  /** When the last roll call ends, on the clock's `elapsed`. It is 0 before the first. */
   until: number;
   isDone?: boolean;
 }
 
 /**
  * For each rollout that no manager answers for within `patience` milliseconds: deletes its budget, undoes its open
- * drains for up to twice that long, and removes its finalizer.
+ * drains for up to twice that long, and removes its finalizer. An answer counts only once `changing` has no old pods.
  */
-export function addCleanUp(manager: Manager, patience: number): CleanUp {
+export function addCleanUp(manager: Manager, patience: number, changing?: Release): CleanUp {
   const world = new World(manager, parseSettings(rolloutSettings, {}, "rollout"), RolledPod);
   const callers = new Callers();
   const shared: Shared = { manager, world, callers, locks: new Locks(world.rollouts), idleness: new Map(), hooks: {} };
@@ -54,13 +56,15 @@ export function addCleanUp(manager: Manager, patience: number): CleanUp {
       state.isDone = true;
       verdicts.push({ rollout: keyOf(rollout), outcome, message });
     };
-    if (state.isDone || (state.calls === 0 && !hasLeftovers(rollout))) return;
+    if (state.isDone || (state.until === 0 && !hasLeftovers(rollout))) return;
     progress.set(rollout.metadata.uid, state);
     if (clock.elapsed() < state.until) return { requeueAfter: state.until - clock.elapsed() };
-    if (state.calls === 0 || !isUnanswered(rollout)) {
+    if (state.until === 0 || !isUnanswered(rollout)) {
       if (state.calls === ROLL_CALLS) return conclude("attended", "another manager runs it, so it is left as it is");
+      const isEarly = changing && (await hasOutgoingPods(changing, client));
+      if (isEarly) context.log.info({ release: changing.name }, "waiting for the release's old pods to stop");
       await callRoll(rollout, client);
-      Object.assign(state, { calls: state.calls + 1, until: clock.elapsed() + patience });
+      Object.assign(state, { calls: state.calls + Number(!isEarly), until: clock.elapsed() + patience });
       return { requeueAfter: patience };
     }
 

@@ -13,7 +13,7 @@ import {
 import type { Callers } from "./callers.ts";
 import type { Drain, DrainHook, HookCall, StoppedPods, Waiting } from "./hooks/hook.ts";
 import { type CustomHooks, hookFor, hookKindOf } from "./hooks/index.ts";
-import { asStopped, checkHoldsNothing } from "./hooks/stopped-pods.ts";
+import { asStopped, checkHoldsNothing, isSafeToReplace } from "./hooks/stopped-pods.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Locks } from "./locks.ts";
 import { isRunning, type Members, restartsOf } from "./members.ts";
@@ -41,7 +41,7 @@ export interface DrainerSetup {
 
 /** Calls the hooks for one pass, once for each drain, and notes in its record what came of that. */
 export class Drainer {
-  /** The calls that failed. */
+  /** The calls that failed, or that keep a pod which cannot be drained. */
   readonly failures: Hold[] = [];
   readonly #setup: DrainerSetup;
 
@@ -76,6 +76,16 @@ export class Drainer {
     const restarts = pod && restartsOf(pod);
     if (record.hook && record.restarts !== restarts) record.phase = "Starting";
     const isDrained = await this.#callFor(record, members, async (hook, drain) => {
+      if (isUntouched(record) && pod && this.#risksData(record, members)) {
+        const answer = await checkStopped(hook, asStopped(drain));
+        if (answer === true) return true;
+        if (!isRunning(pod)) {
+          record.message = messageIn(answer) ?? "its hook does not let it go";
+          const message = `departing pod ${record.pod} cannot be drained, and is not replaced: ${record.message}`;
+          this.failures.push({ reason: "PodMayHoldData", message });
+          return false;
+        }
+      }
       if (isUntouched(record) && pod && !isRunning(pod)) {
         if (record.purpose === "Remove") {
           const answer = await checkStopped(hook, asStopped(drain));
@@ -119,6 +129,13 @@ export class Drainer {
     );
     if ("failure" in outcome) return outcome.failure;
     return outcome.answer === true ? undefined : (messageIn(outcome.answer) ?? "its hook does not let them go");
+  }
+
+  /** A stuck pod is as a rule replaced undrained. That must not take what a scale-down would keep it for. */
+  #risksData({ pod: name, purpose, isStuck }: DrainRecord, members: Members): boolean {
+    const pod = members.named(name);
+    const isDeparting = !members.keeps(name, this.#setup.rollout.spec.replicas);
+    return purpose === "Replace" && !!isStuck && isDeparting && !!pod && !isSafeToReplace(pod, members.set);
   }
 
   async #callFor(
@@ -176,7 +193,9 @@ export class Drainer {
 
   #drainOf(record: DrainRecord, members: Members, spec: DrainSpec, signal: AbortSignal): Drain {
     const { rollout, ledger, locks } = this.#setup;
-    const { pod: name, uid, ip, purpose, isStuck = false } = record;
+    const { pod: name, uid, ip, purpose } = record;
+    // A hook may skip the drain of a pod that it is told is stuck.
+    const isStuck = !!record.isStuck && !this.#risksData(record, members);
     const write = async (change: Partial<DrainRecord>): Promise<void> => {
       signal.throwIfAborted();
       Object.assign(record, change);

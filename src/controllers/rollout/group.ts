@@ -1,5 +1,6 @@
 /** Rollouts that take turns, such as one for each zone's StatefulSet. */
 
+import { isHeldByBudget } from "./budget-wait.ts";
 import type { Members } from "./members.ts";
 import { type Geography, rank } from "./ranking.ts";
 import type { StatefulRollout } from "./resource.ts";
@@ -34,9 +35,11 @@ export function drainingAmong(fellows: Fellow[]): string | undefined {
 export function aheadOf({ metadata }: StatefulRollout, score: number, fellows: Fellow[]): string | undefined {
   // The lowest bit is no reason to move a pod.
   const urgency = (of: number): number => of >> 1;
-  return fellows.find(({ rollout: { metadata: other, spec, status } }) => {
+  return fellows.find(({ rollout }) => {
+    const { metadata: other, spec, status } = rollout;
     const theirs = urgency(status?.pending?.[0]?.score ?? 0);
     const isAhead = theirs > urgency(score) || (theirs === urgency(score) && other.name < metadata.name);
-    return theirs > 0 && isAhead && !spec.paused;
+    // One that cannot use its turn gives it up.
+    return theirs > 0 && isAhead && !spec.paused && !isHeldByBudget(rollout);
   })?.rollout.metadata.name;
 }

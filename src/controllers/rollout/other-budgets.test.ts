@@ -1,8 +1,8 @@
 import fc from "fast-check";
-import { Pod, PodDisruptionBudget } from "trimtab";
+import { Pod, PodDisruptionBudget, StatefulSet } from "trimtab";
 import { expect, test } from "vitest";
-import { conditionOf } from "../../../test/support/helpers.ts";
-import { setUpRollout } from "../../../test/support/rollouts.ts";
+import { conditionOf, warningsOf } from "../../../test/support/helpers.ts";
+import { handlesOn, onDelete, setUpRollout, TEST_DRAIN } from "../../../test/support/rollouts.ts";
 
 const SLOW = { "trimtab.dev/start-delay": "20s" };
 
@@ -116,4 +116,90 @@ test("whatever the two limits are, a rollout ends, and takes down no more pods t
     await cluster.stop();
   };
   await fc.assert(fc.asyncProperty(limit, limit, fc.nat(), play), { numRuns: 6 });
+});
+
+/** The sets `es` and `fs`, of two pods each, under one budget that needs three of the four. */
+async function setUpShared() {
+  const scene = await setUp(2, { replicas: 2 }, { nodes: 4 });
+  const other = handlesOn(scene.cluster, "fs");
+  await scene.client.create(StatefulSet, onDelete("fs", 2));
+  await other.add({ replicas: 2, drain: TEST_DRAIN });
+  const selector = { matchExpressions: [{ key: "app", operator: "In", values: ["es", "fs"] }] };
+  await scene.budget({ minAvailable: 3, selector }).then(() => scene.pass("1m"));
+  return { ...scene, other };
+}
+
+test.for([
+  ["the scale-downs are slow", { kind: StatefulSet, verbs: ["update"], delay: "3s" }],
+  ["the pods are slow to be deleted", { kind: Pod, verbs: ["delete"], delay: "20s" }],
+])("of two scale-downs that share a budget with room for one, only one is made, though %s", async ([, latency]) => {
+  const { cluster, edit, other, pass, seen } = await setUpShared();
+  cluster.inject("latency", latency);
+  await Promise.all([edit({ replicas: 1 }), other.edit({ replicas: 1 })]).then(() => pass());
+  expect([seen.sizes, seen.gone.length]).toEqual([[1], 1]);
+});
+
+test("a pod is not replaced on the room that a scale-down has just used, even by the next manager", async () => {
+  const { cluster, operator, edit, other, pass, seen } = await setUpShared();
+  cluster.inject("latency", { kind: Pod, verbs: ["delete"], delay: "20s" });
+  await edit({ replicas: 1 }).then(() => pass("1s"));
+  operator.crash({ restartAfter: "1s" });
+  await other.release(2).then(() => pass());
+  expect(seen.gone).toEqual(["es-1"]);
+});
+
+test("a corrected template reaches a crash-looping pod whose budget has no healthy pod to spare", async () => {
+  const { budget, release, pass, seen } = await setUp(1, {});
+  await budget({ maxUnavailable: 1 });
+  await release(2, { "trimtab.dev/fail": "crash" }).then(() => pass("5m"));
+  await release(3).then(() => pass("10m"));
+  expect(seen.gone).toEqual(["es-0", "es-0"]);
+});
+
+test("a wait for a budget is a stall after drain.timeout, even across a restart, and until the budget allows", async () => {
+  const { budget, release, pass, operator, get, isUpToDate } = await setUp(2, { disruptionBudget: false });
+  await budget({ minAvailable: 2 });
+  await release(2).then(() => pass("59m"));
+  expect(conditionOf(await get(), "Stalled").status).toBe("False");
+  operator.crash({ restartAfter: "1s" });
+  await pass();
+  expect(conditionOf(await get(), "Stalled")).toMatchObject({
+    reason: "BudgetTimedOut",
+    message: expect.stringContaining("PodDisruptionBudget theirs"),
+  });
+  await budget({ minAvailable: 1 }).then(() => pass());
+  expect([await isUpToDate(), conditionOf(await get(), "HeldByBudget")]).toEqual([true, undefined]);
+});
+
+test("a drain that a budget holds for drain.timeout is undone once, and begins again when the budget allows", async () => {
+  const drain = { ...TEST_DRAIN, timeout: "5m" };
+  const { budget, release, pass, hook, state, seen } = await setUp(2, { drain }, { takes: 30_000 });
+  await release(2).then(() => pass("5s"));
+  await budget({ minAvailable: 2 }).then(() => pass("7m"));
+  expect((await state()).reason).toBe("BudgetTimedOut");
+  await pass("20m");
+  expect([hook.calls, (await state()).reason]).toEqual([["start es-0", "undo es-0"], "BudgetTimedOut"]);
+  await budget({ minAvailable: 1 }).then(() => pass());
+  expect(seen).toMatchObject({ gone: ["es-0", "es-1"], undrained: [] });
+});
+
+test("a rollout that a budget only slows is not stalled, however long it takes in all", async () => {
+  const spec = { maxUnavailable: 6, disruptionBudget: false, drain: { timeout: "1m" } };
+  const { client, budget, release, pass, isUpToDate } = await setUp(6, spec);
+  await budget({ maxUnavailable: 1 });
+  await release(2, SLOW).then(() => pass("3m"));
+  expect([await isUpToDate(), await warningsOf(client, "es")]).toEqual([true, []]);
+});
+
+test("a rollout that its own budget holds lets the others of its group go first", async () => {
+  const { cluster, client, budget, release, pass, seen } = await setUp(1, { group: "g" }, { nodes: 3 });
+  const other = handlesOn(cluster, "fs");
+  await client.create(StatefulSet, onDelete("fs", 2));
+  await other.add({ group: "g", drain: TEST_DRAIN });
+  await budget({ minAvailable: 1 });
+  await release(2).then(() => pass("1m"));
+  await other.release(2, SLOW).then(() => pass());
+  expect(seen.gone).toEqual(["fs-0", "fs-1"]);
+  await budget({ minAvailable: 0 }).then(() => pass());
+  expect(seen).toMatchObject({ gone: ["fs-0", "fs-1", "es-0"], mostDown: 1 });
 });

@@ -1,9 +1,10 @@
 /** What the disruption budgets of others allow. The Eviction API has the last word, and these are its rules. */
-import { type Client, isConditionTrue, type ObjectOf, Pod } from "../../index.ts";
+import { type Client, controllerOf, isConditionTrue, type ObjectOf, Pod } from "../../index.ts";
 import { Budget, selects } from "./budget.ts";
+import { isStuck, type Members, ordinalOf } from "./members.ts";
 import type { Hold } from "./ranking.ts";
 import type { DrainRecord } from "./resource.ts";
-import { EVICTABLE, type RolledPod } from "./views.ts";
+import { EVICTABLE, type RolledPod, RolledSet } from "./views.ts";
 
 export const WAITING_FOR_BUDGET = "WaitingForBudget";
 
@@ -11,24 +12,35 @@ const RECOUNT = "trimtab.dev/recount";
 
 type Purpose = DrainRecord["purpose"];
 
-const Readiness = Pod.select({ status: { conditions: { type: true, status: true } } });
+const Readiness = Pod.select({
+  metadata: { ownerReferences: true },
+  status: { conditions: { type: true, status: true } },
+});
 
 const isReady = ({ status }: Pick<ObjectOf<typeof Readiness>, "status">): boolean =>
   isConditionTrue(status?.conditions, "Ready");
 
+/** The budgets that cover the pod once it is labelled evictable, which takes it out of every rollout's own. */
+function covering(budgets: Budget[], { metadata }: RolledPod): Budget[] {
+  const labels = { ...metadata.labels, [EVICTABLE]: "" };
+  return budgets.filter((it) => selects(it, labels));
+}
+
 /** One look at a namespace's budgets, less the disruptions that have been counted against them since. */
 export class OtherBudgets {
   readonly #budgets: Budget[];
+  readonly #members: Members;
   readonly #spent = new Map<Budget, number>();
 
-  constructor(budgets: Budget[]) {
+  constructor(budgets: Budget[], members: Members) {
     this.#budgets = budgets;
+    this.#members = members;
   }
 
-  /** Those that cover the pod once it is labelled evictable, which takes it out of every rollout's own. */
-  covering({ metadata }: RolledPod): Budget[] {
-    const labels = { ...metadata.labels, [EVICTABLE]: "" };
-    return this.#budgets.filter((it) => selects(it, labels));
+  /** Those that have a say. A pod that only a newer template can mend is healthy in none, and no wait would change that. */
+  guarding(pod: RolledPod): Budget[] {
+    const isBroken = !isReady(pod) && isStuck(pod) && this.#members.isOutdated(pod);
+    return isBroken ? [] : covering(this.#budgets, pod);
   }
 
   /** Counts the pod as gone from its budgets, or gives the reason why it must stay. */
@@ -36,7 +48,7 @@ export class OtherBudgets {
     const { name } = pod.metadata;
     // No budget protects a pod that has not started or has ended.
     if (["Pending", "Succeeded", "Failed"].includes(pod.status?.phase ?? "")) return undefined;
-    const budgets = this.covering(pod);
+    const budgets = this.guarding(pod);
     const [first, second] = budgets.map(({ metadata }) => metadata.name);
     if (second) {
       const message = `pod ${name} is covered by both PodDisruptionBudgets ${first} and ${second}, so the server evicts it under neither: keep one`;
@@ -62,12 +74,13 @@ export class OtherBudgets {
  * is annotated, which has the disruption controller look at it again.
  */
 export async function recounted(budgets: Budget[], pods: RolledPod[], client: Client): Promise<Budget[]> {
-  const all = new OtherBudgets(budgets);
   const corrected = new Map<Budget, Budget>();
-  for (const budget of new Set(pods.flatMap((pod) => all.covering(pod).slice(0, 1)))) {
+  for (const budget of new Set(pods.flatMap((pod) => covering(budgets, pod).slice(0, 1)))) {
     const { metadata, spec, status } = budget;
     const { items } = await client.list(Readiness.where({ namespace: metadata.namespace, labels: spec?.selector }));
-    const healthy = items.filter((it) => isReady(it) && !it.metadata.deletionTimestamp).length;
+    const sets = await client.list(RolledSet.where({ namespace: metadata.namespace }));
+    const byUid = new Map<string | undefined, RolledSet>(sets.items.map((it) => [it.metadata.uid, it]));
+    const healthy = items.filter((it) => isReady(it) && !isGoing(it, byUid.get(controllerOf(it)?.uid))).length;
     if (!status || healthy === status.currentHealthy) continue;
     await client.patch(Budget, budget, {
       merge: { metadata: { annotations: { [RECOUNT]: metadata.resourceVersion } } },
@@ -77,6 +90,12 @@ export async function recounted(budgets: Budget[], pods: RolledPod[], client: Cl
     corrected.set(budget, { ...budget, status: { ...status, currentHealthy, disruptionsAllowed } });
   }
   return budgets.map((it) => corrected.get(it) ?? it);
+}
+
+/** A scale-down spends no budget, so its pod looks healthy until the StatefulSet controller gets round to deleting it. */
+function isGoing({ metadata }: ObjectOf<typeof Readiness>, set: RolledSet | undefined): boolean {
+  const { replicas = 1, ordinals } = set?.spec ?? {};
+  return !!metadata.deletionTimestamp || (!!set && ordinalOf(metadata.name) >= (ordinals?.start ?? 0) + replicas);
 }
 
 function objectionOf(budget: Budget, spent: number, pod: RolledPod, purpose: Purpose): string | undefined {

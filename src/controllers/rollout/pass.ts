@@ -1,5 +1,6 @@
 import { formatTime, keyOf, type ObjectContext, Veto } from "../../index.ts";
 import { Budget } from "./budget.ts";
+import { isHeldTooLong } from "./budget-wait.ts";
 import { type Drainer, isUntouched } from "./drainer.ts";
 import { aheadOf, drainingAmong, type Fellow, isAnyRecovering, unreadyAmong } from "./group.ts";
 import { hookKindOf } from "./hooks/index.ts";
@@ -18,6 +19,9 @@ import type { World } from "./world.ts";
 const TIME_TO_START = 120_000;
 /** A group's two locks. A pod that is down has its own, since the holder of the other may be waiting for it. */
 export const [ROLLING, MENDING] = ["rolling", "mending"];
+/** What a budget's lock is held for. It lasts for a few requests, so a rollout that finds it taken soon tries again. */
+const SPENDING = "spending";
+const SPENDING_RETRY = 1000;
 
 /** Since when a rollout's departing pods have run nothing, by its UID. A restart only makes the wait longer. */
 export type Idleness = Map<string, { sizes: string; since: number }>;
@@ -42,6 +46,8 @@ export class Pass {
   dueIn = Infinity;
   /** The first thing that someone else's budget has put off. */
   budgetWait: Hold | undefined;
+  /** Whether a drained pod has been sent on its way. */
+  hasMoved = false;
   /** Set if departing pods that run nothing are kept. */
   kept: Hold | undefined;
   readonly #setup: PassSetup;
@@ -73,15 +79,21 @@ export class Pass {
   }
 
   async run(): Promise<void> {
-    const { spec, ledger, steps, drainer, context } = this.#setup;
+    const { rollout, spec, ledger, steps, drainer, context } = this.#setup;
     let scene = await this.#nextScene();
-    const isKeptByBudget = (pod: RolledPod): boolean => !!new OtherBudgets(this.#budgets).take(pod, "Replace");
+    const isKeptByBudget = (record: DrainRecord): boolean => {
+      const pod = scene.podOf(record);
+      return !!pod && !!this.#otherBudgets().take(pod, record.purpose);
+    };
+    // A drained pod serves nothing and may hold a lock. Once undone, it is not drained again until the budget allows.
+    const isGivingUp = isHeldTooLong(rollout, spec, context.clock.now());
     // While the set's status lags, every pod looks current, and no drain wanted.
     await steps.closeDrains(
       this.#members,
       (it) =>
         drainer.isSuperseded(it) ||
         scene.isInTheWay(it, isKeptByBudget) ||
+        (isGivingUp && it.phase === "Drained" && isKeptByBudget(it)) ||
         (scene.members.isObserved && !scene.isWanted(it)),
     );
     ledger.moves = scene.ranking.moves;
@@ -95,12 +107,13 @@ export class Pass {
       // The hook has answered for these very pods alone.
       const isAgreed = fresh === size && replicas === this.#members.replicas;
       if (fresh !== undefined && (fresh > this.#members.replicas || isAgreed)) return this.#resize(fresh);
+      await this.#recount([...this.#drainingPods(), ...scene.beginnings().map(({ pod }) => pod)]);
       await this.#begin(this.#beginnings(scene));
     }
     await this.#advance();
     if (!this.#awaitsBudget) return;
     // The budget's status may be wrong, and then no event would end the wait.
-    await recounted(this.#budgets, [this.#awaitsBudget], context.client);
+    await this.#recount([this.#awaitsBudget]);
     this.dueIn = Math.min(this.dueIn, spec.drain.checkPeriod);
   }
 
@@ -122,9 +135,29 @@ export class Pass {
     if (!members || metadata?.uid !== this.#members.set.metadata.uid || metadata.deletionTimestamp) throw new Veto();
     if (spec?.updateStrategy?.type !== "OnDelete") throw new Veto();
     const fellows = this.#fellows.map(({ rollout }, at) => ({ rollout, members: others[at] }));
-    const draining = ledger.drains.flatMap(({ pod }) => members.named(pod) ?? []);
-    this.#budgets = await recounted(budgets, draining, context.client);
-    [this.#members, this.#fellows, this.#group] = [members, fellows, undefined];
+    [this.#members, this.#fellows, this.#budgets, this.#group] = [members, fellows, budgets, undefined];
+  }
+
+  async #recount(pods: RolledPod[]): Promise<void> {
+    this.#budgets = await recounted(this.#budgets, pods, this.#setup.context.client);
+  }
+
+  #otherBudgets(): OtherBudgets {
+    return new OtherBudgets(this.#budgets, this.#members);
+  }
+
+  #drainingPods(): RolledPod[] {
+    return this.#setup.ledger.drains.flatMap(({ pod }) => this.#members.named(pod) ?? []);
+  }
+
+  /** The server does not check a scale-down against a budget, so of those that share one, one at a time counts and acts. */
+  #lockBudgets(): boolean {
+    const { rollout, locks } = this.#setup;
+    const others = this.#otherBudgets();
+    const budgets = this.#drainingPods().flatMap((pod) => others.guarding(pod));
+    const isOurs = budgets.every((it) => !locks.take(`budget ${keyOf(it)}`, { rollout, id: SPENDING }));
+    if (!isOurs) this.dueIn = Math.min(this.dueIn, SPENDING_RETRY);
+    return isOurs;
   }
 
   /** A size that can be set with no drain: a larger one, or one without the pods at the top that run nothing. */
@@ -193,7 +226,7 @@ export class Pass {
   #beginnings(scene: Scene): Beginning[] {
     const isWaiting = this.#turnTaker(scene);
     const wanted = scene.beginnings().filter((it) => it.wasDown || !isWaiting);
-    const budgets = new OtherBudgets(this.#budgets);
+    const budgets = this.#otherBudgets();
     for (const record of wanted.length > 0 ? this.#setup.ledger.drains : []) {
       const pod = scene.podOf(record);
       if (pod && !scene.isLeaving(record)) budgets.take(pod, record.purpose);
@@ -233,7 +266,7 @@ export class Pass {
   }
 
   async #advance(): Promise<void> {
-    const { drainer, steps } = this.#setup;
+    const { rollout, locks, drainer, steps } = this.#setup;
     const before = await this.#nextScene();
     const drained: DrainRecord[] = [];
     const undrained = new Set<DrainRecord>();
@@ -249,12 +282,19 @@ export class Pass {
       drained.push(record);
       if (!wasDrained) steps.announceDrained(record);
     }
-    if (drained.some((it) => before.mayFinish(it, []))) await this.#lookAgain();
+    const mayFinish = drained.some((it) => before.mayFinish(it, []));
+    if (mayFinish) await this.#lookAgain();
     // A container that has started since its check may have taken up work again.
     const scene = await this.#nextScene();
     const livesOf = (pod: RolledPod | undefined): string => String(pod && [restartsOf(pod), isRunning(pod)]);
     for (const it of drained) if (it.hook && livesOf(scene.podOf(it)) !== livesOf(before.podOf(it))) undrained.add(it);
-    await this.#finish(scene, drained, undrained);
+    try {
+      const hasLocks = mayFinish && this.#lockBudgets();
+      if (mayFinish) await this.#recount(this.#drainingPods());
+      await this.#finish(scene, hasLocks ? drained : [], undrained);
+    } finally {
+      locks.release(rollout, (id) => id === SPENDING);
+    }
   }
 
   /** A crash-looping pod runs now and then, so its drain may have begun before it was seen to be stuck. */
@@ -270,10 +310,10 @@ export class Pass {
     if (scene.members.untilAvailable(pod) < Infinity) record.isStuck = undefined;
   }
 
-  /** A drain that is in neither list had no call in this pass. Its pod does not go now, and an open offer stands. */
+  /** A drain that is in neither list had no call or no lock in this pass. Its pod does not go now, and an open offer stands. */
   async #finish(scene: Scene, drained: DrainRecord[], undrained: Set<DrainRecord>): Promise<void> {
     const { spec, world, ledger, steps, context } = this.#setup;
-    const budgets = new OtherBudgets(this.#budgets);
+    const budgets = this.#otherBudgets();
     const going: string[] = [];
     for (const record of ledger.drains) {
       await context.yieldIfBusy();
@@ -295,8 +335,9 @@ export class Pass {
       const wait = isAwaited && record.purpose === "Replace" ? await steps.offer(record, pod) : 0;
       if (wait > 0) this.dueIn = Math.min(this.dueIn, wait);
       else {
-        const refusal = await steps.finish(record, pod, this.#members, budgets.covering(pod).length > 0);
+        const refusal = await steps.finish(record, pod, this.#members, budgets.guarding(pod).length > 0);
         this.budgetWait ??= refusal;
+        this.hasMoved ||= !refusal;
       }
     }
   }

@@ -1,5 +1,6 @@
 import { type ExclusiveJob, InvalidSpecError, type Manager, type ObjectContext, type Outcome } from "../../index.ts";
 import { keepBudget, removeBudget } from "./budget.ts";
+import { budgetTimedOut, isHeldTooLong } from "./budget-wait.ts";
 import type { Callers } from "./callers.ts";
 import { Drainer } from "./drainer.ts";
 import { type CustomHooks, hookFor } from "./hooks/index.ts";
@@ -11,7 +12,7 @@ import { type Idleness, Pass } from "./pass.ts";
 import type { Hold } from "./ranking.ts";
 import { type Spec, StatefulRollout } from "./resource.ts";
 import { Steps } from "./steps.ts";
-import { activityOf, conditionsOf, countsOf, longUnready, overdue, unschedulable } from "./summary.ts";
+import { activityOf, conditionsOf, countsOf, isStandingStill, longUnready, overdue, unschedulable } from "./summary.ts";
 import { RolledSet } from "./views.ts";
 import type { World } from "./world.ts";
 
@@ -31,6 +32,8 @@ export interface Shared {
 interface Findings {
   activity?: Hold | undefined;
   holds: Hold[];
+  /** Set if another budget is all that it waits for. */
+  held?: Hold | undefined;
   counts?: StatefulRollout["status"];
   /** Milliseconds until it must look again, even with no event. */
   dueIn?: number;
@@ -70,11 +73,11 @@ export class Reconciler {
   async run(): Promise<Outcome> {
     const rollout = this.#rollout;
     const { clock, event } = this.#context;
-    const { activity, holds, counts = { pending: [], pendingReplicas: 0 }, dueIn = Infinity } = await this.#act();
+    const { activity, holds, held, counts = { pending: [], pendingReplicas: 0 }, dueIn = Infinity } = await this.#act();
     const messages = holds.slice(0, 5).map(({ message }) => message);
     const stall = holds[0] && { reason: holds[0].reason, message: messages.join("; ") };
     const said = rollout.status?.conditions?.find(({ type }) => type === "Stalled")?.message;
-    const conditions = conditionsOf(rollout, activity, stall, clock.now());
+    const conditions = conditionsOf(rollout, activity, stall, held, clock.now());
     await this.ledger.save({ ...counts, conditions, observedGeneration: rollout.metadata.generation });
     if (stall && stall.message !== said) event("Warning", stall.reason, stall.message);
     const checkIn = this.ledger.drains.length > 0 ? (this.#spec?.drain.checkPeriod ?? USUAL_CHECK_PERIOD) : Infinity;
@@ -137,8 +140,11 @@ export class Reconciler {
 
     await context.yieldIfBusy();
     const { scene, budgetWait, kept } = pass;
-    // A budget's wait usually ends by itself, so it is no stall.
+    // A budget's wait usually ends by itself, so it is no stall at first.
     const [wait, refusal] = budgetWait?.reason === WAITING_FOR_BUDGET ? [budgetWait] : [undefined, budgetWait];
+    const held = !pass.hasMoved && isStandingStill(scene, ledger.drains) ? budgetWait : undefined;
+    const late =
+      held && wait && isHeldTooLong(rollout, spec, context.clock.now()) ? budgetTimedOut(wait, spec) : undefined;
     const lingering = longUnready(scene, spec, context.clock.now());
     const waits = scene.members.pods.map((it) => scene.members.untilAvailable(it) || Infinity);
     return {
@@ -148,12 +154,13 @@ export class Reconciler {
       holds: [
         ...overdue(ledger.drains, spec, context.clock.now()),
         ...drainer.failures,
-        ...[kept, refusal].filter((it) => it !== undefined),
+        ...[kept, refusal, late].filter((it) => it !== undefined),
         ...unschedulable(scene.members, ledger.moves),
         ...scene.ranking.holds,
         ...lingering.holds,
         ...budgetHolds,
       ],
+      held,
       counts: countsOf(scene),
       dueIn: waits.reduce((a, b) => Math.min(a, b), Math.min(pass.dueIn, lingering.dueIn)),
     };

@@ -100,11 +100,10 @@ export class Scene {
   }
 
   /** It is drained and cannot go while another pod is down, whose own drain needs its lock. */
-  isInTheWay(drain: DrainRecord, isKeptByBudget: (pod: RolledPod) => boolean): boolean {
+  isInTheWay(drain: DrainRecord, isKeptByBudget: (drain: DrainRecord) => boolean): boolean {
     const isAwaited = this.#sight.drains.some((it) => it.wasDown && it.phase === "Starting" && this.podOf(it));
-    const pod = this.podOf(drain);
-    if (!pod || drain.phase !== "Drained" || !drain.lock || !isAwaited) return false;
-    return !this.mayFinish(drain, []) || isKeptByBudget(pod);
+    if (!this.podOf(drain) || drain.phase !== "Drained" || !drain.lock || !isAwaited) return false;
+    return !this.mayFinish(drain, []) || isKeptByBudget(drain);
   }
 
   /** The drains that can begin. Growing comes before them all, and replacing before shrinking. */

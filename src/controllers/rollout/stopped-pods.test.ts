@@ -74,3 +74,52 @@ test("a spare pod with a volume, which a bad template has broken, is mended and 
     true,
   ]);
 });
+
+const withScratch = { volumes: [{ name: "scratch", emptyDir: {} }] };
+
+/** The top pod of two has run, now crashes, and is to go. Then the template changes. */
+async function crashAndRelease(options, checkStopped) {
+  const scene = await setUpRollout(2, { replicas: 2 }, options);
+  const { annotate, edit, release, pass, hook } = scene;
+  const { start } = hook;
+  hook.checkStopped = checkStopped;
+  hook.start = (drain) =>
+    drain.pod.metadata.annotations?.["trimtab.dev/fail"]
+      ? Promise.reject(new Error("connection refused"))
+      : start(drain);
+  await annotate(1, { "trimtab.dev/fail": "crash" }).then(() => pass("5m"));
+  await edit({ replicas: 1 }).then(() => pass("10m"));
+  await release(2).then(() => pass("10m"));
+  return scene;
+}
+
+test.for([
+  ["no claim", {}],
+  ["a claim and an emptyDir", { set, pod: withScratch }],
+])("a new template does not take a departing pod with %s until the hook lets it go", async ([, options]) => {
+  const { pass, seen, hook, state, isUpToDate } = await crashAndRelease(options, () => ({ waiting: "only copy" }));
+  expect([seen.gone, await state()]).toMatchObject([
+    [],
+    { reason: "PodMayHoldData", message: expect.stringContaining("only copy") },
+  ]);
+  hook.checkStopped = () => true;
+  await pass("10m");
+  expect([seen.sizes, await isUpToDate()]).toEqual([[1], true]);
+});
+
+test("a new template does not take a departing pod with an emptyDir if the hook cannot be asked", async () => {
+  const { seen, state } = await crashAndRelease({ pod: withScratch });
+  expect([seen.gone, (await state()).reason]).toEqual([[], "PodMayHoldData"]);
+});
+
+test("a new template mends a departing pod whose data is all in claims, which is then drained", async () => {
+  const { seen } = await crashAndRelease({ set }, () => ({ waiting: "only copy" }));
+  expect(seen).toMatchObject({ gone: ["es-1", "es-0", "es-1"], undrained: ["es-1"], sizes: [1] });
+});
+
+test("a corrected template replaces a crashing spare pod that has nowhere to keep data", async () => {
+  const { release, pass, isUpToDate } = await setUpRollout(2, { replicas: 2, sparePod: true });
+  await release(2, { "trimtab.dev/fail": "crash" }).then(() => pass());
+  await release(3).then(() => pass());
+  expect(await isUpToDate()).toBe(true);
+});

@@ -1,5 +1,6 @@
 /** What a rollout's status says of a scene. */
 import { type Condition, formatDuration, formatSelector, parseSelector, withCondition } from "../../index.ts";
+import { HELD_BY_BUDGET } from "./budget-wait.ts";
 import { type Members, refusalOf } from "./members.ts";
 import { WAITING_FOR_BUDGET } from "./other-budgets.ts";
 import type { Hold } from "./ranking.ts";
@@ -22,6 +23,10 @@ export function countsOf({ members, ranking: { candidates } }: Scene): Status {
   };
 }
 
+/** Whether the open drains, if any, have done their work and only wait for their pods to be let go. */
+export const isStandingStill = (scene: Scene, drains: DrainRecord[]): boolean =>
+  drains.every((it) => it.phase === "Drained" && scene.podOf(it) && !scene.isLeaving(it));
+
 /** What it is doing, or undefined if it has nothing to do. */
 export function activityOf(
   scene: Scene,
@@ -32,8 +37,7 @@ export function activityOf(
   const { members, ranking, unavailable, size } = scene;
   const [drain] = drains;
   const waiting = unavailable[0] && `waiting for ${unavailable.slice(0, 5).join(", ")}`;
-  if (budgetWait && drains.every((it) => it.phase === "Drained" && scene.podOf(it) && !scene.isLeaving(it)))
-    return budgetWait;
+  if (budgetWait && isStandingStill(scene, drains)) return budgetWait;
   if (drain) {
     const detail = drain.phase === "Drained" && !scene.isLeaving(drain) ? (waiting ?? turn) : drain.message;
     const state = scene.podOf(drain) ? drain.phase.toLowerCase() : "gone";
@@ -47,11 +51,12 @@ export function activityOf(
     : { reason: "Progressing", message: "it is about to move a pod" };
 }
 
-/** Ready is true only when there is nothing to do. Stalled is true when that takes a person. */
+/** Ready is true only when there is nothing to do. Stalled is true when that takes a person. `held` is a budget's objection. */
 export function conditionsOf(
   { metadata, status }: StatefulRollout,
   activity: Hold | undefined,
   stall: Hold | undefined,
+  held: Hold | undefined,
   now: number,
 ): Condition[] {
   // Stalled already says that there is a second budget, so Ready can say what that budget is waiting for.
@@ -65,7 +70,9 @@ export function conditionsOf(
     },
     { type: "Stalled", status: stall ? "True" : "False", ...(stall ?? { reason: "NotStalled" }) },
   ];
-  const before: readonly Condition[] = (status?.conditions as Condition[] | undefined) ?? [];
+  if (held) conditions.push({ type: HELD_BY_BUDGET, status: "True", ...held });
+  const stored = (status?.conditions as Condition[] | undefined) ?? [];
+  const before: readonly Condition[] = stored.filter(({ type }) => held || type !== HELD_BY_BUDGET);
   return [
     ...conditions.reduce(
       (all, it) => withCondition(all, { ...it, observedGeneration: metadata.generation }, now),

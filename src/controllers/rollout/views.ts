@@ -33,7 +33,15 @@ const ourAnnotation = { [DRAINING]: true } as unknown as true;
 
 export const RolledPod = Pod.select({
   metadata: { labels: true, annotations: ourAnnotation, ownerReferences: true },
-  spec: { nodeName: true, containers: { name: true, ports: true } },
+  spec: {
+    nodeName: true,
+    containers: { name: true, ports: true },
+    volumes: {
+      emptyDir: true,
+      hostPath: { path: true },
+      ephemeral: { volumeClaimTemplate: { spec: { accessModes: true } } },
+    },
+  },
   status: {
     phase: true,
     podIP: true,

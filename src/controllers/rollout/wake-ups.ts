@@ -1,16 +1,18 @@
 /** Which rollouts to reconcile when something else changes. */
 import { changed, controllerOf, type Predicate, type Target } from "../../index.ts";
 import type { Budget } from "./budget.ts";
+import { isHeldByBudget } from "./budget-wait.ts";
 import { StatefulRollout } from "./resource.ts";
 import type { HostNode, RolledPod, RolledSet } from "./views.ts";
 import { type World, within } from "./world.ts";
 
 /** What the others of its group, or of its StatefulSet, go by. */
-export const hasNewRole = changed(({ spec, status }: StatefulRollout) => [
-  spec,
-  status?.drains?.length,
-  status?.pendingReplicas,
-  status?.pending?.[0]?.score,
+export const hasNewRole = changed((rollout: StatefulRollout) => [
+  rollout.spec,
+  rollout.status?.drains?.length,
+  rollout.status?.pendingReplicas,
+  rollout.status?.pending?.[0]?.score,
+  isHeldByBudget(rollout),
 ]);
 
 /** The name of the rollout that keeps this budget, if one does. */

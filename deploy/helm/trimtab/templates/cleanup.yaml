@@ -5,17 +5,40 @@ This runs after the manager has lost its rights, so that it cannot put them back
 {{- $name := include "trimtab.name" . }}
 {{- $hasOurRoles := eq (toString .Values.rbac.create) "true" }}
 {{- $runs := and (has "rollout-controller" .Values.controllers) (not (include "trimtab.isOn" (list . "dryRun"))) }}
+{{- $labels := include "trimtab.labels" . | fromYaml }}
+{{- $marker := printf "%s-ran-rollouts" $name }}
 {{- $ran := false }}
-{{- if and .Release.IsUpgrade $hasOurRoles }}
+{{- if and .Release.IsUpgrade (not $runs) }}
 {{- $old := lookup "v1" "ConfigMap" .Release.Namespace $name | dig "data" "config.yaml" "" | fromYaml }}
-{{- $ran = and (has "rollout-controller" (default list $old.controllers)) (ne (toString $old.dryRun) "true") }}
+{{- $ranLast := and (has "rollout-controller" (default list $old.controllers)) (ne (toString $old.dryRun) "true") }}
+{{- $ran = or $ranLast (lookup "v1" "ConfigMap" .Release.Namespace $marker) }}
 {{- end }}
 
-{{- if or $runs $ran }}
+{{- $events := list }}
+{{- if or $runs $ran }}{{ $events = append $events "post-delete" }}{{ end }}
+{{- if and $hasOurRoles (not $runs) }}
+{{- if $ran }}{{ $events = append $events "post-upgrade" }}{{ end }}
+{{- /* A rollback runs the hooks of the revision that it returns to, which cannot know what ran after it. */}}
+{{- if or $ran (.Capabilities.APIVersions.Has "trimtab.dev/v1alpha1/StatefulRollout") }}
+{{- $events = append $events "post-rollback" }}
+{{- end }}
+{{- end }}
+
+{{- if $ran }}
+---
+# Tells later revisions that this release has run rollouts, in case a clean-up failed or was skipped.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $marker }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+{{- end }}
+
+{{- if $events }}
 {{- /* Roles that the user brings are bound to the manager's account, which is then made again for a moment. */}}
 {{- $account := ternary (printf "%s-cleanup" $name) $name $hasOurRoles }}
-{{- $hook := dict "helm.sh/hook" (ternary "post-delete" "post-upgrade" $runs) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
-{{- $labels := include "trimtab.labels" . | fromYaml }}
+{{- $hook := dict "helm.sh/hook" (join "," $events) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -29,7 +52,12 @@ metadata:
 {{- if $hasOurRoles }}
 {{- $rules := list }}
 {{- range get (.Files.Get "generated/rights.yaml" | fromYaml) "rollout-controller" }}
-{{- $rules = concat $rules .rules }}
+{{- /* The controller's rights, less those that remove a pod. */}}
+{{- range .rules }}
+{{- $resources := without .resources "pods/eviction" "statefulsets/scale" }}
+{{- $verbs := ternary (without .verbs "delete") .verbs (has "pods" .resources) }}
+{{- if $resources }}{{ $rules = append $rules (dict "apiGroups" .apiGroups "resources" $resources "verbs" $verbs) }}{{ end }}
+{{- end }}
 {{- end }}
 {{- $roles := dict "" $rules }}
 {{- range .Values.rbac.secretNamespaces }}
@@ -68,7 +96,13 @@ spec:
   {{- include "trimtab.placement" . | nindent 2 }}
   containers:
     - {{- include "trimtab.container" . | nindent 6 }}
-      args: [cleanup]
+      args:
+        - cleanup
+        {{- if not $runs }}
+        - --release={{ .Release.Name }}
+        - --release-namespace={{ .Release.Namespace }}
+        - --restart-checksum={{ include "trimtab.restartChecksum" . }}
+        {{- end }}
   volumes:
     # Every container of the chart mounts this, and the command reads no file.
     - { name: config, emptyDir: {} }

@@ -1,14 +1,25 @@
 import { PersistentVolumeClaim } from "../../../index.ts";
 import { isOutdated, isStuck, ordinalOf } from "../members.ts";
+import type { RolledPod, RolledSet } from "../views.ts";
 import type { Drain, StoppedPods, Waiting } from "./hook.ts";
 
 export const Claim = PersistentVolumeClaim.select({ spec: { volumeName: true } });
 
+const hasStarted = ({ status }: RolledPod): boolean => status?.phase !== "Pending";
+
+/** Whether it has a volume that a successor would not get. */
+const hasOwnDisk = ({ spec }: RolledPod): boolean =>
+  !!spec?.volumes?.some(({ emptyDir, ephemeral, hostPath }) => emptyDir || ephemeral || hostPath);
+
+/** Whether any data that the pod holds is in the set's claims, where its successor will find it. */
+export const isSafeToReplace = (pod: RolledPod, set: RolledSet): boolean =>
+  !hasStarted(pod) || (!!set.spec?.volumeClaimTemplates?.length && !hasOwnDisk(pod));
+
 /** `checkStopped` for a hook that has no way to ask: the pods may go only if they have nowhere to keep data. */
 export async function checkHoldsNothing(stopped: StoppedPods): Promise<true | Waiting> {
   const { statefulSet, pods } = stopped;
-  // An outdated pod that is stuck can run again only by being replaced, which loses its own disk as well.
-  const started = pods.find((it) => it.status?.phase !== "Pending" && !(isStuck(it) && isOutdated(it, statefulSet)));
+  // An outdated pod that is stuck will not run again, so only what is in its volumes could be saved.
+  const started = pods.find((it) => hasStarted(it) && (hasOwnDisk(it) || !isStuck(it) || !isOutdated(it, statefulSet)));
   if (started) return { waiting: `pod ${started.metadata.name} has run, and may hold data` };
   const claim = await findBoundClaim(stopped);
   return !claim || { waiting: `claim ${claim} has a volume, which may hold data` };
@@ -27,7 +38,7 @@ async function findBoundClaim({ statefulSet, replicas, namespace, client }: Stop
   return items.find(({ metadata, spec }) => spec?.volumeName && isDeparting(metadata.name))?.metadata.name;
 }
 
-/** The question for a pod whose drain had opened before it stopped. Only the top pod is ever drained for removal. */
+/** The question for a pod whose drain is open. The size is that after the next step of the scale-down. */
 export function asStopped(drain: Drain): StoppedPods {
   return { ...drain, replicas: (drain.statefulSet.spec?.replicas ?? 1) - 1, pods: drain.pod ? [drain.pod] : [] };
 }
