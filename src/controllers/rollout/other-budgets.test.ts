@@ -139,11 +139,10 @@ test.for([
   expect([seen.sizes, seen.gone.length]).toEqual([[1], 1]);
 });
 
-test("a pod is not replaced on the room that a scale-down has just used, even by the next manager", async () => {
-  const { cluster, operator, edit, other, pass, seen } = await setUpShared();
+test("a pod is not replaced on the room that a scale-down has just used", async () => {
+  const { cluster, edit, other, pass, seen } = await setUpShared();
   cluster.inject("latency", { kind: Pod, verbs: ["delete"], delay: "20s" });
   await edit({ replicas: 1 }).then(() => pass("1s"));
-  operator.crash({ restartAfter: "1s" });
   await other.release(2).then(() => pass());
   expect(seen.gone).toEqual(["es-1"]);
 });

@@ -18,8 +18,11 @@ This runs after the manager has lost its rights, so that it cannot put them back
 {{- if or $runs $ran }}{{ $events = append $events "post-delete" }}{{ end }}
 {{- if and $hasOurRoles (not $runs) }}
 {{- if $ran }}{{ $events = append $events "post-upgrade" }}{{ end }}
-{{- /* A rollback runs the hooks of the revision that it returns to, which cannot know what ran after it. */}}
-{{- if or $ran (.Capabilities.APIVersions.Has "trimtab.dev/v1alpha1/StatefulRollout") }}
+{{- /*
+A rollback runs the hooks of the revision that it returns to, which cannot know what ran after it.
+Every cluster has this Role, so only `helm template` finds none. Its output has no rollback, and would keep a hook's roles for good.
+*/}}
+{{- if lookup "rbac.authorization.k8s.io/v1" "Role" "kube-system" "extension-apiserver-authentication-reader" }}
 {{- $events = append $events "post-rollback" }}
 {{- end }}
 {{- end }}
