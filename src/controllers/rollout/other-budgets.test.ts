@@ -129,22 +129,30 @@ async function setUpShared() {
   return { ...scene, other };
 }
 
-test.for([
-  ["the scale-downs are slow", { kind: StatefulSet, verbs: ["update"], delay: "3s" }],
-  ["the pods are slow to be deleted", { kind: Pod, verbs: ["delete"], delay: "20s" }],
-])("of two scale-downs that share a budget with room for one, only one is made, though %s", async ([, latency]) => {
+test("of two scale-downs that share a budget with room for one, only one is made", async () => {
   const { cluster, edit, other, pass, seen } = await setUpShared();
-  cluster.inject("latency", latency);
+  cluster.inject("latency", { kind: StatefulSet, verbs: ["update"], delay: "3s" });
   await Promise.all([edit({ replicas: 1 }), other.edit({ replicas: 1 })]).then(() => pass());
   expect([seen.sizes, seen.gone.length]).toEqual([[1], 1]);
 });
 
-test("a pod is not replaced on the room that a scale-down has just used", async () => {
+test("a pod is not evicted on the room that a scale-down is about to use", async () => {
   const { cluster, edit, other, pass, seen } = await setUpShared();
-  cluster.inject("latency", { kind: Pod, verbs: ["delete"], delay: "20s" });
+  cluster.inject("latency", { kind: StatefulSet, verbs: ["update"], delay: "3s" });
   await edit({ replicas: 1 }).then(() => pass("1s"));
-  await other.release(2).then(() => pass());
+  await other.annotate(0, { "trimtab.dev/draining": "" }).then(() => pass());
   expect(seen.gone).toEqual(["es-1"]);
+});
+
+test("a pod that is past its StatefulSet's size counts as gone, though it is still ready", async () => {
+  const { client, budget, annotate, pass, seen, state } = await setUp(1, { disruptionBudget: false });
+  await client.create(StatefulSet, onDelete("fs", 2, { podManagementPolicy: "OrderedReady" }));
+  await budget({ minAvailable: 1, selector: {} }).then(() => pass("10s"));
+  // In order, fs-0 is deleted only once fs-1 has gone.
+  await client.patch(Pod, { name: "fs-1" }, { merge: { metadata: { finalizers: ["example.com/slow"] } } });
+  await client.patch(StatefulSet, { name: "fs" }, { merge: { spec: { replicas: 0 } } }).then(() => pass("1s"));
+  await annotate(0, { "trimtab.dev/draining": "" }).then(() => pass());
+  expect([seen.gone, (await state()).reason]).toEqual([["fs-1"], "WaitingForBudget"]);
 });
 
 test("a corrected template reaches a crash-looping pod whose budget has no healthy pod to spare", async () => {
