@@ -155,12 +155,16 @@ test("a pod that is past its StatefulSet's size counts as gone, though it is sti
   expect([seen.gone, (await state()).reason]).toEqual([["fs-1"], "WaitingForBudget"]);
 });
 
-test("a corrected template reaches a crash-looping pod whose budget has no healthy pod to spare", async () => {
+test.for([
+  [{ maxUnavailable: 1 }, ["es-0", "es-0"]],
+  [{ minAvailable: 1 }, ["es-0"]],
+  [{ minAvailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" }, ["es-0", "es-0"]],
+])("a corrected template reaches a lone crash-looping pod unless its budget objects: %j", async ([spec, gone]) => {
   const { budget, release, pass, seen } = await setUp(1, {});
-  await budget({ maxUnavailable: 1 });
   await release(2, { "trimtab.dev/fail": "crash" }).then(() => pass("5m"));
+  await budget(spec);
   await release(3).then(() => pass("10m"));
-  expect(seen.gone).toEqual(["es-0", "es-0"]);
+  expect(seen.gone).toEqual(gone);
 });
 
 test("a wait for a budget is a stall after drain.timeout, even across a restart, and until the budget allows", async () => {

@@ -37,10 +37,15 @@ export class OtherBudgets {
     this.#members = members;
   }
 
-  /** Those that have a say. A pod that only a newer template can mend is healthy in none, and no wait would change that. */
+  /**
+   * Those that have a say. The server evicts no unready pod under a budget that needs no healthy pod and has none,
+   * so a lone pod that only a newer template can mend would wait for ever on a budget that asks for nothing.
+   */
   guarding(pod: RolledPod): Budget[] {
     const isBroken = !isReady(pod) && isStuck(pod) && this.#members.isOutdated(pod);
-    return isBroken ? [] : covering(this.#budgets, pod);
+    const needsNoPod = ({ metadata, status }: Budget): boolean =>
+      status?.desiredHealthy === 0 && !!status.expectedPods && status.observedGeneration === metadata.generation;
+    return covering(this.#budgets, pod).filter((it) => !(isBroken && needsNoPod(it)));
   }
 
   /** Counts the pod as gone from its budgets, or gives the reason why it must stay. */
