@@ -48,6 +48,7 @@ export { type Failure, type RetryOptions, type RetryPolicy, TerminalError } from
 export { TokenBucket } from "./queue/token-bucket.ts";
 export { type Outcome, WorkQueue } from "./queue/work-queue.ts";
 export type { ApplyOptions } from "./runtime/children.ts";
+export { ConnectionLimit } from "./runtime/connection-limit.ts";
 export { type Context, Veto } from "./runtime/context.ts";
 export type { Controller, ControllerOptions } from "./runtime/controller.ts";
 export type { ExclusiveJob } from "./runtime/exclusive-job.ts";

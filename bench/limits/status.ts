@@ -8,7 +8,10 @@ import type { LimitCase } from "./play.ts";
 
 const SECONDS = 10;
 
-/** Each caller sends its requests at once, reads nothing, and connects again as soon as it is cut off. */
+/**
+ * Each caller sends its requests at once, reads nothing, and connects again as soon as it is cut off.
+ * The probe comes from another address, as a kubelet's does.
+ */
 function flood(name: string, callers: number, requests: string): LimitCase {
   return {
     name,
@@ -25,7 +28,7 @@ function flood(name: string, callers: number, requests: string): LimitCase {
       const signal = AbortSignal.timeout(SECONDS * 1000);
       setMaxListeners(callers, signal);
       const call = (): void => {
-        const socket = connect(Number(new URL(statusUrl).port), "127.0.0.1");
+        const socket = connect({ port: Number(new URL(statusUrl).port), host: "127.0.0.1", localAddress: "127.0.0.2" });
         const end = (): void => void socket.destroy();
         signal.addEventListener("abort", end);
         socket.on("error", () => {});

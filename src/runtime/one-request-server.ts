@@ -2,6 +2,7 @@
 import { createServer as createHttpServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer, type Server, type Socket } from "node:net";
 import { Duplex } from "node:stream";
+import { ConnectionLimit } from "./connection-limit.ts";
 
 const MOST_CONNECTIONS = 256;
 const LONGEST_HEAD = 16_384;
@@ -15,16 +16,14 @@ export type Handler = (request: IncomingMessage, response: ServerResponse, socke
  * has pipelined before any of our code can refuse them, so it is shown only the head of the first.
  */
 export function createOneRequestServer(handle: Handler): { server: Server; close(): void } {
-  /** The oldest is first. */
   const open = new Set<Socket>();
+  const limit = new ConnectionLimit();
   const sockets = new WeakMap<Duplex, Socket>();
   const parser = createHttpServer((request, response) => {
     handle(request, response.setHeader("connection", "close"), sockets.get(request.socket) as Socket);
   });
   const server = createServer({ allowHalfOpen: true }, (socket) => {
-    // Refusing the newest would let idle connections keep a probe out.
-    const [oldest] = open;
-    if (oldest && open.size >= MOST_CONNECTIONS && open.delete(oldest)) oldest.destroy();
+    limit.add(socket, MOST_CONNECTIONS);
     open.add(socket);
     socket.setTimeout(LONGEST_SILENCE, () => socket.destroy());
     socket.on("error", () => {}).on("close", () => open.delete(socket));

@@ -12,8 +12,8 @@ async function serve() {
   source.page = async () => `page ${++source.pages}`;
   const server = await serveStatus({ host: "127.0.0.1", port: 0 }, source, false);
   onTestFinished(() => server.close());
-  const open = async () => {
-    const socket = connect(new URL(server.url).port, "127.0.0.1").on("error", () => {});
+  const open = async (localAddress) => {
+    const socket = connect({ port: new URL(server.url).port, host: "127.0.0.1", localAddress }).on("error", () => {});
     onTestFinished(() => void socket.destroy());
     return once(socket, "connect").then(() => socket);
   };
@@ -64,6 +64,16 @@ test("idle connections cannot keep a probe out, since the oldest make room", asy
   for (let count = 0; count < 300; count++) await open();
   await closed;
   expect((await fetch(`${url}/healthz`)).status).toBe(200);
+});
+
+// Only Linux has a second loopback address without set-up.
+test.runIf(process.platform === "linux")("a flood from one address does not close another's connection", async () => {
+  const { open } = await serve();
+  const probe = await open();
+  const closed = once((await open("127.0.0.2")).resume(), "close");
+  for (let count = 0; count < 300; count++) await open("127.0.0.2");
+  await closed;
+  expect(await text(probe.end(GET))).toMatch(/^HTTP\/1.1 200 /);
 });
 
 test("callers who never pause share renderings, which take a tenth of the time and are never stale", async () => {

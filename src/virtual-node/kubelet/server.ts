@@ -2,12 +2,20 @@ import { once } from "node:events";
 import { type IncomingMessage, ServerResponse } from "node:http";
 import { createServer as createHttpsServer, type Server as HttpsServer } from "node:https";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
-import { type Client, type Logger, type Manager, messageOf, type Timer, TrimtabError, values } from "../../index.ts";
+import {
+  type Client,
+  ConnectionLimit,
+  type Logger,
+  type Manager,
+  messageOf,
+  type Timer,
+  TrimtabError,
+  values,
+} from "../../index.ts";
 import type { Endpoint } from "../nodes/node-status.ts";
 import type { Endpoints } from "../nodes/nodes.ts";
 import type { KubeletSettings } from "../settings.ts";
 import { CertificateSource } from "./certificates.ts";
-import { Connections } from "./connections.ts";
 import { Gate } from "./gate.ts";
 import { codeFor, HttpError } from "./http-error.ts";
 import { isInTurn, watchForPipelining } from "./pipelining.ts";
@@ -16,7 +24,7 @@ import { type Backing, Routes } from "./routes.ts";
 
 const CERTIFICATE_PERIOD = 60_000;
 /** Connections that may await their first review, beyond two for each node. */
-const STRANGERS = 200;
+const UNAUTHENTICATED_CONNECTIONS = 200;
 /** Those that one caller may have once it is let in, likewise. It is above the limit on streams. */
 const CONNECTIONS_OF_A_CALLER = 1500;
 
@@ -36,7 +44,8 @@ export class KubeletApi implements Endpoints {
   readonly #https: HttpsServer;
   readonly #listeners = new Map<string, { server: Server; port: number }>();
   readonly #nodeAt = new Map<number, string>();
-  readonly #connections = new Connections();
+  readonly #sockets = new Set<Socket>();
+  readonly #unauthenticated = new ConnectionLimit();
   readonly #quotas = new Quotas();
   #opening: Promise<unknown> = Promise.resolve();
   #reload: Timer | undefined;
@@ -50,7 +59,7 @@ export class KubeletApi implements Endpoints {
     this.#routes = new Routes({ ...surroundings, clock: manager.clock, quotas: this.#quotas });
     // A certificate is asked for and not demanded, so that callers with a token get in too.
     this.#https = createHttpsServer({ requestCert: true, rejectUnauthorized: false, ca: [], keepAlive: true })
-      .on("connection", (socket: Socket) => this.#connections.add(socket, STRANGERS + 2 * this.#listeners.size))
+      .on("connection", (socket: Socket) => this.#accept(socket))
       .on("secureConnection", watchForPipelining)
       .on("request", (request, response) => void this.#serve(request, response))
       .on("upgrade", (request, socket: Socket, head) => {
@@ -103,7 +112,12 @@ export class KubeletApi implements Endpoints {
     this.#reload?.cancel();
     for (const name of this.#listeners.keys()) this.close(name);
     this.#https.close();
-    this.#connections.destroy();
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  #accept(socket: Socket): void {
+    this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
+    this.#unauthenticated.add(socket, UNAUTHENTICATED_CONNECTIONS + 2 * this.#listeners.size);
   }
 
   async #listen(nodeName: string): Promise<{ server: Server; port: number }> {
@@ -139,8 +153,10 @@ export class KubeletApi implements Endpoints {
       const caller = await this.#gate.admit(request, route, nodeName);
       // What is counted for a connection is given back when it closes, so it must not have closed yet.
       if (socket.destroyed) return;
-      const most = CONNECTIONS_OF_A_CALLER + 2 * this.#listeners.size;
-      this.#connections.admit(socket, () => this.#quotas.hold(`connections of ${caller}`, most, socket));
+      if (this.#unauthenticated.has(socket)) {
+        this.#quotas.hold(`connections of ${caller}`, CONNECTIONS_OF_A_CALLER + 2 * this.#listeners.size, socket);
+        this.#unauthenticated.delete(socket);
+      }
       await this.#routes.answer({ request, response, caller, nodeName, route, parts, query: url.searchParams });
     } catch (error) {
       const code = codeFor(error);

@@ -1,0 +1,51 @@
+import type { Socket } from "node:net";
+
+/** The same for a connection and for the TLS socket on it. */
+const keyOf = ({ localPort, remoteAddress, remotePort }: Socket): string =>
+  `${localPort} ${remoteAddress} ${remotePort}`;
+
+/**
+ * Limits a server's connections from callers who are not authenticated. The oldest from the address that has most
+ * gives way, so that a flood costs only its sender. Refusing the newest would let idle connections keep a probe out.
+ *
+ * @example
+ * const limit = new ConnectionLimit();
+ * server.on("connection", (socket) => limit.add(socket, 256));
+ */
+export class ConnectionLimit {
+  /** The address of each, by its key. */
+  readonly #addresses = new Map<string, string>();
+  /** By address and then by key, oldest first. */
+  readonly #byAddress = new Map<string, Map<string, Socket>>();
+
+  /** Counts the connection until it closes, and closes one if there are then more than `most`. */
+  add(socket: Socket, most: number): void {
+    const [key, address] = [keyOf(socket), socket.remoteAddress ?? ""];
+    this.#addresses.set(key, address);
+    this.#byAddress.set(address, (this.#byAddress.get(address) ?? new Map<string, Socket>()).set(key, socket));
+    socket.once("close", () => {
+      if (this.#byAddress.get(address)?.get(key) === socket) this.#forget(key);
+    });
+    if (this.#addresses.size <= most) return;
+    const largest = [...this.#byAddress.values()].reduce((a, b) => (b.size > a.size ? b : a));
+    const [oldest, connection] = largest.entries().next().value as [string, Socket];
+    this.#forget(oldest);
+    connection.destroy();
+  }
+
+  has(socket: Socket): boolean {
+    return this.#addresses.has(keyOf(socket));
+  }
+
+  /** Stops counting a connection whose caller has been let in. */
+  delete(socket: Socket): void {
+    this.#forget(keyOf(socket));
+  }
+
+  #forget(key: string): void {
+    const address = this.#addresses.get(key) ?? "";
+    const group = this.#byAddress.get(address);
+    this.#addresses.delete(key);
+    if (group?.delete(key) && group.size === 0) this.#byAddress.delete(address);
+  }
+}
