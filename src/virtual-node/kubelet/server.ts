@@ -15,6 +15,7 @@ import {
 import type { Endpoint } from "../nodes/node-status.ts";
 import type { Endpoints } from "../nodes/nodes.ts";
 import type { KubeletSettings } from "../settings.ts";
+import { inSlice } from "../slices.ts";
 import { CertificateSource } from "./certificates.ts";
 import { Gate } from "./gate.ts";
 import { codeFor, HttpError } from "./http-error.ts";
@@ -40,7 +41,7 @@ export class KubeletApi implements Endpoints {
   readonly #log: Logger;
   readonly #gate: Gate;
   readonly #routes: Routes;
-  /** It listens for the first node, and the other nodes' listeners hand it their connections. */
+  /** It does not listen. Each node's listener hands it its connections. */
   readonly #https: HttpsServer;
   readonly #listeners = new Map<string, { server: Server; port: number }>();
   readonly #nodeAt = new Map<number, string>();
@@ -58,8 +59,7 @@ export class KubeletApi implements Endpoints {
     this.#gate = new Gate(manager.client, settings.allowAnonymous);
     this.#routes = new Routes({ ...surroundings, clock: manager.clock, quotas: this.#quotas });
     // A certificate is asked for and not demanded, so that callers with a token get in too.
-    this.#https = createHttpsServer({ requestCert: true, rejectUnauthorized: false, ca: [], keepAlive: true })
-      .on("connection", (socket: Socket) => this.#accept(socket))
+    this.#https = createHttpsServer({ requestCert: true, rejectUnauthorized: false, ca: [] })
       .on("secureConnection", watchForPipelining)
       .on("request", (request, response) => void this.#serve(request, response))
       .on("upgrade", (request, socket: Socket, head) => {
@@ -102,7 +102,7 @@ export class KubeletApi implements Endpoints {
 
   close(nodeName: string): void {
     const { server, port = 0 } = this.#listeners.get(nodeName) ?? {};
-    if (server !== this.#https) server?.close();
+    server?.close();
     this.#listeners.delete(nodeName);
     this.#nodeAt.delete(port);
   }
@@ -111,24 +111,25 @@ export class KubeletApi implements Endpoints {
     this.#hasStopped = true;
     this.#reload?.cancel();
     for (const name of this.#listeners.keys()) this.close(name);
-    this.#https.close();
     for (const socket of this.#sockets) socket.destroy();
   }
 
   #accept(socket: Socket): void {
     this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
     this.#unauthenticated.add(socket, UNAUTHENTICATED_CONNECTIONS + 2 * this.#listeners.size);
+    socket.on("error", () => {});
+    // A handshake takes a millisecond or more, and hundreds can arrive together, so each waits for a turn with time left.
+    socket.once("readable", () => {
+      void inSlice(this.#surroundings.manager.clock, () => socket.destroyed || this.#https.emit("connection", socket));
+    });
   }
 
   async #listen(nodeName: string): Promise<{ server: Server; port: number }> {
     if (this.#hasStopped) throw new TrimtabError("the kubelet API has stopped");
     const { host, port: first } = values.address.parse(this.#surroundings.settings.address);
-    const isFirst = !this.#https.listening;
-    let wanted = first === 0 || isFirst ? first : first + 1;
+    let wanted = first;
     while (this.#nodeAt.has(wanted)) wanted++;
-    const server = isFirst
-      ? this.#https
-      : createServer({ keepAlive: true }, (it) => this.#https.emit("connection", it));
+    const server = createServer({ keepAlive: true }, (socket) => this.#accept(socket));
     await once(server.listen(wanted, host), "listening").catch((error) => {
       throw new TrimtabError(
         `cannot serve the kubelet API of ${nodeName} on ${host ?? ""}:${wanted}: ${messageOf(error)}`,
