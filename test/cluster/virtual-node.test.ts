@@ -365,8 +365,10 @@ describe("simulated nodes", () => {
     await startManager("current");
     await runPod("edited", "current", { name: "main", image: "app:1" });
     const { gitVersion, minor } = await client.request("/version");
-    const { nodeInfo } = (await client.get(Node, { name: "current" })).status;
-    expect(nodeInfo.kubeletVersion).toBe(`${/^v[\d.]+/.exec(gitVersion)[0]}-trimtab`);
+    await eventually(async () => {
+      const { nodeInfo } = (await client.get(Node, { name: "current" })).status;
+      expect(nodeInfo.kubeletVersion).toBe(`${/^v[\d.]+/.exec(gitVersion)[0]}-trimtab`);
+    });
     await kubectl(["set", "image", "pod/edited", "main=app:2"]);
     const generation = Number.parseInt(minor, 10) >= 34 ? 2 : undefined;
     await eventually(async () => {
