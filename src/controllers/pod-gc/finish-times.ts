@@ -1,23 +1,32 @@
 import type { Clock } from "../../index.ts";
 import { type GCPod, lastStatusWrite, reportedFinish } from "./pods.ts";
 
+interface Sighting {
+  at: number;
+  /** Whether it had finished before this process began to watch. */
+  isReplay: boolean;
+  /** A restore of etcd can take a pod back to before its end, and it then ends again at another time. */
+  reportedAt: number;
+}
+
 /** When each pod finished, by the API server's clock. The times in a pod's status are by its node's, which can be wrong. */
 export class FinishTimes {
   readonly #clock: Clock;
-  /** By UID, when the pod was first seen finished, and whether it had finished before this process began to watch. */
-  readonly #sightings = new Map<string, { at: number; isReplay: boolean }>();
+  /** By UID, when the pod was first seen with the end that its status reports. */
+  readonly #sightings = new Map<string, Sighting>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  /** In epoch milliseconds. It is never later than the first call for the pod, so nothing can put it off for ever. */
+  /** In epoch milliseconds. It is never later than that sighting, so other writes to the status cannot put it off. */
   of(pod: GCPod, isReplay: boolean): number {
     const { uid, creationTimestamp = "" } = pod.metadata;
-    const seen = this.#sightings.get(uid) ?? { at: this.#clock.now(), isReplay };
+    const [known, reportedAt] = [this.#sightings.get(uid), reportedFinish(pod)];
+    const seen = known?.reportedAt === reportedAt ? known : { at: this.#clock.now(), isReplay, reportedAt };
     this.#sightings.set(uid, seen);
     const withoutStamp = (): number =>
-      seen.isReplay ? Math.max(reportedFinish(pod), Date.parse(creationTimestamp) || 0) : seen.at;
+      seen.isReplay ? Math.max(reportedAt, Date.parse(creationTimestamp) || 0) : seen.at;
     return Math.min(lastStatusWrite(pod) ?? withoutStamp(), seen.at);
   }
 

@@ -572,6 +572,22 @@ describe("a namespace whose deletes hang", () => {
   });
 });
 
+test("a pod that ends again after a restore of etcd is aged from its second end", async () => {
+  const { cluster, client, start, left } = await setUp();
+  await addPod(client, "p", { phase: "Running" });
+  await start({ sweeps: [], retention: { rules: [{ maxAge: "1h" }] } });
+  const end = () => {
+    const state = { terminated: { exitCode: 0, finishedAt: formatTime(cluster.clock.now()) } };
+    const status = { phase: "Succeeded", containerStatuses: [{ name: "main", image: "a", state }] };
+    return client.patch(Pod, { name: "p" }, { merge: { status } }, { subresource: "status" });
+  };
+  const backup = await cluster.backUp();
+  await end().then(() => left("50m"));
+  await backup.restore();
+  await left("1m").then(end);
+  expect([await left("59m"), await left("2m")]).toEqual([["p"], []]);
+});
+
 test("pods with any number of finalizers make a metric of bounded size", async () => {
   const { client, finished, start, left } = await setUp();
   for (let pod = 0; pod < 30; pod++) {
