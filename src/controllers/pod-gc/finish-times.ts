@@ -1,6 +1,9 @@
 import type { Clock } from "../../index.ts";
 import { type GCPod, lastStatusWrite, reportedFinish } from "./pods.ts";
 
+/** Our reading of the API server's clock can be this far behind it. */
+const CLOCK_LAG = 1000;
+
 interface Sighting {
   at: number;
   /** Whether it had finished before this process began to watch. */
@@ -19,15 +22,15 @@ export class FinishTimes {
     this.#clock = clock;
   }
 
-  /** In epoch milliseconds. It is never later than that sighting, so other writes to the status cannot put it off. */
+  /** In epoch milliseconds. That sighting bounds it, so other writes to the status cannot put it off. */
   of(pod: GCPod, isReplay: boolean): number {
     const { uid, creationTimestamp = "" } = pod.metadata;
     const [known, reportedAt] = [this.#sightings.get(uid), reportedFinish(pod)];
     const seen = known?.reportedAt === reportedAt ? known : { at: this.#clock.now(), isReplay, reportedAt };
     this.#sightings.set(uid, seen);
-    const withoutStamp = (): number =>
-      seen.isReplay ? Math.max(reportedAt, Date.parse(creationTimestamp) || 0) : seen.at;
-    return Math.min(lastStatusWrite(pod) ?? withoutStamp(), seen.at);
+    const stamp = lastStatusWrite(pod);
+    if (stamp !== undefined) return Math.min(stamp, seen.at + CLOCK_LAG);
+    return seen.isReplay ? Math.min(Math.max(reportedAt, Date.parse(creationTimestamp) || 0), seen.at) : seen.at;
   }
 
   forget(pod: GCPod): void {
