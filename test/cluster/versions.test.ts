@@ -58,7 +58,6 @@ test.for(SERVERS)(
     const kubeconfig = await chartAccount(cluster, FLAGS, "trimtab");
     const running = trimtab(["run", `--kubeconfig=${kubeconfig}`, "--status-address=127.0.0.1:0", ...FLAGS]);
     await running.says(/leading/);
-    const asExpected = Object.fromEntries(CACHED.map((resource) => [resource, [lists]]));
 
     const everydayJobs = (round) =>
       Promise.all(
@@ -66,14 +65,14 @@ test.for(SERVERS)(
       );
     await Promise.all([evictsFromFailedNode(cluster), everydayJobs(1)]);
     expect(running.stderr).not.toMatch(/"level":"(warn|error)"/);
-    expect(listsIn(path("audit"), 0)).toEqual(asExpected);
+    expect(listsIn(path("audit"), 0)).toEqual(forEachCache(lists));
 
     // No cache holds the newest write now, so none can resume its watch on the new server.
     await cluster.client.create(ConfigMap, { metadata: { name: "newest" } });
     const restartedAt = Date.now();
     await cluster.restartApiServer();
     await everydayJobs(2);
-    expect(listsIn(path("audit"), restartedAt)).toEqual(asExpected);
+    expect(listsIn(path("audit"), restartedAt)).toEqual(forEachCache(lists));
     expect(await running.stop()).toMatchObject({ code: 0 });
   },
 );
@@ -88,18 +87,23 @@ async function clusterWith(folder, apiServerFlags) {
   return cluster;
 }
 
-/** By the server's own record, how the cache of each resource was filled since then: "paged", "streamed" or both. */
+const forEachCache = (value) => Object.fromEntries(CACHED.map((resource) => [resource, value]));
+
+/**
+ * By the server's own record, how each resource's cache first asked to be filled since then: "streamed" or "paged".
+ * A stream counts unless the server lacks the feature. A server that has just started can refuse any request until it
+ * has loaded its roles, and the cache then tries pages.
+ */
 function listsIn(auditLog, since) {
   const entries = readFileSync(auditLog, "utf8").trim().split("\n").map(JSON.parse);
   const ways = {};
   for (const { verb, objectRef, requestURI, responseStatus, requestReceivedTimestamp } of entries) {
-    const { resource } = objectRef;
-    if (!CACHED.includes(resource) || responseStatus.code !== 200) continue;
-    if (Date.parse(requestReceivedTimestamp) < since) continue;
-    // A list with no version is a controller's live read, which passes the cache by.
-    const isPaged = verb === "list" && requestURI.includes("resourceVersion=");
-    const way = isPaged ? "paged" : requestURI.includes("sendInitialEvents=true") && "streamed";
-    if (way) ways[resource] = [...new Set(ways[resource]).add(way)];
+    const { resource, namespace } = objectRef;
+    if (!CACHED.includes(resource) || namespace || Date.parse(requestReceivedTimestamp) < since) continue;
+    const query = new URL(requestURI, "https://server").searchParams;
+    if (query.has("sendInitialEvents") && responseStatus.code !== 422) ways[resource] ??= "streamed";
+    // A list of one object only checks the cache's position.
+    if (verb === "list" && query.get("limit") !== "1") ways[resource] ??= "paged";
   }
   return ways;
 }
