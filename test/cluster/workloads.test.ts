@@ -9,7 +9,15 @@ import { kubectlFor, ROOT, startNode, trimtab } from "../support/cli.ts";
 import { conditionOf, folderWith, writesOf } from "../support/helpers.ts";
 import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
 import { namesOf, workloadSpec } from "../support/objects.ts";
-import { daemon, definitionOf, inheritedDeployment, NODE_POOL, NodePool, YurtAppDaemon } from "../support/openyurt.ts";
+import {
+  daemon,
+  definitionOf,
+  inheritedDeployment,
+  NODE_POOL,
+  NodePool,
+  playOpenYurt,
+  YurtAppDaemon,
+} from "../support/openyurt.ts";
 import { forgetful } from "../support/pools.ts";
 import { handlesOn, onDelete, recordingHook, witness } from "../support/rollouts.ts";
 
@@ -257,7 +265,7 @@ describe("pools", () => {
     await client.delete(PoolSet, set);
   });
 
-  test("a YurtAppDaemon's Deployment is taken over with no restart, and a new pool gets one", async () => {
+  test("a YurtAppDaemon is left to OpenYurt while that runs, and its Deployment is then taken over with no restart", async () => {
     const taints = [{ key: "site", value: "hz", effect: "NoSchedule" }];
     for (const [name, pool] of Object.entries({ "node-1": "hz", "node-2": "sh" })) {
       await client.patch(Node, { name }, { merge: { metadata: { labels: { [NODE_POOL]: pool } } } });
@@ -267,13 +275,16 @@ describe("pools", () => {
     await client.create(Deployment, inheritedDeployment(owner, "hz", { taints }));
     const [before] = await cluster.until(async () => (await uidsOf("edge")).length === 1 && uidsOf("edge"));
     const config = folderWith({ config: "pool: { yurtAppDaemon: { enabled: yes } }" })("config");
-    const running = await runUnderChart(
-      cluster,
-      "--controllers=pool-controller",
-      `--config=${config}`,
-      "--concurrent-yurtappdaemon-workers=5",
-    );
+    const flags = ["--controllers=pool-controller", `--config=${config}`, "--concurrent-yurtappdaemon-workers=5"];
+    const openYurt = await cluster.run(playOpenYurt, { name: "yurt-manager" });
+    const beside = await runUnderChart(cluster, ...flags);
     await client.create(NodePool, { metadata: { name: "sh" }, spec: {} });
+    await beside.says(/OpenYurt's own controller serves this YurtAppDaemon/);
+    expect((await namesOf(client, Made)).filter((name) => name.startsWith("edge"))).toEqual(["edge-hz-x7k2p"]);
+
+    // A new manager asks at once, where this one would wait for a minute.
+    await Promise.all([openYurt.stop(), beside.stop()]);
+    const running = await runUnderChart(cluster, ...flags);
     await cluster.until(
       async () =>
         (await client.get(YurtAppDaemon, owner)).status.workloadSummary.filter((it) => it.availableCondition === "True")

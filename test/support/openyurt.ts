@@ -78,3 +78,20 @@ export function inheritedDeployment(owner, pool, { suffix = "x7k2p", taints = []
     },
   };
 }
+
+/**
+ * Plays what OpenYurt 1.3 to 1.6 do to a daemon's status after any change to the daemon. Their controller crashes on a
+ * status that has a revision and no collision count, and here it fails for good.
+ */
+export function playOpenYurt(manager) {
+  manager.controller(YurtAppDaemon).reconcile(({ status }, { setStatus }) => {
+    if (status?.currentRevision && status.collisionCount === undefined) throw new Error("no collisionCount");
+    const others = status?.conditions?.filter(({ type }) => type !== "WorkLoadUpdated") ?? [];
+    return setStatus({
+      currentRevision: status?.currentRevision || "web-5d8b7c6f9",
+      collisionCount: 0,
+      templateType: "Deployment",
+      conditions: [...others, { type: "WorkLoadUpdated", status: "True" }],
+    });
+  });
+}

@@ -11,7 +11,7 @@ const poolSettings = section({
     enabled: setting(values.boolean, {
       flag: "serve-yurtappdaemons",
       default: false,
-      help: "Also serve OpenYurt's YurtAppDaemons. Turn OpenYurt's own controller for them off first.",
+      help: "Also serve OpenYurt's YurtAppDaemons, while OpenYurt's own controller does not.",
     }),
     removalDelay: setting(values.duration(), {
       default: USUAL_REMOVAL_DELAY,

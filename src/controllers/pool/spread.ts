@@ -57,12 +57,21 @@ interface Memory {
   reportedAt?: number;
 }
 
+/** Another program that has a controller for the same kind of owner. */
+export interface Rival<Owner> {
+  /** Whether the owner's status shows that it could be that program's now. */
+  mayServe(owner: Owner): boolean;
+  /** Gives the milliseconds to leave the owner alone for, or 0 once it is ours. */
+  waitBeforeActing(owner: Owner, context: ObjectContext<Owner>): Promise<number>;
+}
+
 export interface Dialect<Owner extends KubeObject & { spec?: unknown }> {
   name: string;
   tunedBy: string;
   kind: Kind<Owner>;
   /** A label that all its workloads have. */
   label: string;
+  rival?: Rival<Owner> | undefined;
   /** Throws an InvalidSpecError. */
   wishOf(owner: Owner): Wish;
   report(owner: Owner, findings: Findings, context: ObjectContext<Owner>): Promise<void>;
@@ -131,7 +140,9 @@ export function spread<Owner extends KubeObject & { spec?: unknown }>(
         return { error };
       });
     const isCurrent = (): boolean => {
-      const { uid, generation } = owners.get(owner)?.metadata ?? {};
+      const latest = owners.get(owner);
+      if (!latest || dialect.rival?.mayServe(latest)) return false;
+      const { uid, generation } = latest.metadata;
       return uid === owner.metadata.uid && generation === owner.metadata.generation;
     };
     const writer = new Writer({ kind: dialect.kind, object: owner, isCurrent }, wish, context as ObjectContext);
@@ -175,6 +186,8 @@ export function spread<Owner extends KubeObject & { spec?: unknown }>(
 
   async function reconcile(owner: Owner, context: ObjectContext<Owner>): Promise<Outcome> {
     if (owner.metadata.deletionTimestamp) return;
+    const wait = await dialect.rival?.waitBeforeActing(owner, context);
+    if (wait) return { requeueAfter: wait };
     try {
       return await converge(owner, context);
     } catch (error) {

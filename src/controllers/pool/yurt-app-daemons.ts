@@ -3,12 +3,10 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import {
   controllerOf,
-  defineKind,
   hashOf,
   InvalidSpecError,
   type Manager,
   matchesSelector,
-  type ObjectOf,
   readAs,
   schemas,
   withPodCondition,
@@ -22,29 +20,13 @@ import type { Wish } from "./slot.ts";
 import { type Findings, spread } from "./spread.ts";
 import { listOf } from "./statuses.ts";
 import type { Workload } from "./workload.ts";
+import { type DaemonStatus, requiredFieldsOf, UPDATED, YurtAppDaemon } from "./yurt-resource.ts";
+import { OpenYurtRival } from "./yurt-rival.ts";
 
 const POOL = `${OPENYURT}/pool-name`;
 const REVISION = `${OPENYURT}/controller-revision-hash`;
 /** A hash of the pod template that we would have rendered when we took a workload over. */
 const ADOPTED_AT = "trimtab.dev/adopted-at";
-
-interface Status {
-  observedGeneration?: number | undefined;
-  currentRevision: string;
-  templateType: string;
-  overriderRef?: string;
-  nodepools?: string[];
-  workloadSummary?: object[];
-  conditions?: ReturnType<typeof withPodCondition>;
-}
-
-export const YurtAppDaemon = defineKind<{ spec: { selector?: object; workloadTemplate?: object }; status?: Status }>({
-  apiVersion: `${OPENYURT}/v1alpha1`,
-  kind: "YurtAppDaemon",
-  plural: "yurtappdaemons",
-  optional: { hint: "It comes with OpenYurt" },
-});
-type YurtAppDaemon = ObjectOf<typeof YurtAppDaemon>;
 
 const daemonSpec = z.object({
   selector: schemas.labelSelector.refine((it) => it.length > 0, "it must not be empty"),
@@ -131,7 +113,7 @@ function adapt(rendered: Template, live: Workload, pool: Pool): Template {
   };
 }
 
-function statusOf({ metadata, status }: YurtAppDaemon, findings: Findings, now: number): Status {
+function statusOf(daemon: YurtAppDaemon, findings: Findings, now: number): DaemonStatus {
   const pools = "pools" in findings ? findings.pools.filter(({ state }) => state !== "Leaving") : [];
   const failed = pools.filter(({ state }) => state === "Failed");
   const trouble =
@@ -141,14 +123,15 @@ function statusOf({ metadata, status }: YurtAppDaemon, findings: Findings, now: 
     status: isSo ? "True" : "False",
     ...(trouble && { reason: "Error", message: trouble }),
   });
+  const isUpdated = !trouble && pools.every((pool) => pool.isUpdated);
   const conditions = [
     condition("WorkLoadProvisioned", !trouble),
-    condition("WorkLoadUpdated", !trouble && pools.every(({ isUpdated }) => isUpdated)),
+    // OpenYurtRival depends on this condition always having a reason.
+    { reason: isUpdated ? "Updated" : "Updating", ...condition(UPDATED, isUpdated) },
     condition("WorkLoadFailure", !!trouble),
-  ].reduce((all, it) => withPodCondition(all, it, now), status?.conditions ?? []);
-  const common = { observedGeneration: metadata.generation, conditions };
-  if ("refusal" in findings)
-    return { ...common, currentRevision: status?.currentRevision ?? "", templateType: status?.templateType ?? "" };
+  ].reduce((all, it) => withPodCondition(all, it, now), daemon.status?.conditions ?? []);
+  const common = { ...requiredFieldsOf(daemon), observedGeneration: daemon.metadata.generation, conditions };
+  if ("refusal" in findings) return common;
   return {
     ...common,
     currentRevision: findings.revision,
@@ -172,6 +155,8 @@ export function serveDaemons(manager: Manager, pools: Pools, settings: DaemonSet
     tunedBy: "pool.yurtAppDaemon.queue",
     kind: YurtAppDaemon,
     label: POOL,
+    // A dry run changes nothing, and is meant to be tried beside OpenYurt.
+    rival: manager.dryRun ? undefined : new OpenYurtRival(manager),
     wishOf: (daemon) => wishOf(daemon, removalDelay),
     report: (daemon, findings, { setStatus, clock }) => setStatus(statusOf(daemon, findings, clock.now())),
   });
