@@ -8,7 +8,7 @@ import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { requireBinary } from "../../src/testing/binaries.ts";
 import { freePorts } from "../../src/testing/daemon.ts";
-import { helm, runUnderChart, signedInAs } from "../support/chart.ts";
+import { generatedAccount, helm, runUnderChart, signedInAs } from "../support/chart.ts";
 import { trimtab } from "../support/cli.ts";
 import { conditionOf } from "../support/helpers.ts";
 import { runLoopbackPods } from "../support/loopback-pods.ts";
@@ -16,6 +16,7 @@ import { namesOf } from "../support/objects.ts";
 import { handlesOn, onDelete, witness } from "../support/rollouts.ts";
 
 const ROLLOUTS = "rollout-controller";
+const RUN_FLAGS = [`--controllers=${ROLLOUTS}`, "--leader-elect=false", "--status-address=127.0.0.1:0"];
 const namespace = "kube-system";
 const ClusterRole = defineKind({
   apiVersion: "rbac.authorization.k8s.io/v1",
@@ -86,8 +87,7 @@ test("a rollout waits for another budget, and then evicts its pods no faster tha
 async function install(name) {
   await upgrade(name, [ROLLOUTS], "--no-hooks");
   const kubeconfig = await signedInAs(cluster, { namespace, name });
-  const flags = [`--controllers=${ROLLOUTS}`, "--leader-elect=false", "--status-address=127.0.0.1:0"];
-  const running = trimtab(["run", `--kubeconfig=${kubeconfig}`, ...flags]);
+  const running = trimtab(["run", `--kubeconfig=${kubeconfig}`, ...RUN_FLAGS]);
   await running.says(/caches are synced/);
   return running;
 }
@@ -129,14 +129,17 @@ async function helmOn(...args) {
 
 const uninstall = async (release) => (await Promise.all([runCleanUp(release), helmOn("uninstall", release)]))[0];
 
+/** A rollout's budgets and finalizers. */
+const leftoversOf = async (name) => [
+  ...(await namesOf(client, PodDisruptionBudget)).filter((it) => it.startsWith(name)),
+  ...((await client.get(StatefulRollout, { name })).metadata.finalizers ?? []),
+];
+
 test("uninstalling the last release that runs rollouts undoes their drains, and leaves nothing that blocks", {
   timeout: 120_000,
 }, async () => {
   const set = handlesOn(cluster, "db");
-  const leftovers = async () => [
-    ...(await namesOf(client, PodDisruptionBudget)).filter((name) => name.startsWith("db")),
-    ...((await set.get()).metadata.finalizers ?? []),
-  ];
+  const leftovers = () => leftoversOf("db");
   const call = { path: "/drain" };
   await client.create(StatefulSet, onDelete("db", 2));
   await set.add({ drain: { checkPeriod: "1s", http: { port, start: call, undo: call } } });
@@ -172,10 +175,7 @@ test("a rollback to a revision from before any rollout cleans up, and so does an
   timeout: 120_000,
 }, async () => {
   const [name, set] = ["trimtab-back", handlesOn(cluster, "kv")];
-  const leftovers = async () => [
-    ...(await namesOf(client, PodDisruptionBudget)).filter((name) => name.startsWith("kv")),
-    ...((await set.get()).metadata.finalizers ?? []),
-  ];
+  const leftovers = () => leftoversOf("kv");
   async function runForAWhile() {
     const running = await install(name);
     await cluster.until(async () => (await leftovers()).length === 2);
@@ -195,4 +195,26 @@ test("a rollback to a revision from before any rollout cleans up, and so does an
   await upgrade(name, ["pool-controller"], "--no-hooks");
   await uninstall(name);
   expect(await leftovers()).toEqual([]);
+});
+
+test("under the user's own roles, the upgrade that ends the rollouts cleans up, and keeps the manager's account", async () => {
+  const name = "trimtab-own";
+  const ownRoles = "--set=rbac.create=false";
+  await upgrade(name, [ROLLOUTS], ownRoles, "--no-hooks");
+  const kubeconfig = await generatedAccount(cluster, [`--controllers=${ROLLOUTS}`], { name, namespace });
+  const account = await client.get(ServiceAccount, { namespace, name });
+  await client.create(StatefulSet, onDelete("queue", 0));
+  await handlesOn(cluster, "queue").add({});
+  const running = trimtab(["run", `--kubeconfig=${kubeconfig}`, ...RUN_FLAGS]);
+  await cluster.until(async () => (await leftoversOf("queue")).length === 2);
+
+  await Promise.all([
+    upgrade(name, ["pool-controller"], ownRoles),
+    playKubelet(`${name}-check`, () => running.stop().then(() => 0)).then(() => runCleanUp(name)),
+  ]);
+  expect(await leftoversOf("queue")).toEqual([]);
+  expect((await client.get(ServiceAccount, account)).metadata.uid).toBe(account.metadata.uid);
+
+  await upgrade(name, ["pool-controller"], ownRoles, "--no-hooks");
+  expect(await helmOn("get", "hooks", name)).not.toContain("post-upgrade");
 });

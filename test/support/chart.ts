@@ -50,7 +50,7 @@ export async function chartAccount(cluster, flags, name = `trimtab-${randomUUID(
 export async function generatedAccount(
   cluster,
   args,
-  { name = `trimtab-${randomUUID().slice(0, 8)}`, generate = trimtab } = {},
+  { name = `trimtab-${randomUUID().slice(0, 8)}`, namespace = "default", generate = trimtab } = {},
 ) {
   const admin = await kubeconfigOf(cluster);
   const { stdout, stderr, code } = await generate([
@@ -58,11 +58,11 @@ export async function generatedAccount(
     "rbac",
     ...args,
     `--name=${name}`,
-    "--namespace=default",
+    `--namespace=${namespace}`,
   ]).ended;
   if (code !== 0) throw new Error(stderr);
   await kubectlFor(admin, `${admin}-home`)("apply -f -", stdout);
-  return signedInAs(cluster, { namespace: "default", name });
+  return signedInAs(cluster, { namespace, name });
 }
 
 /** Starts the CLI with only the rights that the chart grants. */

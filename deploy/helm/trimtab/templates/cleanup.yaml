@@ -7,17 +7,19 @@ This runs after the manager has lost its rights, so that it cannot put them back
 {{- $runs := and (has "rollout-controller" .Values.controllers) (not (include "trimtab.isOn" (list . "dryRun"))) }}
 {{- $labels := include "trimtab.labels" . | fromYaml }}
 {{- $marker := printf "%s-ran-rollouts" $name }}
+{{- $ranLast := false }}
 {{- $ran := false }}
 {{- if and .Release.IsUpgrade (not $runs) }}
 {{- $old := lookup "v1" "ConfigMap" .Release.Namespace $name | dig "data" "config.yaml" "" | fromYaml }}
-{{- $ranLast := and (has "rollout-controller" (default list $old.controllers)) (ne (toString $old.dryRun) "true") }}
+{{- $ranLast = and (has "rollout-controller" (default list $old.controllers)) (ne (toString $old.dryRun) "true") }}
 {{- $ran = or $ranLast (lookup "v1" "ConfigMap" .Release.Namespace $marker) }}
 {{- end }}
 
 {{- $events := list }}
 {{- if or $runs $ran }}{{ $events = append $events "post-delete" }}{{ end }}
+{{- /* Roles that the user brings may lose these rights once the rollouts have ended, so only that upgrade uses them. */}}
+{{- if or $ranLast (and $ran $hasOurRoles) }}{{ $events = append $events "post-upgrade" }}{{ end }}
 {{- if and $hasOurRoles (not $runs) }}
-{{- if $ran }}{{ $events = append $events "post-upgrade" }}{{ end }}
 {{- /*
 A rollback runs the hooks of the revision that it returns to, which cannot know what ran after it.
 Every cluster has this Role, so only `helm template` finds none. Its output has no rollback, and would keep a hook's roles for good.
@@ -39,9 +41,10 @@ metadata:
 {{- end }}
 
 {{- if $events }}
-{{- /* Roles that the user brings are bound to the manager's account, which is then made again for a moment. */}}
+{{- /* Roles that the user brings are bound to the manager's account, which an uninstall makes again for a moment. */}}
 {{- $account := ternary (printf "%s-cleanup" $name) $name $hasOurRoles }}
 {{- $hook := dict "helm.sh/hook" (join "," $events) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
+{{- $accountHook := ternary $hook (merge (dict "helm.sh/hook" "post-delete") $hook) $hasOurRoles }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -50,7 +53,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ toJson $labels }}
   {{- /* If an uninstall is interrupted, these let the next install take the account over. */}}
-  annotations: {{ merge (dict "meta.helm.sh/release-name" .Release.Name "meta.helm.sh/release-namespace" .Release.Namespace) $hook | toJson }}
+  annotations: {{ merge (dict "meta.helm.sh/release-name" .Release.Name "meta.helm.sh/release-namespace" .Release.Namespace) $accountHook | toJson }}
 
 {{- if $hasOurRoles }}
 {{- $rules := list }}
