@@ -54,7 +54,8 @@ interface Listener<T> {
 /** Changes that delete more, while they wait for the file to stay the same. */
 interface Waiting {
   entries: Entry[];
-  until: number;
+  /** The keys and the end of the wait, as `/status` shows them. */
+  status: NonNullable<ConfigStatus["waiting"]>;
   isPreviewed: boolean;
   end: AbortController;
 }
@@ -128,7 +129,7 @@ class Follower<T> {
     const waiting = this.#status.fault ? undefined : this.#waiting;
     if (signature !== this.#seen.signature) this.#seen = { signature, isRead: false };
     else if (this.#isForced || !this.#seen.isRead) await this.#read();
-    else if (waiting?.isPreviewed && this.#manager.clock.elapsed() >= waiting.until) this.#release(waiting);
+    else if (waiting?.isPreviewed && this.#manager.clock.elapsed() >= waiting.status.until) this.#release(waiting);
   }
 
   async #read(): Promise<void> {
@@ -173,10 +174,10 @@ class Follower<T> {
 
   async #beginWait(entries: Entry[]): Promise<void> {
     const { clock, log } = this.#manager;
-    const waiting = { entries, until: clock.elapsed() + STILL_FOR, isPreviewed: false, end: new AbortController() };
-    const shown = { settings: keysOf(entries), until: waiting.until };
+    const status = { settings: keysOf(entries), until: clock.elapsed() + STILL_FOR };
+    const waiting = { entries, status, isPreviewed: false, end: new AbortController() };
     this.#waiting = waiting;
-    this.#status.waiting = shown;
+    this.#status.waiting = status;
     log.warn(
       { file: this.#status.file, settings: Object.fromEntries(entries.map(keyAndValue)) },
       `these changes can delete or evict more, so they wait until the file has stayed the same for ${formatDuration(STILL_FOR)}`,
@@ -187,8 +188,7 @@ class Follower<T> {
       if (!waiting.end.signal.aborted) log.error(errorFields(error), "the preview of the waiting changes failed");
     }
     waiting.isPreviewed = true;
-    waiting.until = Math.max(waiting.until, clock.elapsed() + LEAST_NOTICE);
-    shown.until = waiting.until;
+    status.until = Math.max(status.until, clock.elapsed() + LEAST_NOTICE);
   }
 
   #release({ entries }: Waiting): void {

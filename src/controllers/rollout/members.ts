@@ -15,6 +15,11 @@ const LONGEST_REFUSAL = 2000;
 
 export const ordinalOf = (podName: string): number => Number(/-(0|[1-9]\d*)$/.exec(podName)?.[1]);
 
+/** The position in the set of a pod or claim with this name. That of the first is 0, whatever its ordinal. */
+export const placeOf = (name: string, { spec }: RolledSet): number => ordinalOf(name) - (spec?.ordinals?.start ?? 0);
+
+export const sizeOf = ({ spec }: RolledSet): number => spec?.replicas ?? 1;
+
 /** It will not get ready by waiting: it has no node, or a container cannot run. */
 export function isStuck({ spec, status }: RolledPod): boolean {
   const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
@@ -55,7 +60,7 @@ export class Members {
   /** Of `pods`, it keeps those that the set controls. */
   constructor(set: RolledSet, pods: RolledPod[], now: number) {
     this.set = set;
-    this.replicas = set.spec?.replicas ?? 1;
+    this.replicas = sizeOf(set);
     this.first = set.spec?.ordinals?.start ?? 0;
     this.pods = pods
       .map((pod) => ({ pod, ordinal: ordinalOf(pod.metadata.name) }))
@@ -82,13 +87,13 @@ export class Members {
 
   /** Whether a set of this size would have that pod. */
   keeps(name: string, size = this.replicas): boolean {
-    const place = ordinalOf(name) - this.first;
+    const place = placeOf(name, this.set);
     return place >= 0 && place < size;
   }
 
   /** The size at which that pod is the last. */
   sizeUpTo(name: string): number {
-    return ordinalOf(name) - this.first + 1;
+    return placeOf(name, this.set) + 1;
   }
 
   isOutdated(pod: RolledPod): boolean {

@@ -1,7 +1,7 @@
 /** What the disruption budgets of others allow. The Eviction API has the last word, and these are its rules. */
 import { type Client, controllerOf, isConditionTrue, type ObjectOf, Pod } from "../../index.ts";
 import { Budget, selects } from "./budget.ts";
-import { isStuck, type Members, ordinalOf } from "./members.ts";
+import { isStuck, type Members, placeOf, sizeOf } from "./members.ts";
 import type { Hold } from "./ranking.ts";
 import type { DrainRecord } from "./resource.ts";
 import { EVICTABLE, type RolledPod, RolledSet } from "./views.ts";
@@ -99,8 +99,7 @@ export async function recounted(budgets: Budget[], pods: RolledPod[], client: Cl
 
 /** A scale-down spends no budget, so its pod looks healthy until the StatefulSet controller gets round to deleting it. */
 function isGoing({ metadata }: ObjectOf<typeof Readiness>, set: RolledSet | undefined): boolean {
-  const { replicas = 1, ordinals } = set?.spec ?? {};
-  return !!metadata.deletionTimestamp || (!!set && ordinalOf(metadata.name) >= (ordinals?.start ?? 0) + replicas);
+  return !!metadata.deletionTimestamp || (!!set && placeOf(metadata.name, set) >= sizeOf(set));
 }
 
 function objectionOf(budget: Budget, spent: number, pod: RolledPod, purpose: Purpose): string | undefined {

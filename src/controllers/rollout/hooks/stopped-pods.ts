@@ -1,5 +1,5 @@
 import { PersistentVolumeClaim } from "../../../index.ts";
-import { isOutdated, isStuck, ordinalOf } from "../members.ts";
+import { isOutdated, isStuck, placeOf, sizeOf } from "../members.ts";
 import type { RolledPod, RolledSet } from "../views.ts";
 import type { Drain, StoppedPods, Waiting } from "./hook.ts";
 
@@ -26,12 +26,12 @@ export async function checkHoldsNothing(stopped: StoppedPods): Promise<true | Wa
 }
 
 async function findBoundClaim({ statefulSet, replicas, namespace, client }: StoppedPods): Promise<string | undefined> {
-  const { volumeClaimTemplates = [], replicas: size = 1, ordinals } = statefulSet.spec ?? {};
+  const { volumeClaimTemplates = [] } = statefulSet.spec ?? {};
   if (volumeClaimTemplates.length === 0) return undefined;
   const prefixes = new Set(volumeClaimTemplates.map((it) => `${it.metadata?.name}-${statefulSet.metadata.name}`));
   const isDeparting = (name: string): boolean => {
-    const place = ordinalOf(name) - (ordinals?.start ?? 0);
-    return place >= replicas && place < size && prefixes.has(name.slice(0, name.lastIndexOf("-")));
+    const place = placeOf(name, statefulSet);
+    return place >= replicas && place < sizeOf(statefulSet) && prefixes.has(name.slice(0, name.lastIndexOf("-")));
   };
   // Not by label: a claim that was made by hand has only the right name.
   const { items } = await client.list(Claim.where({ namespace }));
@@ -40,5 +40,5 @@ async function findBoundClaim({ statefulSet, replicas, namespace, client }: Stop
 
 /** The question for a pod whose drain is open. The size is that after the next step of the scale-down. */
 export function asStopped(drain: Drain): StoppedPods {
-  return { ...drain, replicas: (drain.statefulSet.spec?.replicas ?? 1) - 1, pods: drain.pod ? [drain.pod] : [] };
+  return { ...drain, replicas: sizeOf(drain.statefulSet) - 1, pods: drain.pod ? [drain.pod] : [] };
 }
