@@ -80,6 +80,16 @@ export class Client {
     return new Client(this.connection, narrowed(this.#scope, scope));
   }
 
+  /**
+   * How many requests are sent at once at this moment, which follows the server's speed. More than that wait in line.
+   *
+   * @example
+   * await Promise.all(pods.splice(0, client.inFlightLimit).map((pod) => client.delete(Pod, pod)));
+   */
+  get inFlightLimit(): number {
+    return this.connection.requester.pacer.limit;
+  }
+
   /** Reads the newest state. Throws a NotFoundError if there is no such object. */
   async get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen> {
     return this.#exchange(view, this.#call("get", "GET", view, this.#locate(view, target)));

@@ -3,42 +3,47 @@ import { LARGEST_WORKLOAD } from "./limits.ts";
 
 /** After this long a batch starts no more requests, so that its worker is soon free for another owner. */
 const BATCH_TIME = 2000;
-/** Requests wait for the pacer in one line, so batches share this many between them and the line stays short. */
-const MOST_IN_FLIGHT = 16;
+/** Requests past the client's limit wait in one line, which another owner must join, so batches put only this many there. */
+const MOST_WAITING = 8;
 
 /** One stage of a pass's requests. What it has no time for is left to the next pass. */
 export class Batch {
   readonly #context: Context;
+  readonly #size: number;
   readonly #running: Set<Batch>;
   readonly #endsAt: number;
-  readonly #width: number;
 
-  /**
-   * `size` is that of the largest workload, since replies that arrive together are read in one turn of the event loop.
-   * `running` is shared by all the controller's batches.
-   */
+  /** `size` is that of the largest workload. `running` is shared by all the controller's batches. */
   constructor(context: Context, size: number, running: Set<Batch>) {
-    this.#running = running;
     this.#context = context;
+    this.#size = size;
+    this.#running = running;
     this.#endsAt = context.clock.elapsed() + BATCH_TIME;
-    this.#width = Math.max(1, Math.min(MOST_IN_FLIGHT, Math.floor(LARGEST_WORKLOAD / size)));
   }
 
-  /** Starts them in order, and gives those that it had no time for. */
+  /** Starts the items in order, and gives those that it had no time for. `act` must not reject. */
   async run<Item>(items: Item[], act: (item: Item) => Promise<void>): Promise<Item[]> {
     const { clock, yieldIfBusy } = this.#context;
+    const started = new Set<Promise<void>>();
     let next = 0;
-    const work = async (lane: number): Promise<void> => {
-      while (next < items.length && lane < MOST_IN_FLIGHT / this.#running.size && clock.elapsed() < this.#endsAt) {
-        const item = items[next++] as Item;
-        await yieldIfBusy();
-        await act(item);
-      }
-    };
     this.#running.add(this);
-    await Promise.all(Array.from({ length: this.#width }, (_, lane) => work(lane))).finally(() =>
-      this.#running.delete(this),
-    );
+    try {
+      while (next < items.length && clock.elapsed() < this.#endsAt) {
+        await yieldIfBusy();
+        const acting = act(items[next++] as Item).finally(() => started.delete(acting));
+        started.add(acting);
+        while (started.size >= this.#mostAtOnce()) await Promise.race(started);
+      }
+    } finally {
+      await Promise.all(started);
+      this.#running.delete(this);
+    }
     return items.slice(next);
+  }
+
+  #mostAtOnce(): number {
+    const share = (this.#context.client.inFlightLimit + MOST_WAITING) / this.#running.size;
+    // Replies that arrive together are read in one turn of the event loop.
+    return Math.max(1, Math.floor(Math.min(share, LARGEST_WORKLOAD / this.#size)));
   }
 }

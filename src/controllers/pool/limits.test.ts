@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { Deployment, Node } from "trimtab";
+import { PoolSet } from "trimtab/controllers";
 import { expect, test } from "vitest";
 import { conditionOf, metric, writesOf } from "../../../test/support/helpers.ts";
-import { namesOf } from "../../../test/support/objects.ts";
+import { namesOf, workloadSpec } from "../../../test/support/objects.ts";
 import { setUp, withImage } from "../../../test/support/pools.ts";
 import { sizeOf } from "./limits.ts";
 
@@ -55,6 +56,20 @@ test("a PoolSet with many pools to write gives up the only worker to another, an
   expect([early.includes("other-a"), early.length < 100]).toEqual([true, true]);
   await cluster.advance("1m");
   expect(await namesOf(client, Deployment)).toHaveLength(101);
+});
+
+test("a large PoolSet has as many writes under way as the client allows, and another still gets its turn", async () => {
+  const { cluster, client, operator } = await setUp({ a: {} }, { standIns: [] });
+  const create = (name, spec) =>
+    client.create(PoolSet, { metadata: { name }, spec: { workload: { spec: workloadSpec(name) }, ...spec } });
+  cluster.inject("latency", { kind: Deployment, verbs: ["create"], delay: "100ms" });
+  await create("web", named(many(600)));
+  await cluster.until(() => operator.manager.status().client.inFlight > 32);
+  await create("other", named(["a"]));
+  await cluster.advance("250ms");
+  const names = await namesOf(client, Deployment);
+  expect(names).toContain("other-a");
+  expect(names.length).toBeLessThan(600);
 });
 
 test("pools that fail slowly do not keep the others from being tried", async () => {
