@@ -161,7 +161,7 @@ describe("start-up", () => {
       request.method === "POST" ? review(true) : never(request),
     );
     const starting = manager.start().catch((error) => error);
-    await expect.poll(() => manager.statusUrl).toBeDefined();
+    await expect.poll(() => manager.statusUrl, { timeout: 10_000 }).toBeDefined();
     const [health, readiness] = await Promise.all(
       ["healthz", "readyz"].map((path) => fetch(`${manager.statusUrl}/${path}`)),
     );

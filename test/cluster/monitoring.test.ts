@@ -61,7 +61,8 @@ test("a real Prometheus finds data for each panel, and each alert fires for its 
     const query = expr.replaceAll("$job", "trimtab").replaceAll("$__rate_interval", "1m");
     await eventually(async () => expect(await ask(query), query).not.toEqual([]));
   }
-  expect(await firing()).toEqual([]);
+  // With waits this short, a slow start rightly fires an alert for a moment.
+  await eventually(async () => expect(await firing()).toEqual([]));
 
   // As another job, this standby is all that its rule can see of the Lease.
   const standby = run(other);

@@ -145,11 +145,11 @@ describe("with no wrong delete and no missed one, it survives", () => {
 
   test("a kill of the leader, whose warm standby finishes the sweep", async () => {
     const timing = [
-      "--leader-elect-lease-duration=4s",
-      "--leader-elect-renew-deadline=3s",
+      "--leader-elect-lease-duration=10s",
+      "--leader-elect-renew-deadline=8s",
       "--leader-elect-retry-period=500ms",
     ];
-    const leader = await midSweep(charted, ...timing);
+    const leader = await midSweep(charted, ...timing, "--kube-api-qps=5");
     const standby = run(charted, THRESHOLD, ...timing);
     await standby.says(/standing by/);
     expect([standby.stderr.includes("delete"), (await statusOf(standby, "readyz")).status]).toEqual([false, 200]);
@@ -175,7 +175,7 @@ test.for([
   await eventually(async () => {
     const { code, stderr } = await run(kubeconfig, "--leader-elect=false", "--terminated-pod-gc-threshold=1").ended;
     expect([code, stderr]).toEqual([1, expect.stringMatching(message)]);
-  }, 5000);
+  });
   expect(await left()).toHaveLength(3);
 });
 

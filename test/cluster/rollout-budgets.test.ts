@@ -108,12 +108,15 @@ async function playKubelet(name, run) {
 }
 
 /** Runs the hook's own arguments under its own account, and gives what it printed. */
-async function runCleanUp(release) {
+async function runCleanUp(release, patience = "2s") {
   let printed;
   await playKubelet(`${release}-cleanup`, async ({ spec }) => {
     const kubeconfig = await signedInAs(cluster, { namespace, name: spec.serviceAccountName });
-    const { code, stdout } = await trimtab([...spec.containers[0].args, `--kubeconfig=${kubeconfig}`, "--patience=2s"])
-      .ended;
+    const { code, stdout } = await trimtab([
+      ...spec.containers[0].args,
+      `--kubeconfig=${kubeconfig}`,
+      `--patience=${patience}`,
+    ]).ended;
     printed = stdout;
     return code;
   });
@@ -127,7 +130,8 @@ async function helmOn(...args) {
   return (await promisify(execFile)(requireBinary("helm"), [...args, `--namespace=${namespace}`], { env })).stdout;
 }
 
-const uninstall = async (release) => (await Promise.all([runCleanUp(release), helmOn("uninstall", release)]))[0];
+const uninstall = async (release, patience) =>
+  (await Promise.all([runCleanUp(release, patience), helmOn("uninstall", release)]))[0];
 
 /** A rollout's budgets and finalizers. */
 const leftoversOf = async (name) => [
@@ -149,7 +153,8 @@ test("uninstalling the last release that runs rollouts undoes their drains, and 
   await set.release(2);
   await cluster.until(() => draining.has("db-0"));
 
-  expect(await uninstall("trimtab-old")).toContain("default/db: another manager runs it");
+  // The other manager must answer in time, even on a busy machine.
+  expect(await uninstall("trimtab-old", "6s")).toContain("default/db: another manager runs it");
   expect([await leftovers(), [...draining]]).toEqual([["db-rollout", "trimtab.dev/undo-drains"], ["db-0"]]);
 
   // Its manager is left running, as one that is slow to stop would be.

@@ -8,7 +8,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { CHART } from "../../scripts/chart-files.ts";
 import { chartAccount } from "../support/chart.ts";
 import { trimtab } from "../support/cli.ts";
-import { folderWith } from "../support/helpers.ts";
+import { conditionOf, folderWith } from "../support/helpers.ts";
 import { folderOfKubernetes, folderOfStreamingEtcd } from "../support/install-control-plane.ts";
 import { Kubelets } from "../support/kubelets.ts";
 import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
@@ -117,9 +117,8 @@ async function evictsFromFailedNode(cluster) {
   const hasty = await kubelets.addReadyPod("hasty", "failing", tolerating(1));
   const patient = await kubelets.addReadyPod("patient", "failing", tolerating(3600));
   await cluster.until(async () => (await client.get(Pod, hasty)).metadata.deletionTimestamp);
-  const { metadata, status } = await client.get(Pod, patient);
-  expect(metadata.deletionTimestamp).toBeUndefined();
-  expect(status.conditions).toContainEqual(expect.objectContaining({ type: "Ready", status: "False" }));
+  await cluster.until(async () => conditionOf(await client.get(Pod, patient), "Ready").status === "False");
+  expect((await client.get(Pod, patient)).metadata.deletionTimestamp).toBeUndefined();
 }
 
 async function collectsPods(cluster, round) {

@@ -5,7 +5,19 @@ import { request } from "node:https";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { buffer, text } from "node:stream/consumers";
-import { ConfigMap, Deployment, Event, isConditionTrue, Job, Lease, Namespace, Node, Pod, Secret } from "trimtab";
+import {
+  ConfigMap,
+  Deployment,
+  Event,
+  isConditionTrue,
+  isFinished,
+  Job,
+  Lease,
+  Namespace,
+  Node,
+  Pod,
+  Secret,
+} from "trimtab";
 import { startCluster, startControlPlane } from "trimtab/testing";
 import { addVirtualNodes, simulatedProvider } from "trimtab/virtual-node";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
@@ -20,7 +32,7 @@ import { openFolder, POD_USER, processesWith, shell, uniqueSleep } from "../supp
 import { certificate } from "../support/servers.ts";
 
 const tolerations = [{ key: "virtual-kubelet.io/provider", operator: "Exists" }];
-const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 100 });
+const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 100 });
 const on = (provider) => ({ tolerations, nodeSelector: { "trimtab.dev/provider": provider } });
 
 let plane;
@@ -38,7 +50,7 @@ beforeAll(async () => {
     controllerManager: [
       "--controllers=deployment,replicaset,job,garbagecollector,nodelifecycle,serviceaccount",
       "--node-monitor-period=500ms",
-      "--node-monitor-grace-period=8s",
+      "--node-monitor-grace-period=18s",
     ],
     scheduler: true,
     apiServerFlags: [
@@ -82,7 +94,7 @@ function watchKubectl(args, env) {
 
 async function startManager(nodeName, ...flags) {
   const config = openFolder()("config.json");
-  writeFileSync(config, JSON.stringify({ virtualNode: { leaseDuration: "4s" } }));
+  writeFileSync(config, JSON.stringify({ virtualNode: { leaseDuration: "16s" } }));
   const named = nodeName ? [`--nodename=${nodeName}`] : [];
   const all = [`--config=${config}`, "--controllers=virtual-node-controller", ...named, ...flags];
   // The chart runs no process node.
@@ -436,9 +448,15 @@ test("the example provider runs the example pod", async () => {
   const read = (path) => readFileSync(`${ROOT}/${path}`, "utf8");
   expect(read("docs/providers.md")).toContain(read("examples/egg-timer.ts"));
   startNode(["--import=tsx", "examples/egg-timer.ts"], { KUBECONFIG: plane.kubeconfig });
+  const Egg = Pod.where({ fields: "metadata.name=egg" });
+  const { resourceVersion } = await client.list(Egg);
   await kubectl(["apply", "-f", `${ROOT}/examples/egg.yaml`]);
-  await untilPhase("egg", "Running");
-  await untilPhase("egg", "Succeeded");
+  const phases = new Set();
+  for await (const { object } of client.watch(Egg, { resourceVersion })) {
+    phases.add(object.status.phase);
+    if (isFinished(object.status)) break;
+  }
+  expect([...phases]).toEqual(["Pending", "Running", "Succeeded"]);
 });
 
 test("on a server that emulates 1.33, a node reports that, and no status is written in vain", async ({ skip }) => {

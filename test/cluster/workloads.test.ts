@@ -81,8 +81,10 @@ describe("rollouts", () => {
     const homes = await Promise.all([0, 1, 2, 3, 4].map(set.nodeOf));
     const node = homes.findLast((it, at) => homes.indexOf(it) < at);
     await set.release(2, { "trimtab.dev/start-delay": "500ms" });
-    const draining = kubectl(`drain ${node}`);
+    let complaints = "";
+    const draining = kubectl(`drain ${node}`, undefined, (text) => (complaints += text));
     await cluster.until(async () => (await set.get()).status.pending[0]?.score === 10);
+    await cluster.until(() => complaints.includes("disruption budget"));
     await set.edit({ paused: false });
     expect(await draining).toMatch(/drained.*disruption budget/s);
     await cluster.until(set.isUpToDate);
@@ -174,7 +176,9 @@ describe("pools", () => {
       JSON.stringify({ apiVersion: "trimtab.dev/v1alpha1", kind: "Autoscaler", metadata: { name: "queue" }, spec }),
     );
     await cluster.until(async () => (await client.get(PoolSet, { name: "queue" })).status.pools[0].readyReplicas === 3);
-    expect(await kubectl("get autoscalers")).toMatch(/queue +queue-zone-a +1 +5 +\d +3 +ValidMetricFound/);
+    await cluster.until(async () =>
+      /queue +queue-zone-a +1 +5 +\d +3 +ValidMetricFound/.test(await kubectl("get autoscalers")),
+    );
     expect(running.stderr).not.toMatch(QUIET);
   });
 
@@ -183,7 +187,10 @@ describe("pools", () => {
     const operator = await runHere((manager) => addPools(manager));
     await cluster.settle();
     expect(writes).toEqual([]);
-    const faults = [PoolSet, Deployment].map((kind) => cluster.inject("crash", { kind, chance: 0.6, delay: 0 }));
+    // In real time the seed does not decide how many crashes chance gives, so the first ones are certain.
+    const faults = [PoolSet, Deployment].flatMap((kind) =>
+      [{ times: 4 }, { chance: 0.6 }].map((when) => cluster.inject("crash", { kind, delay: 0, ...when })),
+    );
     await client.patch(
       Node,
       { name: "node-3" },
@@ -242,8 +249,10 @@ describe("pools", () => {
     const spec = { pools: { nodeLabel: "rack", removalDelay: "0s" }, workload, overrides: overrides(2) };
     const set = await client.create(PoolSet, { metadata: { name: "store" }, spec });
     await cluster.until(async () => (await pods()).length === 6);
-    await cluster.settle();
-    const { items } = await client.list(PersistentVolumeClaim);
+    const items = await cluster.until(async () => {
+      const { items } = await client.list(PersistentVolumeClaim);
+      return items.every(({ metadata }) => metadata.ownerReferences) && items;
+    });
     expect(items.map(({ metadata }) => metadata.ownerReferences[0].kind)).toEqual(Array(6).fill("StatefulSet"));
     // The StatefulSet controller never frees a claim that has no pod, such as this one.
     const { ownerReferences } = items[0].metadata;

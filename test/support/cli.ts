@@ -31,13 +31,14 @@ export function startNode(args, env = {}, input = undefined, cwd = ROOT) {
 
 export const trimtab = (args, env, input) => startNode(["dist/cli/main.js", ...args], env, input);
 
-/** Gives what kubectl printed, and throws if it failed. */
+/** Gives what kubectl printed, and throws if it failed. `onStderr` hears its complaints as they come. */
 export function kubectlFor(kubeconfig, home) {
-  return async (command, input) => {
+  return async (command, input, onStderr) => {
     const running = promisify(execFile)(requireBinary("kubectl"), command.split(" "), {
       env: { KUBECONFIG: kubeconfig, HOME: home },
     });
     running.child.stdin.end(input);
+    if (onStderr) running.child.stderr.on("data", onStderr);
     const { stdout, stderr } = await running;
     return stdout + stderr;
   };

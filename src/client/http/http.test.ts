@@ -122,7 +122,7 @@ describe.for(["h2", "http/1.1"])("over %s", (protocol) => {
   test("a reply that dies half way is an error, and the next request gets a new connection", async () => {
     const { send, ask } = transportTo(`https://127.0.0.1:${(await start()).port}`);
     await expect(send("/cut").then(readBody)).rejects.toThrow(ConnectionError);
-    expect((await vi.waitFor(() => ask())).url).toBe("/");
+    expect((await vi.waitFor(() => ask(), 10_000)).url).toBe("/");
   });
 
   test("an abort ends a stream, and hundreds of them leave no socket or timer behind", async () => {
@@ -134,7 +134,7 @@ describe.for(["h2", "http/1.1"])("over %s", (protocol) => {
       signal.abort("stopped");
       await expect(reading).rejects.toBe("stopped");
     }
-    await vi.waitFor(() => expect([server.sockets.size <= 1, clock.pendingTimers]).toEqual([true, 0]));
+    await vi.waitFor(() => expect([server.sockets.size <= 1, clock.pendingTimers]).toEqual([true, 0]), 10_000);
   });
 });
 

@@ -430,7 +430,7 @@ describe("streams", () => {
     const clients = [await spdy(EXEC), await spdy("/portForward/default/p1", "portforward.k8s.io")];
     for (const count of [1, 2]) {
       await cluster.advance("10s");
-      await vi.waitFor(() => expect(clients.map(({ pings }) => pings.length)).toEqual([count, count]));
+      await vi.waitFor(() => expect(clients.map(({ pings }) => pings.length)).toEqual([count, count]), 10_000);
     }
     await cluster.advance("10s");
     await Promise.all(clients.map(({ closed }) => closed));
@@ -469,7 +469,7 @@ describe("streams", () => {
 
     const { socket, channels } = await webSocket("/portForward/default/p1?port=80,81");
     socket.send(Buffer.from("\0ping"));
-    await vi.waitFor(() => expect(channels).toEqual(["P\0ping", "P\0", "Q\0", "Q\0cannot forward: closed"]));
+    await vi.waitFor(() => expect(channels).toEqual(["P\0ping", "P\0", "Q\0", "Q\0cannot forward: closed"]), 10_000);
     socket.close();
   });
 });

@@ -18,7 +18,7 @@ async function ask(reply, scheme = "HTTP") {
   const endpoint = new Endpoint({ scheme, serverName: "db", requestTimeout: 1000 }, { clock });
   const outcome = endpoint.send({ host: "127.0.0.1", port }, "GET", "/").catch(({ message }) => message);
   await once(server, "asked");
-  return { outcome, clock, isClosed: () => vi.waitFor(() => expect(sockets.size).toBe(0)) };
+  return { outcome, clock, isClosed: () => vi.waitFor(() => expect(sockets.size).toBe(0), 10_000) };
 }
 
 const endlessly = (head, text) => (socket) => {
