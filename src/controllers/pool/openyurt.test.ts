@@ -147,6 +147,35 @@ describe("beside OpenYurt's own controller", () => {
     expect(await namesOf(client, Deployment)).toEqual(["web-hz"]);
   });
 
+  test("a daemon is left alone during a pass that takes longer than the wait", async () => {
+    const { cluster, client, run, runOpenYurt, flush } = await withDaemon();
+    await addPool(client, "sh");
+    await run().then(flush);
+    await client.create(Deployment, inheritedDeployment(await client.get(YurtAppDaemon, { name: "web" }), "hz"));
+    await cluster.advance("5m");
+    expect(await namesOf(client, Deployment)).toEqual(["web-hz-x7k2p"]);
+
+    // The end of the pass shows that a probe would be answered, so the takeover need not wait for an hour.
+    const openYurt = await runOpenYurt();
+    await cluster.advance("2m");
+    await openYurt.stop();
+    await cluster.advance("66s");
+    expect(await namesOf(client, Deployment)).toEqual(["web-hz-x7k2p", "web-sh"]);
+  });
+
+  test("a workload that a failing pass has rewritten is not put back for an hour", async () => {
+    const { cluster, client, run, each } = await withDaemon();
+    await run();
+    await cluster.advance("1m");
+    const { template } = withImage("theirs:1");
+    template.metadata.labels = { "apps.openyurt.io/controller-revision-hash": "web-5d8b7c6f9" };
+    await client.patch(Deployment, { name: "web-hz" }, { merge: { spec: { template } } });
+    await cluster.advance("59m");
+    expect(await each(imageOf)).toEqual({ "web-hz": "theirs:1" });
+    await cluster.advance("2m");
+    expect(await each(imageOf)).toEqual({ "web-hz": "app:1" });
+  });
+
   test("a daemon that is ours does not wait again, even after a restart", async () => {
     const { cluster, client, run, flush } = await withDaemon();
     const operator = await run();

@@ -59,7 +59,7 @@ interface Memory {
 
 /** Another program that has a controller for the same kind of owner. */
 export interface Rival<Owner> {
-  /** Whether the owner's status shows that it could be that program's now. */
+  /** Whether there is a sign that the other program serves this owner now. */
   mayServe(owner: Owner): boolean;
   /** Gives the milliseconds to leave the owner alone for, or 0 once it is ours. */
   waitBeforeActing(owner: Owner, context: ObjectContext<Owner>): Promise<number>;

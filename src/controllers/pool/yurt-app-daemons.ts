@@ -20,11 +20,9 @@ import type { Wish } from "./slot.ts";
 import { type Findings, spread } from "./spread.ts";
 import { listOf } from "./statuses.ts";
 import type { Workload } from "./workload.ts";
-import { type DaemonStatus, requiredFieldsOf, UPDATED, YurtAppDaemon } from "./yurt-resource.ts";
+import { type DaemonStatus, POOL, REVISION, requiredFieldsOf, UPDATED, YurtAppDaemon } from "./yurt-resource.ts";
 import { OpenYurtRival } from "./yurt-rival.ts";
 
-const POOL = `${OPENYURT}/pool-name`;
-const REVISION = `${OPENYURT}/controller-revision-hash`;
 /** A hash of the pod template that we would have rendered when we took a workload over. */
 const ADOPTED_AT = "trimtab.dev/adopted-at";
 

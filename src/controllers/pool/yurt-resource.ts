@@ -1,6 +1,10 @@
 import { defineKind, type ObjectOf, type withPodCondition } from "../../index.ts";
 import { OPENYURT } from "./pools.ts";
 
+/** The labels that OpenYurt gives a daemon's workloads and their pods. */
+export const POOL = `${OPENYURT}/pool-name`;
+export const REVISION = `${OPENYURT}/controller-revision-hash`;
+
 export interface DaemonStatus {
   observedGeneration?: number | undefined;
   collisionCount?: number;

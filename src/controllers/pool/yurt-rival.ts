@@ -1,54 +1,98 @@
-import { keyOf, type Manager, type ObjectContext, withPodCondition } from "../../index.ts";
+import { controllerOf, keyOf, type Manager, type ObjectContext, withPodCondition } from "../../index.ts";
 import type { Rival } from "./spread.ts";
-import { requiredFieldsOf, UPDATED, YurtAppDaemon } from "./yurt-resource.ts";
+import { KINDS, type Workload } from "./workload.ts";
+import { POOL, REVISION, requiredFieldsOf, UPDATED, YurtAppDaemon } from "./yurt-resource.ts";
 
-/** A running copy of OpenYurt's controller rewrites a status within this many milliseconds. */
+/** A running copy of OpenYurt's controller writes a status or a workload within this many milliseconds. */
 const RESPONSE_TIME = 5000;
-const ASK_AGAIN_AFTER = 60_000;
+const PROBE_PERIOD = 60_000;
+/** A pass of OpenYurt's that fails writes no status, so nothing shows when that controller stops. */
+const UNFINISHED_PASS_LASTS = 3_600_000;
 const TAKING_OVER = "TakingOver";
 const LEFT_ALONE = "OpenYurt's own controller serves this YurtAppDaemon, so Trimtab leaves it alone until that stops";
 
+/** Times on the clock's `elapsed`. */
+interface History {
+  probedAt?: number | undefined;
+  /** When OpenYurt last wrote one of the daemon's workloads, if it has written no status since. */
+  workloadWrittenAt?: number | undefined;
+  warnedAt?: number;
+}
+
 const conditionOf = ({ status }: YurtAppDaemon) => status?.conditions?.find(({ type }) => type === UPDATED);
+
+const revisionOf = (workload: Workload | undefined): string | undefined =>
+  workload?.spec.template.metadata?.labels?.[REVISION];
 
 /**
  * Leaves a YurtAppDaemon to OpenYurt's controller while that is running. That controller looks at a daemon after every
- * change, and takes any reason off its condition WorkLoadUpdated. We always give one, so a reason that stays shows that
- * the daemon is ours. Each daemon is judged alone, so that a tenant who writes a status holds up only its own.
+ * change, and takes any reason off its condition WorkLoadUpdated. So we probe by giving one, and if it stays the daemon
+ * is ours. Each daemon is judged alone, so that a tenant who forges the signs holds up only its own.
  */
 export class OpenYurtRival implements Rival<YurtAppDaemon> {
-  /** By daemon's key: when we last gave the reason TakingOver, on the clock's `elapsed`. */
-  readonly #askedAt = new Map<string, number>();
+  readonly #manager: Manager;
+  /** By daemon's key. */
+  readonly #histories = new Map<string, History>();
 
   constructor(manager: Manager) {
-    manager.watch(manager.inShard(YurtAppDaemon)).onDelete((daemon) => this.#askedAt.delete(keyOf(daemon)));
+    const daemons = manager.watch(manager.inShard(YurtAppDaemon));
+    this.#manager = manager;
+    daemons.onDelete((daemon) => this.#histories.delete(keyOf(daemon)));
+    // OpenYurt serves only Deployments, and gives their pods its revision. We never add or change that label.
+    manager.watch(KINDS.Deployment.where({ labels: POOL })).onChange(({ type, object, previous, isReplay }) => {
+      if (isReplay || type === "deleted" || !revisionOf(object) || revisionOf(object) === revisionOf(previous)) return;
+      const owner = controllerOf(object);
+      const daemon = owner && daemons.isLive && daemons.get({ name: owner.name, namespace: object.metadata.namespace });
+      if (daemon && daemon.metadata.uid === owner.uid) this.#historyOf(daemon).workloadWrittenAt = this.#now();
+    });
   }
 
   mayServe(daemon: YurtAppDaemon): boolean {
-    return !conditionOf(daemon)?.reason;
+    const { workloadWrittenAt = -Infinity } = this.#historyOf(daemon);
+    return !conditionOf(daemon)?.reason || this.#now() < workloadWrittenAt + UNFINISHED_PASS_LASTS;
   }
 
   async waitBeforeActing(daemon: YurtAppDaemon, context: ObjectContext<YurtAppDaemon>): Promise<number> {
-    const [key, now] = [keyOf(daemon), context.clock.elapsed()];
-    const askedAt = this.#askedAt.get(key);
+    const history = this.#historyOf(daemon);
     const reason = conditionOf(daemon)?.reason;
-    if (reason === TAKING_OVER) {
-      // After a restart of the manager, the wait begins again.
-      this.#askedAt.set(key, askedAt ?? now);
-      return Math.max(0, (askedAt ?? now) + RESPONSE_TIME - now);
+    if (!reason) {
+      history.workloadWrittenAt = undefined;
+      const untilProbe = (history.probedAt ?? -Infinity) + PROBE_PERIOD - this.#now();
+      return untilProbe > 0 ? this.#leaveAlone(history, context, untilProbe) : this.#probe(daemon, context);
     }
-    if (reason) {
-      this.#askedAt.delete(key);
-      return 0;
-    }
-    if (askedAt !== undefined && now < askedAt + ASK_AGAIN_AFTER) {
-      context.event("Warning", "ServedByOpenYurt", LEFT_ALONE);
-      context.log.warn({}, LEFT_ALONE);
-      return askedAt + ASK_AGAIN_AFTER - now;
-    }
+    if (this.mayServe(daemon)) return this.#leaveAlone(history, context, PROBE_PERIOD);
+    // After a restart of the manager, the wait for an answer begins again.
+    history.probedAt = reason === TAKING_OVER ? (history.probedAt ?? this.#now()) : undefined;
+    return Math.max(0, (history.probedAt ?? -Infinity) + RESPONSE_TIME - this.#now());
+  }
+
+  async #probe(daemon: YurtAppDaemon, context: ObjectContext<YurtAppDaemon>): Promise<number> {
+    const history = this.#historyOf(daemon);
     const condition = { type: UPDATED, status: conditionOf(daemon)?.status ?? "Unknown", reason: TAKING_OVER };
     const conditions = withPodCondition(daemon.status?.conditions, condition, context.clock.now());
+    // The write may land though it throws, and the last probe's time must not then pass for this one's.
+    history.probedAt = undefined;
     await context.setStatus({ ...requiredFieldsOf(daemon), conditions });
-    this.#askedAt.set(key, context.clock.elapsed());
+    history.probedAt = this.#now();
     return RESPONSE_TIME;
+  }
+
+  #leaveAlone(history: History, { event, log }: ObjectContext<YurtAppDaemon>, wait: number): number {
+    if (this.#now() >= (history.warnedAt ?? -Infinity) + PROBE_PERIOD) {
+      history.warnedAt = this.#now();
+      event("Warning", "ServedByOpenYurt", LEFT_ALONE);
+      log.warn({}, LEFT_ALONE);
+    }
+    return wait;
+  }
+
+  #historyOf(daemon: YurtAppDaemon): History {
+    const history = this.#histories.get(keyOf(daemon)) ?? {};
+    this.#histories.set(keyOf(daemon), history);
+    return history;
+  }
+
+  #now(): number {
+    return this.#manager.clock.elapsed();
   }
 }

@@ -1,6 +1,7 @@
 {{- /*
 A rollout's budget refuses every eviction, and its finalizer waits for the controller, so neither may outlive that.
-This runs after the manager has lost its rights, so that it cannot put them back. It therefore needs rights of its own.
+This runs after the chart has taken the manager's rights away, so that it cannot put them back. It therefore needs rights of its own.
+Where the user brings the roles, it runs with those.
 */ -}}
 {{- $name := include "trimtab.name" . }}
 {{- $hasOurRoles := eq (toString .Values.rbac.create) "true" }}
@@ -17,7 +18,7 @@ This runs after the manager has lost its rights, so that it cannot put them back
 
 {{- $events := list }}
 {{- if or $runs $ran }}{{ $events = append $events "post-delete" }}{{ end }}
-{{- /* Roles that the user brings may lose these rights once the rollouts have ended, so only that upgrade uses them. */}}
+{{- /* The user's roles may be narrowed once the rollouts have ended, so later upgrades do not try again with them. */}}
 {{- if or $ranLast (and $ran $hasOurRoles) }}{{ $events = append $events "post-upgrade" }}{{ end }}
 {{- if and $hasOurRoles (not $runs) }}
 {{- /*
