@@ -65,14 +65,14 @@ test.for(SERVERS)(
       );
     await Promise.all([evictsFromFailedNode(cluster), everydayJobs(1)]);
     expect(running.stderr).not.toMatch(/"level":"(warn|error)"/);
-    expect(listsIn(path("audit"), 0)).toEqual(forEachCache(lists));
+    expect(firstListsIn(path("audit"))).toEqual(forEachCache([lists]));
 
     // No cache holds the newest write now, so none can resume its watch on the new server.
     await cluster.client.create(ConfigMap, { metadata: { name: "newest" } });
     const restartedAt = Date.now();
     await cluster.restartApiServer();
     await everydayJobs(2);
-    expect(listsIn(path("audit"), restartedAt)).toEqual(forEachCache(lists));
+    expect(relistsIn(path("audit"), restartedAt)).toEqual(forEachCache(lists));
     expect(await running.stop()).toMatchObject({ code: 0 });
   },
 );
@@ -89,21 +89,43 @@ async function clusterWith(folder, apiServerFlags) {
 
 const forEachCache = (value) => Object.fromEntries(CACHED.map((resource) => [resource, value]));
 
-/**
- * By the server's own record, how each resource's cache first asked to be filled since then: "streamed" or "paged".
- * A stream counts unless the server lacks the feature. A server that has just started can refuse any request until it
- * has loaded its roles, and the cache then tries pages.
- */
-function listsIn(auditLog, since) {
+/** By the server's own record, the lists and watches of whole resources that are cached. */
+function requestsIn(auditLog) {
   const entries = readFileSync(auditLog, "utf8").trim().split("\n").map(JSON.parse);
+  return entries
+    .filter(({ objectRef }) => CACHED.includes(objectRef.resource) && !objectRef.namespace)
+    .map(({ verb, objectRef, requestURI, responseStatus, requestReceivedTimestamp }) => {
+      const query = new URL(requestURI, "https://server").searchParams;
+      const way = verb === "list" ? "paged" : query.has("sendInitialEvents") && "streamed";
+      return {
+        resource: objectRef.resource,
+        way,
+        query,
+        code: responseStatus.code,
+        at: Date.parse(requestReceivedTimestamp),
+      };
+    });
+}
+
+/** Every way in which each resource's cache was filled: "paged", "streamed" or both. */
+function firstListsIn(auditLog) {
   const ways = {};
-  for (const { verb, objectRef, requestURI, responseStatus, requestReceivedTimestamp } of entries) {
-    const { resource, namespace } = objectRef;
-    if (!CACHED.includes(resource) || namespace || Date.parse(requestReceivedTimestamp) < since) continue;
-    const query = new URL(requestURI, "https://server").searchParams;
-    if (query.has("sendInitialEvents") && responseStatus.code !== 422) ways[resource] ??= "streamed";
+  for (const { resource, way, query, code } of requestsIn(auditLog)) {
+    // A list with no version is a controller's live read, which passes the cache by.
+    const isLiveRead = way === "paged" && !query.has("resourceVersion");
+    if (way && code === 200 && !isLiveRead) ways[resource] = [...new Set(ways[resource]).add(way)];
+  }
+  return ways;
+}
+
+/** How each resource's cache was first filled after a restart. Such a list can look like a live read, but comes before any. */
+function relistsIn(auditLog, restartedAt) {
+  const ways = {};
+  for (const { resource, way, query, code, at } of requestsIn(auditLog)) {
+    // A server that has just started refuses requests until it has loaded its roles, and the cache then tries pages.
+    const counts = code === 200 || (code === 403 && way === "streamed");
     // A list of one object only checks the cache's position.
-    if (verb === "list" && query.get("limit") !== "1") ways[resource] ??= "paged";
+    if (way && counts && at >= restartedAt && query.get("limit") !== "1") ways[resource] ??= way;
   }
   return ways;
 }
