@@ -312,5 +312,12 @@ describe("pools", () => {
       /max_concurrent_reconciles\{controller="pool-controller\/yurtappdaemons"\} 5/,
     );
     expect(running.stderr).not.toMatch(QUIET);
+
+    // A pass of OpenYurt's that fails rewrites a workload, and writes no status.
+    const revision = { "apps.openyurt.io/controller-revision-hash": "edge-5d8b7c6f9" };
+    const template = { metadata: { labels: revision } };
+    await client.patch(Deployment, { name: "edge-sh" }, { merge: { spec: { template } } });
+    await running.says(/OpenYurt's own controller serves this YurtAppDaemon/);
+    expect((await client.get(Deployment, { name: "edge-sh" })).spec.template.metadata.labels).toMatchObject(revision);
   });
 });
