@@ -35,7 +35,7 @@ beforeEach(async () => {
 const run = (kubeconfig, ...flags) =>
   trimtab(["run", `--kubeconfig=${kubeconfig}`, POD_GC, "--status-address=127.0.0.1:0", ...flags]);
 const left = () => namesOf(client, Pod.select({}));
-const eventually = (check, timeout = 100_000) => vi.waitFor(check, { timeout, interval: 200 });
+const eventually = (check) => vi.waitFor(check, { timeout: 100_000, interval: 200 });
 const statusOf = (running, path) => fetch(`${/"status":"(http[^"]*)"/.exec(running.stderr)[1]}/${path}`);
 
 /** `done-N` finishes after `done-(N-1)`. */

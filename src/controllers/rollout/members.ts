@@ -15,8 +15,10 @@ const LONGEST_REFUSAL = 2000;
 
 export const ordinalOf = (podName: string): number => Number(/-(0|[1-9]\d*)$/.exec(podName)?.[1]);
 
+const firstOrdinalOf = ({ spec }: RolledSet): number => spec?.ordinals?.start ?? 0;
+
 /** The position in the set of a pod or claim with this name. That of the first is 0, whatever its ordinal. */
-export const placeOf = (name: string, { spec }: RolledSet): number => ordinalOf(name) - (spec?.ordinals?.start ?? 0);
+export const placeOf = (name: string, set: RolledSet): number => ordinalOf(name) - firstOrdinalOf(set);
 
 export const sizeOf = ({ spec }: RolledSet): number => spec?.replicas ?? 1;
 
@@ -61,7 +63,7 @@ export class Members {
   constructor(set: RolledSet, pods: RolledPod[], now: number) {
     this.set = set;
     this.replicas = sizeOf(set);
-    this.first = set.spec?.ordinals?.start ?? 0;
+    this.first = firstOrdinalOf(set);
     this.pods = pods
       .map((pod) => ({ pod, ordinal: ordinalOf(pod.metadata.name) }))
       .filter(
