@@ -1,5 +1,5 @@
 // Prints docs/settings.md: npx tsx scripts/settings-page.ts > docs/settings.md
-import { type Reference, references } from "../src/cli/config/reference.ts";
+import { type Reference, references } from "../src/app/reference.ts";
 
 const HEAD = `# Settings
 

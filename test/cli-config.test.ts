@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { flagsIn } from "../src/cli/config/command-line.ts";
+import { flagsIn } from "../src/app/kcm/command-line.ts";
 import { ROOT, startNode, trimtab } from "./support/cli.ts";
 import { folderWith } from "./support/helpers.ts";
 

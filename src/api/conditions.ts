@@ -56,6 +56,19 @@ export function withPodCondition(
   return old ? (conditions ?? []).map((it) => (it === old ? next : it)) : [...(conditions ?? []), next];
 }
 
+/**
+ * The condition of one type, if the list has it.
+ *
+ * @example
+ * const since = findCondition(pod.status?.conditions, "Ready")?.lastTransitionTime;
+ */
+export function findCondition<T extends { type: string }>(
+  conditions: readonly T[] | undefined,
+  type: string,
+): T | undefined {
+  return conditions?.find((condition) => condition.type === type);
+}
+
 export function isConditionTrue(conditions: readonly { type: string; status: string }[] = [], type: string): boolean {
   return conditions.some((condition) => condition.type === type && condition.status === "True");
 }

@@ -95,7 +95,15 @@ export const HorizontalPodAutoscaler = builtIn<HorizontalPodAutoscaler>(
   "horizontalpodautoscalers",
 );
 
-export type PodDisruptionBudget = Stored<IPodDisruptionBudget>;
+type BudgetStatus = NonNullable<IPodDisruptionBudget["status"]>;
+/** The published schema has these as optional, but the server writes them even when they are zero. */
+type BudgetCounts = Required<
+  Pick<BudgetStatus, "currentHealthy" | "desiredHealthy" | "disruptionsAllowed" | "expectedPods">
+>;
+
+export type PodDisruptionBudget = Stored<
+  Omit<IPodDisruptionBudget, "status"> & { status?: BudgetStatus & BudgetCounts }
+>;
 export const PodDisruptionBudget = builtIn<PodDisruptionBudget>(
   "policy/v1",
   "PodDisruptionBudget",

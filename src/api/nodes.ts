@@ -1,6 +1,13 @@
+import { Lease } from "./kinds.ts";
+
 export const NOT_READY_TAINT = "node.kubernetes.io/not-ready";
 export const UNREACHABLE_TAINT = "node.kubernetes.io/unreachable";
 export const ZONE_LABEL = "topology.kubernetes.io/zone";
+
+export const NODE_LEASE_NAMESPACE = "kube-node-lease";
+
+/** The heartbeats of nodes. Each kubelet renews a Lease that has its node's name. */
+export const NodeLease = Lease.select({ spec: { renewTime: true } }).where({ namespace: NODE_LEASE_NAMESPACE });
 
 export interface Taint {
   key: string;

@@ -164,7 +164,7 @@ export class Cache {
   }
 
   #keepUntilIdle(entry: Entry): void {
-    const { clock } = this.#client.connection;
+    const { clock } = this.#client;
     const check = (): void => {
       const left = entry.readAt + IDLE_AFTER - clock.elapsed();
       entry.idleTimer = left > 0 ? clock.after(left, check) : undefined;

@@ -22,7 +22,7 @@ export async function catchUp(watcher: Watcher, write: Write, client: Client, si
     hasReached(watcher.position, version) || (Number.isNaN(+version) && cached()?.resourceVersion === version);
   const comesTrue = async (patience: number, isMet: () => boolean): Promise<boolean> => {
     if (isMet()) return true;
-    const wait = new Scope(signal).expireAfter(client.connection.clock, patience, () => new Error("too late"));
+    const wait = new Scope(signal).expireAfter(client.clock, patience, () => new Error("too late"));
     await watcher.until(isMet, wait).catch(() => signal.throwIfAborted());
     wait.dispose();
     return isMet();

@@ -59,7 +59,7 @@ export class Lister {
       // A `for await` loop would close the watch on its way out.
       for (let next = await batches.next(); !next.done; next = await batches.next()) {
         hasOpened = true;
-        stall.expireAfter(this.#client.connection.clock, INITIAL_EVENTS_STALL, stalled);
+        stall.expireAfter(this.#client.clock, INITIAL_EVENTS_STALL, stalled);
         for (const [at, { type, object }] of next.value.entries()) {
           if (type === "DELETED") byUid.delete(object.metadata.uid);
           else if (type !== "BOOKMARK") byUid.set(object.metadata.uid, this.#keep(object));

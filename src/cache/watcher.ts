@@ -90,7 +90,7 @@ export class Watcher {
     this.#view = view;
     this.#keeps = ({ metadata }) => kept?.has(metadata.namespace) ?? true;
     this.#client = client;
-    this.#clock = client.connection.clock;
+    this.#clock = client.clock;
     this.#log = log.child({ watch: this.name });
     this.#lister = new Lister(client, (object) => this.store.compact(object));
     this.#backoff = new Backoff(this.#clock, client.connection.random);

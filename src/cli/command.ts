@@ -7,8 +7,6 @@ export interface Command {
   load(): Promise<{ main(args: string[]): Promise<void> }>;
 }
 
-export const USUAL_STATUS_ADDRESS = { host: "127.0.0.1", port: 10290 };
-
 export const asksForHelp = (args: string[]): boolean => args.includes("--help") || args.includes("-h");
 
 /** Runs the command that the first argument names. */

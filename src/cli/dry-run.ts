@@ -1,6 +1,6 @@
 import { keyOf } from "../api/objects.ts";
+import type { Decision } from "../runtime/controller/reporter.ts";
 import type { Manager } from "../runtime/manager.ts";
-import type { Decision } from "../runtime/reporter.ts";
 
 /** Prints each decision, and says when those for the cluster as it stands are all out, since there may be none. */
 export function printDecisions(manager: Manager, output: "text" | "json"): void {

@@ -1,14 +1,15 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { assemble } from "../app/assemble.ts";
+import { mistakesIn, type RunSettings, runSettings } from "../app/settings.ts";
+import { USUAL_STATUS_ADDRESS } from "../app/status-address.ts";
 import { serveCharts } from "../charts/live.ts";
 import type { Manager } from "../runtime/manager.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
 import { followSettings } from "../runtime/reload.ts";
 import { flagHelp, type LoadedSettings, openSettings } from "../settings/load.ts";
-import { asksForHelp, USUAL_STATUS_ADDRESS } from "./command.ts";
+import { asksForHelp } from "./command.ts";
 import { printDecisions } from "./dry-run.ts";
-import { assemble } from "./run-manager.ts";
-import { mistakesIn, type RunSettings, runSettings } from "./run-settings.ts";
 
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) {

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TrimtabError } from "../api/errors.ts";
-import type { ConfigStatus, ManagerStatus } from "../runtime/snapshot.ts";
+import { USUAL_STATUS_ADDRESS } from "../app/status-address.ts";
+import { type Diagnosis, diagnose } from "../runtime/observe/diagnosis.ts";
+import type { ConfigStatus, ManagerStatus } from "../runtime/observe/snapshot.ts";
 import { section, setting } from "../settings/declare.ts";
 import { describeFlags } from "../settings/flags.ts";
 import { readFlags } from "../settings/load.ts";
 import { address, custom, duration } from "../settings/values.ts";
 import { formatDuration } from "../time/duration.ts";
-import { asksForHelp, USUAL_STATUS_ADDRESS } from "./command.ts";
-import { type Diagnosis, diagnose } from "./diagnosis.ts";
+import { asksForHelp } from "./command.ts";
 import { outputSetting, printResult, table } from "./output.ts";
 
 const SAMPLES = 9;

@@ -15,7 +15,7 @@ import { type Method, readBody, type Transport, type WireResponse } from "./tran
 import { Decoder, readable } from "./wire/decode.ts";
 import type { Change } from "./wire/format.ts";
 import { itemsIn } from "./wire/items.ts";
-import { mayHaveWritten, type Write } from "./writes.ts";
+import { mayHaveWritten, Veto, type Write } from "./writes.ts";
 
 /** What every copy of a client shares. */
 export interface Connection {
@@ -40,6 +40,11 @@ export interface GuardOptions {
   ifUnchanged?: boolean | undefined;
 }
 
+export interface OnlyIfOptions {
+  /** Checks and sends the write again when the server asks for that, as with a 429. Default: false. */
+  resend?: boolean | undefined;
+}
+
 export interface DeleteOptions extends GuardOptions {
   gracePeriodSeconds?: number | undefined;
   /** Default: Background. */
@@ -61,12 +66,34 @@ type Destination = Partial<Ref> & WriteOptions;
 
 /** A typed client. Each call takes a kind or a view of one, and gives objects as that view sees them. */
 export class Client {
+  /** @internal */
   readonly connection: Connection;
   readonly #scope: ClientScope;
 
+  /** @internal */
   constructor(connection: Connection, scope: ClientScope = { flow: "default" }) {
     this.connection = connection;
     this.#scope = scope;
+  }
+
+  /** The clock that times this client's requests. Its `now()` is the API server's time. */
+  get clock(): Clock {
+    return this.connection.clock;
+  }
+
+  /** The API server's host and port. */
+  get host(): string {
+    return this.connection.transport.host;
+  }
+
+  /** The name under which the server records this client's writes in `managedFields`. */
+  get fieldManager(): string {
+    return this.connection.fieldManager;
+  }
+
+  /** Whether the server checks this client's writes and stores none. */
+  get dryRun(): boolean {
+    return this.connection.dryRun || !!this.#scope.dryRun;
   }
 
   /**
@@ -78,6 +105,25 @@ export class Client {
    */
   with(scope: Partial<ClientScope>): Client {
     return new Client(this.connection, narrowed(this.#scope, scope));
+  }
+
+  /**
+   * A client that sends a write only if `stillHolds` gives true at the last moment, after the write has waited for its
+   * turn. Otherwise the write throws a `Veto`, and a reconcile that lets it through runs again without having failed.
+   *
+   * If the server answers "try again later", the write is called off too, because the facts behind it have aged.
+   * Set `resend` only if `stillHolds` checks every such fact afresh.
+   *
+   * @example
+   * const pods = manager.watch(Pod);
+   * await client.onlyIf(() => pods.get(pod)?.status?.phase === "Failed").delete(Pod, pod);
+   */
+  onlyIf(stillHolds: () => boolean, { resend = false }: OnlyIfOptions = {}): Client {
+    return this.with({
+      beforeWrite({ isRetry }) {
+        if ((isRetry && !resend) || !stillHolds()) throw new Veto();
+      },
+    });
   }
 
   /**
@@ -341,7 +387,7 @@ export class Client {
     effectOf: (reply: T) => Partial<Write>,
   ): Promise<T> {
     const target = { resource, namespace: ref.namespace, name: ref.name, subresource: ref.subresource };
-    if (this.connection.dryRun || this.#scope.dryRun) return sending;
+    if (this.dryRun) return sending;
     this.#scope.onWrite?.(
       sending.then(
         (reply) => ({ ...target, ...effectOf(reply) }),

@@ -17,6 +17,9 @@ export interface Write {
   readAt?: string | undefined;
 }
 
+/** Says that a write was called off because its reason had gone. The reconcile runs again, and has not failed. */
+export class Veto extends Error {}
+
 /** What `beforeWrite` threw, to stop a write from leaving. */
 const vetoes = new WeakSet<object>();
 

@@ -5,7 +5,7 @@ import { recordingLog, sandbox, writesOf } from "../../test/support/helpers.ts";
 import { metricsApi, serveInSandbox } from "../../test/support/metrics-api.ts";
 import { addNode, addPod, namesOf } from "../../test/support/objects.ts";
 import { nestedFrom } from "../api/objects.ts";
-import { diagnose } from "../cli/diagnosis.ts";
+import { diagnose } from "../runtime/observe/diagnosis.ts";
 import { settingsIn } from "../settings/declare.ts";
 import { loadAll } from "./catalog.ts";
 

@@ -1,4 +1,4 @@
-import { section, setting } from "../settings/declare.ts";
+import { pathOfSection, section, setting } from "../settings/declare.ts";
 import { duration, integer, number, type ValueType } from "../settings/values.ts";
 import type { Duration } from "../time/duration.ts";
 
@@ -56,4 +56,16 @@ export function queueSettings(
     ({ backoff, maxBackoff }) =>
       backoff > maxBackoff ? [{ key: "backoff", message: "it must not be longer than maxBackoff" }] : [],
   );
+}
+
+/**
+ * A controller's options, from the parsed values of a `queueSettings` section. They include `tunedBy`, the section's
+ * own key in the config file, so that `trimtab status` can name the setting to change.
+ *
+ * @example
+ * const settings = await loadSettings(section({ queue: queueSettings({ workers: 4 }) }), process.argv.slice(2));
+ * manager.controller(Website, tuningOf(settings.queue)).reconcile(reconcile);
+ */
+export function tuningOf(queue: QueueSettings): QueueSettings & { tunedBy: string | undefined } {
+  return { ...queue, tunedBy: pathOfSection(queue).join(".") || undefined };
 }

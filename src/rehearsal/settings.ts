@@ -1,6 +1,6 @@
 import { rateSettings } from "../client/rate-settings.ts";
 import { BUILT_IN } from "../controllers/catalog.ts";
-import { checkElectionTiming, electionTimingSettings } from "../runtime/leader-election.ts";
+import { checkElectionTiming, electionTimingSettings } from "../runtime/leadership/leader-election.ts";
 import { type SettingsOf, section } from "../settings/declare.ts";
 
 /** Those that a scenario's events can put to work. */

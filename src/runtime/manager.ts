@@ -17,23 +17,23 @@ import { type Clock, systemClock } from "../time/clock.ts";
 import { formatDuration, toMilliseconds } from "../time/duration.ts";
 import { Scope } from "../time/scope.ts";
 import { settlesWithin } from "../time/wait.ts";
-import { ControllerBuilder, type Host, KeyControllerBuilder, type WatchOptions } from "./builder.ts";
-import { measureCache, measureClient } from "./client-metrics.ts";
-import { type Blueprint, ControllerLoop, type ControllerOptions } from "./controller.ts";
-import { EventRecorder } from "./event-recorder.ts";
-import type { ExclusiveJob } from "./exclusive-job.ts";
-import { ExclusiveJobs } from "./exclusive-jobs.ts";
-import { LeaderElector, LeadershipLostError } from "./leader-election.ts";
-import { createLogger } from "./logger.ts";
-import { Metrics } from "./metrics.ts";
+import { ControllerBuilder, type Host, KeyControllerBuilder, type WatchOptions } from "./controller/builder.ts";
+import { type Blueprint, ControllerLoop, type ControllerOptions } from "./controller/controller.ts";
+import { type Audience, type Decision, describeAction } from "./controller/reporter.ts";
+import { EventRecorder } from "./events/recorder.ts";
+import type { ExclusiveJob } from "./leadership/exclusive-job.ts";
+import { ExclusiveJobs } from "./leadership/exclusive-jobs.ts";
+import { LeaderElector, LeadershipLostError } from "./leadership/leader-election.ts";
+import { refusalOf, type Shard, usualSpan } from "./leadership/shard.ts";
+import { measureCache, measureClient } from "./observe/client-metrics.ts";
+import { createLogger } from "./observe/logger.ts";
+import { Metrics } from "./observe/metrics.ts";
+import { type ConfigStatus, type ManagerStatus, watchStatusOf } from "./observe/snapshot.ts";
+import { type StatusServer, serveStatus } from "./observe/status-server.ts";
 import { electionOf, type ManagerOptions, shardOf } from "./options.ts";
 import { ownProcess } from "./own-process.ts";
-import type { Audience, Decision } from "./reporter.ts";
-import { type Act, checkRights, type Right, rightsFor } from "./rights.ts";
+import { type Act, checkRights, type Right, rightsFor } from "./rights/rights.ts";
 import { type Runnable, Runnables } from "./runnables.ts";
-import { refusalOf, type Shard, usualSpan } from "./shard.ts";
-import { type ConfigStatus, type ManagerStatus, watchStatusOf } from "./snapshot.ts";
-import { type StatusServer, serveStatus } from "./status-server.ts";
 
 const EVENT_FLUSH_TIMEOUT = 2000;
 
@@ -88,7 +88,7 @@ export class Manager {
     const { log = "info" } = options;
     this.client = client;
     this.metrics = new Metrics(options.keepsMetrics);
-    this.clock = client.connection.clock;
+    this.clock = client.clock;
     this.log = typeof log === "string" ? createLogger(log, options.clock ?? systemClock, options.logFormat) : log;
     this.dryRun = options.dryRun ?? false;
     this.#options = options;
@@ -405,7 +405,7 @@ export class Manager {
 
   #announce(decision: Decision): void {
     const { message, ...fields } = decision;
-    this.log[this.dryRun ? "debug" : "info"](fields, message);
+    this.log[this.dryRun ? "debug" : "info"](fields, `decided to ${describeAction(decision)}: ${message}`);
     for (const listener of this.#listeners) listener(decision);
   }
 }

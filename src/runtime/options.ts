@@ -7,8 +7,13 @@ import { section } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";
 import type { Duration } from "../time/duration.ts";
 import { randomUuid } from "../time/random.ts";
-import { checkElectionTiming, type Election, type ElectionTiming, electionTimingSettings } from "./leader-election.ts";
-import { nameIn, type Shard, type ShardOptions, shardSettings } from "./shard.ts";
+import {
+  checkElectionTiming,
+  type Election,
+  type ElectionTiming,
+  electionTimingSettings,
+} from "./leadership/leader-election.ts";
+import { nameIn, type Shard, type ShardOptions, shardSettings } from "./leadership/shard.ts";
 
 export interface LeaderElectionOptions extends Partial<ElectionTiming<Duration>> {
   /** The Lease's name. Default: the manager's. */

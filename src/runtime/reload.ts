@@ -7,7 +7,7 @@ import type { Entry, LoadedSettings } from "../settings/load.ts";
 import type { Timer } from "../time/clock.ts";
 import { formatDuration } from "../time/duration.ts";
 import type { Manager } from "./manager.ts";
-import type { ConfigStatus } from "./snapshot.ts";
+import type { ConfigStatus } from "./observe/snapshot.ts";
 
 /** Polling sees through a swapped symlink and a network mount, where the kernel's notices do not. */
 const POLL_PERIOD = 250;

@@ -43,6 +43,8 @@ type ValuesOf<S extends Shape> = { [Key in keyof S]: z.output<S[Key]> };
 export type SettingsOf<Declaration extends ValueType<unknown>> = z.output<Declaration>;
 
 const declared = new WeakMap<object, SettingInfo[]>();
+/** For each map of parsed values, the map that holds it and its key there. */
+const parents = new WeakMap<object, { parent: object; key: string }>();
 
 /** Declares a setting once: its key, flag, validation and help all come from this. */
 export function setting<T>(type: ValueType<T>, options: SettingOptions<T> & { default: unknown }): ValueType<T>;
@@ -95,6 +97,7 @@ export function section<S extends Shape>(
     for (const [key, type] of Object.entries(shape)) {
       const result = type.safeParse(given.get(key), { reportInput: true });
       values[key] = result.data;
+      if (isRecord(result.data)) parents.set(result.data, { parent: values, key });
       if (!result.success) faulty.add(key);
       for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue, path: [key, ...issue.path] });
     }
@@ -140,6 +143,12 @@ function unknownKey(typed: string, keys: string[]): string {
 
 /** Such as `podGC.queue.workers`. */
 export const keyOfSetting = ({ path }: SettingInfo): string => path.join(".");
+
+/** The keys that lead to a section's parsed values, from the top of the settings that they were parsed with. */
+export function pathOfSection(values: object): string[] {
+  const place = parents.get(values);
+  return place ? [...pathOfSection(place.parent), place.key] : [];
+}
 
 /** Every setting of a declaration, with its path. */
 export function settingsIn(declaration: ValueType<unknown>): SettingInfo[] {

@@ -2,7 +2,7 @@ import { messageOf, TrimtabError } from "../api/errors.ts";
 import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
-import type { Right } from "../runtime/rights.ts";
+import type { Right } from "../runtime/rights/rights.ts";
 import { addStandIns, createNodes, STAND_IN_NAMES, type StandIn } from "../sandbox/stand-ins/index.ts";
 import { section, setting } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";

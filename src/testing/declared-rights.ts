@@ -2,7 +2,7 @@
 import { onlyNameIn } from "../api/selectors.ts";
 import { groupOf } from "../api/view.ts";
 import type { WireRequest } from "../client/transport.ts";
-import type { Right, Verb } from "../runtime/rights.ts";
+import type { Right, Verb } from "../runtime/rights/rights.ts";
 
 interface Asked {
   verb: Verb;

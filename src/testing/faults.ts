@@ -1,5 +1,5 @@
 import type { View } from "../api/view.ts";
-import { VERBS, type Verb } from "../runtime/rights.ts";
+import { VERBS, type Verb } from "../runtime/rights/rights.ts";
 import type { Random } from "../time/clock.ts";
 import type { Duration } from "../time/duration.ts";
 

@@ -1,7 +1,7 @@
 import { ConnectionError } from "../api/errors.ts";
 import { keyOf } from "../api/objects.ts";
 import { bodyOf, readBody, type Transport, type WireRequest, type WireResponse } from "../client/transport.ts";
-import type { Right, Verb } from "../runtime/rights.ts";
+import type { Right, Verb } from "../runtime/rights/rights.ts";
 import { ACCESS_REVIEW } from "../sandbox/server/discovery.ts";
 import { parseResourcePath } from "../sandbox/server/request.ts";
 import type { Clock } from "../time/clock.ts";

@@ -41,5 +41,5 @@ test.for([
   const transport = { host: "test", send: async () => ({ status, headers, body: bodyOf("{}") }), close() {} };
   const client = await connect({ transport, clock });
   await client.request(path).catch(() => {});
-  expect(client.connection.clock.now() - clock.now()).toBe(isBelieved ? 3_600_000 : 0);
+  expect(client.clock.now() - clock.now()).toBe(isBelieved ? 3_600_000 : 0);
 });

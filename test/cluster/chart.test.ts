@@ -14,7 +14,7 @@ import {
 } from "trimtab";
 import { startCluster } from "trimtab/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { runSettings } from "../../src/cli/run-settings.ts";
+import { runSettings } from "../../src/app/settings.ts";
 import { BUILT_IN } from "../../src/controllers/catalog.ts";
 import { loadSettings } from "../../src/settings/load.ts";
 import { freePorts } from "../../src/testing/daemon.ts";

@@ -90,7 +90,7 @@ export class Auditor {
   #judge(write: Write, sender: Process, send: () => Promise<WireResponse>): Promise<WireResponse> {
     const check = checkFor(write);
     if (!check) return send();
-    const { clock } = this.#client.connection;
+    const { clock } = this.#client;
     // One at a time, so that two writes are never both judged by the truth from before either.
     const judging = this.#turn.then(async () => {
       const truth = await this.#read(["leases", ...check.reads]);

@@ -139,7 +139,7 @@ export class Script {
     if ((await this.#client.get(Node, { name })).spec?.unschedulable) await this.#noteDisplaced(name);
     this.machines.delete(name);
     const isLast = ![...this.machines.values()].some((it) => it.pool === pool);
-    if (isLast && !this.lostPools.has(pool)) remember(this.lostPools, pool, this.#client.connection.clock.now());
+    if (isLast && !this.lostPools.has(pool)) remember(this.lostPools, pool, this.#client.clock.now());
     await retryOnConflict(async () => {
       const node = await this.#client.get(Node, { name });
       remember(this.lastTaints, name, node.spec?.taints ?? []);

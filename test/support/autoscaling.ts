@@ -238,7 +238,7 @@ export async function stage(
   namespace = "default",
 ) {
   const labels = { app: name };
-  const now = client.connection.clock.now();
+  const now = client.clock.now();
   const usual = { containers: [asking("main", "100m")] };
   const deployment = await client.create(Deployment, {
     metadata: { name, namespace },

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { parseAllDocuments } from "yaml";
 import { CHART } from "../../scripts/chart-files.ts";
-import { chosenControllers, runSettings } from "../../src/cli/run-settings.ts";
+import { chosenControllers, runSettings } from "../../src/app/settings.ts";
 import { loadSettings } from "../../src/settings/load.ts";
 import { requireBinary } from "../../src/testing/binaries.ts";
 import { kubectlFor, trimtab } from "./cli.ts";

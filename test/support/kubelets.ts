@@ -11,7 +11,7 @@ export class Kubelets {
 
   constructor(client, period = 10_000) {
     this.client = client;
-    this.clock = client.connection.clock;
+    this.clock = client.clock;
     this.period = period;
   }
 

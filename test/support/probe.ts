@@ -7,7 +7,7 @@ import { Endpoint } from "../../src/controllers/rollout/hooks/endpoint.ts";
 import { connect } from "../../src/index.ts";
 
 async function askAsHook(client, hook) {
-  const drain = { client, clock: client.connection.clock, namespace: "default" };
+  const drain = { client, clock: client.clock, namespace: "default" };
   const endpoint = new Endpoint({ scheme: "HTTPS", requestTimeout: 60_000, ...hook }, drain);
   const status = await endpoint.send({ host: "127.0.0.1", port: hook.port }, "GET", "/version");
   if (status !== 200) throw new Error(`HTTP ${status}`);

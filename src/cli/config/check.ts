@@ -1,8 +1,8 @@
 import { InputError } from "../../api/errors.ts";
+import { checkedSettings } from "../../app/settings.ts";
 import { oneOf } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
 import { listingFaults, printResult } from "../output.ts";
-import { checkedSettings } from "../run-settings.ts";
 import { openGiven, takeFlag } from "./input.ts";
 
 const USAGE = `Usage: trimtab config check FILE [-o json] [FLAGS]

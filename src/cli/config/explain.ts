@@ -1,10 +1,10 @@
 import { InputError } from "../../api/errors.ts";
+import { type Reference, references } from "../../app/reference.ts";
 import { section } from "../../settings/declare.ts";
 import { readFlags } from "../../settings/load.ts";
 import { nearest } from "../../settings/suggest.ts";
 import { asksForHelp } from "../command.ts";
 import { outputSetting, printResult, table } from "../output.ts";
-import { type Reference, references } from "./reference.ts";
 
 const USAGE = `Usage: trimtab config explain KEY [-o json]
 

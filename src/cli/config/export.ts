@@ -1,4 +1,5 @@
 import { InputError } from "../../api/errors.ts";
+import { OWN_FLAGS, SHARED_FLAGS } from "../../app/kcm/flags.ts";
 import { formatYaml } from "../../documents/format.ts";
 import { objectionsTo, waysOut } from "../../eks/check.ts";
 import { STANDARD, tiersOf } from "../../eks/limits.ts";
@@ -8,7 +9,6 @@ import type { Entry } from "../../settings/load.ts";
 import { oneOf } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
 import { isDuration, openGiven, outputOf, takeFlag, textOf } from "./input.ts";
-import { OWN_FLAGS, SHARED_FLAGS } from "./kcm.ts";
 
 const USAGE = `Usage: trimtab config export [FILE] --to kcm-flags|kubeadm|eksctl [-o json] [FLAGS]
 

@@ -1,14 +1,14 @@
 import { InputError } from "../../api/errors.ts";
 import { nestedFrom } from "../../api/objects.ts";
+import { flagsIn } from "../../app/kcm/command-line.ts";
+import { FORMER_FLAGS, OWN_FLAGS, SHARED_FLAGS } from "../../app/kcm/flags.ts";
+import { fileSettings } from "../../app/settings.ts";
 import { formatYaml } from "../../documents/format.ts";
 import { readText } from "../../documents/text.ts";
 import { openSettings } from "../../settings/load.ts";
 import { oneOf } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
-import { fileSettings } from "../run-settings.ts";
-import { flagsIn } from "./command-line.ts";
 import { plainValueOf, takeFlag } from "./input.ts";
-import { FORMER_FLAGS, OWN_FLAGS, SHARED_FLAGS } from "./kcm.ts";
 
 const USAGE = `Usage: trimtab config import [-o json] FILE
        trimtab config import [-o json] -- kube-controller-manager FLAGS

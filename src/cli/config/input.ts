@@ -1,9 +1,9 @@
 import { isRecord } from "../../api/objects.ts";
+import { fileSettings, type RunSettings } from "../../app/settings.ts";
 import { formatDefault } from "../../settings/flags.ts";
 import { describeIssue, type Entry, type LoadedSettings, openSettings, SettingsError } from "../../settings/load.ts";
 import { oneOf, type ValueType } from "../../settings/values.ts";
 import { formatDuration } from "../../time/duration.ts";
-import { fileSettings, type RunSettings } from "../run-settings.ts";
 
 /** Reads `[FILE] [FLAGS]`, where the flags are those of `trimtab run`. */
 export function openGiven(args: string[], declaration = fileSettings): Promise<LoadedSettings<RunSettings>> {

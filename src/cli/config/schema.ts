@@ -1,8 +1,8 @@
+import { fileSettings } from "../../app/settings.ts";
 import { section } from "../../settings/declare.ts";
 import { readFlags } from "../../settings/load.ts";
 import { asksForHelp } from "../command.ts";
 import { outputSetting, printSchema } from "../output.ts";
-import { fileSettings } from "../run-settings.ts";
 
 const USAGE = `Usage: trimtab config schema > trimtab.schema.json
 

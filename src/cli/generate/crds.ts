@@ -1,6 +1,6 @@
-import type { CustomKind } from "../../api/custom-kind.ts";
 import { InputError, messageOf } from "../../api/errors.ts";
 import { loadAll } from "../../controllers/catalog.ts";
+import type { CustomKind } from "../../resources/custom-kind.ts";
 import { asksForHelp } from "../command.ts";
 import { formatManifests } from "./manifests.ts";
 import { importModule, splitModule } from "./module.ts";

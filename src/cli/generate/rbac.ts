@@ -1,18 +1,18 @@
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { InputError, messageOf } from "../../api/errors.ts";
+import { assemble } from "../../app/assemble.ts";
+import { type RunSettings, runSettings } from "../../app/settings.ts";
+import { nameIn, shardSettings } from "../../runtime/leadership/shard.ts";
 import { createManager } from "../../runtime/manager.ts";
-import { manifestsFor } from "../../runtime/rbac.ts";
-import type { Right } from "../../runtime/rights.ts";
-import { nameIn, shardSettings } from "../../runtime/shard.ts";
+import { manifestsFor } from "../../runtime/rights/rbac.ts";
+import type { Right } from "../../runtime/rights/rights.ts";
 import { section, setting } from "../../settings/declare.ts";
 import { describeFlags } from "../../settings/flags.ts";
 import { loadSettings, readFlags } from "../../settings/load.ts";
 import { boolean, namespaceName, objectName } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
 import { takeFlag } from "../config/input.ts";
-import { assemble } from "../run-manager.ts";
-import { type RunSettings, runSettings } from "../run-settings.ts";
 import { formatManifests } from "./manifests.ts";
 import { importModule, NO_CLUSTER, splitModule } from "./module.ts";
 

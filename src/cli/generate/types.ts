@@ -3,9 +3,9 @@ import { MANIFEST_YAML } from "../../documents/dialects.ts";
 import { parseDocuments } from "../../documents/read.ts";
 import type { SourceDocument } from "../../documents/source.ts";
 import { readText } from "../../documents/text.ts";
+import { servedKindsIn } from "../../resources/typegen/input.ts";
+import { moduleOf } from "../../resources/typegen/module.ts";
 import { asksForHelp } from "../command.ts";
-import { servedKindsIn } from "./types-input.ts";
-import { moduleOf } from "./types-module.ts";
 
 const USAGE = `Usage: trimtab generate types FILE...
 

@@ -1,5 +1,6 @@
 /** Turns a command line into the runs that it asks for. */
 import { InputError } from "../../api/errors.ts";
+import { fileSettings } from "../../app/settings.ts";
 import type { RunPlan } from "../../rehearsal/rehearse.ts";
 import { BUILT_IN_SCENARIOS, seedType } from "../../rehearsal/scenario.ts";
 import { PRESETS, rehearsedSettings } from "../../rehearsal/settings.ts";
@@ -16,7 +17,6 @@ import { describeIssue, nested, openSettings, parseSettings, SettingsError } fro
 import { nearest } from "../../settings/suggest.ts";
 import { list, oneOf, text } from "../../settings/values.ts";
 import { outputSetting } from "../output.ts";
-import { fileSettings } from "../run-settings.ts";
 
 const own = section({
   config: setting(text("a file's path"), {

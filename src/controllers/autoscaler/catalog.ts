@@ -34,7 +34,7 @@ export class Catalog {
   }
 
   #remembered<T>(question: string, ask: () => Promise<T>): Promise<T> {
-    const now = this.#client.connection.clock.elapsed();
+    const now = this.#client.clock.elapsed();
     let known = this.#answers.get(question);
     if (!known || now - known.at >= REFRESH_PERIOD) {
       known = { at: now, answer: ask() };

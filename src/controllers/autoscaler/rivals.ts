@@ -23,7 +23,7 @@ export function lookForRivals(manager: Manager): Rivals {
   const [hpas, events] = [manager.watch(AuthoredHpa), manager.watch(HpaEvent)];
   // A rival that changes no status may be gone or merely content, and only a status of ours can tell which.
   const rivals = new Rivals(manager, NAME, { responseTime: 20_000, hasWorkWaiting: () => hpas.size > 0 });
-  const isOurs = (entry: Entry): boolean => entry.manager === manager.client.connection.fieldManager;
+  const isOurs = (entry: Entry): boolean => entry.manager === manager.client.fieldManager;
   const isTheirs = ({ manager }: Entry): boolean => rivals.isKcm(manager);
 
   /** A tenant can write any managedFields and Events in its own namespace, so each namespace has one vote. */

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { sandbox } from "../../../test/support/helpers.ts";
-import { runSettings } from "../../cli/run-settings.ts";
+import { runSettings } from "../../app/settings.ts";
 import { Event, loadSettings, Node } from "../../index.ts";
 import { seededRandom } from "../../time/random.ts";
 import { addNodeIpam } from "../index.ts";

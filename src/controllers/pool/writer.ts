@@ -60,7 +60,7 @@ export class Writer {
       await this.#context.yieldIfBusy();
       // Only now is it known what the server's defaults and webhooks make of it.
       const seal = sealOf(wanted, written);
-      const isDone = written.metadata.annotations?.[SEAL] === seal || this.#context.client.connection.dryRun;
+      const isDone = written.metadata.annotations?.[SEAL] === seal || this.#context.client.dryRun;
       const patch = { merge: { metadata: { annotations: { [SEAL]: seal } } } };
       slot.live = isDone ? written : await this.#client.patch(kind, written, patch);
       slot.needsWrite = false;

@@ -86,7 +86,7 @@ async function drain(props: Props, names: string[], atOnce: number): Promise<voi
 }
 
 async function runJobs({ hands, jobs }: Props, { count, runFor, over }: Action<"jobs">, prefix: string): Promise<void> {
-  const { clock } = hands.client.connection;
+  const { clock } = hands.client;
   const began = clock.elapsed();
   const all = Array.from({ length: count }, (_, index) => ({
     index,

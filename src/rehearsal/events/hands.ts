@@ -21,7 +21,7 @@ export class Hands {
   }
 
   sleep(delay: number): Promise<void> {
-    return sleep(this.client.connection.clock, delay, this.#signal);
+    return sleep(this.client.clock, delay, this.#signal);
   }
 
   /** Tries until the server takes it. What an earlier event has deleted is passed over. */

@@ -1,10 +1,9 @@
 import { X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
-import { ApiError, type Client, ConfigMap, InputError, type Logger, messageOf } from "../../index.ts";
+import { ApiError, type Client, ConfigMap, InputError, type Logger, messageOf, selfSigned } from "../../index.ts";
 import type { KubeletSettings } from "../settings.ts";
 import { CLUSTER_TRUST } from "./reviews.ts";
-import { selfSigned } from "./self-signed.ts";
 
 /** OpenSSL's trust settings, in DER: a list that holds the one purpose clientAuth. */
 const TRUSTED_FOR_CLIENTS = Buffer.from("300c300a06082b06010505070302", "hex");

@@ -45,7 +45,7 @@ export class Gate {
   constructor(client: Client, allowsAnonymous: boolean) {
     this.#client = client.with({ flow: "kubelet-api", timeout: 10_000 });
     this.#allowsAnonymous = allowsAnonymous;
-    this.#reviews = new TokenBucket(client.connection.clock, REVIEWS_A_SECOND, 4 * REVIEWS_A_SECOND);
+    this.#reviews = new TokenBucket(client.clock, REVIEWS_A_SECOND, 4 * REVIEWS_A_SECOND);
   }
 
   /** Gives the caller's name. */
@@ -96,7 +96,7 @@ export class Gate {
   }
 
   async #remembered<T>(key: string, review: () => Promise<[answer: T, life: number]>): Promise<T> {
-    const now = this.#client.connection.clock.elapsed();
+    const now = this.#client.clock.elapsed();
     const known = this.#grants.get(key) ?? this.#denials.get(key);
     if (known && now < known.until) return known.answer as T;
     const ask = async (): Promise<T> => {

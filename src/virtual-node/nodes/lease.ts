@@ -10,7 +10,7 @@ export async function renewLease(client: Client, node: KubeObject, duration: num
     spec: {
       holderIdentity: name,
       leaseDurationSeconds: Math.ceil(duration / 1000),
-      renewTime: formatMicroTime(client.connection.clock.now()),
+      renewTime: formatMicroTime(client.clock.now()),
     },
   };
   // Behind a burst of pod writes, a healthy node would look dead.

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { folderWith, sandbox } from "../../../test/support/helpers.ts";
 import { addNode, addPod, namesOf } from "../../../test/support/objects.ts";
 import { conditionsOf, puppet, virtualNode } from "../../../test/support/providers.ts";
-import { runSettings } from "../../cli/run-settings.ts";
+import { runSettings } from "../../app/settings.ts";
 
 const LEASE = { namespace: "kube-node-lease", name: "vn" };
 const quiet = { nodeName: "vn", kubelet: { enabled: false } };

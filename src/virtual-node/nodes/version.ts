@@ -43,7 +43,7 @@ export class KubeletVersion {
 
   /** Asks the server, at most once a minute. Never rejects, since a node's status matters more than its version. */
   async refresh(client: Client): Promise<void> {
-    const at = client.connection.clock.elapsed();
+    const at = client.clock.elapsed();
     if (at - this.#askedAt < READ_PERIOD) return;
     this.#askedAt = at;
     try {

@@ -63,7 +63,7 @@ class Processes implements Provider {
   }
 
   async start(host: Host): Promise<void> {
-    const server = host.client.connection.transport.host;
+    const server = host.client.host;
     // Two would each run every pod. A sandbox is a cluster of this process alone.
     this.#nodeLock = await lockOnHost(
       `${server === "sandbox" ? process.pid : server} ${host.nodeName}`,

@@ -12,7 +12,7 @@ test.for(titled(HOOK_TRUST_CASES))(
     await client.create(Secret, { metadata: { name: "tls" }, stringData: { "ca.crt": ca } });
     const { port } = await tlsServer("http/1.1", serving, (_request, response) => response.end("drained"));
     const options = { scheme: "HTTPS", secret: "tls", serverName, requestTimeout: 10_000 };
-    const endpoint = new Endpoint(options, { client, clock: client.connection.clock, namespace: "default" });
+    const endpoint = new Endpoint(options, { client, clock: client.clock, namespace: "default" });
     const outcome = await endpoint.send({ host: "127.0.0.1", port }, "POST", "/drain").then(
       (status) => `answered ${status}`,
       ({ message }) => message,

@@ -1,0 +1,53 @@
+/** The manager that some settings of `trimtab run` describe. */
+import type { BuiltIn, Declaration } from "../controllers/built-in.ts";
+import { loadAll } from "../controllers/catalog.ts";
+import { createManager, type Manager } from "../runtime/manager.ts";
+import type { ManagerOptions } from "../runtime/options.ts";
+import { chosenControllers, type RunSettings } from "./settings.ts";
+
+export interface Assembled {
+  manager: Manager;
+  /** Takes new values of the settings declared live. */
+  configure(next: RunSettings): void;
+  /** Has each controller whose settings would change log what it would then delete. */
+  preview(next: RunSettings, signal: AbortSignal): Promise<void>;
+}
+
+export async function assemble(settings: RunSettings, overrides: Partial<ManagerOptions>): Promise<Assembled> {
+  const { client, dryRun, logLevel, syncTimeout, shutdownTimeout, shard } = settings;
+  const chosen = await loadAll(chosenControllers(settings));
+  const [only] = chosen.length === 1 ? chosen : [];
+  const usualLease = only?.electionAlone?.(settings[only.key]) ?? "trimtab";
+  const { enabled = usualLease !== false, name = usualLease || "trimtab", ...election } = settings.leaderElection;
+  const manager = await createManager({
+    name: "trimtab",
+    ...client,
+    leaderElection: enabled && { name, ...election },
+    shard,
+    log: logLevel,
+    logFormat: settings.logFormat ?? (settings.sandbox ? "text" : undefined),
+    dryRun,
+    syncTimeout,
+    shutdownTimeout,
+    ...overrides,
+  });
+  const sectionOf = ({ key, forDemo }: Declaration & BuiltIn, all: RunSettings): unknown =>
+    all.sandbox && forDemo ? forDemo(all[key]) : all[key];
+  const running = chosen.map((it) => ({ builtIn: it, configure: it.addTo(manager, sectionOf(it, settings)) }));
+  let current = settings;
+  const changedBy = (next: RunSettings): typeof running =>
+    running.filter(({ builtIn }) => next[builtIn.key] !== current[builtIn.key]);
+  return {
+    manager,
+    configure(next) {
+      manager.configure({ qps: next.client.qps, burst: next.client.burst });
+      for (const { builtIn, configure } of changedBy(next)) configure(sectionOf(builtIn, next));
+      current = next;
+    },
+    async preview(next, signal) {
+      await Promise.all(
+        changedBy(next).map(({ builtIn, configure }) => configure.preview?.(sectionOf(builtIn, next), signal)),
+      );
+    },
+  };
+}

@@ -1,0 +1,103 @@
+/** The parts that custom resources have in common, as zod schemas. */
+import * as z from "zod";
+import { messageOf } from "../api/errors.ts";
+import { parseSelector, type Requirement } from "../api/selectors.ts";
+import type { ValueType } from "../settings/values.ts";
+
+export { type CelRule, rule } from "./cel.ts";
+
+/** A list in which no two items have the same `keys`. Server-side apply merges it item by item. */
+export function listMap<Item extends z.ZodObject>(
+  item: Item,
+  ...keys: [keyof Item["shape"] & string, ...(keyof Item["shape"] & string)[]]
+): z.ZodArray<Item> {
+  return z.array(item).meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": keys });
+}
+
+/** A list with no repeats. Server-side apply merges it item by item. */
+export function listSet<Item extends z.ZodType<unknown, string | number | boolean>>(item: Item): z.ZodArray<Item> {
+  return z.array(item).meta({ "x-kubernetes-list-type": "set" });
+}
+
+/** An object or a record that server-side apply replaces whole. */
+export function atomic<Whole extends z.ZodObject | z.ZodRecord>(schema: Whole): Whole {
+  return schema.meta({ "x-kubernetes-map-type": "atomic" }) as Whole;
+}
+
+/** A whole Kubernetes object of any kind. The server checks its `apiVersion`, `kind` and `metadata`. */
+export const embeddedResource = z
+  .looseObject({ apiVersion: z.string(), kind: z.string() })
+  .meta({ "x-kubernetes-embedded-resource": true });
+
+/** An integer of up to 64 bits, read as a bigint. `z.int()` ends at 2^53. */
+export const int64 = z
+  .unknown()
+  .meta({ type: "integer", format: "int64" })
+  .transform((input, context) => {
+    if (typeof input === "bigint") return input;
+    // A large number stands for the digits that it prints as, which are those that the server has.
+    if (Number.isInteger(input) && Math.abs(input as number) < 2 ** 63) return BigInt(String(input));
+    context.addIssue("expected a whole number of up to 64 bits");
+    return z.NEVER;
+  }) as z.ZodType<bigint, number | bigint>;
+
+/** A field that is stored as `stored`, and read as a setting of that type is. */
+export function storedAs<T, Input>(stored: z.ZodType<Input, Input>, type: ValueType<T>): z.ZodType<T, Input> {
+  return stored.transform((input, context) => {
+    const { data, error } = type.safeParse(input);
+    if (error) context.addIssue(`got ${JSON.stringify(input)}, expected ${error.issues[0]?.message}`);
+    return data as T;
+  });
+}
+
+const selectorShape = z.object({
+  matchLabels: z.record(z.string(), z.string()).optional(),
+  matchExpressions: z
+    .array(
+      z.object({
+        key: z.string(),
+        operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+        values: z.array(z.string()).optional(),
+      }),
+    )
+    .optional(),
+});
+
+export const labelSelector: z.ZodType<Requirement[], z.input<typeof selectorShape>> = selectorShape.transform(
+  (selector, context) => {
+    try {
+      return parseSelector(selector);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+      return z.NEVER;
+    }
+  },
+);
+
+/** A number of things, or a share of them. It is read as a function of their total, which rounds down, to at least 1. */
+export const countOrPercent: z.ZodType<(total: number) => number, number | string> = z
+  .union([z.int(), z.string()])
+  .transform((input, context) => {
+    const [, digits, percent] = /^([1-9]\d{0,8})(%?)$/.exec(String(input).trim()) ?? [];
+    if (!digits || (percent && Number(digits) > 100)) {
+      context.addIssue(`got ${JSON.stringify(input)}, expected a whole number from 1, or "1%" to "100%"`);
+    }
+    return (total) => (percent ? Math.max(1, Math.floor((Number(digits) * total) / 100)) : Number(digits));
+  });
+
+export const conditions = listMap(
+  z.object({
+    type: z.string(),
+    status: z.enum(["True", "False", "Unknown"]),
+    reason: z.string(),
+    message: z.string().optional(),
+    observedGeneration: z.int().optional(),
+    lastTransitionTime: z.string().meta({ format: "date-time" }).optional(),
+  }),
+  "type",
+);
+
+/** A printer column's path to a part of a condition. */
+export function conditionPath(type: string, part: "status" | "reason" | "message"): string {
+  return `.status.conditions[?(@.type=="${type}")].${part}`;
+}

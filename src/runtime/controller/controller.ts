@@ -1,0 +1,348 @@
+import { ConflictError, messageOf, TrimtabError } from "../../api/errors.ts";
+import { errorFields, type Logger } from "../../api/log.ts";
+import { hasReached, type KubeObject, keyOf, type Target } from "../../api/objects.ts";
+import type { View } from "../../api/view.ts";
+import type { Cache } from "../../cache/cache.ts";
+import type { CacheChange } from "../../cache/store.ts";
+import type { Watched } from "../../cache/watched.ts";
+import type { Client } from "../../client/client.ts";
+import { Veto } from "../../client/writes.ts";
+import { type Failure, isTerminal, type RetryOptions } from "../../queue/retry.ts";
+import type { QueueTuning } from "../../queue/settings.ts";
+import { type AddOptions, type Outcome, WorkQueue } from "../../queue/work-queue.ts";
+import type { Clock, Timer } from "../../time/clock.ts";
+import { type Duration, formatDuration, toMilliseconds } from "../../time/duration.ts";
+import { Scope, type Signal } from "../../time/scope.ts";
+import type { ExclusiveJob } from "../leadership/exclusive-job.ts";
+import type { Span } from "../leadership/shard.ts";
+import { type ControllerMetrics, measureController } from "../observe/controller-metrics.ts";
+import type { Metrics } from "../observe/metrics.ts";
+import { type ControllerStatus, limitOf } from "../observe/snapshot.ts";
+import { isMissingRight } from "../rights/rights.ts";
+import { type Context, createContext } from "./context.ts";
+import type { Predicate } from "./predicates.ts";
+import { type Audience, type Decision, type Reporter, reporterFor } from "./reporter.ts";
+
+/** Objects that were there from the start wait behind those that have just changed. */
+const REPLAY_PRIORITY = -100;
+/** This many in a row count as a failure, so that a write which never gets through is heard of. */
+const MOST_VETOES = 10;
+const STUCK_AFTER = 600_000;
+/** How long past its timeout a reconcile that ignores its signal counts as stuck. */
+const STUCK_AFTER_TIMEOUT = 30_000;
+
+export interface ControllerOptions extends QueueTuning, RetryOptions {
+  /** Aborts the context's signal. The key stays taken until the reconcile returns. Default: none. */
+  timeout?: Duration | undefined;
+  /** Reconciles everything again this often, give or take a tenth. 0 is never. Default: 10 h. */
+  resync?: Duration | undefined;
+  /** The key of its `queueSettings` in your config file, for `trimtab status` to name. */
+  tunedBy?: string | undefined;
+  /** Refuses a shard that is cut finer than this. `false` runs in any shard. Default: refuses one that does not cut its keys. */
+  needsWhole?: Span | false | undefined;
+  /** It neither reconciles nor writes while this stands down. */
+  job?: ExclusiveJob | undefined;
+  /** Called when a failed key will not be retried: after `attempts`, a TerminalError or InvalidSpecError, or a policy's "give-up". */
+  onGiveUp?: ((failure: Failure) => void) | undefined;
+}
+
+/** Turns changes to some objects into keys. */
+export interface Source {
+  watched: Watched;
+  keysOf(object: KubeObject): readonly string[];
+  when?: Predicate<KubeObject> | undefined;
+  /** Set for the objects being reconciled: one that is gone has nothing left to reconcile. */
+  skipsDeletions?: boolean;
+}
+
+export interface Blueprint {
+  name: string;
+  options: ControllerOptions;
+  /** The objects that the keys name, if they name objects. */
+  primary: Watched | undefined;
+  sources: Source[];
+  /** Nothing runs while any of these may be out of date. */
+  dependencies: Watched[];
+  reconcile(key: string, context: Context): Promise<Outcome> | Outcome;
+}
+
+export interface Surroundings {
+  client: Client;
+  cache: Cache;
+  log: Logger;
+  metrics: Metrics;
+  audience: Audience;
+  /** Aborts when all work must end now. */
+  signal: Signal;
+}
+
+/** A running controller, as its author sees it. */
+export interface Controller {
+  readonly name: string;
+  /** Asks for a reconcile, of an object or a key, at any time. It waits until the controller runs. */
+  enqueue(target: Target | string, options?: AddOptions): void;
+  /** Changes queue settings while it runs. */
+  configure(tuning: QueueTuning): void;
+  /** Looks at every object again, as after a change to a setting that its decisions depend on. */
+  resync(): void;
+  /** `event` and `explain` for an object other than the one being reconciled. */
+  about(view: View, object: KubeObject): Reporter;
+  /** Explains a decision about something that is no object, such as a zone. */
+  explain(decision: Omit<Decision, "controller">): void;
+}
+
+/** Joins sources, a queue and a reconcile function. */
+export class ControllerLoop implements Controller {
+  readonly name: string;
+  readonly #blueprint: Blueprint;
+  readonly #surroundings: Surroundings;
+  readonly #client: Client;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #queue: WorkQueue;
+  readonly #metrics: ControllerMetrics;
+  readonly #timeout: number;
+  readonly #resync: number;
+  readonly #runs = new Map<string, Scope>();
+  readonly #stuck = new Set<string>();
+  /** The keys whose last run lacked a right, with the server's words. */
+  readonly #denied = new Map<string, string>();
+  /** By key, since its last run that ended otherwise. */
+  readonly #vetoes = new Map<string, number>();
+  /** Set while it runs. */
+  #detach: (() => void)[] | undefined;
+  #conflicts = 0;
+  #peakBacklog = 0;
+  #lastError: string | undefined;
+  #resyncTimer: Timer | undefined;
+
+  constructor(blueprint: Blueprint, surroundings: Surroundings) {
+    const { name, primary } = blueprint;
+    const {
+      timeout = 0,
+      resync = "10h",
+      onGiveUp: _,
+      tunedBy: _key,
+      needsWhole: _span,
+      job,
+      ...tuning
+    } = blueprint.options;
+    this.name = name;
+    this.#blueprint = blueprint;
+    this.#surroundings = surroundings;
+    const client = surroundings.client.with({ flow: name });
+    this.#client = job ? client.onlyIf(() => !this.#isStandingDown, { resend: true }) : client;
+    this.#clock = this.#client.clock;
+    this.#log = surroundings.log.child({ controller: name });
+    this.#timeout = toMilliseconds(timeout);
+    this.#resync = toMilliseconds(resync);
+    this.#metrics = measureController(surroundings.metrics, name, () => this.#queue);
+    const observer = { ...this.#metrics.observer, failed: this.#failed.bind(this) };
+    const groupOf = primary && ((key: string): string => key.slice(0, key.indexOf("/") + 1));
+    this.#queue = new WorkQueue({ ...tuning, name, clock: this.#clock, observer, groupOf }, (key) => this.#run(key));
+    primary?.onDelete((object) => {
+      if (primary.has(object)) return;
+      this.#queue.remove(keyOf(object));
+      this.#denied.delete(keyOf(object));
+      this.#vetoes.delete(keyOf(object));
+    });
+  }
+
+  get #isStandingDown(): boolean {
+    return !!this.#blueprint.options.job?.standsDownBecause;
+  }
+
+  enqueue(target: Target | string, options?: AddOptions): void {
+    const key = typeof target === "string" ? target : (this.#blueprint.primary?.keyOf(target) ?? keyOf(target));
+    this.#queue.add(key, options);
+  }
+
+  configure(tuning: QueueTuning): void {
+    this.#queue.configure(tuning);
+  }
+
+  resync(): void {
+    if (this.#detach) this.#attach();
+  }
+
+  /** The most keys that were due or running at once, since the last call. */
+  takePeakBacklog(): number {
+    const peak = Math.max(this.#peakBacklog, this.#queue.depth + this.#runs.size);
+    this.#peakBacklog = 0;
+    return peak;
+  }
+
+  status(): ControllerStatus {
+    const state = this.#queue.state();
+    const { settings } = this.#queue;
+    const heldBy = limitOf(
+      state,
+      settings.workers,
+      this.#client.connection.requester.flows.activityOf(this.name),
+      !this.#detach ? "standby" : this.#isStandingDown ? "rival" : undefined,
+    );
+    const { tunedBy } = this.#blueprint.options;
+    return {
+      name: this.name,
+      tunedBy,
+      settings,
+      ...state,
+      totals: { ...this.#metrics.totals, conflicts: this.#conflicts },
+      lastError: this.#lastError,
+      heldBy,
+    };
+  }
+
+  about(view: View, object: KubeObject): Reporter {
+    const { audience } = this.#surroundings;
+    return reporterFor(this.name, view, object, this.#isStandingDown ? { ...audience, record() {} } : audience);
+  }
+
+  explain(decision: Omit<Decision, "controller">): void {
+    this.#surroundings.audience.announce({ controller: this.name, ...decision });
+  }
+
+  /** Why this controller is not ready. */
+  problems(): string[] {
+    const [denial] = this.#denied.values();
+    const stuck = Array.from(this.#stuck, (key) => `the reconcile of ${key} is stuck`);
+    return [...stuck, ...(denial ? [denial] : [])].map((problem) => `controller ${this.name}: ${problem}`);
+  }
+
+  *pending(): Generator<string> {
+    if (this.#isStandingDown) return;
+    for (const { key, error } of this.#queue.unfinished()) {
+      const waiting = error === undefined ? "is waiting" : `keeps failing: ${messageOf(error)}`;
+      yield `controller ${this.name}: ${key} ${this.#runs.has(key) ? "is running" : waiting}`;
+    }
+  }
+
+  /** Every wait that the runtime offers listens for an abort, so a run with no listener is in some other. */
+  runsAwaitingOutside(): object[] {
+    return [...this.#runs.values()].filter((run) => !run.hasListeners);
+  }
+
+  start(): void {
+    const { dependencies, options } = this.#blueprint;
+    const mayRun = (): boolean => !this.#isStandingDown && dependencies.every(({ isLive }) => isLive);
+    const gate = (): void => (mayRun() ? this.#queue.start() : this.#queue.pause());
+    for (const watched of dependencies) watched.observe(gate);
+    options.job?.observe(gate);
+    this.#attach();
+    gate();
+  }
+
+  /** Resolves when the reconciles under way have ended. */
+  stop(): Promise<void> {
+    this.#resyncTimer?.cancel();
+    for (const detach of this.#detach ?? []) detach();
+    this.#detach = undefined;
+    return this.#queue.stop();
+  }
+
+  /** A new subscription replays every object, which is also all that a resync is. */
+  #attach(): void {
+    this.#resyncTimer?.cancel();
+    for (const detach of this.#detach ?? []) detach();
+    this.#detach = this.#blueprint.sources.map((source) =>
+      source.watched.onChange((change) => this.#hear(source, change)),
+    );
+    if (this.#resync <= 0) return;
+    const jitter = 0.9 + 0.2 * this.#client.connection.random();
+    this.#resyncTimer = this.#clock.after(this.#resync * jitter, () => this.#attach());
+  }
+
+  #hear({ keysOf, when, skipsDeletions }: Source, { type, object, previous, isReplay }: CacheChange): void {
+    if (type === "deleted" && skipsDeletions) return;
+    const changedFrom = isReplay ? undefined : previous;
+    // After a restore of etcd an object can go back, and lose what a reconcile wrote. It is then taken as new.
+    const wentBack = changedFrom && hasReached(changedFrom.metadata.resourceVersion, object.metadata.resourceVersion);
+    if (when && !this.#passes(when, object, wentBack ? undefined : changedFrom)) return;
+    const options = { priority: isReplay ? REPLAY_PRIORITY : 0 };
+    // An object that moved from one owner to another concerns both.
+    for (const key of changedFrom ? [...keysOf(changedFrom), ...keysOf(object)] : keysOf(object)) {
+      this.#queue.add(key, options);
+    }
+  }
+
+  /** A predicate that throws, as on an object that nests too deep to compare, must not hide the change. */
+  #passes(when: Predicate<KubeObject>, object: KubeObject, previous: KubeObject | undefined): boolean {
+    try {
+      return when(object, previous);
+    } catch (error) {
+      this.#log.error({ object: keyOf(object), ...errorFields(error) }, "a predicate threw, so the change counts");
+      return true;
+    }
+  }
+
+  async #run(key: string): Promise<Outcome> {
+    const scope = new Scope(this.#surroundings.signal);
+    if (this.#timeout > 0) {
+      scope.expireAfter(this.#clock, this.#timeout, () => {
+        this.#metrics.timeout();
+        return new TrimtabError(`the reconcile ran past its timeout of ${formatDuration(this.#timeout)}`);
+      });
+    }
+    const watchdog = this.#clock.after(this.#timeout > 0 ? this.#timeout + STUCK_AFTER_TIMEOUT : STUCK_AFTER, () => {
+      this.#stuck.add(key);
+      this.#log.error({ key }, "a reconcile is stuck");
+    });
+    const context = createContext({
+      client: this.#client,
+      cache: this.#surroundings.cache,
+      signal: scope,
+      createLog: () => this.#log.child({ key }),
+      onWrite: (seen) => this.#queue.hold(key, seen),
+      withoutWorker: (wait) => this.#queue.withoutWorker(key, wait),
+    });
+    const vetoes = this.#vetoes.get(key) ?? 0;
+    this.#vetoes.delete(key);
+    try {
+      this.#runs.set(key, scope);
+      this.#peakBacklog = Math.max(this.#peakBacklog, this.#queue.depth + this.#runs.size);
+      this.#denied.delete(key);
+      // Many workers can start in one turn of the event loop, and each may compute before it first waits.
+      const laterTurn = this.#clock.yieldIfBusy?.();
+      if (laterTurn) await laterTurn;
+      const outcome = await this.#blueprint.reconcile(key, context);
+      this.#metrics.reconciled(outcome?.requeueAfter === undefined ? "success" : "requeue_after");
+      return outcome;
+    } catch (error) {
+      if (!(error instanceof Veto)) throw error;
+      if (vetoes + 1 >= MOST_VETOES) {
+        throw new TrimtabError(`its write was called off ${MOST_VETOES} times in a row: is the server refusing it?`);
+      }
+      if (this.#blueprint.primary?.has(key) ?? true) this.#vetoes.set(key, vetoes + 1);
+      this.#metrics.reconciled("requeue_after");
+      return { requeueAfter: 0 };
+    } finally {
+      scope.dispose();
+      watchdog.cancel();
+      this.#runs.delete(key);
+      this.#stuck.delete(key);
+    }
+  }
+
+  #failed(failure: Failure, retryAfter: number | undefined): void {
+    const { key, error, attempts } = failure;
+    if (this.#surroundings.signal.aborted) return;
+    this.#metrics.reconciled("error");
+    this.#lastError = `${key}: ${messageOf(error)}`;
+    if (error instanceof ConflictError) this.#conflicts++;
+    if (isTerminal(error)) this.#metrics.terminalError();
+    if (error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError) {
+      this.#metrics.crash();
+    }
+    if (isMissingRight(error)) this.#denied.set(key, error.message);
+    const retry = retryAfter === undefined ? "when it next changes" : `in ${formatDuration(retryAfter)}`;
+    // Losing a race now and then is how optimistic locking works.
+    const level = error instanceof ConflictError && attempts < 5 ? "debug" : "error";
+    const hint = isMissingRight(error) ? "generate rbac grants only what needs and reads declare" : undefined;
+    this.#log[level]({ key, attempts, retry, hint, ...errorFields(error) }, "a reconcile failed");
+    try {
+      if (retryAfter === undefined) this.#blueprint.options.onGiveUp?.(failure);
+    } catch (fault) {
+      this.#log.error({ key, ...errorFields(fault) }, "onGiveUp threw");
+    }
+  }
+}

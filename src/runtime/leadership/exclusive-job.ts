@@ -1,0 +1,67 @@
+import type { Logger } from "../../api/log.ts";
+
+/**
+ * Work that only one program may do on a cluster's objects. The controllers that have it as their `job` neither
+ * reconcile nor write while it stands down. It does so by itself while another manager, with another Lease, has a job of
+ * this name on objects that may overlap.
+ *
+ * @example
+ * const job = manager.exclusiveJob("dns-records");
+ * manager.controller(Website, { job }).reconcile(reconcile);
+ * job.standDown("the old DNS operator is running");
+ * job.resume();
+ */
+export class ExclusiveJob {
+  readonly name: string;
+  /** The parts of the job that this manager does, if not the whole. A change is claimed within 6 s. */
+  parts: readonly string[] | undefined;
+  readonly #log: Logger;
+  readonly #observers = new Set<() => void>();
+  readonly #reasons: { given?: string | undefined; claim?: string | undefined } = {};
+
+  constructor(name: string, parts: readonly string[] | undefined, log: Logger) {
+    this.name = name;
+    this.parts = parts;
+    this.#log = log;
+  }
+
+  /** @internal What it claims. Two jobs conflict if they have one of these in common. */
+  get claims(): string[] {
+    return this.parts?.map((part) => `${this.name}/${part}`) ?? [this.name];
+  }
+
+  /** Why it stands down. Undefined while it does not. */
+  get standsDownBecause(): string | undefined {
+    return this.#reasons.given ?? this.#reasons.claim;
+  }
+
+  /** The reason, which should name the rival, shows in the log, in readiness and in `trimtab status`. */
+  standDown(reason: string): void {
+    this.#set("given", reason);
+  }
+
+  /** Undoes `standDown`. */
+  resume(): void {
+    this.#set("given", undefined);
+  }
+
+  /** Calls back after each change to `standsDownBecause`. */
+  observe(observer: () => void): void {
+    this.#observers.add(observer);
+  }
+
+  /** @internal Undefined means that this manager has the claim. */
+  lacksClaim(reason: string | undefined): void {
+    this.#set("claim", reason);
+  }
+
+  #set(source: "given" | "claim", reason: string | undefined): void {
+    const before = this.standsDownBecause;
+    this.#reasons[source] = reason;
+    const after = this.standsDownBecause;
+    if (after === before) return;
+    if (after) this.#log.warn({ job: this.name }, `${this.name} stands down, because ${after}`);
+    else this.#log.info({ job: this.name }, `${this.name} resumes, since no one else does its job`);
+    for (const observer of this.#observers) observer();
+  }
+}

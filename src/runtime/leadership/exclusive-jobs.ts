@@ -1,0 +1,46 @@
+import type { View } from "../../api/view.ts";
+import type { Manager } from "../manager.ts";
+import type { Act } from "../rights/rights.ts";
+import { ExclusiveJob } from "./exclusive-job.ts";
+import { JobClaims } from "./job-claims.ts";
+import type { Election } from "./leader-election.ts";
+import type { Coverage } from "./shard-overlap.ts";
+
+/** A manager's exclusive jobs. A manager that has none, or holds no Lease, makes no claim and needs no right for one. */
+export class ExclusiveJobs {
+  readonly #jobs = new Map<string, ExclusiveJob>();
+  readonly #manager: Manager;
+  readonly #claims: JobClaims | undefined;
+  readonly #require: (view: View, act: Act) => void;
+
+  constructor(
+    manager: Manager,
+    election: Election | undefined,
+    { namespaces, excludeNamespaces, selector }: Coverage,
+    require: (view: View, act: Act) => void,
+  ) {
+    const coverage = { namespaces, excludeNamespaces, selector };
+    this.#manager = manager;
+    this.#claims = election && new JobClaims({ jobs: this.#jobs, coverage, election, log: manager.log });
+    this.#require = require;
+    manager.metrics.gauge("trimtab_standing_down", "1 while another program does this job.", ["name"], () =>
+      Array.from(this.#jobs, ([name, job]) => [{ name }, Number(!!job.standsDownBecause)]),
+    );
+  }
+
+  get(name: string, parts: readonly string[] | undefined): ExclusiveJob {
+    if (this.#claims && this.#jobs.size === 0) {
+      this.#manager.add(this.#claims);
+      for (const [view, verb] of this.#claims.rights) this.#require(view, { verb, isOptional: true });
+    }
+    const job = this.#jobs.get(name) ?? new ExclusiveJob(name, parts, this.#manager.log);
+    this.#jobs.set(name, job);
+    return job;
+  }
+
+  problems(): string[] {
+    return [...this.#jobs.values()].flatMap(({ name, standsDownBecause: why }) =>
+      why ? `${name} stands down, because ${why}` : [],
+    );
+  }
+}

@@ -1,0 +1,82 @@
+/** One instance's part of the work, where several split it. */
+import { formatSelector, type LabelSelector } from "../../api/selectors.ts";
+import type { View } from "../../api/view.ts";
+import { type Conflict, type SettingsOf, section, setting } from "../../settings/declare.ts";
+import { labelSelector, list, namespaceName, text } from "../../settings/values.ts";
+
+export interface ShardOptions {
+  /** Ends the Lease's name, so that each shard has its own leader. */
+  name?: string | undefined;
+  namespaces?: readonly string[] | undefined;
+  excludeNamespaces?: readonly string[] | undefined;
+  /** Only the objects that are reconciled must match, and not those that they own or read. */
+  selector?: LabelSelector | undefined;
+}
+
+/** What a controller must have to itself, and why. */
+export interface Span {
+  whole: "cluster" | "namespaces";
+  because: string;
+}
+
+/** An empty list could mean "all" or "none". Each excluded name lengthens every watch's URL. */
+const namespaces = list(namespaceName, { min: 1, max: 200 });
+
+const selector = labelSelector
+  .refine((terms) => terms.length > 0, "a selector with at least one term")
+  .transform(formatSelector)
+  .meta({ ...labelSelector.meta() });
+
+const shape = {
+  name: setting(text("up to 40 lower-case letters, digits and hyphens", /^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$/), {
+    flag: "shard",
+    governsAll: true,
+    help: "Names this instance's part of the work, and ends the name of its Lease.",
+  }),
+  namespaces: setting(namespaces, { flag: "shard-namespaces", governsAll: true, help: "Only these namespaces." }),
+  excludeNamespaces: setting(namespaces, {
+    flag: "shard-exclude-namespaces",
+    governsAll: true,
+    help: "All namespaces but these.",
+  }),
+  selector: setting(selector, {
+    flag: "shard-selector",
+    governsAll: true,
+    help: "Reconcile only the objects with matching labels.",
+  }),
+};
+
+export const shardSettings = section(shape, ({ name, namespaces, excludeNamespaces, selector }): Conflict[] => {
+  const isCut = !!(namespaces ?? excludeNamespaces ?? selector);
+  if (namespaces && excludeNamespaces) {
+    return [{ key: "excludeNamespaces", message: "a shard has namespaces or excludeNamespaces, and not both" }];
+  }
+  if (isCut === (name !== undefined)) return [];
+  const message = isCut ? "a shard needs a name" : "a shard needs namespaces, excludeNamespaces or a selector";
+  return [{ key: "name", message }];
+});
+
+export type Shard = SettingsOf<typeof shardSettings>;
+
+/** So that no two shards have one Lease, or one account. */
+export const nameIn = (shard: Shard, name: string): string => (shard.name ? `${name}-${shard.name}` : name);
+
+/** Why the controller cannot run in this shard, if it cannot. */
+export function refusalOf({ name, selector }: Shard, controller: string, span: Span | undefined): string | undefined {
+  if (name === undefined || !span || (span.whole === "namespaces" && !selector)) return undefined;
+  return span.whole === "cluster"
+    ? `${controller} needs the whole cluster, because ${span.because}. Run it in an instance with no shard`
+    : `${controller} needs whole namespaces, because ${span.because}. Split it by namespace, with no selector`;
+}
+
+/** For a controller that does not say. What the shard does not cut, every shard would reconcile at once. */
+export function usualSpan({ namespaces, excludeNamespaces }: Shard, primary: View | undefined): Span | undefined {
+  const whole = (because: string): Span => ({ whole: "cluster", because });
+  if (!primary) return whole("its keys are not objects");
+  if (!namespaces && !excludeNamespaces) return undefined;
+  if (!primary.resource.namespaced) return whole(`a ${primary.resource.kind} is in no namespace`);
+  const { namespace } = primary.query;
+  const isOutside =
+    namespace && (namespaces ? !namespaces.includes(namespace) : excludeNamespaces?.includes(namespace));
+  return isOutside ? whole(`it watches namespace ${namespace}, which is outside this shard`) : undefined;
+}
