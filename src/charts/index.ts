@@ -1,0 +1,1 @@
+export { serveCharts } from "./live.ts";
