@@ -2,11 +2,12 @@ import { type Decision, keyOf } from "../index.ts";
 
 const MOST_GROUPS = 300;
 const KEPT_AT_EACH_END = 5;
-/** After a pause this long, like decisions begin a new group. */
+/** After a pause this long, similar decisions begin a new group. */
 const LONGEST_PAUSE = 90_000;
 
-/** Like decisions that came close together. Times are milliseconds. */
-export interface DecisionGroup extends Pick<Decision, "controller" | "action" | "kind" | "reason" | "setting"> {
+/** Similar decisions that came close together. Times are milliseconds. */
+export interface DecisionGroup
+  extends Pick<Decision, "controller" | "action" | "part" | "kind" | "reason" | "setting"> {
   count: number;
   /** The first few and the last few. */
   examples: { at: number; object: string; message: string }[];
@@ -24,17 +25,18 @@ export class DecisionLog {
   #dropped = 0;
 
   add(decision: Decision, at: number): void {
-    const { controller, action, kind, reason, setting, message } = decision;
+    const { controller, action, part, kind, reason, setting, message } = decision;
     let group = this.#groups.findLast(
       (it) =>
         it.reason === reason &&
         it.action === action &&
+        it.part === part &&
         it.controller === controller &&
         it.kind === kind &&
         it.setting === setting,
     );
     if (!group || at - (group.examples.at(-1)?.at ?? at) > LONGEST_PAUSE) {
-      group = { controller, action, kind, reason, setting, count: 0, examples: [] };
+      group = { controller, action, part, kind, reason, setting, count: 0, examples: [] };
       if (this.#groups.push(group) > MOST_GROUPS) this.#dropped += this.#groups.shift()?.count ?? 0;
     }
     group.count++;
@@ -43,7 +45,7 @@ export class DecisionLog {
     }
   }
 
-  /** With times counted from `zero`. */
+  /** The decisions, with their times counted from `zero`. */
   since(zero: number): Decisions {
     const groups = this.#groups.map((group) => ({
       ...group,

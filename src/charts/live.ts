@@ -1,4 +1,4 @@
-import type { Manager } from "../index.ts";
+import { type Manager, Node, Pod } from "../index.ts";
 import { DecisionLog } from "./decisions.ts";
 import { html } from "./html.ts";
 import { page } from "./page.ts";
@@ -10,25 +10,28 @@ const SECONDS_APART = 5;
 
 /**
  * Serves the last half hour as charts, at `/` on the status address. Call it once the controllers are added:
- * pods and nodes are charted only if those watch them all, so the page needs no rights of its own.
+ * pods and nodes are charted only if the controllers watch them all, so the page needs no rights of its own.
+ *
+ * @example
+ * manager.controller(Website).reconcile(reconcile);
+ * serveCharts(manager);
  */
 export function serveCharts(manager: Manager): void {
   const { clock } = manager;
   const timeline = new Timeline(clock);
   const decisions = new DecisionLog();
-  const watches = manager.status().watches.map(({ name }) => name);
-  if (watches.includes("pods")) trackPods(timeline, manager);
-  if (watches.includes("nodes")) trackNodes(timeline, manager);
+  if (manager.cluster.watchesAll(Pod)) trackPods(timeline, manager);
+  if (manager.cluster.watchesAll(Node)) trackNodes(timeline, manager);
   trackWork(timeline, () => [manager]);
   manager.onDecision((decision) => decisions.add(decision, clock.elapsed()));
   manager.add({ name: "charts", start: () => timeline.start(SECONDS_APART), stop: () => timeline.stop() });
 
-  manager.page = async () => {
+  manager.diagnostics.servePage(async () => {
     const { name, at, isLeading, problems } = manager.status();
     const panels = [{ name, timeline: timeline.samples(at), decisions: decisions.since(at) }];
     const role = isLeading ? "It is leading" : "It is a standby, and the leader has the charts";
     const body = html`<p class="note">${role}. ${manager.dryRun && "This is a dry run, so its decisions change nothing. "}Times count back from now.</p>
 ${problems.map((problem) => html`<p class="missed">${problem}</p>`)}${isLeading && [chartsOf(panels, []), decisionsOf(panels)]}`;
     return page(name, body, { refreshSeconds: 2 * SECONDS_APART });
-  };
+  });
 }

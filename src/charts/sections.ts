@@ -88,7 +88,7 @@ export function decisionsOf(panels: Panel[]): Markup {
   return html`<h2>Decisions</h2>${tables}`;
 }
 
-function rowOf({ controller, action, kind, reason, setting, count, examples }: DecisionGroup): Markup {
+function rowOf({ controller, action, part, kind, reason, setting, count, examples }: DecisionGroup): Markup {
   const when = [...new Set([examples[0], examples.at(-1)].map((it) => formatSpan(it?.at ?? 0)))].join(" to ");
   const [first] = examples;
   const subject = count === 1 ? `${kind} ${first?.object}` : `${kind} × ${formatCount(count)}`;
@@ -99,5 +99,5 @@ function rowOf({ controller, action, kind, reason, setting, count, examples }: D
     count === 1
       ? first?.message
       : html`<details><summary>${first?.object}: ${first?.message}</summary><ul>${listed}</ul>${count > examples.length && `These are the first and last of ${formatCount(count)}.`}</details>`;
-  return html`<tr><td>${when}</td><td><b>${action} ${subject}</b> ${reason}<small>${controller}</small></td><td>${why}</td><td>${setting && html`<code>${setting}</code>`}</td></tr>`;
+  return html`<tr><td>${when}</td><td><b>${action} ${part && `${part} of `}${subject}</b> ${reason}<small>${controller}</small></td><td>${why}</td><td>${setting && html`<code>${setting}</code>`}</td></tr>`;
 }

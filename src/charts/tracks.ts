@@ -19,7 +19,7 @@ const ChartedNode = Node.select({
   status: { conditions: { type: true, status: true } },
 });
 
-/** Whether Services send it traffic. */
+/** Whether Services send traffic to the pod. */
 export const isReady = ({ metadata, status }: ChartedPod): boolean =>
   !metadata.deletionTimestamp && isConditionTrue(status?.conditions, "Ready");
 
@@ -75,13 +75,14 @@ export function trackWork(timeline: Timeline, managers: () => Manager[]): void {
   const sum = (read: (manager: Manager) => number) => (): number =>
     managers().reduce((total, it) => total + read(it), 0);
   const newRequests = (manager: Manager): number => {
-    const [before = 0, { sent }] = [counted.get(manager), manager.client.connection.requester];
+    const before = counted.get(manager) ?? 0;
+    const sent = manager.diagnostics.requestsSent;
     counted.set(manager, sent);
     return sent - before;
   };
   timeline.track(
     "queueDepth",
-    sum((manager) => manager.takePeakBacklog()),
+    sum((manager) => manager.diagnostics.takePeakBacklog()),
     "peak",
   );
   timeline.track("requestRate", sum(newRequests), "mean");

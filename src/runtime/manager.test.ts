@@ -235,6 +235,82 @@ describe("a runnable", () => {
     await expect(running.then(() => cluster.settle())).rejects.toThrow("no port");
     expect(steps.slice(0, 4)).toEqual(["start a", "stop b", "stop a", "start a"]);
   });
+
+  test("runs on a standby too in the earlier phases, which start in order and stop in reverse", async () => {
+    const cluster = await sandbox();
+    const steps = { a: [], b: [] };
+    const join = (identity) =>
+      cluster.run(
+        (manager) => {
+          const namespaces = manager.watch(Default);
+          const note = (step) => void steps[identity].push(`${step}, ${namespaces.isLive ? "synced" : "not synced"}`);
+          for (const phase of ["leading", "always", "serving"]) {
+            manager.add({ name: phase, phase, start: () => note(`start ${phase}`), stop: () => note(`stop ${phase}`) });
+          }
+        },
+        { leaderElection: { identity } },
+      );
+    const [leader, standby] = [await join("a"), await join("b")];
+    await cluster.advance("10s");
+    await standby.stop();
+    await leader.stop();
+    const starts = ["start serving, not synced", "start always, synced"];
+    const stops = ["stop always, synced", "stop serving, synced"];
+    expect(steps).toEqual({
+      a: [...starts, "start leading, synced", "stop leading, synced", ...stops],
+      b: [...starts, ...stops],
+    });
+  });
+
+  test("that serves can write on a standby, until it has stopped", async () => {
+    const cluster = await sandbox();
+    await cluster.run(() => {}, { leaderElection: { identity: "a" } });
+    let own;
+    const write = (name) => own.create(ConfigMap, { metadata: { name } });
+    const standby = await cluster.run(
+      (manager) =>
+        manager.add({
+          name: "certificates",
+          phase: "serving",
+          async start({ client }) {
+            own = client;
+            await write("at-start");
+          },
+          stop: () => write("at-stop"),
+        }),
+      { leaderElection: { identity: "b" } },
+    );
+    await cluster.advance("10s");
+    expect(standby.manager.isLeading).toBe(false);
+    await standby.stop();
+    await expect(write("too-late")).rejects.toThrow("the manager has stopped");
+    expect((await cluster.client.list(ConfigMap)).items.map((it) => it.metadata.name)).toEqual(["at-start", "at-stop"]);
+  });
+
+  test.for(["serving", "always"])(
+    "that hangs in the %s phase fails the start, by name, and is stopped",
+    async (phase) => {
+      const cluster = await sandbox();
+      const steps = [];
+      cluster.inject("latency", { kind: ConfigMap, delay: "1h" });
+      const running = cluster.run(
+        (manager) => {
+          manager.add(noting(steps, "slow", { phase, start: ({ client }) => client.list(ConfigMap) }));
+          manager.add(noting(steps, "later", { phase }));
+        },
+        { syncTimeout: "5s" },
+      );
+      await expect(running).rejects.toThrow("not ready after 5s: slow is starting");
+      expect({ steps, took: cluster.clock.elapsed() }).toEqual({ steps: ["stop slow"], took: 5000 });
+    },
+  );
+
+  test("with an unknown phase is refused", async () => {
+    const cluster = await sandbox();
+    await expect(cluster.run((manager) => manager.add(noting([], "a", { phase: "Serving" })))).rejects.toThrow(
+      'runnable a: phase: got "Serving", expected serving, always, leading',
+    );
+  });
 });
 
 describe("events", () => {

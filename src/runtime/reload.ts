@@ -42,8 +42,9 @@ export function followSettings<T>(
   { preview }: FollowOptions<T> = {},
 ): void {
   const fromFlags = loaded.entries.flatMap(({ info, flag }) => (flag ? [[keyOfSetting(info), flag]] : []));
-  manager.config = { file: loaded.file, fromFlags: Object.fromEntries(fromFlags), needRestart: [] };
-  if (loaded.file !== undefined) new Follower(manager, manager.config, loaded, { apply, preview }).start();
+  const status: ConfigStatus = { file: loaded.file, fromFlags: Object.fromEntries(fromFlags), needRestart: [] };
+  manager.diagnostics.reportConfig(status);
+  if (loaded.file !== undefined) new Follower(manager, status, loaded, { apply, preview }).start();
 }
 
 interface Listener<T> {

@@ -1,40 +1,81 @@
+import { InputError } from "../api/errors.ts";
+import { errorFields, type Logger } from "../api/log.ts";
 import type { Client } from "../client/client.ts";
 import { Scope, type Signal } from "../time/scope.ts";
 
-/** Something other than a controller that runs while the manager leads, such as a server. */
+const PHASES = ["serving", "always", "leading"] as const;
+
+/**
+ * When a runnable runs. The phases start in this order, and stop in reverse.
+ *
+ * - `serving` runs on every replica, and starts before the caches. It suits a server that the API server calls.
+ * - `always` runs on every replica, and starts once the caches have synced.
+ * - `leading` runs only on the leader, and starts before the controllers.
+ */
+export type RunnablePhase = (typeof PHASES)[number];
+
+/** Something other than a controller that a manager starts and stops, such as a server. */
 export interface Runnable {
   name: string;
-  /** Called on taking the lead, before any controller starts. If it throws, the manager fails. */
+  /** Default: `"leading"`. */
+  phase?: RunnablePhase | undefined;
+  /**
+   * Nothing later starts until this has returned, and the manager fails if it throws. The client of a `leading`
+   * runnable refuses to write once the lead is lost. That of any other writes on a standby too.
+   */
   start(context: { client: Client }): Promise<void> | void;
-  /** Called after the controllers have stopped, if `start` was called, even if that threw. */
+  /** Called after everything that started later has stopped, if `start` was called, even if that threw. */
   stop?(): Promise<void> | void;
   /** Why the manager is not ready. */
   problems?(): string[];
 }
 
-/** Starts a manager's runnables in turn, and stops them in reverse. */
+/** A manager's runnables, in a group for each phase. */
 export class Runnables {
-  readonly #waiting: Runnable[] = [];
+  readonly serving = new RunnableGroup();
+  readonly always = new RunnableGroup();
+  readonly leading = new RunnableGroup();
+
+  get groups(): RunnableGroup[] {
+    return PHASES.map((phase) => this[phase]);
+  }
+
+  add(runnable: Runnable): void {
+    const { name, phase = "leading" } = runnable;
+    if (!PHASES.includes(phase)) {
+      throw new InputError(`runnable ${name}: phase: got ${JSON.stringify(phase)}, expected ${PHASES.join(", ")}`);
+    }
+    this[phase].add(runnable);
+  }
+}
+
+/** Starts the runnables of one phase in turn, and stops them in reverse. */
+export class RunnableGroup {
+  readonly #added: Runnable[] = [];
   readonly #begun: Runnable[] = [];
+  /** The runnable whose `start` or `stop` is under way. */
   #busy: { name: string; scope: Scope } | undefined;
   #starting: Promise<void> | undefined;
   #isStopping = false;
 
   add(runnable: Runnable): void {
-    this.#waiting.push(runnable);
+    this.#added.push(runnable);
   }
 
+  /** The signal ends the requests that the runnables make with their client. */
   start(client: Client, signal: Signal): Promise<void> {
     this.#starting ??= this.#startInTurn(client, signal);
     return this.#starting;
   }
 
-  /** Never rejects: one that fails to stop must not keep the others running. */
-  async stop(onError: (name: string, error: unknown) => void): Promise<void> {
+  /** Never rejects, because a runnable that fails to stop must not keep the others running. */
+  async stop(log: Logger): Promise<void> {
     this.#isStopping = true;
     await this.#starting?.catch(() => {});
     for (const runnable of this.#begun.splice(0).reverse()) {
-      await this.#whileBusy(runnable, new Scope(), () => runnable.stop?.()).catch((it) => onError(runnable.name, it));
+      await this.#whileBusy(runnable, new Scope(), () => runnable.stop?.()).catch((error) =>
+        log.error({ name: runnable.name, ...errorFields(error) }, `${runnable.name} did not stop cleanly`),
+      );
     }
   }
 
@@ -47,14 +88,14 @@ export class Runnables {
     return this.#busy ? [`${this.#busy.name} is ${this.#isStopping ? "stopping" : "starting"}`] : [];
   }
 
-  /** As for reconciles: work that is not waiting for the client is waiting for something outside. */
-  awaitingOutside(): object[] {
+  /** Every wait of the client listens for an abort, so a runnable with no listener waits for something else. */
+  runsAwaitingOutside(): object[] {
     return this.#busy && !this.#busy.scope.hasListeners ? [this.#busy] : [];
   }
 
   async #startInTurn(client: Client, signal: Signal): Promise<void> {
-    for (const runnable of this.#waiting) {
-      if (this.#isStopping) return;
+    for (const runnable of this.#added) {
+      if (this.#isStopping || signal.aborted) return;
       const scope = new Scope(signal);
       this.#begun.push(runnable);
       await this.#whileBusy(runnable, scope, () => runnable.start({ client: client.with({ signal: scope }) }));

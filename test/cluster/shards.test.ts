@@ -25,7 +25,7 @@ afterAll(() => cluster?.stop());
 async function startShard(...flags) {
   const kubeconfig = await generatedAccount(cluster, flags);
   const running = trimtab(["run", `--kubeconfig=${kubeconfig}`, "--status-address=127.0.0.1:0", ...flags]);
-  await running.says(/"leading"/);
+  await running.says(/is now leading/);
   return running;
 }
 

@@ -21,11 +21,11 @@ import { type ControllerStatus, limitOf } from "../observe/snapshot.ts";
 import { isMissingRight } from "../rights/rights.ts";
 import { type Context, createContext } from "./context.ts";
 import type { Predicate } from "./predicates.ts";
-import { type Audience, type Decision, type Reporter, reporterFor } from "./reporter.ts";
+import { type Decision, type Reporter, type ReportSink, reporterFor } from "./reporter.ts";
 
 /** Objects that were there from the start wait behind those that have just changed. */
 const REPLAY_PRIORITY = -100;
-/** This many in a row count as a failure, so that a write which never gets through is heard of. */
+/** This many vetoes in a row count as a failure, so that a write which never gets through is reported. */
 const MOST_VETOES = 10;
 const STUCK_AFTER = 600_000;
 /** How long past its timeout a reconcile that ignores its signal counts as stuck. */
@@ -36,11 +36,14 @@ export interface ControllerOptions extends QueueTuning, RetryOptions {
   timeout?: Duration | undefined;
   /** Reconciles everything again this often, give or take a tenth. 0 is never. Default: 10 h. */
   resync?: Duration | undefined;
-  /** The key of its `queueSettings` in your config file, for `trimtab status` to name. */
+  /** The key of the controller's `queueSettings` in your config file, for `trimtab status` to name. See `tuningOf`. */
   tunedBy?: string | undefined;
-  /** Refuses a shard that is cut finer than this. `false` runs in any shard. Default: refuses one that does not cut its keys. */
+  /**
+   * What the controller must see whole, so that a shard which splits it is refused. `false` runs in any shard.
+   * Default: a shard is refused if every shard would reconcile the same keys.
+   */
   needsWhole?: Span | false | undefined;
-  /** It neither reconciles nor writes while this stands down. */
+  /** The controller neither reconciles nor writes while this job stands down. */
   job?: ExclusiveJob | undefined;
   /** Called when a failed key will not be retried: after `attempts`, a TerminalError or InvalidSpecError, or a policy's "give-up". */
   onGiveUp?: ((failure: Failure) => void) | undefined;
@@ -51,27 +54,29 @@ export interface Source {
   watched: Watched;
   keysOf(object: KubeObject): readonly string[];
   when?: Predicate<KubeObject> | undefined;
-  /** Set for the objects being reconciled: one that is gone has nothing left to reconcile. */
+  /** True for the objects being reconciled, since a deleted object has nothing left to reconcile. */
   skipsDeletions?: boolean;
 }
 
+/** A controller as its builder has put it together. */
 export interface Blueprint {
   name: string;
   options: ControllerOptions;
   /** The objects that the keys name, if they name objects. */
   primary: Watched | undefined;
   sources: Source[];
-  /** Nothing runs while any of these may be out of date. */
+  /** No reconcile runs while any of these caches may be out of date. */
   dependencies: Watched[];
   reconcile(key: string, context: Context): Promise<Outcome> | Outcome;
 }
 
-export interface Surroundings {
+/** What the manager provides to each of its controllers. */
+export interface ControllerServices {
   client: Client;
   cache: Cache;
   log: Logger;
   metrics: Metrics;
-  audience: Audience;
+  sink: ReportSink;
   /** Aborts when all work must end now. */
   signal: Signal;
 }
@@ -79,9 +84,9 @@ export interface Surroundings {
 /** A running controller, as its author sees it. */
 export interface Controller {
   readonly name: string;
-  /** Asks for a reconcile, of an object or a key, at any time. It waits until the controller runs. */
+  /** Asks for a reconcile of an object or a key, at any time. The request waits until the controller runs. */
   enqueue(target: Target | string, options?: AddOptions): void;
-  /** Changes queue settings while it runs. */
+  /** Changes the queue's settings while the controller runs. */
   configure(tuning: QueueTuning): void;
   /** Looks at every object again, as after a change to a setting that its decisions depend on. */
   resync(): void;
@@ -95,7 +100,7 @@ export interface Controller {
 export class ControllerLoop implements Controller {
   readonly name: string;
   readonly #blueprint: Blueprint;
-  readonly #surroundings: Surroundings;
+  readonly #services: ControllerServices;
   readonly #client: Client;
   readonly #clock: Clock;
   readonly #log: Logger;
@@ -107,16 +112,16 @@ export class ControllerLoop implements Controller {
   readonly #stuck = new Set<string>();
   /** The keys whose last run lacked a right, with the server's words. */
   readonly #denied = new Map<string, string>();
-  /** By key, since its last run that ended otherwise. */
+  /** For each key, how many runs in a row have ended in a veto. */
   readonly #vetoes = new Map<string, number>();
-  /** Set while it runs. */
+  /** The functions that end the controller's subscriptions. It is undefined while the controller is not running. */
   #detach: (() => void)[] | undefined;
   #conflicts = 0;
   #peakBacklog = 0;
   #lastError: string | undefined;
   #resyncTimer: Timer | undefined;
 
-  constructor(blueprint: Blueprint, surroundings: Surroundings) {
+  constructor(blueprint: Blueprint, services: ControllerServices) {
     const { name, primary } = blueprint;
     const {
       timeout = 0,
@@ -129,14 +134,14 @@ export class ControllerLoop implements Controller {
     } = blueprint.options;
     this.name = name;
     this.#blueprint = blueprint;
-    this.#surroundings = surroundings;
-    const client = surroundings.client.with({ flow: name });
+    this.#services = services;
+    const client = services.client.with({ flow: name });
     this.#client = job ? client.onlyIf(() => !this.#isStandingDown, { resend: true }) : client;
     this.#clock = this.#client.clock;
-    this.#log = surroundings.log.child({ controller: name });
+    this.#log = services.log.child({ controller: name });
     this.#timeout = toMilliseconds(timeout);
     this.#resync = toMilliseconds(resync);
-    this.#metrics = measureController(surroundings.metrics, name, () => this.#queue);
+    this.#metrics = measureController(services.metrics, name, () => this.#queue);
     const observer = { ...this.#metrics.observer, failed: this.#failed.bind(this) };
     const groupOf = primary && ((key: string): string => key.slice(0, key.indexOf("/") + 1));
     this.#queue = new WorkQueue({ ...tuning, name, clock: this.#clock, observer, groupOf }, (key) => this.#run(key));
@@ -194,12 +199,12 @@ export class ControllerLoop implements Controller {
   }
 
   about(view: View, object: KubeObject): Reporter {
-    const { audience } = this.#surroundings;
-    return reporterFor(this.name, view, object, this.#isStandingDown ? { ...audience, record() {} } : audience);
+    const { sink } = this.#services;
+    return reporterFor(this.name, view, object, this.#isStandingDown ? { ...sink, record() {} } : sink);
   }
 
   explain(decision: Omit<Decision, "controller">): void {
-    this.#surroundings.audience.announce({ controller: this.name, ...decision });
+    this.#services.sink.announce({ controller: this.name, ...decision });
   }
 
   /** Why this controller is not ready. */
@@ -217,7 +222,7 @@ export class ControllerLoop implements Controller {
     }
   }
 
-  /** Every wait that the runtime offers listens for an abort, so a run with no listener is in some other. */
+  /** Every wait that the runtime offers listens for an abort, so a run with no listener waits for something else. */
   runsAwaitingOutside(): object[] {
     return [...this.#runs.values()].filter((run) => !run.hasListeners);
   }
@@ -245,21 +250,21 @@ export class ControllerLoop implements Controller {
     this.#resyncTimer?.cancel();
     for (const detach of this.#detach ?? []) detach();
     this.#detach = this.#blueprint.sources.map((source) =>
-      source.watched.onChange((change) => this.#hear(source, change)),
+      source.watched.onChange((change) => this.#enqueueFor(source, change)),
     );
     if (this.#resync <= 0) return;
     const jitter = 0.9 + 0.2 * this.#client.connection.random();
     this.#resyncTimer = this.#clock.after(this.#resync * jitter, () => this.#attach());
   }
 
-  #hear({ keysOf, when, skipsDeletions }: Source, { type, object, previous, isReplay }: CacheChange): void {
+  #enqueueFor({ keysOf, when, skipsDeletions }: Source, { type, object, previous, isReplay }: CacheChange): void {
     if (type === "deleted" && skipsDeletions) return;
     const changedFrom = isReplay ? undefined : previous;
     // After a restore of etcd an object can go back, and lose what a reconcile wrote. It is then taken as new.
     const wentBack = changedFrom && hasReached(changedFrom.metadata.resourceVersion, object.metadata.resourceVersion);
     if (when && !this.#passes(when, object, wentBack ? undefined : changedFrom)) return;
     const options = { priority: isReplay ? REPLAY_PRIORITY : 0 };
-    // An object that moved from one owner to another concerns both.
+    // When an object moves from one owner to another, both owners are reconciled.
     for (const key of changedFrom ? [...keysOf(changedFrom), ...keysOf(object)] : keysOf(object)) {
       this.#queue.add(key, options);
     }
@@ -270,13 +275,16 @@ export class ControllerLoop implements Controller {
     try {
       return when(object, previous);
     } catch (error) {
-      this.#log.error({ object: keyOf(object), ...errorFields(error) }, "a predicate threw, so the change counts");
+      this.#log.error(
+        { object: keyOf(object), ...errorFields(error) },
+        `a predicate threw on ${keyOf(object)}, so the change is reconciled`,
+      );
       return true;
     }
   }
 
   async #run(key: string): Promise<Outcome> {
-    const scope = new Scope(this.#surroundings.signal);
+    const scope = new Scope(this.#services.signal);
     if (this.#timeout > 0) {
       scope.expireAfter(this.#clock, this.#timeout, () => {
         this.#metrics.timeout();
@@ -285,11 +293,11 @@ export class ControllerLoop implements Controller {
     }
     const watchdog = this.#clock.after(this.#timeout > 0 ? this.#timeout + STUCK_AFTER_TIMEOUT : STUCK_AFTER, () => {
       this.#stuck.add(key);
-      this.#log.error({ key }, "a reconcile is stuck");
+      this.#log.error({ key }, `the reconcile of ${key} is stuck`);
     });
     const context = createContext({
       client: this.#client,
-      cache: this.#surroundings.cache,
+      cache: this.#services.cache,
       signal: scope,
       createLog: () => this.#log.child({ key }),
       onWrite: (seen) => this.#queue.hold(key, seen),
@@ -325,7 +333,7 @@ export class ControllerLoop implements Controller {
 
   #failed(failure: Failure, retryAfter: number | undefined): void {
     const { key, error, attempts } = failure;
-    if (this.#surroundings.signal.aborted) return;
+    if (this.#services.signal.aborted) return;
     this.#metrics.reconciled("error");
     this.#lastError = `${key}: ${messageOf(error)}`;
     if (error instanceof ConflictError) this.#conflicts++;
@@ -338,11 +346,11 @@ export class ControllerLoop implements Controller {
     // Losing a race now and then is how optimistic locking works.
     const level = error instanceof ConflictError && attempts < 5 ? "debug" : "error";
     const hint = isMissingRight(error) ? "generate rbac grants only what needs and reads declare" : undefined;
-    this.#log[level]({ key, attempts, retry, hint, ...errorFields(error) }, "a reconcile failed");
+    this.#log[level]({ key, attempts, retry, hint, ...errorFields(error) }, `the reconcile of ${key} failed`);
     try {
       if (retryAfter === undefined) this.#blueprint.options.onGiveUp?.(failure);
     } catch (fault) {
-      this.#log.error({ key, ...errorFields(fault) }, "onGiveUp threw");
+      this.#log.error({ key, ...errorFields(fault) }, `onGiveUp threw an error for ${key}`);
     }
   }
 }

@@ -31,7 +31,7 @@ export function describeAction(decision: Pick<Decision, "action" | "part" | "kin
   return `${action} ${part ? `${part} of ` : ""}${kind.toLowerCase()} ${keyOf(decision)}`;
 }
 
-/** Says things about one object. */
+/** Records Events and explains decisions about one object. */
 export interface Reporter {
   /** Records an Event, in the background. Its source is the controller, unless you name another. */
   event(type: EventReport["type"], reason: string, message: string, options?: { source?: string }): void;
@@ -39,16 +39,17 @@ export interface Reporter {
   explain(decision: Pick<Decision, "action" | "part" | "reason" | "message" | "setting">): void;
 }
 
-export interface Audience {
+/** Where a controller's Events and decisions go. */
+export interface ReportSink {
   record(report: EventReport): void;
   announce(decision: Decision): void;
 }
 
-export function reporterFor(controller: string, { resource }: View, object: KubeObject, audience: Audience): Reporter {
+export function reporterFor(controller: string, { resource }: View, object: KubeObject, sink: ReportSink): Reporter {
   const { namespace, name } = object.metadata;
   return {
     event: (type, reason, message, { source = controller } = {}) =>
-      audience.record({ source, resource, object, type, reason, message }),
-    explain: (decision) => audience.announce({ controller, kind: resource.kind, namespace, name, ...decision }),
+      sink.record({ source, resource, object, type, reason, message }),
+    explain: (decision) => sink.announce({ controller, kind: resource.kind, namespace, name, ...decision }),
   };
 }

@@ -1,6 +1,7 @@
 import { AlreadyExistsError, ApiError, ConnectionError, NotFoundError } from "../../api/errors.ts";
 import { Event } from "../../api/kinds.ts";
 import { errorFields, type Logger } from "../../api/log.ts";
+import { DNS_SUBDOMAIN } from "../../api/names.ts";
 import { keyOf } from "../../api/objects.ts";
 import type { Client } from "../../client/client.ts";
 import { randomUuid } from "../../time/random.ts";
@@ -11,11 +12,10 @@ import type { Metrics } from "../observe/metrics.ts";
 import { EventCorrelator, type EventReport, type Series } from "./correlator.ts";
 
 const BUFFER = 1000;
-/** News of work done only trickles out while that work itself is waiting for the server. */
+/** Normal Events are sent this far apart while other requests wait for the server, so that they delay no work. */
 const WAIT_WHEN_BUSY = 100;
 const TRIES = 12;
 const RETRY_DELAY = 10_000;
-const NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 const SentEvent = Event.select({});
 
@@ -143,7 +143,7 @@ export class EventRecorder {
     const nanoseconds = BigInt(at) * 1_000_000n;
     this.#lastStamp = nanoseconds > this.#lastStamp ? nanoseconds : this.#lastStamp + 1n;
     const name = `${objectName}.${this.#lastStamp.toString(16)}`;
-    return name.length <= 253 && NAME.test(name) ? name : randomUuid(this.#client.connection.random);
+    return DNS_SUBDOMAIN.test(name) ? name : randomUuid(this.#client.connection.random);
   }
 }
 

@@ -25,12 +25,12 @@ export class ExclusiveJob {
     this.#log = log;
   }
 
-  /** @internal What it claims. Two jobs conflict if they have one of these in common. */
+  /** @internal The names that the job claims. Two jobs conflict if they have a name in common. */
   get claims(): string[] {
     return this.parts?.map((part) => `${this.name}/${part}`) ?? [this.name];
   }
 
-  /** Why it stands down. Undefined while it does not. */
+  /** Why the job stands down, or undefined while it does not. */
   get standsDownBecause(): string | undefined {
     return this.#reasons.given ?? this.#reasons.claim;
   }

@@ -1,28 +1,19 @@
-import type { View } from "../../api/view.ts";
 import type { Manager } from "../manager.ts";
-import type { Act } from "../rights/rights.ts";
 import { ExclusiveJob } from "./exclusive-job.ts";
 import { JobClaims } from "./job-claims.ts";
 import type { Election } from "./leader-election.ts";
-import type { Coverage } from "./shard-overlap.ts";
 
 /** A manager's exclusive jobs. A manager that has none, or holds no Lease, makes no claim and needs no right for one. */
 export class ExclusiveJobs {
   readonly #jobs = new Map<string, ExclusiveJob>();
   readonly #manager: Manager;
   readonly #claims: JobClaims | undefined;
-  readonly #require: (view: View, act: Act) => void;
 
-  constructor(
-    manager: Manager,
-    election: Election | undefined,
-    { namespaces, excludeNamespaces, selector }: Coverage,
-    require: (view: View, act: Act) => void,
-  ) {
+  constructor(manager: Manager, election: Election | undefined) {
+    const { namespaces, excludeNamespaces, selector } = manager.cluster.coverage;
     const coverage = { namespaces, excludeNamespaces, selector };
     this.#manager = manager;
     this.#claims = election && new JobClaims({ jobs: this.#jobs, coverage, election, log: manager.log });
-    this.#require = require;
     manager.metrics.gauge("trimtab_standing_down", "1 while another program does this job.", ["name"], () =>
       Array.from(this.#jobs, ([name, job]) => [{ name }, Number(!!job.standsDownBecause)]),
     );
@@ -31,7 +22,7 @@ export class ExclusiveJobs {
   get(name: string, parts: readonly string[] | undefined): ExclusiveJob {
     if (this.#claims && this.#jobs.size === 0) {
       this.#manager.add(this.#claims);
-      for (const [view, verb] of this.#claims.rights) this.#require(view, { verb, isOptional: true });
+      for (const [view, verb] of this.#claims.rights) this.#manager.cluster.require(view, { verb, isOptional: true });
     }
     const job = this.#jobs.get(name) ?? new ExclusiveJob(name, parts, this.#manager.log);
     this.#jobs.set(name, job);

@@ -19,7 +19,7 @@ const ANNOTATION = "trimtab.dev/jobs";
 
 const RENEW_PERIOD = 5000;
 const RETRY_PERIOD = 1000;
-/** These are long enough for a standby to renew the claim, after its leader has died or has stopped. */
+/** Both durations are long enough for a standby to renew the claim, after its leader has died or has stopped. */
 const SHORTEST_DURATION = 30_000;
 const DURATION_AFTER_STOP = 10_000;
 /** A holder gives its jobs up this long before others take its claim for expired. */
@@ -154,7 +154,7 @@ export class JobClaims implements Runnable {
       const shared = [...jobs.values()].filter(({ claims }) => claims.some((it) => claim.jobs.includes(it)));
       return mayOverlap(claim, coverage) ? shared : [];
     } catch {
-      // No manager wrote this, so it claims nothing.
+      // No manager wrote this annotation, so the Lease claims nothing.
       return [];
     }
   }

@@ -73,7 +73,7 @@ export class LeaderElector {
     this.#log = log.child({ lease: `${election.lease.namespace}/${election.lease.name}` });
   }
 
-  /** Read from the clock, so it is already false when a paused process wakes too late. */
+  /** The answer comes from the clock, so it is already false when a paused process wakes too late. */
   get isLeading(): boolean {
     return this.#clock.elapsed() < this.#leadsUntil;
   }
@@ -82,17 +82,17 @@ export class LeaderElector {
   async acquire(signal: Signal): Promise<void> {
     let announced: string | undefined;
     for (;;) {
-      await this.#claim(signal).catch((error) => this.#note(error, signal));
+      await this.#claim(signal).catch((error) => this.#logFailure(error, signal));
       if (this.isLeading) break;
       const leader = this.#seen?.lease.spec?.holderIdentity;
-      if (leader && leader !== announced) this.#log.info({ leader }, "standing by");
+      if (leader && leader !== announced) this.#log.info({ leader }, `standing by, because ${leader} holds the Lease`);
       announced = leader;
       await sleep(this.#clock, this.election.retryPeriod * (1 + 1.2 * this.#client.connection.random()), signal);
     }
-    this.#log.info({ identity: this.election.identity }, "leading");
+    this.#log.info({ identity: this.election.identity }, "took the Lease, and is now leading");
   }
 
-  /** Renews until the signal aborts. Rejects with a LeadershipLostError if it cannot. */
+  /** Renews the Lease until the signal aborts. It rejects with a LeadershipLostError if the Lease is lost. */
   async keep(signal: Signal): Promise<void> {
     const { retryPeriod, renewDeadline, lease } = this.election;
     const lost = (why: string): Error =>
@@ -106,7 +106,7 @@ export class LeaderElector {
         if (!this.isLeading) throw expired();
         await this.#write(this.#seen?.lease, term)
           .catch(() => this.#claim(term))
-          .catch((error) => this.#note(error, term));
+          .catch((error) => this.#logFailure(error, term));
         const holder = this.#seen?.lease.spec?.holderIdentity;
         if (holder !== this.election.identity) throw lost(`${holder || "no one"} holds it now`);
       }
@@ -138,8 +138,8 @@ export class LeaderElector {
 
   async #claim(signal: Signal): Promise<void> {
     const lease = await this.#client.with({ signal }).find(Lease, this.election.lease);
-    if (lease) this.#see(lease);
-    // A deleted Lease's holder may still be at work, so it too is waited out.
+    if (lease) this.#observe(lease);
+    // The holder of a deleted Lease may still be at work, so that Lease too must first expire.
     const { holderIdentity, leaseDurationSeconds = 0 } = this.#seen?.lease.spec ?? {};
     const hasExpired = this.#clock.elapsed() >= (this.#seen?.since ?? 0) + leaseDurationSeconds * 1000;
     if (!holderIdentity || holderIdentity === this.election.identity || hasExpired) await this.#write(lease, signal);
@@ -147,7 +147,7 @@ export class LeaderElector {
 
   async #write(old: Lease | undefined, signal: Signal): Promise<void> {
     const { identity, leaseDuration, renewDeadline, lease: metadata } = this.election;
-    // A standby may start its count at any moment after this one.
+    // The lead is counted from before the request, since a standby may see the renewal at any later moment.
     const sentAt = this.#clock.elapsed();
     const now = formatMicroTime(this.#clock.now());
     const takeover = { acquireTime: now, leaseTransitions: old ? (old.spec?.leaseTransitions ?? 0) + 1 : 0 };
@@ -159,16 +159,16 @@ export class LeaderElector {
       renewTime: now,
     };
     const client = this.#client.with({ signal });
-    this.#see(await (old ? client.update(Lease, { ...old, spec }) : client.create(Lease, { metadata, spec })));
+    this.#observe(await (old ? client.update(Lease, { ...old, spec }) : client.create(Lease, { metadata, spec })));
     this.#leadsUntil = sentAt + renewDeadline;
   }
 
-  #see(lease: Lease): void {
+  #observe(lease: Lease): void {
     const isSame = JSON.stringify(lease.spec) === JSON.stringify(this.#seen?.lease.spec);
     this.#seen = { lease, since: isSame && this.#seen ? this.#seen.since : this.#clock.elapsed() };
   }
 
-  #note(error: unknown, signal: Signal): void {
+  #logFailure(error: unknown, signal: Signal): void {
     signal.throwIfAborted();
     const lostTheRace = error instanceof ConflictError || error instanceof AlreadyExistsError;
     if (!lostTheRace) this.#log.warn(errorFields(error), "could not take or renew the Lease");

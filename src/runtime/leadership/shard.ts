@@ -1,4 +1,6 @@
 /** One instance's part of the work, where several split it. */
+
+import { dnsLabel } from "../../api/names.ts";
 import { formatSelector, type LabelSelector } from "../../api/selectors.ts";
 import type { View } from "../../api/view.ts";
 import { type Conflict, type SettingsOf, section, setting } from "../../settings/declare.ts";
@@ -28,7 +30,7 @@ const selector = labelSelector
   .meta({ ...labelSelector.meta() });
 
 const shape = {
-  name: setting(text("up to 40 lower-case letters, digits and hyphens", /^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$/), {
+  name: setting(text("up to 40 lower-case letters, digits and hyphens", dnsLabel(40)), {
     flag: "shard",
     governsAll: true,
     help: "Names this instance's part of the work, and ends the name of its Lease.",
@@ -47,18 +49,18 @@ const shape = {
 };
 
 export const shardSettings = section(shape, ({ name, namespaces, excludeNamespaces, selector }): Conflict[] => {
-  const isCut = !!(namespaces ?? excludeNamespaces ?? selector);
+  const isNarrowed = !!(namespaces ?? excludeNamespaces ?? selector);
   if (namespaces && excludeNamespaces) {
     return [{ key: "excludeNamespaces", message: "a shard has namespaces or excludeNamespaces, and not both" }];
   }
-  if (isCut === (name !== undefined)) return [];
-  const message = isCut ? "a shard needs a name" : "a shard needs namespaces, excludeNamespaces or a selector";
+  if (isNarrowed === (name !== undefined)) return [];
+  const message = isNarrowed ? "a shard needs a name" : "a shard needs namespaces, excludeNamespaces or a selector";
   return [{ key: "name", message }];
 });
 
 export type Shard = SettingsOf<typeof shardSettings>;
 
-/** So that no two shards have one Lease, or one account. */
+/** Adds the shard's name to a name, so that no two shards share a Lease or an account. */
 export const nameIn = (shard: Shard, name: string): string => (shard.name ? `${name}-${shard.name}` : name);
 
 /** Why the controller cannot run in this shard, if it cannot. */
@@ -69,7 +71,7 @@ export function refusalOf({ name, selector }: Shard, controller: string, span: S
     : `${controller} needs whole namespaces, because ${span.because}. Split it by namespace, with no selector`;
 }
 
-/** For a controller that does not say. What the shard does not cut, every shard would reconcile at once. */
+/** The default for `needsWhole`. It refuses a shard that does not divide the keys, since all shards would reconcile them. */
 export function usualSpan({ namespaces, excludeNamespaces }: Shard, primary: View | undefined): Span | undefined {
   const whole = (because: string): Span => ({ whole: "cluster", because });
   if (!primary) return whole("its keys are not objects");

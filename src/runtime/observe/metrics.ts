@@ -4,14 +4,21 @@ type LabelValues<Label extends string> = Record<Label, string | number>;
 
 const INERT = { inc() {}, observe() {}, labels: () => INERT };
 
-/** A manager's Prometheus metrics. Asking for a name twice gives the same metric. */
+/**
+ * A manager's Prometheus metrics, which `/metrics` serves. Asking for a name twice gives the same metric.
+ * Each value of a label is kept for good, so do not use the names of objects as values.
+ *
+ * @example
+ * const published = manager.metrics.counter("websites_published_total", "Sites that went live.", ["result"]);
+ * published.inc({ result: "ok" });
+ */
 export class Metrics {
   readonly registry = new Registry();
   readonly #samplers = new Map<string, (() => Iterable<[LabelValues<string>, number]>)[]>();
 
   readonly #isScraped: boolean;
 
-  /** Counting takes time, which is saved where no one can ask for the result. */
+  /** Counting takes time, so a manager that no one can scrape, such as a rehearsal's, keeps no counts. */
   constructor(isScraped = true) {
     this.#isScraped = isScraped;
   }
@@ -42,7 +49,8 @@ export class Metrics {
   ): void {
     const samplers = this.#samplers.get(name) ?? [];
     this.#samplers.set(name, samplers);
-    if (samplers.push(sample) > 1) return;
+    samplers.push(sample);
+    if (samplers.length > 1) return;
     const gauge: Gauge = new Gauge({
       name,
       help,

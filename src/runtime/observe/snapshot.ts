@@ -16,7 +16,7 @@ export interface ControllerStatus extends QueueState {
   /** Since the start. Conflicts count among the errors. */
   totals: { started: number; waited: number; finished: number; errors: number; conflicts: number };
   lastError: string | undefined;
-  /** Undefined while it keeps up. */
+  /** What holds the controller back, or undefined while it keeps up. */
   heldBy: Limit | undefined;
 }
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
+import { collectDefaultMetrics } from "prom-client";
 import { expect, onTestFinished, test } from "vitest";
 import { VirtualClock } from "../../time/virtual-clock.ts";
 import { Metrics } from "./metrics.ts";
@@ -19,6 +20,23 @@ async function serve() {
   };
   return { source, url: server.url, open };
 }
+
+test("/metrics has the process's metrics, with the CPU time since the process began", async () => {
+  const { url } = await serve();
+  const { user, system } = process.cpuUsage();
+  const body = await (await fetch(`${url}/metrics`)).text();
+  const sampleOf = (name) => Number(new RegExp(`^${name} (.+)$`, "m").exec(body)?.[1]);
+  expect(sampleOf("process_cpu_seconds_total")).toBeGreaterThanOrEqual((user + system) / 1e6);
+  expect(sampleOf("process_resident_memory_bytes")).toBeGreaterThan(1e7);
+  expect(body).toContain("nodejs_eventloop_lag_p99_seconds");
+});
+
+test("a program that collects the process's metrics itself has each of them once", async () => {
+  const { url, source } = await serve();
+  collectDefaultMetrics({ register: source.metrics.registry });
+  const body = await (await fetch(`${url}/metrics`)).text();
+  expect(body.match(/^process_resident_memory_bytes /gm)).toHaveLength(1);
+});
 
 const GET = "GET / HTTP/1.1\r\nHost: x\r\n\r\n";
 

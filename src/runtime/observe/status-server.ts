@@ -7,6 +7,7 @@ import { systemClock } from "../../time/clock.ts";
 import { createOneRequestServer } from "../serving/one-request-server.ts";
 import type { Metrics } from "./metrics.ts";
 import { pacedRender } from "./paced-render.ts";
+import { addProcessMetrics } from "./process-metrics.ts";
 
 export interface StatusServer {
   url: string;
@@ -17,7 +18,7 @@ interface Source {
   metrics: Metrics;
   problems(options?: { withRivals?: boolean }): string[];
   status(): object;
-  page: (() => Promise<string>) | undefined;
+  readonly page: (() => Promise<string>) | undefined;
 }
 
 interface Answer {
@@ -26,7 +27,7 @@ interface Answer {
   type: string;
 }
 
-/** These name pods and nodes. */
+/** The answers on these paths name pods and nodes. */
 const PRIVATE_PATHS = ["/", "/status"];
 
 const LOOPBACK = new BlockList();
@@ -48,17 +49,21 @@ const readinessOf = (problems: string[]): Answer =>
   problems.length === 0 ? answerOf(200, "ok\n") : answerOf(503, `${problems.join("\n")}\n`);
 
 function routesOf(source: Source): Map<string, () => Promise<Answer>> {
-  const { page, metrics } = source;
+  const { page } = source;
+  const { registry } = source.metrics;
   const routes: Record<string, () => Answer | Promise<Answer>> = {
     "/healthz": () => answerOf(200, "ok\n"),
     "/readyz": () => readinessOf(source.problems()),
-    // This is for a pod's probe, since a pod that stayed unready beside a rival would hold up drains and upgrades.
+    // This route is for a pod's probe, since a pod that stayed unready beside a rival would hold up drains and upgrades.
     "/readyz?exclude=rivals": () => readinessOf(source.problems({ withRivals: false })),
-    "/metrics": async () => answerOf(200, await metrics.registry.metrics(), metrics.registry.contentType),
+    "/metrics": async () => {
+      addProcessMetrics(registry);
+      return answerOf(200, await registry.metrics(), registry.contentType);
+    },
     "/status": () => answerOf(200, JSON.stringify(source.status()), "application/json"),
     ...(page && { "/": async () => answerOf(200, await page(), "text/html; charset=utf-8") }),
   };
-  // The cost is real time, also where the manager's clock is virtual.
+  // Rendering costs real time, so the system's clock paces it even where the manager's clock is virtual.
   return new Map(Object.entries(routes).map(([path, render]) => [path, pacedRender(systemClock, render)]));
 }
 
