@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Readable } from "node:stream";
-import { type Client, Namespace, Pod, PodDisruptionBudget, StatefulSet, withController } from "trimtab";
+import { type Client, type Draft, Namespace, Pod, PodDisruptionBudget, StatefulSet, withController } from "trimtab";
 import { StatefulRollout } from "trimtab/controllers";
 import { createNodes, inParallel } from "../fixtures.ts";
 import { define, until } from "../plane.ts";
@@ -68,7 +68,7 @@ async function createPod(
 function addRollout(
   client: Client,
   name: string,
-  spec: Partial<StatefulRollout["spec"]>,
+  spec: Partial<Draft<StatefulRollout>["spec"]>,
   namespace = "default",
 ): Promise<unknown> {
   return client.create(StatefulRollout, { metadata: { name, namespace }, spec: { statefulSet: name, ...spec } });

@@ -29,7 +29,9 @@ type Picked<T, F> = F extends true
       : T;
 
 /** `T` narrowed to the fields `F`. It has no `apiVersion` or `kind`, so it cannot be sent back whole. */
-export type Selected<T, F> = Omit<Picked<T, F>, "apiVersion" | "kind"> & { metadata: Identity };
+export type Selected<T, F> = Omit<Picked<T, F>, "apiVersion" | "kind"> & {
+  metadata: Identity & (T extends { metadata: { namespace: string } } ? { namespace: string } : unknown);
+};
 
 export const IDENTITY_FIELDS: Fields = {
   metadata: {

@@ -18,13 +18,27 @@ export interface KubeObject {
   metadata: Identity;
 }
 
-type Body<T> = Omit<T, "apiVersion" | "kind" | "metadata">;
+type Body<T> = Omit<T, "apiVersion" | "kind" | "metadata" | "~written">;
 
 /** A whole object as the server returns it. */
 export type Stored<T> = Body<T> & { apiVersion: string; kind: string; metadata: ObjectMeta & Identity };
 
+/** A stored object of a kind whose objects are always in a namespace. */
+export type Namespaced<T> = Stored<T> & { metadata: { namespace: string } };
+
+/** Marks a kind whose objects may be written with fewer fields than they are read with, as the server has defaults. */
+export interface WrittenAs<T> {
+  /** Carries the type. It does not exist at run time. */
+  readonly "~written"?: T;
+}
+
+/** The type that `T` is marked with by `WrittenAs`, or `never` if it has no such mark. */
+export type Written<T> = "~written" extends keyof T ? NonNullable<T["~written" & keyof T]> : never;
+
+type WrittenBody<T> = "~written" extends keyof T ? Body<Written<T>> : never;
+
 /** An object to create or apply. The kind supplies `apiVersion` and `kind`. */
-export type Draft<T> = Body<T> & { apiVersion?: string; kind?: string; metadata?: ObjectMeta };
+export type Draft<T> = (Body<T> | WrittenBody<T>) & { apiVersion?: string; kind?: string; metadata?: ObjectMeta };
 
 export interface Ref {
   name: string;

@@ -1,5 +1,5 @@
 import { type Fields, type FieldsOf, IDENTITY_FIELDS, type OnlyFieldsOf, type Selected, unionOf } from "./fields.ts";
-import type { KubeObject, Ref, Stored } from "./objects.ts";
+import type { KubeObject, Namespaced, Ref, Stored } from "./objects.ts";
 import { escapeFieldValue, formatSelector, type LabelSelector, parseSelector } from "./selectors.ts";
 
 /** Where a kind lives in the API. */
@@ -79,8 +79,13 @@ export interface KindDefinition {
   optional?: { hint: string };
 }
 
+type UnknownBody = { spec?: unknown; status?: unknown };
+
 /** Names a kind, such as a custom resource. `T` is its body: usually `spec` and `status`. */
-export function defineKind<T = { spec?: unknown; status?: unknown }>(definition: KindDefinition): Kind<Stored<T>> {
+export function defineKind<T = UnknownBody>(definition: KindDefinition & { namespaced?: true }): Kind<Namespaced<T>>;
+/** Names a kind whose objects are in no namespace, or whose scope is known only at run time. */
+export function defineKind<T = UnknownBody>(definition: KindDefinition): Kind<Stored<T>>;
+export function defineKind(definition: KindDefinition): View {
   const { apiVersion, kind, plural, namespaced = true, optional } = definition;
   return new View({ apiVersion, group: groupOf(apiVersion), kind, plural, namespaced, ...(optional && { optional }) });
 }

@@ -1,5 +1,6 @@
 import { TrimtabError } from "../api/errors.ts";
 import { covers, type Fields } from "../api/fields.ts";
+import type { Frozen } from "../api/frozen.ts";
 import { type KubeObject, keyOf, type ObjectMeta, refOf, type Target } from "../api/objects.ts";
 import { type LabelSelector, matchesSelector, parseSelector } from "../api/selectors.ts";
 import type { View } from "../api/view.ts";
@@ -34,14 +35,15 @@ interface Fit {
  * The cached objects of one view. They have only the fields that it selects, whatever else the shared watch keeps.
  * They are shared, and so frozen. Reading before the first list is in throws.
  */
-export class Watched<T extends KubeObject = KubeObject> {
+export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject = Frozen<Seen>> {
   readonly #watcher: Watcher;
-  readonly #view: View<unknown, T>;
+  readonly #view: View;
   /** The selected fields of each stored object that has been read, so that reading it again gives the same object. */
   readonly #selections = new WeakMap<KubeObject, T>();
   #fit: Fit = { stored: undefined, hasAll: false, select: undefined };
 
-  constructor(watcher: Watcher, view: View<unknown, T>) {
+  /** @internal */
+  constructor(watcher: Watcher, view: View<unknown, Seen>) {
     this.#watcher = watcher;
     this.#view = view;
   }

@@ -1,5 +1,13 @@
 import { ConflictError, NotFoundError, TrimtabError } from "../api/errors.ts";
-import { type Draft, type KubeObject, type ObjectMeta, type Ref, refOf, type Target } from "../api/objects.ts";
+import {
+  type Draft,
+  type KubeObject,
+  type ObjectMeta,
+  type Ref,
+  refOf,
+  type Target,
+  type Written,
+} from "../api/objects.ts";
 import { identitiesOf, type View } from "../api/view.ts";
 import { formatJson, parseJson } from "../documents/json.ts";
 import type { Clock, Random } from "../time/clock.ts";
@@ -199,7 +207,7 @@ export class Client {
   /** Replaces a whole object. Fails with a ConflictError if it has changed since it was read. */
   async update<Whole extends KubeObject, Seen extends KubeObject>(
     view: View<Whole, Seen>,
-    object: NoInfer<Whole>,
+    object: NoInfer<Whole | (Written<Whole> & KubeObject)>,
     { subresource }: WriteOptions = {},
   ): Promise<Seen> {
     const ref = this.#locate(view, object);

@@ -1,4 +1,4 @@
-import type { Ref } from "../api/objects.ts";
+import type { Ref, Written } from "../api/objects.ts";
 import { formatJson } from "../documents/json.ts";
 
 /** Any part of `T`. A null removes a field. */
@@ -21,7 +21,8 @@ export type JsonPatchOperation =
   | { op: "move" | "copy"; from: string; path: string };
 
 /** The key says which kind of patch it is. Custom resources take no strategic patches. */
-export type Patch<T> = { merge: MergePatch<T> } | { strategic: StrategicPatch<T> } | { json: JsonPatchOperation[] };
+export type Patch<T> =
+  { merge: MergePatch<T> | MergePatch<Written<T>> } | { strategic: StrategicPatch<T> } | { json: JsonPatchOperation[] };
 
 export type Preconditions = Pick<Ref, "uid" | "resourceVersion">;
 

@@ -1,5 +1,5 @@
 import type { Clock } from "../time/clock.ts";
-import { type Duration, toMilliseconds } from "../time/duration.ts";
+import { type Duration, type DurationCheck, toMilliseconds } from "../time/duration.ts";
 import { TokenBucket } from "./token-bucket.ts";
 
 /**
@@ -8,9 +8,12 @@ import { TokenBucket } from "./token-bucket.ts";
  */
 export type Limiter = (failures: number, key: string) => number;
 
-/** Doubles with each failure, from `base` up to `max`. */
-export function exponential(base: Duration = "5ms", max: Duration = "1000s"): Limiter {
-  const [first, cap] = [toMilliseconds(base), toMilliseconds(max)];
+/** Doubles with each failure, from `base` (5 ms by default) up to `max` (1000 s). */
+export function exponential<Base extends Duration, Max extends Duration>(
+  base?: Base & DurationCheck<Base>,
+  max?: Max & DurationCheck<Max>,
+): Limiter {
+  const [first, cap] = [toMilliseconds(base ?? "5ms"), toMilliseconds(max ?? "1000s")];
   return (failures) => Math.min(first * 2 ** Math.min(failures - 1, 64), cap);
 }
 
@@ -21,7 +24,11 @@ export function bucket(clock: Clock, rate = 10, burst = 100): Limiter {
 }
 
 /** `fast` for the first `fastTries` failures, then `slow`. */
-export function fastSlow(fast: Duration, slow: Duration, fastTries: number): Limiter {
+export function fastSlow<Fast extends Duration, Slow extends Duration>(
+  fast: Fast & DurationCheck<Fast>,
+  slow: Slow & DurationCheck<Slow>,
+  fastTries: number,
+): Limiter {
   const [short, long] = [toMilliseconds(fast), toMilliseconds(slow)];
   return (failures) => (failures <= fastTries ? short : long);
 }
@@ -31,7 +38,8 @@ export function maxOf(...limiters: Limiter[]): Limiter {
   return (failures, key) => Math.max(0, ...limiters.map((limiter) => limiter(failures, key)));
 }
 
-export function maxWait(limiter: Limiter, max: Duration): Limiter {
+/** The delay of another limiter, cut to `max`. */
+export function maxWait<Max extends Duration>(limiter: Limiter, max: Max & DurationCheck<Max>): Limiter {
   const cap = toMilliseconds(max);
   return (failures, key) => Math.min(limiter(failures, key), cap);
 }

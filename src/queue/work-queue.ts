@@ -12,14 +12,16 @@ export interface AddOptions {
   after?: Duration | undefined;
 }
 
-export interface Requeue {
-  requeueAfter?: Duration | undefined;
+export interface Requeue<After extends Duration = Duration> {
+  /** Runs the key again after this long, or sooner if it changes. Default: only when it changes. */
+  requeueAfter?: After | undefined;
   /** Default: the priority of this run. */
   priority?: number | undefined;
 }
 
+/** What a reconcile, or a queue's work, returns. */
 // biome-ignore lint/suspicious/noConfusingVoidType: work that returns nothing must fit
-export type Outcome = Requeue | undefined | void;
+export type Outcome<After extends Duration = Duration> = Requeue<After> | undefined | void;
 
 export interface QueueObserver {
   /** A key became due. An add that merges with a waiting one is not counted. */

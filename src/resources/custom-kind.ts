@@ -2,12 +2,14 @@ import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import { InvalidSpecError } from "../api/errors.ts";
 import type { CustomResourceDefinition } from "../api/kinds.ts";
-import { type Draft, nestsDeeperThan, type Stored } from "../api/objects.ts";
+import { type Draft, type Namespaced, nestsDeeperThan, type Stored, type WrittenAs } from "../api/objects.ts";
 import { defineKind, type Kind, type KindDefinition, resourceName } from "../api/view.ts";
 import type { CelRule } from "./cel.ts";
+import type { WithDefaults } from "./defaults.ts";
 import { KEEPS_UNKNOWN, openApiSchemaOf, type Schema } from "./openapi.ts";
 
-interface Column {
+/** A column of `kubectl get`. */
+export interface Column {
   name: string;
   type: "string" | "integer" | "number" | "boolean" | "date";
   jsonPath: string;
@@ -30,10 +32,20 @@ export interface ResourceDefinition<Spec extends z.ZodType, Status extends z.Zod
   scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath?: string };
 }
 
+type ObjectWith<Spec, Status, IsNamespaced> = [IsNamespaced] extends [true]
+  ? Namespaced<{ spec: Spec; status?: Status }>
+  : Stored<{ spec: Spec; status?: Status }>;
+
 /** A kind that comes with its definition. */
-export type CustomKind<Spec extends z.ZodType = z.ZodType, Status extends z.ZodType = z.ZodType> = Kind<
-  Stored<{ spec: z.input<Spec>; status?: z.input<Status> }>
+export type CustomKind<
+  Spec extends z.ZodType = z.ZodType,
+  Status extends z.ZodType = z.ZodType,
+  IsNamespaced extends boolean = boolean,
+> = Kind<
+  ObjectWith<WithDefaults<Spec>, z.input<Status>, IsNamespaced> &
+    WrittenAs<Stored<{ spec: z.input<Spec>; status?: z.input<Status> }>>
 > & {
+  /** The CustomResourceDefinition. Throws a TypeError for a schema that a CRD cannot express, and names the field. */
   definition(): Draft<CustomResourceDefinition> & { metadata: { name: string } };
   /** The spec with its defaults and transforms. Throws an InvalidSpecError for what the server could not check. */
   readSpec(object: { spec?: unknown }): z.output<Spec>;
@@ -44,10 +56,15 @@ const DEEPEST_SPEC = 100;
 
 /** Defines a custom resource once, for its type, its CRD and its checks. */
 export function defineResource<Spec extends z.ZodType, Status extends z.ZodType = z.ZodNever>(
+  given: ResourceDefinition<Spec, Status> & { namespaced?: true },
+): CustomKind<Spec, Status, true>;
+/** Defines a custom resource whose objects are in no namespace, or whose scope is known only at run time. */
+export function defineResource<Spec extends z.ZodType, Status extends z.ZodType = z.ZodNever>(
   given: ResourceDefinition<Spec, Status>,
-): CustomKind<Spec, Status> {
+): CustomKind<Spec, Status>;
+export function defineResource(given: ResourceDefinition<z.ZodType, z.ZodType>): CustomKind {
   const { shortNames, spec, status, columns = [], scale } = given;
-  const view = defineKind<{ spec: z.input<Spec>; status?: z.input<Status> }>(given);
+  const view = defineKind<{ spec: unknown; status?: unknown }>(given);
   const { apiVersion, group, kind, plural, namespaced } = view.resource;
   const age = { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" };
   const definition: CustomKind["definition"] = () => ({

@@ -1,7 +1,36 @@
 /** Milliseconds, or text such as `"1h30m"`. */
 export type Duration = number | string;
 
-const UNITS: Record<string, number> = {
+type Digit = "0" | "1" | "2" | "3" | "4" | "5" | "6" | "7" | "8" | "9" | ".";
+type Unit = "ns" | "us" | "µs" | "μs" | "ms" | "s" | "m" | "h" | "d";
+
+/** Includes `true` if the text is one or more numbers, each with a unit. */
+type IsTerms<Text> = Text extends `${Digit}${infer Rest}`
+  ? Rest extends Unit
+    ? true
+    : IsTerms<Rest extends `${Unit}${infer NextTerms}` ? NextTerms : Rest>
+  : false;
+
+type IsDuration<Text> = Text extends `${"" | "+" | "-"}0`
+  ? true
+  : IsTerms<Text extends `${"+" | "-"}${infer Unsigned}` ? Unsigned : Text>;
+
+/** An error message for each literal in `Given` that is not a duration. A type such as `string` is no literal. */
+type DurationFaults<Given> = Given extends string
+  ? Record<never, never> extends Record<Given, true>
+    ? never
+    : true extends IsDuration<Given>
+      ? never
+      : `${Given} is not a duration: give milliseconds, or text such as 30s or 1h30m`
+  : never;
+
+/**
+ * Intersect a parameter's type with this to refuse a literal such as `"10 minutes"` at compile time.
+ * Text that is not a literal passes, and is checked at run time.
+ */
+export type DurationCheck<Given> = [DurationFaults<Given>] extends [never] ? unknown : { error: DurationFaults<Given> };
+
+const UNITS: Record<Unit, number> = {
   ns: 1e-6,
   us: 1e-3,
   µs: 1e-3,
@@ -20,7 +49,7 @@ export function parseDuration(text: string): number | undefined {
   let total = 0;
   let read = 0;
   for (const [term, amount, unit] of unsigned.matchAll(/(\d+(?:\.\d*)?|\.\d+)(ns|[uµμm]s|[smhd])/gy)) {
-    total += Number(amount) * (UNITS[unit as string] as number);
+    total += Number(amount) * UNITS[unit as Unit];
     read += term.length;
   }
   if (read === 0 || read < unsigned.length || !Number.isFinite(total)) return undefined;
@@ -37,14 +66,14 @@ export function toMilliseconds(duration: Duration): number {
   return milliseconds;
 }
 
-/** Writes that notation, to the nearest millisecond. */
+/** Writes the notation that `parseDuration` reads, to the nearest millisecond. */
 export function formatDuration(milliseconds: number): string {
   let left = Math.round(Math.abs(milliseconds));
   if (left === 0) return "0s";
   let text = milliseconds < 0 ? "-" : "";
   if (left < 1000) return `${text}${left}ms`;
-  for (const unit of ["d", "h", "m"]) {
-    const size = UNITS[unit] as number;
+  for (const unit of ["d", "h", "m"] as const) {
+    const size = UNITS[unit];
     if (left >= size) text += `${Math.floor(left / size)}${unit}`;
     left %= size;
   }

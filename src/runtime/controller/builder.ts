@@ -1,10 +1,12 @@
 import { isBuiltIn } from "../../api/built-in.ts";
+import type { Frozen } from "../../api/frozen.ts";
 import { type KubeObject, keyOf, type ObjectMeta, type Target } from "../../api/objects.ts";
 import { controllerOf, refersTo } from "../../api/owners.ts";
 import { including, type View } from "../../api/view.ts";
 import type { Cache } from "../../cache/cache.ts";
 import type { Watched } from "../../cache/watched.ts";
 import type { Outcome } from "../../queue/work-queue.ts";
+import type { Duration, DurationCheck } from "../../time/duration.ts";
 import type { Act, Verb } from "../rights/rights.ts";
 import { BlockedOwners } from "./blocked-owners.ts";
 import type { Context } from "./context.ts";
@@ -28,10 +30,17 @@ export interface Host {
 
 export interface WatchOptions<T> {
   /** Leaves out the changes for which it gives false. */
-  when?: Predicate<T> | undefined;
+  when?: Predicate<Frozen<T>> | undefined;
 }
 
-type Targets = Target | string | undefined | readonly (Target | string)[];
+/** What to reconcile: objects, references to objects, or keys. */
+export type Targets = Target | string | undefined | readonly (Target | string)[];
+
+/** `After` is there only to keep the compiler from widening a literal such as `"10m"` to `string`. */
+type Reconciliation<After extends Duration = Duration> = Promise<Outcome<After>> | Outcome<After>;
+
+type RequeueAfterOf<Result> = Result extends { requeueAfter?: infer After } ? After : never;
+type RequeueCheck<Result> = DurationCheck<RequeueAfterOf<Awaited<Result>>>;
 
 abstract class Builder {
   protected readonly host: Host;
@@ -49,11 +58,13 @@ abstract class Builder {
   /** When one of these objects changes, reconciles whatever `targetsOf` gives for it, before and after. */
   watches<Other extends KubeObject>(
     view: View<unknown, Other>,
-    targetsOf: (object: Other) => Targets,
+    targetsOf: (object: Frozen<Other>) => Targets,
     { when }: WatchOptions<NoInfer<Other>> = {},
   ): this {
     const keysOf = (object: KubeObject): string[] =>
-      [targetsOf(object as Other) ?? []].flat().map((target) => (typeof target === "string" ? target : keyOf(target)));
+      [targetsOf(object as Frozen<Other>) ?? []]
+        .flat()
+        .map((target) => (typeof target === "string" ? target : keyOf(target)));
     return this.listen({ watched: this.host.watch(view), keysOf, when: when as Source["when"] });
   }
 
@@ -89,17 +100,22 @@ abstract class Builder {
 
 /** A controller whose keys are any text, such as the name of a zone. */
 export class KeyControllerBuilder extends Builder {
-  reconcile(reconcile: (key: string, context: Context) => Promise<Outcome> | Outcome): Controller {
+  reconcile<After extends Duration, Result extends Reconciliation<After>>(
+    reconcile: ((key: string, context: Context) => Result) & RequeueCheck<Result>,
+  ): Controller {
     return this.finish(reconcile);
   }
 }
 
-export type Reconciler<Whole, Seen> = (object: Seen, context: ObjectContext<Whole>) => Promise<Outcome> | Outcome;
+export type Reconciler<Whole, Seen, Result = Reconciliation> = (
+  object: Frozen<Seen>,
+  context: ObjectContext<Whole>,
+) => Result;
 
 /** A controller for the objects of one view. */
 export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   readonly #controller: string;
-  readonly #when: Predicate<Seen> | undefined;
+  readonly #when: Predicate<Frozen<Seen>> | undefined;
   /** As the author gave it. `#view` also has the shard's selector. */
   readonly #givenView: View<Whole, Seen>;
   readonly #view: View<Whole, Seen>;
@@ -149,7 +165,10 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
    * @example
    * manager.controller(Website).finalizer("example.com/dns", (site) => dns.remove(site.spec.host)).reconcile(reconcile);
    */
-  finalizer(name: string, cleanUp: Reconciler<Whole, Seen>): this {
+  finalizer<After extends Duration, Result extends Reconciliation<After>>(
+    name: string,
+    cleanUp: Reconciler<Whole, Seen, Result> & RequeueCheck<Result>,
+  ): this {
     if (this.#finalizing) throw new TypeError(`controller ${this.#controller} already has a finalizer`);
     const finalizer = new Finalizer(name, this.#givenView, this.#controller, this.host.lease);
     const view = including(this.#view, finalizer.fields);
@@ -169,7 +188,9 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   }
 
   /** Gets the cached object. It is not called for one that no longer exists: to act on a deletion, use a finalizer. */
-  reconcile(reconcile: Reconciler<Whole, Seen>): Controller {
+  reconcile<After extends Duration, Result extends Reconciliation<After>>(
+    reconcile: Reconciler<Whole, Seen, Result> & RequeueCheck<Result>,
+  ): Controller {
     const view = this.#view;
     const watched = this.host.watch(view);
     this.listen({

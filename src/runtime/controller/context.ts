@@ -1,4 +1,5 @@
 import { covers } from "../../api/fields.ts";
+import type { Frozen } from "../../api/frozen.ts";
 import type { Logger } from "../../api/log.ts";
 import type { KubeObject, Target } from "../../api/objects.ts";
 import { including, type View } from "../../api/view.ts";
@@ -6,7 +7,7 @@ import type { Cache } from "../../cache/cache.ts";
 import type { ListOptions, Watched } from "../../cache/watched.ts";
 import type { Client } from "../../client/client.ts";
 import type { Clock } from "../../time/clock.ts";
-import { type Duration, toMilliseconds } from "../../time/duration.ts";
+import { type Duration, type DurationCheck, toMilliseconds } from "../../time/duration.ts";
 import type { Scope } from "../../time/scope.ts";
 import { sleep, unlessAborted } from "../../time/wait.ts";
 
@@ -21,7 +22,7 @@ export interface Context {
   readonly log: Logger;
   readonly clock: Clock;
   /** Waits on the clock, holding the worker. For more than a moment, return `requeueAfter` instead. */
-  sleep(duration: Duration): Promise<void>;
+  sleep<Given extends Duration>(duration: Given & DurationCheck<Given>): Promise<void>;
   /**
    * Lets other work run if the event loop has been held for 10 ms, and throws if `signal` has aborted.
    * Call it in any loop whose length an object's author decides, so that the Lease is still renewed.
@@ -42,9 +43,9 @@ export interface Context {
    */
   withoutWorker<T>(wait: Promise<T>): Promise<T>;
   /** Reads the cache, once it has seen this reconcile's writes. A view not yet watched is watched until it goes unread for 5 min. */
-  get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen | undefined>;
+  get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Frozen<Seen> | undefined>;
   /** As `get`. Narrow it with `options`: each distinct `where()` is another watch. */
-  list<Seen extends KubeObject>(view: View<unknown, Seen>, options?: ListOptions): Promise<Seen[]>;
+  list<Seen extends KubeObject>(view: View<unknown, Seen>, options?: ListOptions): Promise<Frozen<Seen>[]>;
 }
 
 interface Run {
@@ -65,11 +66,14 @@ export function createContext({ client, cache, signal, createLog, onWrite, witho
     await unlessAborted(Promise.all(unseen), signal);
     return cache.read(view, signal);
   };
-  const list = async <Seen extends KubeObject>(view: View<unknown, Seen>, options?: ListOptions): Promise<Seen[]> => {
+  const list = async <Seen extends KubeObject>(
+    view: View<unknown, Seen>,
+    options?: ListOptions,
+  ): Promise<Frozen<Seen>[]> => {
     if (options?.labels === undefined || covers(view.fields, LABELS)) return (await read(view)).list(options);
     // The labels are needed to choose the objects, and are no part of what the view gives.
     const [labelled, selected] = [await read(including(view, LABELS)), await read(view)];
-    return labelled.list(options).map((object) => selected.get(object) as Seen);
+    return labelled.list(options).map((object) => selected.get(object) as Frozen<Seen>);
   };
   return {
     client: client.with({

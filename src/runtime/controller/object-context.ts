@@ -5,7 +5,25 @@ import { type ApplyOptions, Children, type ChildrenOptions } from "./children.ts
 import type { Context } from "./context.ts";
 import type { Reporter } from "./reporter.ts";
 
-type StatusOf<Whole> = Whole extends { status?: infer Status } ? NonNullable<Status> : never;
+/** The type of the status of a kind's objects. */
+export type StatusOf<Whole> = Whole extends { status?: infer Status } ? NonNullable<Status> : never;
+
+/** A kind whose type names no field of its status may well have conditions. One whose status is `never` has none. */
+type ConditionSupport<Whole> = Whole extends { status?: infer Status }
+  ? [NonNullable<Status>] extends [never]
+    ? "unsupported"
+    : [keyof NonNullable<Status>] extends [never]
+      ? "supported"
+      : "conditions" extends keyof NonNullable<Status>
+        ? "supported"
+        : "unsupported"
+  : "supported";
+
+/** A condition, if the kind's status can hold it. This is a look-up so that generic code can still give one. */
+export type ConditionFor<Whole> = {
+  supported: Condition;
+  unsupported: Condition & { "this kind's status has no conditions, so the server would drop them": never };
+}[ConditionSupport<Whole>];
 
 /** Some fields of a status. Each is given whole, or as `undefined` or `null` to remove it. */
 export type StatusUpdate<Status> = { [Name in keyof Status]?: Status[Name] | null | undefined };
@@ -45,14 +63,14 @@ export interface ObjectContext<Whole = unknown> extends Context, Reporter {
    * @example
    * await setStatus({ replicas: 3, lastError: undefined }, { type: "Ready", status: "True", reason: "Up" });
    */
-  setStatus(status: StatusUpdate<StatusOf<Whole>>, ...conditions: Condition[]): Promise<void>;
+  setStatus(status: StatusUpdate<StatusOf<Whole>>, ...conditions: ConditionFor<Whole>[]): Promise<void>;
   /**
    * Sets one of `status.conditions`, for the generation being reconciled. It writes nothing if it is already so.
    *
    * @example
    * await setCondition({ type: "Ready", status: "False", reason: "ImageMissing", message: "spec.image is not set" });
    */
-  setCondition(condition: Condition): Promise<void>;
+  setCondition(condition: ConditionFor<Whole>): Promise<void>;
 }
 
 /** Adds to the context in place, since a copy would run its lazy getters. */
