@@ -82,6 +82,7 @@ const SPECIAL = new Map(
     ["README.md", " rehearse ", missesOnPurpose],
     ["docs/architecture.md", "API server", { notRun: "it is a diagram" }],
     ["docs/autoscaler.md", "kind: Autoscaler", { is: "examples/autoscaler.yaml" }],
+    ["docs/client.md", "onlyIf", { wrap: inManager }],
     ["docs/controllers.md", ".finalizer(", { wrap: inManager }],
     ["docs/controllers.md", "const Backup", { wrap: installing("Backup") }],
     ["docs/controllers.md", "const Volume", { wrap: installing("Volume") }],

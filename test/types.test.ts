@@ -1,18 +1,26 @@
 /** Checks the declarations of the built package, as a user's compiler sees them. */
-import { cpSync, existsSync, readFileSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import { SyntaxKind } from "typescript/ast";
-import { API, SymbolFlags } from "typescript/sync";
-import { expect, onTestFinished, test } from "vitest";
+import { SymbolFlags } from "typescript/sync";
+import { expect, test } from "vitest";
 import { ROOT } from "./support/cli.ts";
+import { ENTRIES, readDeclarations } from "./support/declarations.ts";
 import { folderWith } from "./support/helpers.ts";
 import { compileAsProject } from "./support/project.ts";
+import { Website } from "./types/declared.ts";
 
 test("each assertion in test/types holds", () => {
   const folder = folderWith()();
   cpSync(join(ROOT, "test/types"), folder, { recursive: true });
   // With declarations, it also fails if a user could not export a value because its type has no public name.
   expect(compileAsProject(folder, { noEmit: true, declaration: true })).toBe("");
+});
+
+test("the CRD has a default for just those fields that the assertions take to be always there", () => {
+  const { properties } = Website.definition().spec.versions[0].schema.openAPIV3Schema.properties.spec;
+  const defaulted = Object.keys(properties).filter((name) => "default" in properties[name]);
+  expect(defaulted).toEqual(["replicas", "tier", "every", "ports"]);
 });
 
 /** The child of each sort of node that names a type. */
@@ -42,18 +50,10 @@ function namesIn(declaration) {
 
 /** The types that an export of these files names and that none of them exports, each as `name in file, named by export`. */
 function unexportedTypes(entries, isOwnFile) {
-  const compilerOptions = { module: "nodenext", target: "es2023", types: [], skipLibCheck: true, noEmit: true };
-  const folder = folderWith({ "tsconfig.json": JSON.stringify({ compilerOptions, files: entries }) })();
-  const api = new API({ cwd: folder });
-  onTestFinished(() => api.close());
-  const [{ program, checker }] = api.createSnapshot({ openProjects: [join(folder, "tsconfig.json")] }).getProjects();
-  const resolved = (symbol) => (symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
-  const exportsOf = (module) =>
-    checker
-      .getExportsOfModule(module)
-      .map(resolved)
-      .flatMap((symbol) => (symbol.flags & SymbolFlags.ValueModule ? exportsOf(symbol) : symbol));
-  const exported = new Set(entries.flatMap((it) => exportsOf(checker.getSymbolAtLocation(program.getSourceFile(it)))));
+  const { checker, resolved, exportsOfFile } = readDeclarations(entries);
+  const withMembers = (symbol) =>
+    symbol.flags & SymbolFlags.ValueModule ? checker.getExportsOfModule(symbol).map(resolved) : symbol;
+  const exported = new Set(entries.flatMap((file) => [...exportsOfFile(file).values()].flatMap(withMembers)));
   const missing = [];
   // The loop also visits what it adds, so that the types which a missing type names are reported with it.
   const namedBy = new Map(Array.from(exported, (symbol) => [symbol, undefined]));
@@ -72,12 +72,10 @@ function unexportedTypes(entries, isOwnFile) {
 }
 
 test("every type that a public signature names is exported", () => {
-  const { exports } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-  const entries = Object.values(exports).flatMap(({ types }) => (types ? join(ROOT, types) : []));
   const isBuiltFromSource = (file) =>
     existsSync(join(ROOT, "src", relative(join(ROOT, "dist"), file).replace(/\.d\.ts$/, ".ts"))) &&
     file.startsWith(join(ROOT, "dist"));
-  expect(unexportedTypes(entries, isBuiltFromSource)).toEqual([]);
+  expect(unexportedTypes([...ENTRIES.values()], isBuiltFromSource)).toEqual([]);
 });
 
 test("that check finds a type which is named and not exported, however it is reached", () => {

@@ -34,7 +34,8 @@ export function withCondition(conditions: readonly Condition[], wanted: Conditio
   return isSame ? conditions : conditions.map((condition) => (condition === old ? next : condition));
 }
 
-interface LooseCondition {
+/** A condition of a built-in kind, which needs no reason. */
+export interface LooseCondition {
   type: string;
   status: string;
   reason?: string | undefined;

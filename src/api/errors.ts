@@ -1,6 +1,6 @@
 import { type Identity, keyOf } from "./objects.ts";
 
-/** A failure whose message says all that a user needs. The CLI prints no stack for these. */
+/** A failure whose message says all that a user needs. The CLI prints no stack for such an error. */
 export class TrimtabError extends Error {
   override name = this.constructor.name;
 }
@@ -16,7 +16,7 @@ export class NotOwnedError extends TrimtabError {}
 
 /** An object that is being deleted cannot be given a child: the garbage collector would delete that too. */
 export class OwnerDeletedError extends TrimtabError {
-  /** The owner's. */
+  /** The owner's UID. */
   readonly uid: string;
 
   constructor(kind: string, owner: Identity) {
@@ -69,7 +69,7 @@ export class ApiError extends TrimtabError {
 
 export class UnauthorizedError extends ApiError {}
 export class ForbiddenError extends ApiError {}
-/** The API server itself said so. A 404 from a proxy is a plain ApiError. */
+/** The API server itself said that the object or kind is missing. A 404 from a proxy is a plain ApiError. */
 export class NotFoundError extends ApiError {}
 export class AlreadyExistsError extends ApiError {}
 /** The object changed, or was replaced, since it was read. */

@@ -1,7 +1,7 @@
 /** The types of the objects that the cache gives. */
 
 /** No list has this property, so the compiler shows its name to whoever calls a method that changes a frozen list. */
-type NotFrozen = { "this list is frozen: change a copy, such as [...list]": never };
+export type NotFrozen = { "this list is frozen: change a copy, such as [...list]": never };
 
 /**
  * A list that cannot be changed. Unlike `readonly Item[]`, it is accepted where `Item[]` is expected,

@@ -1,7 +1,10 @@
 import { createHash } from "node:crypto";
 import { isRecord } from "./objects.ts";
 
-/** The same for equal values, whatever the order of their keys. Stored names and annotations hold it, so it can never change. */
+/**
+ * Ten hexadecimal digits that are the same for equal values, whatever the order of their keys.
+ * Stored names and annotations hold such hashes, so the algorithm can never change.
+ */
 export function hashOf(value: unknown): string {
   const sorted = (_key: string, it: unknown): unknown => {
     if (typeof it === "bigint") return Number.isSafeInteger(Number(it)) ? Number(it) : `${it}n`;

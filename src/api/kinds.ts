@@ -78,12 +78,15 @@ type RequiredAt<T, Path> = T extends (infer Item)[]
       : T;
 
 /** The published schema has this field of a Job as optional, but the server fills it in. */
-type FailurePatternStatus = ["spec", "podFailurePolicy", "rules", "onPodConditions", "status"];
+type WithPatternStatus<T, PathToJob extends string[]> = RequiredAt<
+  T,
+  [...PathToJob, "spec", "podFailurePolicy", "rules", "onPodConditions", "status"]
+>;
 
-export type CronJob = Namespaced<RequiredAt<ICronJob, ["spec", "jobTemplate", ...FailurePatternStatus]>>;
+export type CronJob = Namespaced<WithPatternStatus<ICronJob, ["spec", "jobTemplate"]>>;
 export const CronJob = builtIn<CronJob>("batch/v1", "CronJob", "cronjobs");
 
-export type Job = Namespaced<RequiredAt<IJob, FailurePatternStatus>>;
+export type Job = Namespaced<WithPatternStatus<IJob, []>>;
 export const Job = builtIn<Job>("batch/v1", "Job", "jobs");
 
 export type Lease = Namespaced<ILease>;

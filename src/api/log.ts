@@ -1,6 +1,6 @@
 import { messageOf, TrimtabError } from "./errors.ts";
 
-type LogMethod = (fields: object, message: string) => void;
+export type LogMethod = (fields: object, message: string) => void;
 
 /** The part of pino's interface that Trimtab uses. */
 export interface Logger {
@@ -11,10 +11,10 @@ export interface Logger {
   child(fields: Record<string, unknown>): Logger;
 }
 
-/** An error as log fields. Only a surprise needs its stack. */
+/** An error as log fields. The stack is included only for an error that is not a TrimtabError. */
 export function errorFields(error: unknown): { error: string; stack?: string | undefined } {
-  const isSurprise = error instanceof Error && !(error instanceof TrimtabError);
-  return isSurprise ? { error: error.message, stack: error.stack } : { error: messageOf(error) };
+  const isUnexpected = error instanceof Error && !(error instanceof TrimtabError);
+  return isUnexpected ? { error: error.message, stack: error.stack } : { error: messageOf(error) };
 }
 
 export const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;

@@ -16,7 +16,7 @@ export interface Taint {
   timeAdded?: string;
 }
 
-interface Toleration {
+export interface Toleration {
   key?: string;
   operator?: string;
   value?: string;

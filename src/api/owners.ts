@@ -9,17 +9,22 @@ export function controllerOf<Owner extends { controller?: boolean }>(object: {
   return object.metadata.ownerReferences?.find((owner) => owner.controller);
 }
 
-/** Versions are ignored: an owner is the same object in all of them. */
+/** Whether a reference names this kind. Versions are ignored, because an owner is the same object in all of them. */
 export function refersTo(reference: OwnerReference, resource: Resource): boolean {
   return reference.kind === resource.kind && groupOf(reference.apiVersion) === resource.group;
 }
 
 /**
- * The metadata with `owner` as its controller. It throws if there is another controller, if the namespaces differ,
- * or if that would give a new child to an owner that is being deleted.
+ * Gives a copy of the metadata with `owner` as its controller, so that Kubernetes deletes the child with its owner.
+ *
+ * It throws a TypeError if there is another controller or the namespaces differ, and an OwnerDeletedError if the child
+ * is new to an owner that is being deleted. A cached owner may not show its deletion yet, so call `confirmOwner` first.
+ * The context's `apply` does all this for you.
  *
  * @example
- * await client.create(Secret, { metadata: withController({ name, namespace }, Website.resource, site.metadata) });
+ * const metadata = { name: "tls", namespace: site.metadata.namespace };
+ * await confirmOwner();
+ * await client.create(Secret, { metadata: withController(metadata, Website.resource, site.metadata) });
  */
 export function withController(metadata: ObjectMeta, resource: Resource, owner: Identity): ObjectMeta {
   const isNewChild = controllerOf({ metadata })?.uid !== owner.uid;

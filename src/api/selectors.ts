@@ -74,7 +74,7 @@ function parseTerm(term: string): Requirement {
     : { key: term, operator: "Exists", values: [] };
 }
 
-/** One spelling for each meaning, so that equal selectors share a watch. */
+/** Writes requirements as text, with one spelling for each meaning, so that equal selectors share a watch. */
 export function formatSelector(requirements: readonly Requirement[]): string {
   const terms = requirements.map(({ key, operator, values }) => {
     if (operator === "Exists") return key;
@@ -93,7 +93,7 @@ export function matchesSelector(requirements: readonly Requirement[], labels: La
   });
 }
 
-/** The name that a field selector keeps to, if any. */
+/** The one object name that a field selector allows, if it names one. */
 export function onlyNameIn(fieldSelector = ""): string | undefined {
   return /^metadata\.name=([\w.-]+)(,|$)/.exec(fieldSelector)?.[1];
 }

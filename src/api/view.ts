@@ -36,13 +36,23 @@ export class View<Whole = unknown, Seen extends KubeObject = KubeObject> {
   readonly fields: true | Fields;
   readonly query: Query;
 
+  /** @internal */
   constructor(resource: Resource, fields: true | Fields = true, query: Query = {}) {
     this.resource = resource;
     this.fields = fields;
     this.query = query;
   }
 
-  /** Reads only these fields, and each object's identity. Replaces an earlier selection. */
+  /**
+   * A view that reads only these fields, and each object's identity, and whose type has no others. It replaces an
+   * earlier selection. A list is selected like one of its items, and a map, such as the labels, only whole.
+   *
+   * Its objects have no `apiVersion` or `kind`, so they can be patched but never sent back with `update`.
+   *
+   * @example
+   * const Placed = Pod.select({ spec: { nodeName: true, containers: { image: true } } });
+   * const nodeName = (await client.get(Placed, pod)).spec?.nodeName;
+   */
   select<Self extends View, const F extends FieldsOf<Self["types"]["whole"]>>(
     this: Self,
     fields: F & OnlyFieldsOf<Self["types"]["whole"], F>,
@@ -51,7 +61,16 @@ export class View<Whole = unknown, Seen extends KubeObject = KubeObject> {
     return new View(this.resource, unionOf(IDENTITY_FIELDS, body), this.query);
   }
 
-  /** Lists and watches only the objects that match. Selectors add to earlier ones. */
+  /**
+   * A view that lists and watches only the objects that match, which the server picks. Selectors add to earlier ones,
+   * and a namespace replaces an earlier one. It throws for a label selector that the server would refuse.
+   *
+   * Each distinct filter is another watch, so do not build one for each object in a reconcile: give `list` its options
+   * instead. To a watch, an object that stops matching looks deleted.
+   *
+   * @example
+   * const Running = Pod.where({ namespace: "shop", labels: { app: "web" }, fields: "status.phase=Running" });
+   */
   where({ namespace, labels, fields }: Filter): View<Whole, Seen> {
     const both = (a: string | undefined, b: string | undefined): string | undefined => (a && b ? `${a},${b}` : a || b);
     if (namespace === "") throw new TypeError("a namespace cannot be empty: leave it out to mean all namespaces");
@@ -75,13 +94,27 @@ export interface KindDefinition {
   plural: string;
   /** Default: true. */
   namespaced?: boolean;
-  /** Its definition may be installed later. Until then its controllers wait, the others run, and the log has the hint. */
+  /** The kind's CRD may be installed later. Until then its controllers wait, the others run, and the log has the hint. */
   optional?: { hint: string };
 }
 
-type UnknownBody = { spec?: unknown; status?: unknown };
+/** The body of a kind that was defined with no type. */
+export type UnknownBody = { spec?: unknown; status?: unknown };
 
-/** Names a kind, such as a custom resource. `T` is its body: usually `spec` and `status`. */
+/**
+ * Names a kind that this package does not export, such as someone else's custom resource. `T` is its body, usually
+ * `spec` and `status`.
+ *
+ * Nothing checks objects against `T`, and no CRD is made: for a kind of your own, use `defineResource`. A kind whose
+ * objects are in no namespace needs `namespaced: false`.
+ *
+ * @example
+ * const Certificate = defineKind<{ spec: { secretName: string } }>({
+ *   apiVersion: "cert-manager.io/v1",
+ *   kind: "Certificate",
+ *   plural: "certificates",
+ * });
+ */
 export function defineKind<T = UnknownBody>(definition: KindDefinition & { namespaced?: true }): Kind<Namespaced<T>>;
 /** Names a kind whose objects are in no namespace, or whose scope is known only at run time. */
 export function defineKind<T = UnknownBody>(definition: KindDefinition): Kind<Stored<T>>;
@@ -99,7 +132,7 @@ export function resourceName({ plural, group }: Resource): string {
   return group ? `${plural}.${group}` : plural;
 }
 
-/** Versions are ignored: they all serve the same objects. */
+/** Whether two resources hold the same objects. Versions are ignored, because they all serve the same objects. */
 export function isSameResource(a: Resource, b: Resource): boolean {
   return a.group === b.group && a.plural === b.plural;
 }
@@ -109,7 +142,7 @@ export function including<V extends View>(view: V, fields: Fields): V {
   return view.fields === true ? view : (new View(view.resource, unionOf(view.fields, fields), view.query) as V);
 }
 
-/** Follows a resource's name in a message. */
+/** The words that follow a resource's name in a message, such as " in namespace shop". */
 export function scopeOf({ namespaced }: Resource, namespace: string | undefined): string {
   return namespace ? ` in namespace ${namespace}` : namespaced ? " in all namespaces" : "";
 }

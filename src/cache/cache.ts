@@ -12,7 +12,7 @@ import { catchUp } from "./catch-up.ts";
 import { Watched } from "./watched.ts";
 import { Watcher } from "./watcher.ts";
 
-/** A watch that only reads have asked for ends this long after the last of them. */
+/** A watch that was opened only for reads ends this long after the last read. */
 const IDLE_AFTER = 300_000;
 
 /** Narrows every view that names no namespace of its own. */
@@ -99,7 +99,7 @@ export class Cache {
     });
   }
 
-  /** The watches that are down. One that a read has only just opened is that read's business. */
+  /** The watches that are down. A watch that a read has only just opened is left out, since that read reports it. */
   problems(): string[] {
     return [...this.#entries.values()]
       .filter(({ watcher }) => !watcher.isLive && !watcher.awaitsDefinition)

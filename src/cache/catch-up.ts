@@ -5,10 +5,10 @@ import type { Write } from "../client/writes.ts";
 import { Scope, type Signal } from "../time/scope.ts";
 import type { Watcher } from "./watcher.ts";
 
-/** After this long, the watch is given up on and the store is listed afresh. */
-const WATCH_PATIENCE = 30_000;
-/** A watch with a selector hears nothing of an object outside it, so it gets less. */
-const FILTERED_PATIENCE = 1000;
+/** If the watch has not shown a write after this long, the store is listed afresh. */
+const WATCH_TIMEOUT = 30_000;
+/** A watch with a selector never shows an object outside the selector, so the wait for it is shorter. */
+const FILTERED_WATCH_TIMEOUT = 1000;
 
 /** Resolves once the watcher's store can no longer show the state from before the write. */
 export async function catchUp(watcher: Watcher, write: Write, client: Client, signal: Signal): Promise<void> {
@@ -34,7 +34,7 @@ export async function catchUp(watcher: Watcher, write: Write, client: Client, si
       cached()?.uid === deletedUid && !(resourceVersion && cached()?.deletionTimestamp);
     const known = resourceVersion ?? readAt;
     const hasLanded = (): boolean => (known === undefined || hasSeen(known)) && !(deletedUid && isStillShown());
-    if (await comesTrue(isFiltered ? FILTERED_PATIENCE : WATCH_PATIENCE, hasLanded)) return;
+    if (await comesTrue(isFiltered ? FILTERED_WATCH_TIMEOUT : WATCH_TIMEOUT, hasLanded)) return;
     if (!isFiltered) return watcher.relist(signal);
   }
 
@@ -48,7 +48,7 @@ export async function catchUp(watcher: Watcher, write: Write, client: Client, si
   if (live) {
     const version = live.items[0]?.metadata.resourceVersion;
     const agrees = (): boolean => (version ? hasSeen(version) : !cached() || hasSeen(live.resourceVersion));
-    if (await comesTrue(WATCH_PATIENCE, agrees)) return;
+    if (await comesTrue(WATCH_TIMEOUT, agrees)) return;
   }
   signal.throwIfAborted();
   return watcher.relist(signal);

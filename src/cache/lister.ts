@@ -78,7 +78,7 @@ export class Lister {
         throw error;
       }
       const hasStreamed = byUid.size > 0 && !stall.aborted;
-      // These refusals would meet any request. A server that cannot stream gives another.
+      // Any request would get these refusals. A server that only cannot stream answers with another code.
       const isAboutAnyRequest = error instanceof ApiError && [401, 403, 404, 502, 503, 504].includes(error.code);
       this.#canStream = hasStreamed || isAboutAnyRequest || isVersionUnavailable(error);
       return undefined;

@@ -26,7 +26,10 @@ export class Store {
     return this.#objects;
   }
 
-  /** An object is mostly its own last version, and mostly the one before it, since replicas come side by side. */
+  /**
+   * Saves memory by sharing an object's equal parts with its own last version, and with the object that came just
+   * before it, which is often another replica.
+   */
   compact(object: KubeObject, old = this.#objects.get(keyOf(object))): KubeObject {
     this.#latest = share(share(object, old), this.#latest);
     return this.#latest;
@@ -45,7 +48,7 @@ export class Store {
     }
   }
 
-  /** The first list gives no changes, since everyone hears of its objects by a replay. */
+  /** The first list gives no changes, since every subscriber gets its objects by a replay. */
   replace(items: readonly KubeObject[], fields: true | Fields): CacheChange[] {
     const before = this.fields && this.#objects;
     this.fields = fields;

@@ -4,18 +4,18 @@ import { keyOf } from "../api/objects.ts";
 import type { CacheChange, Store } from "./store.ts";
 
 export interface Subscriber {
-  /** It hears nothing until the store has these. */
+  /** The subscriber is not called until the store has these fields. */
   fields: true | Fields;
-  /** Indexes hear first, so that handlers find them up to date. */
+  /** Indexes are called first, so that handlers find them up to date. */
   isIndex: boolean;
-  hear(change: CacheChange): void;
+  handle(change: CacheChange): void;
 }
 
-/** Those who follow one store. Each hears first of every object already there, and then of each change. */
+/** The handlers and indexes of one store. Each is called for every object already there, and then for each change. */
 export class Subscribers {
   readonly #store: Store;
   readonly #log: Logger;
-  /** Each with whether it has had its replay. */
+  /** Each subscriber, with whether it has had its replay. */
   readonly #all = new Map<Subscriber, boolean>();
 
   constructor(store: Store, log: Logger) {
@@ -31,7 +31,7 @@ export class Subscribers {
   }
 
   publish(changes: CacheChange[]): void {
-    // A copy: one who subscribes meanwhile has these changes in its replay.
+    // The list is copied, because a subscriber that is added meanwhile gets these changes in its replay.
     const subscribers = [...this.#all.keys()];
     for (const subscriber of subscribers) if (subscriber.isIndex) this.#tell(subscriber, changes);
     for (const subscriber of subscribers) if (!subscriber.isIndex) this.#tell(subscriber, changes);
@@ -43,7 +43,7 @@ export class Subscribers {
     this.#all.set(subscriber, true);
     for (const change of hasHadReplay ? changes : this.#store.replay()) {
       try {
-        subscriber.hear(change);
+        subscriber.handle(change);
       } catch (error) {
         this.#log.error({ object: keyOf(change.object), ...errorFields(error) }, "a change handler or index threw");
       }

@@ -23,24 +23,31 @@ export interface Index<T> {
   count(key: string): number;
 }
 
-/** How a view's fields compare with those that the store had when last asked. */
-interface Fit {
+/** How a view's fields compare with the fields that the store had at the last look. */
+interface Coverage {
   stored: true | Fields | undefined;
   hasAll: boolean;
-  /** Set if the store has more. */
+  /** Drops the fields that the view does not select. It is undefined if the store has no such fields. */
   select: Selector | undefined;
 }
 
 /**
- * The cached objects of one view. They have only the fields that it selects, whatever else the shared watch keeps.
- * They are shared, and so frozen. Reading before the first list is in throws.
+ * The cached objects of one view, from `manager.watch`. They have only the fields that the view selects, whatever else
+ * the shared watch keeps. They are shared, and so frozen.
+ *
+ * Reading before the first list is in throws. After that a read never waits, so it may not show a write that was just
+ * made, and goes on giving the last known state while `isLive` is false.
+ *
+ * @example
+ * const pods = manager.watch(Pod.select({ spec: { nodeName: true } }));
+ * manager.controller(Node).reconcile((node, { log }) => log.info({ pods: pods.size }, "counted the pods"));
  */
 export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject = Frozen<Seen>> {
   readonly #watcher: Watcher;
   readonly #view: View;
   /** The selected fields of each stored object that has been read, so that reading it again gives the same object. */
   readonly #selections = new WeakMap<KubeObject, T>();
-  #fit: Fit = { stored: undefined, hasAll: false, select: undefined };
+  #coverage: Coverage = { stored: undefined, hasAll: false, select: undefined };
 
   /** @internal */
   constructor(watcher: Watcher, view: View<unknown, Seen>) {
@@ -54,7 +61,7 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
 
   /** Whether the watch is open, so that the objects are current. */
   get isLive(): boolean {
-    return this.#watcher.isLive && this.#fitNow().hasAll;
+    return this.#watcher.isLive && this.#currentCoverage().hasAll;
   }
 
   /** When the last break of 10 s or more ended, on the clock's `elapsed`. Other clients may have been cut off too. */
@@ -67,7 +74,13 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
     return this.#watcher.synced(this.#view.fields, signal);
   }
 
-  /** Takes a target, or a key as `keyOf` gives it. */
+  /**
+   * Gives one object, or undefined. It takes a key as `keyOf` gives it, or a target, which needs a namespace unless the
+   * view has one or the kind has none.
+   *
+   * @example
+   * const web = manager.watch(Deployment).get({ namespace: "shop", name: "web" });
+   */
   get(target: Target | string): T | undefined {
     const stored = this.#objects().get(this.keyOf(target));
     return stored && this.#read(stored);
@@ -77,6 +90,13 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
     return this.#objects().has(this.keyOf(target));
   }
 
+  /**
+   * Gives a new list of the objects that match. It looks at every object, so use `index` for a frequent look-up. To
+   * list by label, the view must select `metadata.labels`.
+   *
+   * @example
+   * const web = manager.watch(Pod).list({ namespace: "shop", labels: "app=web" });
+   */
   list({ namespace, labels }: ListOptions = {}): T[] {
     if (labels !== undefined && !covers(this.#view.fields, { metadata: { labels: true } })) {
       throw new TypeError(`to list ${this.#watcher.name} by label, select metadata.labels`);
@@ -91,20 +111,28 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
     return found;
   }
 
-  /** Files each object under the keys that `keysOf` gives, for look-ups that take constant time. */
+  /**
+   * Files each object under the keys that `keysOf` gives, for look-ups that take constant time. An index is kept up to
+   * date for as long as the watch lasts, so make it once, and not in a reconcile.
+   *
+   * @example
+   * const podsByNode = manager.watch(Pod.select({ spec: { nodeName: true } })).index(({ spec }) => spec?.nodeName);
+   * manager.controller(Node).reconcile((node) => console.log(podsByNode.count(node.metadata.name)));
+   */
   index(keysOf: (object: T) => string | readonly string[] | undefined): Index<T> {
     /** By key, and then by UID. */
     const filed = new Map<string, Map<string, KubeObject>>();
     const keysByUid = new Map<string, readonly string[]>();
-    const hear = ({ type, object }: CacheChange): void => {
+    const handle = ({ type, object }: CacheChange): void => {
       const { uid } = object.metadata;
       const old = keysByUid.get(uid);
       let keys: readonly string[] | undefined;
       try {
-        const given = type === "deleted" ? undefined : keysOf((this.#fitNow().select?.(object) ?? object) as T);
+        const given =
+          type === "deleted" ? undefined : keysOf((this.#currentCoverage().select?.(object) ?? object) as T);
         keys = typeof given === "string" ? [given] : given;
       } finally {
-        // Even if that threw, so that no stale object is left.
+        // The old entries go even if `keysOf` threw, so that no stale object is left in the index.
         const hasMoved = old?.length !== keys?.length || old?.some((key, at) => key !== keys?.[at]);
         if (hasMoved) refile(uid, old, keys);
       }
@@ -119,7 +147,7 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
       if (keys) keysByUid.set(uid, keys);
       else keysByUid.delete(uid);
     };
-    this.#subscribe(hear, true);
+    this.#subscribe(handle, true);
     const read = (stored: KubeObject): T => this.#read(stored);
     function* iterate(key: string): Generator<T> {
       for (const stored of filed.get(key)?.values() ?? []) yield read(stored);
@@ -132,10 +160,16 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
     };
   }
 
-  /** Calls the handler for each object already there, then for each change. Gives a function that stops it. */
+  /**
+   * Calls the handler for each object that is already there, and then for each change. Gives a function that stops the
+   * calls. The handler runs on a standby too, and is not retried if it throws, so leave writes to a controller.
+   *
+   * @example
+   * const stop = manager.watch(Pod).onChange(({ type, object }) => console.log(type, keyOf(object)));
+   */
   onChange(handler: (change: CacheChange<T>) => void): () => void {
     return this.#subscribe((change) => {
-      const { select } = this.#fitNow();
+      const { select } = this.#currentCoverage();
       if (!select) return handler(change as CacheChange<T>);
       const selected = { ...change } as CacheChange<T>;
       if (change.previous) selected.previous = select(change.previous) as T;
@@ -148,6 +182,7 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
    * As `onChange` for deletions alone, which spares selecting the fields of every other change. The handler gets the last state known.
    *
    * @example
+   * const attempts = new Map<string, number>();
    * manager.watch(Pod).onDelete(({ metadata }) => attempts.delete(metadata.uid));
    */
   onDelete(handler: (object: T) => void): () => void {
@@ -159,8 +194,8 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
     return this.#watcher.observe(observer);
   }
 
-  #subscribe(hear: (change: CacheChange) => void, isIndex: boolean): () => void {
-    return this.#watcher.subscribers.add({ fields: this.#view.fields, isIndex, hear });
+  #subscribe(handle: (change: CacheChange) => void, isIndex: boolean): () => void {
+    return this.#watcher.subscribers.add({ fields: this.#view.fields, isIndex, handle });
   }
 
   /** @internal */
@@ -172,17 +207,17 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
     return resource.namespaced ? keyOf({ namespace, name }) : name;
   }
 
-  #fitNow(): Fit {
+  #currentCoverage(): Coverage {
     const stored = this.#watcher.store.fields;
-    if (stored && stored !== this.#fit.stored) {
+    if (stored && stored !== this.#coverage.stored) {
       const selected = this.#view.fields;
-      this.#fit = { stored, hasAll: covers(stored, selected), select: selectorFor(selected, stored) };
+      this.#coverage = { stored, hasAll: covers(stored, selected), select: selectorFor(selected, stored) };
     }
-    return this.#fit;
+    return this.#coverage;
   }
 
   #read(stored: KubeObject): T {
-    const { select } = this.#fitNow();
+    const { select } = this.#currentCoverage();
     if (!select) return deepFreeze(stored) as T;
     let selection = this.#selections.get(stored);
     if (!selection) {
@@ -194,12 +229,16 @@ export class Watched<Seen extends KubeObject = KubeObject, T extends KubeObject 
 
   #objects(): ReadonlyMap<string, KubeObject> {
     // An empty answer would look like "there are none".
-    if (!this.#fitNow().hasAll) throw new TrimtabError(`the cache of ${this.#watcher.name} has not synced yet`);
+    if (!this.#currentCoverage().hasAll)
+      throw new TrimtabError(`the cache of ${this.#watcher.name} has not synced yet`);
     return this.#watcher.store.objects;
   }
 }
 
-/** Done on the way out, since most objects of a large cache are never read. It loops, since one can be of any depth. */
+/**
+ * An object is frozen only when it is read, since most objects of a large cache never are.
+ * This loops in place of recursing, since an object can nest deeper than the stack allows.
+ */
 function deepFreeze<T extends object>(root: T): T {
   if (Object.isFrozen(root)) return root;
   const parts: object[] = [root];

@@ -38,7 +38,7 @@ type State =
   | { name: "stopped" };
 
 interface WatcherOptions {
-  /** It keeps nothing of the other namespaces. No selector can ask the server for that. */
+  /** If set, objects of other namespaces are dropped as they arrive. No selector can ask the server for that. */
   namespaces: readonly string[] | undefined;
   /** Another watch has the same objects, so this one needs another name. */
   isSecond: boolean;
@@ -51,14 +51,14 @@ interface WatcherOptions {
  * listing ─▶ opening ─▶ live ◀─ catching-up
  * ```
  *
- * A failure in any of these leads to waiting. That leads to catching up after a hiccup, and otherwise to listing.
+ * A failure in any state leads to waiting. Waiting leads to catching up after a transient error, and otherwise to listing.
  * An outage, or a call to `relist`, leads straight to listing.
  */
 export class Watcher {
   readonly name: string;
   readonly store = new Store();
   readonly subscribers: Subscribers;
-  /** Aborts when it stops. */
+  /** Aborts when the watcher stops. */
   readonly life = new Scope();
   /** The resource version that the store has reached, and from which a watch resumes. */
   position = "";
@@ -106,7 +106,7 @@ export class Watcher {
     return this.#state.name === "live";
   }
 
-  /** The server has refused it in a way that waiting will not cure, as for missing rights or an unknown kind. */
+  /** The server has refused the watch in a way that waiting will not cure, as for missing rights or an unknown kind. */
   get isRefused(): boolean {
     const { error } = this;
     if (error === undefined || isPassing(error) || error instanceof GoneError) return false;
@@ -171,7 +171,7 @@ export class Watcher {
 
   #askForList(): number {
     this.#relists.asked++;
-    // A list under way is left to finish, or a run of requests would keep any from finishing. A backoff is too.
+    // A list under way is left to finish, or a run of requests would keep any from finishing. So is a backoff.
     if (["opening", "live", "catching-up"].includes(this.#state.name)) {
       this.#step?.abort();
       this.#enter({ name: "listing", freshness: "newest" });
@@ -323,7 +323,7 @@ export class Watcher {
   #stateAfter(error: unknown): State {
     if (!this.store.fields) return this.#state;
     if (isExpiry(error)) return { name: "listing", freshness: { noOlderThan: this.position } };
-    if (this.#state.name !== "listing" && isHiccup(error)) return { name: "catching-up" };
+    if (this.#state.name !== "listing" && isTransient(error)) return { name: "catching-up" };
     return { name: "listing", freshness: "newest" };
   }
 }
@@ -334,7 +334,7 @@ function isExpiry(error: unknown): boolean {
 }
 
 /** The server was busy, or a connection was cut. Nothing says that the server has been away. */
-function isHiccup(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   if (!(error instanceof ConnectionError)) return error instanceof TooManyRequestsError;
   const fellSilent = error instanceof TimeoutError || error instanceof DeadConnectionError;
   return error.maybeSent && !fellSilent && !(error instanceof EmptyWatchError);

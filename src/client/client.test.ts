@@ -11,6 +11,7 @@ import {
 import { ConfigMap, Pod } from "../api/kinds.ts";
 import { Scope } from "../time/scope.ts";
 import { sleep } from "../time/wait.ts";
+import { Veto } from "./writes.ts";
 
 const a = object("a");
 const outcomeOf = (promise) => promise.catch((error) => error);
@@ -336,5 +337,59 @@ describe("with()", () => {
     ]);
     signal.abort("stopped");
     expect(await outcomeOf(guarded.get(ConfigMap, a))).toBe("stopped");
+  });
+});
+
+describe("onlyIf()", () => {
+  const busyOnce = (_, at) => (at === 0 ? reply(429, "slow down", { "retry-after": "1" }) : reply(200, a));
+
+  test("sends a write whose reason still holds", async () => {
+    const { client, requests } = await scripted(() => reply(200, a));
+    expect(await client.onlyIf(() => true).delete(Pod, a)).toBe(true);
+    expect(requests).toMatchObject([{ method: "DELETE" }]);
+  });
+
+  test("vetoes a write whose reason does not hold, and still reads", async () => {
+    const { client, requests } = await scripted(() => reply(200, a));
+    const guarded = client.onlyIf(() => false);
+    await expect(guarded.delete(Pod, a)).rejects.toBeInstanceOf(Veto);
+    await guarded.get(Pod, a);
+    expect(requests).toMatchObject([{ method: "GET" }]);
+  });
+
+  test("vetoes a write whose reason goes while it waits for its turn", async () => {
+    const { client, clock, requests } = await scripted(() => reply(200, a), { qps: 1, burst: 1 });
+    await client.get(Pod, a);
+    let holds = true;
+    const outcome = outcomeOf(client.onlyIf(() => holds).delete(Pod, a));
+    await clock.advance(500);
+    holds = false;
+    await clock.advance(500);
+    expect(await outcome).toBeInstanceOf(Veto);
+    expect(requests).toMatchObject([{ method: "GET" }]);
+  });
+
+  test("does not send a write again after a 429, even if its reason holds", async () => {
+    const { client, clock, requests } = await scripted(busyOnce);
+    const outcome = outcomeOf(client.onlyIf(() => true).delete(Pod, a));
+    await clock.advance("1m");
+    expect(await outcome).toBeInstanceOf(Veto);
+    expect(requests).toHaveLength(1);
+  });
+
+  test("with resend, sends a write again after a 429 if its reason holds", async () => {
+    const { client, clock, requests } = await scripted(busyOnce);
+    const outcome = outcomeOf(client.onlyIf(() => true, { resend: true }).delete(Pod, a));
+    await clock.advance("1m");
+    expect(await outcome).toBe(true);
+    expect(requests).toHaveLength(2);
+  });
+
+  test("with resend, vetoes a write whose reason has gone since the 429", async () => {
+    const { client, clock, requests } = await scripted(busyOnce);
+    const outcome = outcomeOf(client.onlyIf(() => requests.length === 0, { resend: true }).delete(Pod, a));
+    await clock.advance("1m");
+    expect(await outcome).toBeInstanceOf(Veto);
+    expect(requests).toHaveLength(1);
   });
 });

@@ -17,7 +17,7 @@ import type { Discovered, Discovery } from "./discovery.ts";
 import { encodePatch, type Patch } from "./patches.ts";
 import { attemptOn, collectionPath, objectPath } from "./paths.ts";
 import { isPassing, Reads } from "./reads.ts";
-import type { Call, Requester } from "./requester.ts";
+import type { Call, QueryParameters, Requester } from "./requester.ts";
 import { type ClientScope, narrowed } from "./scope.ts";
 import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
 import { Decoder, readable } from "./wire/decode.ts";
@@ -32,14 +32,14 @@ export interface Connection {
   readonly discovery: Discovery;
   readonly clock: Clock;
   readonly random: Random;
-  /** Used when a target names none. */
+  /** The namespace of a target that names none. */
   readonly namespace: string;
   readonly fieldManager: string;
   readonly dryRun: boolean;
 }
 
 export interface WriteOptions {
-  /** Such as `"status"`. For one that answers with another kind, such as `scale`, use `subresource()`. */
+  /** Such as `"status"`. For a subresource that answers with another kind, such as `scale`, use `subresource()`. */
   subresource?: string | undefined;
 }
 
@@ -62,7 +62,7 @@ export interface DeleteOptions extends GuardOptions {
 export interface RawRequest {
   /** Default: GET. */
   method?: Method | undefined;
-  query?: Call["query"];
+  query?: QueryParameters | undefined;
   headers?: Record<string, string> | undefined;
   /** Sent as JSON. */
   body?: unknown;
@@ -72,7 +72,17 @@ export interface RawRequest {
 
 type Destination = Partial<Ref> & WriteOptions;
 
-/** A typed client. Each call takes a kind or a view of one, and gives objects as that view sees them. */
+/**
+ * A typed client, which always talks to the API server and never to a cache. Each call takes a kind or a view of one,
+ * and gives objects as that view sees them. They are the caller's own, and can be changed.
+ *
+ * A refusal throws an `ApiError`. A request that gets no answer throws a `ConnectionError`: a read is first sent again,
+ * and a write never is, so the write may have happened if the error's `maybeSent` is true.
+ *
+ * @example
+ * const settings = await client.get(ConfigMap, { namespace: "shop", name: "settings" });
+ * await client.patch(ConfigMap, settings, { merge: { data: { mode: "fast" } } });
+ */
 export class Client {
   /** @internal */
   readonly connection: Connection;
@@ -138,30 +148,59 @@ export class Client {
    * How many requests are sent at once at this moment, which follows the server's speed. More than that wait in line.
    *
    * @example
-   * await Promise.all(pods.splice(0, client.inFlightLimit).map((pod) => client.delete(Pod, pod)));
+   * const pods = await list(Pod, { labels: "app=batch" });
+   * await Promise.all(pods.slice(0, client.inFlightLimit).map((pod) => client.delete(Pod, pod)));
    */
   get inFlightLimit(): number {
     return this.connection.requester.pacer.limit;
   }
 
-  /** Reads the newest state. Throws a NotFoundError if there is no such object. */
+  /**
+   * Reads the newest state of one object. Throws a NotFoundError if there is no such object.
+   *
+   * A target with no namespace is looked for in the view's, or else in that of the kubeconfig's context or of the pod.
+   * The view's selectors are not applied.
+   *
+   * @example
+   * const web = await client.get(Deployment, { namespace: "shop", name: "web" });
+   */
   async get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen> {
     return this.#exchange(view, this.#call("get", "GET", view, this.#locate(view, target)));
   }
 
-  /** Gives undefined only when the server says that this very object does not exist. */
+  /**
+   * As `get`, but gives undefined when the API server says that this very object does not exist. Any other 404, such as
+   * for a kind that is not installed or from a proxy, still throws.
+   *
+   * @example
+   * const secret = await client.find(Secret, { namespace: "shop", name: "tls" });
+   * if (!secret) console.log("there is no certificate yet");
+   */
   async find<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Seen | undefined> {
     return this.get(view, target).catch((error) => (saysAbsent(error, target) ? undefined : Promise.reject(error)));
   }
 
-  /** Reads the newest state, across all namespaces unless the view names one. */
+  /**
+   * Reads the newest state of all the view's objects, across pages, and across all namespaces unless the view names
+   * one. The whole list is held in memory, so select only the fields that you read.
+   *
+   * @example
+   * const { items } = await client.list(Pod.select({ spec: { nodeName: true } }).where({ labels: "app=web" }));
+   */
   async list<Seen extends KubeObject>(view: View<unknown, Seen>): Promise<{ items: Seen[]; resourceVersion: string }> {
     return (await this.reads(view).list()) as { items: Seen[]; resourceVersion: string };
   }
 
   /**
-   * Gives each change after `resourceVersion`, or without one, each object as ADDED and then each change.
-   * It reconnects by itself, and throws a GoneError if the server has forgotten its place or has gone back before it.
+   * Gives each change after `resourceVersion`. Without a version, it gives each object as ADDED and then each change.
+   *
+   * It reconnects by itself, and throws a GoneError if the server has forgotten the watch's position or has gone back
+   * before it. A manager's cache recovers from that too. To end the watch, leave the loop or abort the client's signal.
+   *
+   * @example
+   * for await (const { type, object } of client.watch(Pod.where({ namespace: "shop" }))) {
+   *   console.log(type, object.metadata.name);
+   * }
    */
   async *watch<Seen extends KubeObject>(
     view: View<unknown, Seen>,
@@ -196,6 +235,15 @@ export class Client {
     return new Reads(view, requester, this.#scope, clock, random);
   }
 
+  /**
+   * Creates an object, and gives it as the server stored it. Throws an AlreadyExistsError if the name is taken.
+   *
+   * The server drops a field that it does not know, unless the client is `with({ strict: true })`. For a child of the
+   * object being reconciled, use the context's `apply`, which also sets the owner.
+   *
+   * @example
+   * await client.create(ConfigMap, { metadata: { namespace: "shop", name: "settings" }, data: { mode: "fast" } });
+   */
   async create<Whole, Seen extends KubeObject>(view: View<Whole, Seen>, draft: NoInfer<Draft<Whole>>): Promise<Seen> {
     const { name, generateName, namespace } = draft.metadata ?? {};
     const ref = this.#locate(view, { name: name ?? `${generateName ?? ""}*`, namespace });
@@ -204,7 +252,14 @@ export class Client {
     return this.#write(view, { ...ref, name }, call);
   }
 
-  /** Replaces a whole object. Fails with a ConflictError if it has changed since it was read. */
+  /**
+   * Replaces a whole object. Throws a ConflictError if the object has changed since it was read: see `retryOnConflict`.
+   * An object from `select` is refused, because sending it back would erase the fields that were not selected.
+   *
+   * @example
+   * const settings = await client.get(ConfigMap, { namespace: "shop", name: "settings" });
+   * await client.update(ConfigMap, { ...settings, data: { mode: "fast" } });
+   */
   async update<Whole extends KubeObject, Seen extends KubeObject>(
     view: View<Whole, Seen>,
     object: NoInfer<Whole | (Written<Whole> & KubeObject)>,
@@ -218,7 +273,15 @@ export class Client {
     return this.#write(view, { ...ref, subresource }, call);
   }
 
-  /** A target with a UID binds the patch to that object, and not to a later one of the same name. */
+  /**
+   * Changes part of an object. A merge patch replaces a list whole, and a null in it removes a field.
+   *
+   * A target with a UID binds the patch to that object, and not to a later one of the same name. The server ignores the
+   * UID for a custom resource's status, so use `ifUnchanged` there.
+   *
+   * @example
+   * await client.patch(Pod, pod, { merge: { metadata: { labels: { tier: "web", canary: null } } } });
+   */
   async patch<Whole, Seen extends KubeObject>(
     view: View<Whole, Seen>,
     target: Target,
@@ -232,7 +295,16 @@ export class Client {
     return this.#write(view, { ...ref, subresource }, this.#call("patch", "PATCH", view, ref, extra, subresource));
   }
 
-  /** Server-side apply. Send the whole intent each time. `force` takes fields that another manager owns. */
+  /**
+   * Creates or changes an object by server-side apply. Send the whole intent each time: a field that this field manager
+   * set before, and now leaves out, is removed.
+   *
+   * Throws a ConflictError for a field that another manager owns, unless `force` is set. Unlike the context's `apply`,
+   * it sets no owner, and changes whatever object has the name.
+   *
+   * @example
+   * await client.apply(ConfigMap, { metadata: { namespace: "shop", name: "settings" }, data: { mode: "fast" } });
+   */
   async apply<Whole, Seen extends KubeObject>(
     view: View<Whole, Seen>,
     draft: NoInfer<Partial<Draft<Whole>>> & { metadata: { name: string } },
@@ -247,8 +319,14 @@ export class Client {
   }
 
   /**
-   * Deletes exactly the target, by its UID, which is read first if the target has none.
-   * Gives false if it was already gone. Finalizers and a grace period can keep it for a while.
+   * Deletes exactly the target, by its UID, so a later object of the same name is safe. If the target has no UID, that
+   * is read first, which needs the right to `get`.
+   *
+   * Gives false if the object was already gone. Finalizers and a grace period can keep it for a while after this
+   * returns. It ignores disruption budgets: see `evict`.
+   *
+   * @example
+   * const wasThere = await client.delete(Pod, pod, { gracePeriodSeconds: 10, ifUnchanged: true });
    */
   async delete(view: View, target: Target, options: DeleteOptions = {}): Promise<boolean> {
     return this.#remove(view, target, options, (ref, deleteOptions) =>
@@ -256,7 +334,16 @@ export class Client {
     );
   }
 
-  /** As `delete`, for a pod, but a disruption budget can refuse it with a TooManyRequestsError. */
+  /**
+   * As `delete`, for a pod, but a disruption budget can refuse it with a TooManyRequestsError.
+   *
+   * @example
+   * try {
+   *   await client.evict(Pod, pod);
+   * } catch (error) {
+   *   if (!(error instanceof TooManyRequestsError)) throw error;
+   * }
+   */
   async evict(view: View, target: Target, options: DeleteOptions = {}): Promise<boolean> {
     return this.#remove(view, target, options, (ref, deleteOptions) => {
       const metadata = { name: ref.name, namespace: ref.namespace };
@@ -265,7 +352,13 @@ export class Client {
     });
   }
 
-  /** Any subresource, such as `scale` or `binding`. Gives the reply as JSON, or as text if it is not JSON. */
+  /**
+   * Calls any subresource, such as `scale` or `binding`. Gives the reply as JSON, or as text if it is not JSON. Nothing
+   * checks that the reply is a `Reply`.
+   *
+   * @example
+   * const output = await client.subresource<string>(Pod, pod, "log", { query: { tailLines: 20 } });
+   */
   async subresource<Reply = unknown>(
     view: View,
     target: Target,
@@ -279,7 +372,13 @@ export class Client {
       : this.#report(view, { ...ref, subresource: name }, sending, () => ({}));
   }
 
-  /** Any path on the server, with this client's credentials, proxy and pacing. */
+  /**
+   * Calls any path on the server, with this client's credentials, proxy and pacing. The path must already be escaped. A
+   * reconcile's reads of the cache do not wait for a write that is made this way.
+   *
+   * @example
+   * const { gitVersion } = await client.request<{ gitVersion: string }>("/version");
+   */
   async request<Reply = unknown>(path: string, request: RawRequest = {}): Promise<Reply> {
     return this.connection.requester.send(rawCall(path, request), this.#scope, async (response) => {
       const text = (await readBody(response)).toString();
@@ -288,13 +387,13 @@ export class Client {
   }
 
   /**
-   * As `request`, for a reply that is a list. It gives the `items`, and parses each one only when a loop reaches it,
-   * so that a long list can be read in slices.
+   * As `request`, for a reply that is a list. It gives the `items`, and parses each one only when a loop reaches it, so
+   * that a long list can be read in slices.
    *
    * @example
-   * for (const usage of await client.requestItems<PodUsage>("/apis/metrics.k8s.io/v1beta1/pods")) {
+   * for (const usage of await client.requestItems<KubeObject>("/apis/metrics.k8s.io/v1beta1/pods")) {
    *   await yieldIfBusy();
-   *   record(usage);
+   *   console.log(usage.metadata.name);
    * }
    */
   async requestItems<Item = unknown>(path: string, request: RawRequest = {}): Promise<IterableIterator<Item>> {
@@ -302,11 +401,18 @@ export class Client {
     return itemsIn(body) as IterableIterator<Item>;
   }
 
+  /**
+   * Lists the kinds that the server has. An API version that is down is named in `failures`, and fails no other.
+   *
+   * @example
+   * const { resources } = await client.discover();
+   * const hasRoutes = resources.some(({ kind }) => kind === "HTTPRoute");
+   */
   discover(): Promise<Discovered> {
     return this.connection.discovery.discover(this.#scope);
   }
 
-  /** Frees the connections of this client and of every copy. Idle ones do not keep the process alive. */
+  /** Frees the connections of this client and of every copy. Idle connections do not keep the process alive. */
   close(): void {
     this.connection.transport.close();
   }
@@ -419,7 +525,7 @@ function completed({ resource: { apiVersion, kind } }: View, draft: { metadata?:
   return { ...draft, apiVersion, kind, metadata: { ...draft.metadata, namespace } };
 }
 
-/** A missing resource type is a 404 too, but names no object. */
+/** Whether the server said that this very object is missing. A missing kind is a 404 too, but names no object. */
 export function saysAbsent(error: unknown, target: Target): boolean {
   return error instanceof NotFoundError && error.status.details?.name === refOf(target).name;
 }

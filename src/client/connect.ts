@@ -27,7 +27,18 @@ export interface ConnectOptions extends ClusterChoice {
   random?: Random | undefined;
 }
 
-/** Reads the credentials' configuration. The first request opens the connection. */
+/**
+ * Makes a client. It looks for the cluster in the `kubeconfig` option, `KUBECONFIG`, the pod's service account and
+ * `~/.kube/config`, in that order.
+ *
+ * It only reads that configuration, so a server that is down or a bad credential shows at the first request. In a
+ * controller, use the context's `client` instead: it stops writing when the lead is lost, and the cache follows its
+ * writes.
+ *
+ * @example
+ * const client = await connect({ name: "cleanup", context: "staging" });
+ * const { items } = await client.list(Pod.where({ namespace: "shop" }));
+ */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const { name = "trimtab", clock: localClock = systemClock, random = systemRandom, dryRun = false } = options;
   const { qps, burst } = parseSettings(section(rateSettings), { qps: options.qps, burst: options.burst }, name);

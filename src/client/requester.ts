@@ -16,10 +16,13 @@ const REQUEST_TIMEOUT = 65_000;
 /** The API server answers these itself. The reply of an aggregated API or a proxied pod has another machine's `Date`. */
 const OWN_PATH = /^\/(api\/v1|apis\/(coordination|authorization)\.k8s\.io)\/(?!.*\/proxy\b)/;
 
+/** The query of a URL. A parameter whose value is undefined is left out. */
+export type QueryParameters = Record<string, string | number | boolean | undefined>;
+
 export interface Call {
   method: Method;
   path: string;
-  query?: Record<string, string | number | boolean | undefined> | undefined;
+  query?: QueryParameters | undefined;
   headers?: Record<string, string> | undefined;
   body?: string | undefined;
   keeps?: WireRequest["keeps"];

@@ -42,7 +42,18 @@ export function mayHaveWritten(error: unknown): boolean {
   return error instanceof ConnectionError ? error.maybeSent : !(error instanceof TypeError || isVeto(error));
 }
 
-/** Runs a read and a write again, up to five times in all, while someone else keeps writing in between. */
+/**
+ * Runs a read and a write again while they throw a ConflictError, up to five times in all and 10 ms apart.
+ *
+ * Read inside the function, and from the client: a cached object may be the very version that conflicted. In a
+ * reconcile, give the context's `sleep` as `pause`, so that a test's clock can move it.
+ *
+ * @example
+ * await retryOnConflict(async () => {
+ *   const latest = await client.get(Website, site);
+ *   await client.update(Website, { ...latest, spec: { ...latest.spec, image: "nginx:1.29" } });
+ * }, sleep);
+ */
 export async function retryOnConflict<T>(
   readAndWrite: () => Promise<T>,
   pause = (milliseconds: number): Promise<void> => sleep(systemClock, milliseconds),

@@ -5,7 +5,14 @@ import { exponential, type Limiter } from "./limiters.ts";
 import { RetryBudget } from "./retry-budget.ts";
 import type { QueueSettings } from "./settings.ts";
 
-/** Throw this when trying again cannot help. The key runs again when it next changes. */
+/**
+ * Throw this from a reconcile when trying again cannot help. The failure is logged and counted, and the key runs again
+ * only when it is next queued, as by a change or a resync. It records no Event and sets no condition, so tell the
+ * object's author yourself.
+ *
+ * @example
+ * if (site.spec.image.endsWith(":latest")) throw new TerminalError("spec.image must name a version");
+ */
 export class TerminalError extends TrimtabError {}
 
 export function isTerminal(error: unknown): boolean {

@@ -78,6 +78,16 @@ const DECLARATION = queueSettings();
  * - A key has one entry, with the highest priority and the earliest time asked for.
  * - No key runs twice at once. Any number of adds during a run cause exactly one more run.
  * - A key whose work throws is retried later, and a success resets its backoff.
+ *
+ * Every controller has one. A queue that is used alone runs nothing until `start`, and logs no failure: see `observer`.
+ *
+ * @example
+ * const queue = new WorkQueue({ name: "probes", workers: 4 }, async (url) => {
+ *   await fetch(url);
+ *   return { requeueAfter: "1m" };
+ * });
+ * queue.start();
+ * queue.add("https://example.com/healthz");
  */
 export class WorkQueue {
   readonly name: string;
@@ -154,6 +164,7 @@ export class WorkQueue {
     }
   }
 
+  /** Asks for a run, now or after a delay. It merges with a run that is already waiting, and does nothing after `stop`. */
   add(key: string, { priority = 0, after = 0 }: AddOptions = {}): void {
     const delay = toMilliseconds(after);
     if (this.#state === "stopped") return;

@@ -15,7 +15,13 @@ export interface CelRule {
   optionalOldSelf?: boolean;
 }
 
-/** For any schema's `.check()`. Unlike zod's metadata, checks add up, and outlive `.extend()`. Parsing ignores it. */
+/**
+ * A CEL rule, for any schema's `.check()`. Unlike zod's metadata, checks add up, and outlive `.extend()`. Only a real
+ * API server runs the rule: parsing and the sandbox do not.
+ *
+ * @example
+ * const size = z.int().check(schemas.rule("self >= oldSelf", { message: "cannot shrink" }));
+ */
 export function rule(expression: string, options: Omit<CelRule, "rule"> = {}): z.core.$ZodCheck<unknown> {
   const celRule: CelRule = { rule: expression, ...options };
   return Object.assign(
@@ -24,7 +30,7 @@ export function rule(expression: string, options: Omit<CelRule, "rule"> = {}): z
   );
 }
 
-/** With those of the schemas that it wraps or pipes, which describe the same field. */
+/** A schema's rules, and those of the schemas that it wraps or pipes, since they all describe the same field. */
 export function rulesOn(schema: z.core.$ZodType): CelRule[] {
   const def: z.core.$ZodTypeDef & Partial<Record<"innerType" | "in" | "out", z.core.$ZodType>> = schema._zod.def;
   const inner = [def.innerType, def.in, def.out].flatMap((it) => (it ? rulesOn(it) : []));

@@ -54,7 +54,22 @@ export type CustomKind<
 /** Far above any real spec. The server stores 10,000 levels, which would overflow the stack of most code that walks them. */
 const DEEPEST_SPEC = 100;
 
-/** Defines a custom resource once, for its type, its CRD and its checks. */
+/**
+ * Defines a custom resource once, for its type, its CRD and its checks. It installs nothing: apply `definition()`.
+ *
+ * Objects are typed as the server stores them, with the defaults of the CRD filled in. The server cannot run zod's
+ * refinements and transforms, so call `readSpec(object)` for those. To set conditions, the status needs `conditions`.
+ *
+ * @example
+ * const Backup = defineResource({
+ *   apiVersion: "example.com/v1",
+ *   kind: "Backup",
+ *   plural: "backups",
+ *   spec: z.object({ database: z.string(), keep: z.int().min(1).default(7) }),
+ *   status: z.object({ conditions: schemas.conditions.optional() }),
+ * });
+ * await client.apply(CustomResourceDefinition, Backup.definition());
+ */
 export function defineResource<Spec extends z.ZodType, Status extends z.ZodType = z.ZodNever>(
   given: ResourceDefinition<Spec, Status> & { namespaced?: true },
 ): CustomKind<Spec, Status, true>;

@@ -6,7 +6,13 @@ import type { ValueType } from "../settings/values.ts";
 
 export { type CelRule, rule } from "./cel.ts";
 
-/** A list in which no two items have the same `keys`. Server-side apply merges it item by item. */
+/**
+ * A list in which no two items have the same `keys`. Server-side apply merges it item by item. Each key must be
+ * required or have a default. The API server refuses repeats, and parsing does not.
+ *
+ * @example
+ * const ports = schemas.listMap(z.object({ name: z.string(), port: z.int() }), "name");
+ */
 export function listMap<Item extends z.ZodObject>(
   item: Item,
   ...keys: [keyof Item["shape"] & string, ...(keyof Item["shape"] & string)[]]
@@ -41,7 +47,13 @@ export const int64 = z
     return z.NEVER;
   }) as z.ZodType<bigint, number | bigint>;
 
-/** A field that is stored as `stored`, and read as a setting of that type is. */
+/**
+ * A field that is stored as `stored`, and that `readSpec` reads as a setting of that type is read. Give it a default
+ * with `prefault`, which takes the stored form: a `default` does not reach the CRD.
+ *
+ * @example
+ * const every = schemas.storedAs(z.string(), values.duration()).prefault("1h");
+ */
 export function storedAs<T, Input>(stored: z.ZodType<Input, Input>, type: ValueType<T>): z.ZodType<T, Input> {
   return stored.transform((input, context) => {
     const { data, error } = type.safeParse(input);
@@ -63,6 +75,7 @@ const selectorShape = z.object({
     .optional(),
 });
 
+/** A selector as manifests write it. `readSpec` gives its requirements, for `matchesSelector`. */
 export const labelSelector: z.ZodType<Requirement[], z.input<typeof selectorShape>> = selectorShape.transform(
   (selector, context) => {
     try {
@@ -85,6 +98,13 @@ export const countOrPercent: z.ZodType<(total: number) => number, number | strin
     return (total) => (percent ? Math.max(1, Math.floor((Number(digits) * total) / 100)) : Number(digits));
   });
 
+/**
+ * The schema of `status.conditions`. Without it in a kind's status, `setCondition` does not compile, because the server
+ * would drop the condition.
+ *
+ * @example
+ * const status = z.object({ url: z.string().optional(), conditions: schemas.conditions.optional() });
+ */
 export const conditions = listMap(
   z.object({
     type: z.string(),

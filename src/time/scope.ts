@@ -58,7 +58,7 @@ export class Scope implements Signal {
     return this.#listeners.size > 0;
   }
 
-  /** For users, and for Node's own functions. */
+  /** A real AbortSignal that follows this scope, for users and for Node's own functions. */
   toAbortSignal(): AbortSignal {
     this.#native ??= new AbortController();
     setMaxListeners(Number.MAX_SAFE_INTEGER, this.#native.signal);

@@ -7,7 +7,7 @@ import type { Clock, Timer } from "./clock.ts";
  */
 export class ServerClock implements Clock {
   readonly #local: Clock;
-  /** The server's time less our elapsed time lies between these. */
+  /** The server's time less our elapsed time lies between `#least` and `#most`. */
   #least = -Infinity;
   #most = Infinity;
 

@@ -5,7 +5,7 @@ const SLICE_LENGTH = 10;
 
 /** When this turn of the event loop was first asked about. All callers share it, as they share the loop. */
 let sliceStart: number | undefined;
-/** Those who have yielded resume in order, one in each turn, so that together they cannot hold the loop either. */
+/** Callers that have yielded resume in order, one in each turn, so that together they cannot hold the loop either. */
 let lastInLine: Promise<void> = Promise.resolve();
 
 /** Gives a promise of a later turn of the event loop if this turn has lasted a whole slice, and otherwise nothing. */

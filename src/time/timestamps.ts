@@ -5,7 +5,7 @@ const MOST_DAYS_KEPT = 10_000;
 /** The calendar repeats itself exactly every 400 years. */
 const DAYS_IN_400_YEARS = 146_097;
 
-/** Kubernetes' Time: whole seconds. A large list holds 100,000s of these, and Date is slow, so it does only the day. */
+/** Kubernetes' Time: whole seconds. A large list holds 100,000s of times and Date is slow, so Date formats only the day. */
 export function formatTime(epochMilliseconds: number): string {
   const seconds = Math.floor(epochMilliseconds / 1000);
   const day = Math.floor(seconds / DAY);

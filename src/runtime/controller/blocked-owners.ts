@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
 import type { KubeObject } from "../../api/objects.ts";
 
-/** An owner that is forgotten is still retried, after its backoff. */
+/** The most blocking objects to remember. An owner whose blocker is forgotten is still retried, after its backoff. */
 const REMEMBERED = 4096;
 
 /** The owners whose `apply` met someone else's object, so that they try again as soon as that changes or goes. */
 export class BlockedOwners {
-  /** Made at the first use, since it takes its full size at once and most controllers never need it. */
+  /** The map is made at the first use, since it takes its full size at once and most controllers never need it. */
   #keysByUid: LRUCache<string, Set<string>> | undefined;
 
   add(key: string, { metadata: { uid } }: KubeObject): void {

@@ -36,26 +36,42 @@ export interface WatchOptions<T> {
 /** What to reconcile: objects, references to objects, or keys. */
 export type Targets = Target | string | undefined | readonly (Target | string)[];
 
-/** `After` is there only to keep the compiler from widening a literal such as `"10m"` to `string`. */
-type Reconciliation<After extends Duration = Duration> = Promise<Outcome<After>> | Outcome<After>;
+/** What a reconcile may return. `After` keeps the compiler from widening a literal such as `"10m"` to `string`. */
+export type ReconcileResult<After extends Duration = Duration> = Promise<Outcome<After>> | Outcome<After>;
 
 type RequeueAfterOf<Result> = Result extends { requeueAfter?: infer After } ? After : never;
-type RequeueCheck<Result> = DurationCheck<RequeueAfterOf<Awaited<Result>>>;
 
-abstract class Builder {
+/** Refuses, at compile time, a reconcile whose `requeueAfter` is a literal that is no duration. */
+export type RequeueCheck<Result> = DurationCheck<RequeueAfterOf<Awaited<Result>>>;
+
+/** The steps that every controller has. Each step gives the builder back, and `reconcile` ends the chain. */
+export abstract class Builder {
+  /** @internal */
   protected readonly host: Host;
   readonly #name: string;
   readonly #options: ControllerOptions;
   readonly #sources: Source[] = [];
   readonly #dependencies: Watched[] = [];
 
+  /** @internal */
   constructor(host: Host, name: string, options: ControllerOptions) {
     this.host = host;
     this.#name = name;
     this.#options = options;
   }
 
-  /** When one of these objects changes, reconciles whatever `targetsOf` gives for it, before and after. */
+  /**
+   * When one of these objects is added, changed or deleted, reconciles whatever `targetsOf` gives for it. For a change,
+   * it is called with both the old object and the new. It runs for every change, so keep it quick.
+   *
+   * @example
+   * manager
+   *   .controller(Website)
+   *   .watches(Secret.select({ metadata: { labels: true } }), ({ metadata: { namespace, labels } }) =>
+   *     labels?.site ? { namespace, name: labels.site } : undefined,
+   *   )
+   *   .reconcile(reconcile);
+   */
   watches<Other extends KubeObject>(
     view: View<unknown, Other>,
     targetsOf: (object: Frozen<Other>) => Targets,
@@ -68,30 +84,49 @@ abstract class Builder {
     return this.listen({ watched: this.host.watch(view), keysOf, when: when as Source["when"] });
   }
 
-  /** Caches these objects for the reconcile to read. Their changes trigger nothing. */
+  /**
+   * Caches these objects for the reconcile to read, and declares the rights to. Their changes trigger nothing. The
+   * controller pauses while this watch is down.
+   *
+   * @example
+   * manager.controller(Website).reads(ConfigMap.where({ namespace: "shop" })).reconcile(reconcile);
+   */
   reads(view: View): this {
     this.#dependencies.push(this.host.watch(view));
     return this;
   }
 
-  /** Declares rights beyond list and watch, for `generate rbac`, and so that start-up fails clearly without them. */
+  /**
+   * Declares rights beyond list and watch, for `generate rbac`, and so that start-up fails clearly without them. A
+   * request that is not declared is still sent, and the generated role does not allow it.
+   *
+   * @example
+   * manager.controller(Website).needs(Pod, ["delete"]).needs(Pod, ["create"], "eviction").reconcile(reconcile);
+   */
   needs(view: View, verbs: Verb[], subresource?: string): this {
     for (const verb of verbs) this.host.require(view, { verb, subresource });
     return this;
   }
 
-  /** Declares rights that only some objects call for. `generate rbac` grants them, and start-up goes on without. */
+  /**
+   * Declares rights that only some objects call for. `generate rbac` grants them, and start-up goes on without them.
+   *
+   * @example
+   * manager.controller(Website).mayNeed(Secret, ["get"]).reconcile(reconcile);
+   */
   mayNeed(view: View, verbs: Verb[], subresource?: string): this {
     for (const verb of verbs) this.host.require(view, { verb, subresource, isOptional: true });
     return this;
   }
 
+  /** @internal */
   protected listen(source: Source): this {
     this.#sources.push(source);
     this.#dependencies.push(source.watched);
     return this;
   }
 
+  /** @internal */
   protected finish(reconcile: Blueprint["reconcile"], primary?: Watched, subject?: View): Controller {
     const parts = { sources: this.#sources, dependencies: this.#dependencies };
     return this.host.register({ name: this.#name, options: this.#options, primary, reconcile, ...parts }, subject);
@@ -100,14 +135,24 @@ abstract class Builder {
 
 /** A controller whose keys are any text, such as the name of a zone. */
 export class KeyControllerBuilder extends Builder {
-  reconcile<After extends Duration, Result extends Reconciliation<After>>(
+  /**
+   * Ends the chain with the function that reconciles a key. Keys come from `watches` and from `enqueue`. No key runs
+   * twice at once, and one whose function throws is retried with backoff.
+   *
+   * @example
+   * manager
+   *   .controller("zones")
+   *   .watches(Node, ({ metadata }) => metadata.labels?.[ZONE_LABEL])
+   *   .reconcile((zone, { log }) => log.info({ zone }, "a node of the zone changed"));
+   */
+  reconcile<After extends Duration, Result extends ReconcileResult<After>>(
     reconcile: ((key: string, context: Context) => Result) & RequeueCheck<Result>,
   ): Controller {
     return this.finish(reconcile);
   }
 }
 
-export type Reconciler<Whole, Seen, Result = Reconciliation> = (
+export type Reconciler<Whole, Seen, Result = ReconcileResult> = (
   object: Frozen<Seen>,
   context: ObjectContext<Whole>,
 ) => Result;
@@ -116,12 +161,13 @@ export type Reconciler<Whole, Seen, Result = Reconciliation> = (
 export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   readonly #controller: string;
   readonly #when: Predicate<Frozen<Seen>> | undefined;
-  /** As the author gave it. `#view` also has the shard's selector. */
+  /** The view as the author gave it. `#view` also has the shard's selector. */
   readonly #givenView: View<Whole, Seen>;
   readonly #view: View<Whole, Seen>;
   readonly #blocked = new BlockedOwners();
   #finalizing: Finalizing | undefined;
 
+  /** @internal */
   constructor(
     host: Host,
     name: string,
@@ -133,15 +179,16 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
     this.#givenView = view;
     this.#view = host.inShard(view);
     this.#when = when;
-    // A custom resource's status is its controller's to write. That of a built-in kind is mostly someone else's.
+    // A custom resource's status is its controller's to write. A built-in kind's status mostly has another writer.
     if (!isBuiltIn(view.resource)) this.mayNeed(view, ["patch"], "status");
   }
 
   /**
-   * When one of these objects changes, reconciles the object that controls it. It also declares the rights to `apply` them.
+   * When one of these objects changes, reconciles the object that controls it, by its owner reference. It also declares
+   * the rights to `apply` them. To follow children that you never write, use `watches`.
    *
    * @example
-   * manager.controller(Website).owns(Deployment).owns(Service, { when: generationChanged }).reconcile(reconcile);
+   * manager.controller(Website).owns(Service).owns(Deployment, { when: generationChanged }).reconcile(reconcile);
    */
   owns<Child extends KubeObject>(view: View<unknown, Child>, options?: WatchOptions<NoInfer<Child>>): this {
     const { resource } = this.#view;
@@ -158,14 +205,21 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
   }
 
   /**
-   * Adds the finalizer before the first reconcile. Once the object is deleted, `cleanUp` runs in the reconcile's
-   * place, and the finalizer goes when it returns without asking for a requeue. It may run more than once.
-   * It also runs for an object that has left the view's filter by then.
+   * Adds the finalizer before an object's first reconcile. Once the object is deleted, `cleanUp` runs in the
+   * reconcile's place, and the finalizer goes when it returns without asking for a requeue.
+   *
+   * `cleanUp` may run more than once, and the object stays for as long as it throws. It also runs for an object that
+   * has left the view's filter by then. A controller can have one finalizer.
    *
    * @example
-   * manager.controller(Website).finalizer("example.com/dns", (site) => dns.remove(site.spec.host)).reconcile(reconcile);
+   * declare function removeDnsRecord(name: string): Promise<void>;
+   *
+   * manager
+   *   .controller(Website)
+   *   .finalizer("example.com/dns", (site) => removeDnsRecord(site.metadata.name))
+   *   .reconcile(reconcile);
    */
-  finalizer<After extends Duration, Result extends Reconciliation<After>>(
+  finalizer<After extends Duration, Result extends ReconcileResult<After>>(
     name: string,
     cleanUp: Reconciler<Whole, Seen, Result> & RequeueCheck<Result>,
   ): this {
@@ -173,22 +227,34 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
     const finalizer = new Finalizer(name, this.#givenView, this.#controller, this.host.lease);
     const view = including(this.#view, finalizer.fields);
     const watched = this.host.watch(view);
-    const strays = finalizer.strays && this.host.watch(this.host.inShard(finalizer.strays));
+    const unfiltered = finalizer.unfiltered && this.host.watch(this.host.inShard(finalizer.unfiltered));
     const keysOf = (object: KubeObject): string[] => [keyOf(object)];
     const awaitsCleanUp = (object: KubeObject): boolean => finalizer.awaitsCleanUp(object);
-    // These are apart from the author's `when`, which must not leave an object stuck.
+    // These sources ignore the author's `when`, which could otherwise leave an object stuck on its finalizer.
     this.listen({ watched, keysOf, when: awaitsCleanUp, skipsDeletions: true });
-    if (strays) {
-      this.listen({ watched: strays, keysOf, when: awaitsCleanUp, skipsDeletions: true });
-      // Either watch can be the first to hear, so an object is also looked at as it leaves the filter.
+    if (unfiltered) {
+      this.listen({ watched: unfiltered, keysOf, when: awaitsCleanUp, skipsDeletions: true });
+      // Either watch can be the first to see a change, so an object is also queued as it leaves the filter.
       this.listen({ watched, keysOf, when: (object) => !watched.has(object) });
     }
-    this.#finalizing = { finalizer, cleanUp: cleanUp as unknown as Step, view, watched, strays };
+    this.#finalizing = { finalizer, cleanUp: cleanUp as unknown as Step, view, watched, unfiltered };
     return this.needs(this.#view, ["patch"]);
   }
 
-  /** Gets the cached object. It is not called for one that no longer exists: to act on a deletion, use a finalizer. */
-  reconcile<After extends Duration, Result extends Reconciliation<After>>(
+  /**
+   * Ends the chain with the function that reconciles an object. It gets the cached object, which is frozen.
+   *
+   * No object is reconciled twice at once, and several changes may cause only one run, so act on the object's state
+   * and not on what changed. If the function throws, it is retried with backoff.
+   * It is not called for an object that no longer exists: to act on a deletion, use a finalizer.
+   *
+   * @example
+   * manager.controller(Website).reconcile(async (site, { apply }) => {
+   *   await apply(ConfigMap, { data: { image: site.spec.image } });
+   *   return { requeueAfter: "10m" };
+   * });
+   */
+  reconcile<After extends Duration, Result extends ReconcileResult<After>>(
     reconcile: Reconciler<Whole, Seen, Result> & RequeueCheck<Result>,
   ): Controller {
     const view = this.#view;

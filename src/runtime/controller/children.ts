@@ -34,8 +34,8 @@ const OWNERS = { metadata: { ownerReferences: true } } as const;
 const CREATE_ONLY = "1";
 const MOST_TRIES = 10;
 
-/** The server had a write wait, so the owner must be confirmed again. */
-class PutOffError extends TrimtabError {}
+/** The server asked for a write to be sent again later, and by then the owner must be confirmed again. */
+class RetryLaterError extends TrimtabError {}
 
 /** The children of the object of one reconcile. */
 export class Children {
@@ -55,8 +55,8 @@ export class Children {
     const home = given ?? view.query.namespace ?? this.#client.connection.namespace;
     const ref = { name, namespace: view.resource.namespaced ? home : undefined };
     const metadata = withOwner({ ...draft.metadata, ...ref }, this.#owner.view.resource, owner);
-    // A draft's own version takes the place of ours as the guard, so it must not be newer than the one that is checked.
-    let found = resourceVersion ? await this.#read(view, ref) : await this.#guess(view, ref);
+    // A draft's own version becomes the precondition, so the child that is checked must be at least as new as that.
+    let found = resourceVersion ? await this.#read(view, ref) : await this.#cachedOrRead(view, ref);
     for (let tries = 1; ; tries++) {
       const isOurs = this.#isOurs(found);
       if (!isOurs && this.#options.isCleanUp) {
@@ -70,7 +70,7 @@ export class Children {
       try {
         return await client.apply(view, { ...draft, metadata: { ...metadata, ...guards, name } }, { force: true });
       } catch (error) {
-        if (tries === MOST_TRIES || !(error instanceof ConflictError || error instanceof PutOffError)) throw error;
+        if (tries === MOST_TRIES || !(error instanceof ConflictError || error instanceof RetryLaterError)) throw error;
       }
       found = await this.#read(view, ref);
     }
@@ -79,12 +79,12 @@ export class Children {
   /** The client with which to create the child, or to adopt what was found. It throws if neither may be done. */
   async #clientToTake(view: View, ref: Ref, found: Child | undefined, adopt: boolean): Promise<Client> {
     const child = `${view.resource.kind} ${keyOf(ref)}`;
-    // This comes after the child was read: an owner that was alive later than that had not yet orphaned it.
+    // The owner is confirmed after the child was read: if the owner is still alive, it had not orphaned that child.
     await this.#owner.confirmOwner();
     if (found && (!adopt || controllerOf(found))) this.#refuse(child, found);
     return this.#client.with({
       beforeWrite({ isRetry }) {
-        if (isRetry) throw new PutOffError(`cannot apply ${child}: the server is too busy`);
+        if (isRetry) throw new RetryLaterError(`cannot apply ${child}: the server is too busy`);
       },
     });
   }
@@ -103,8 +103,11 @@ export class Children {
     return !!child && controllerOf(child)?.uid === this.#owner.latest.metadata.uid;
   }
 
-  /** The cache spares a read. It may be wrong, but then the guards fail the write. A refusal never rests on it. */
-  async #guess(view: View, ref: Ref): Promise<Child | undefined> {
+  /**
+   * Takes the child from the cache where that spares a read. If the cache is stale, the write's preconditions fail.
+   * An apply is never refused on the word of the cache.
+   */
+  async #cachedOrRead(view: View, ref: Ref): Promise<Child | undefined> {
     const stores = this.#options.cache
       .watchersOf(view.resource, ref)
       .map(({ store }) => store)
@@ -114,7 +117,7 @@ export class Children {
     return isUsable ? cached : this.#read(view, ref);
   }
 
-  /** Needs no right beyond those of the apply itself, or of a watch that works. */
+  /** Reads the child from the server, with no right beyond those of the apply itself, or of a watch that works. */
   async #read(kind: View, ref: Ref): Promise<Child | undefined> {
     const view = including(identitiesOf(kind), OWNERS);
     const isWatched = this.#options.cache.watchersOf(view.resource, ref).some(({ isLive }) => isLive);
@@ -127,9 +130,9 @@ export class Children {
   #refuse(child: string, found: Child): never {
     const rival = controllerOf(found);
     const { view, latest } = this.#owner;
-    const isNamesake = rival?.kind === view.resource.kind && rival.name === latest.metadata.name;
+    const hasOwnersName = rival?.kind === view.resource.kind && rival.name === latest.metadata.name;
     const why = rival
-      ? `it is controlled by ${isNamesake ? "an earlier " : ""}${rival.kind} ${rival.name}. Choose another name, or delete it`
+      ? `it is controlled by ${hasOwnersName ? "an earlier " : ""}${rival.kind} ${rival.name}. Choose another name, or delete it`
       : "it already exists, and has no controller. Choose another name, delete it, or have the operator adopt it";
     const message = `${view.resource.kind} ${keyOf(latest)} cannot apply ${child}: ${why}`;
     this.#options.reporter.event("Warning", "ChildNotOwned", message);

@@ -15,22 +15,53 @@ const LABELS = { metadata: { labels: true } } as const;
 
 /** What a reconcile works with. Every member can be destructured. */
 export interface Context {
-  /** Talks to the server. It stops working when `signal` aborts, and refuses to write unless we lead. */
+  /**
+   * Talks to the API server. It stops working when `signal` aborts, and refuses to write unless the manager leads.
+   * `get`, `list` and the key's next run wait until the cache has seen its writes.
+   *
+   * @example
+   * await client.patch(Website, site, { merge: { metadata: { labels: { tier: "web" } } } });
+   */
   readonly client: Client;
-  /** Aborts on a timeout, on loss of leadership, and when a shutdown runs out of time. */
+  /**
+   * Aborts on a timeout, on loss of leadership, and when a shutdown runs out of time. Pass it to anything slow: the key
+   * stays taken until the reconcile returns.
+   *
+   * @example
+   * const reply = await fetch("https://example.com/healthz", { signal });
+   */
   readonly signal: AbortSignal;
+  /**
+   * Adds the controller's name and the key to each line. The fields come first, as in pino.
+   *
+   * @example
+   * log.info({ image: site.spec.image }, "published the site");
+   */
   readonly log: Logger;
+  /**
+   * Take time from this and not from `Date`, so that tests can move it. `now()` is the API server's time.
+   *
+   * @example
+   * const age = clock.now() - Date.parse(site.metadata.creationTimestamp ?? "");
+   */
   readonly clock: Clock;
-  /** Waits on the clock, holding the worker. For more than a moment, return `requeueAfter` instead. */
+  /**
+   * Waits on the clock, holding the worker, and throws if `signal` aborts. For more than a moment, return
+   * `requeueAfter` instead.
+   *
+   * @example
+   * await sleep("200ms");
+   */
   sleep<Given extends Duration>(duration: Given & DurationCheck<Given>): Promise<void>;
   /**
    * Lets other work run if the event loop has been held for 10 ms, and throws if `signal` has aborted.
    * Call it in any loop whose length an object's author decides, so that the Lease is still renewed.
    *
    * @example
-   * for (const shard of app.spec.shards) {
+   * const hashes: string[] = [];
+   * for (const container of pod.spec?.containers ?? []) {
    *   await yieldIfBusy();
-   *   rendered.push(render(shard));
+   *   hashes.push(hashOf(container));
    * }
    */
   yieldIfBusy(): Promise<void>;
@@ -39,12 +70,27 @@ export interface Context {
    * The workers no longer limit how many such waits there are, so limit them yourself.
    *
    * @example
-   * const reply = await withoutWorker(fetch(healthUrl, { signal }));
+   * const reply = await withoutWorker(fetch("https://example.com/healthz", { signal }));
    */
   withoutWorker<T>(wait: Promise<T>): Promise<T>;
-  /** Reads the cache, once it has seen this reconcile's writes. A view not yet watched is watched until it goes unread for 5 min. */
+  /**
+   * Reads one object from the cache, once the cache has seen this reconcile's writes. The object is frozen, and may lag
+   * behind other clients' writes. The target needs a namespace, unless the view has one or the kind has none.
+   *
+   * A view that is not yet watched is watched until it goes unread for 5 min. Declare it with `reads`, so that
+   * `generate rbac` grants the watch.
+   *
+   * @example
+   * const secret = await get(Secret, { namespace: site.metadata.namespace, name: "tls" });
+   */
   get<Seen extends KubeObject>(view: View<unknown, Seen>, target: Target): Promise<Frozen<Seen> | undefined>;
-  /** As `get`. Narrow it with `options`: each distinct `where()` is another watch. */
+  /**
+   * As `get`, for all the view's objects. The list itself is new, so it can be sorted. Narrow it with `options`,
+   * because each distinct `where()` is another watch.
+   *
+   * @example
+   * const pods = await list(Pod, { namespace: site.metadata.namespace, labels: { site: site.metadata.name } });
+   */
   list<Seen extends KubeObject>(view: View<unknown, Seen>, options?: ListOptions): Promise<Frozen<Seen>[]>;
 }
 

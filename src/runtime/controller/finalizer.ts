@@ -23,15 +23,15 @@ type Claims = z.output<typeof claimsShape>;
 /**
  * One controller's finalizer.
  *
- * An object can leave the view's filter and keep the finalizer. Such a stray is still cleaned up when it is deleted.
- * But controllers with other filters may use the same finalizer, and an object of theirs looks just like a stray.
+ * An object can leave the view's filter and keep the finalizer. Such an object is still cleaned up when it is deleted.
+ * But controllers with other filters may use the same finalizer, and their objects are outside this filter too.
  * So each controller with a filter notes its claim in an annotation of the objects that it reconciles.
  */
 export class Finalizer {
-  /** The fields that it reads. */
+  /** The fields that this class reads from an object. */
   readonly fields: Fields;
-  /** Where to look for strays. Undefined if no object can leave the filter. */
-  readonly strays: View | undefined;
+  /** The view in which to look for objects that have left the filter. Undefined if no object can leave it. */
+  readonly unfiltered: View | undefined;
   readonly #name: string;
   readonly #annotation: string;
   readonly #filter: Query;
@@ -46,25 +46,29 @@ export class Finalizer {
     this.#name = name;
     this.#annotation = `trimtab.dev/finalizer-${hashOf(name)}`;
     this.#filter = { labelSelector, fieldSelector };
-    // Under one Lease, a controller with another filter is an earlier release of this one. With none, it may be a twin.
+    // Under one Lease, a controller with another filter is an earlier release of this one.
+    // With no Lease, it may be running beside this one, so the filter tells the two apart.
     this.#claimant = `${lease ?? hashOf(this.#filter)}/${controller}`;
     this.fields = { metadata: { finalizers: true, ...(canLeave && { annotations: true }) } };
     const marks: Fields = { metadata: { finalizers: true, annotations: { [this.#annotation]: true } } };
     const everywhere = unfiltered(including(identitiesOf(view), marks));
-    this.strays = canLeave ? everywhere.where({ namespace, fields: lasting.join() }) : undefined;
+    this.unfiltered = canLeave ? everywhere.where({ namespace, fields: lasting.join() }) : undefined;
   }
 
   awaitsCleanUp({ metadata }: { metadata: ObjectMeta }): boolean {
     return !!metadata.deletionTimestamp && !!metadata.finalizers?.includes(this.#name);
   }
 
-  /** Whether an object outside the filter is ours to clean up: we or no one claimed it, and no other claim holds now. */
-  async isOurStray(object: KubeObject, client: Client): Promise<boolean> {
+  /**
+   * Whether an object outside the filter is this controller's to clean up.
+   * It is if this controller or none has claimed it, and it matches no other claimant's filter now.
+   */
+  async mustCleanUpOutsideFilter(object: KubeObject, client: Client): Promise<boolean> {
     const claims = Object.entries(this.#claimsIn(object.metadata));
     const others = claims.filter(([claimant, filter]) => claimant !== this.#claimant && !this.#isOurFilter(filter));
     const isOnlyOthers = others.length > 0 && others.length === claims.length;
-    if (!this.strays || !this.awaitsCleanUp(object) || isOnlyOthers) return false;
-    const { resource, fields } = this.strays;
+    if (!this.unfiltered || !this.awaitsCleanUp(object) || isOnlyOthers) return false;
+    const { resource, fields } = this.unfiltered;
     for (const [, filter] of others) {
       const { items } = await client.list(onlyObject(new View(resource, fields, filter), object.metadata));
       if (items.length > 0) return false;
@@ -76,20 +80,20 @@ export class Finalizer {
     await reconciled.patchMetadata((metadata) => {
       const { finalizers = [] } = metadata;
       const claims = this.#claimsIn(metadata);
-      const mustClaim = !!this.strays && !this.#isOurFilter(claims[this.#claimant]);
+      const mustClaim = !!this.unfiltered && !this.#isOurFilter(claims[this.#claimant]);
       if (finalizers.includes(this.#name) && !mustClaim) return undefined;
       const annotations = { [this.#annotation]: JSON.stringify({ ...claims, [this.#claimant]: this.#filter }) };
       return { finalizers: [...new Set([...finalizers, this.#name])], ...(mustClaim && { annotations }) };
     });
   }
 
-  /** A change that someone made during the clean-up is no reason to run that again. */
+  /** A change that someone made during the clean-up is no reason to run the clean-up again, so a conflict is retried here. */
   async removeFrom(reconciled: Reconciled, { sleep }: Context): Promise<void> {
     const remove = async (): Promise<void> => {
       try {
         await reconciled.patchMetadata(({ finalizers = [] }) => ({
           finalizers: finalizers.filter((it) => it !== this.#name),
-          ...(this.strays && { annotations: { [this.#annotation]: null } }),
+          ...(this.unfiltered && { annotations: { [this.#annotation]: null } }),
         }));
       } catch (error) {
         if (error instanceof NotFoundError) return;

@@ -39,8 +39,8 @@ export interface ObjectContext<Whole = unknown> extends Context, Reporter {
    * deleted: see `confirmOwner`. In a clean-up such an apply is a dry run, with a Warning.
    *
    * @example
-   * await apply(Secret, { stringData: { password } });
-   * await apply(Service, { metadata: { name: "legacy" }, spec }, { adopt: true });
+   * await apply(Secret, { stringData: { user: "admin" } });
+   * await apply(Service, { metadata: { name: "legacy" }, spec: { ports: [{ port: 80 }] } }, { adopt: true });
    */
   apply<Child, Seen extends KubeObject>(
     view: View<Child, Seen>,
@@ -52,20 +52,24 @@ export interface ObjectContext<Whole = unknown> extends Context, Reporter {
    * If the object is being deleted it throws an OwnerDeletedError, which ends the reconcile and is no failure.
    *
    * @example
+   * const metadata = { generateName: "snapshot-", namespace: site.metadata.namespace };
    * await confirmOwner();
-   * await client.create(Job, { metadata: withController({ generateName: "backup-", namespace }, Db.resource, db.metadata), spec });
+   * await client.create(ConfigMap, { metadata: withController(metadata, Website.resource, site.metadata) });
    */
   confirmOwner(): Promise<void>;
   /**
    * Makes each of these fields of the status end as given, and sets the conditions, in one write. Other fields stay.
-   * It writes nothing if all is already so.
+   * It writes nothing if the status is already as given. If someone else has changed the object meanwhile, it throws
+   * a ConflictError, and the reconcile runs again. The server drops a field that the CRD's schema lacks.
    *
    * @example
-   * await setStatus({ replicas: 3, lastError: undefined }, { type: "Ready", status: "True", reason: "Up" });
+   * await setStatus({ replicas: 3, url: undefined }, { type: "Ready", status: "True", reason: "Up" });
    */
   setStatus(status: StatusUpdate<StatusOf<Whole>>, ...conditions: ConditionFor<Whole>[]): Promise<void>;
   /**
-   * Sets one of `status.conditions`, for the generation being reconciled. It writes nothing if it is already so.
+   * Sets one of `status.conditions`, for the generation being reconciled. It writes nothing if the condition is
+   * already as given, and moves `lastTransitionTime` only when its status changes. The reason must be one word.
+   * A view with `select` must select `status.conditions`.
    *
    * @example
    * await setCondition({ type: "Ready", status: "False", reason: "ImageMissing", message: "spec.image is not set" });

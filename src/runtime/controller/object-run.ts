@@ -16,7 +16,7 @@ import type { Reporter } from "./reporter.ts";
 
 export type Step = (object: KubeObject, context: ObjectContext) => Promise<Outcome> | Outcome;
 
-/** What a controller with a finalizer has besides. */
+/** The extra parts of a controller that has a finalizer. */
 export interface Finalizing {
   finalizer: Finalizer;
   cleanUp: Step;
@@ -24,7 +24,7 @@ export interface Finalizing {
   view: View;
   watched: Watched;
   /** All objects, in or out of the filter. */
-  strays: Watched | undefined;
+  unfiltered: Watched | undefined;
 }
 
 interface ObjectController {
@@ -40,7 +40,7 @@ interface ObjectController {
 export async function runForObject(controller: ObjectController, key: string, context: Context): Promise<Outcome> {
   const { finalizing, reconcile } = controller;
   const { view, watched } = finalizing ?? controller;
-  const object = watched.get(key) ?? (finalizing && (await findStray(finalizing, key, context)));
+  const object = watched.get(key) ?? (finalizing && (await findOutsideFilter(finalizing, key, context)));
   if (!object) return;
   const reconciled = new Reconciled(view, object, context.client);
   const isCleanUp = !!finalizing?.finalizer.awaitsCleanUp(object);
@@ -65,21 +65,21 @@ export async function runForObject(controller: ObjectController, key: string, co
   } catch (error) {
     if (error instanceof InvalidSpecError) helpers.event("Warning", "InvalidSpec", error.message);
     if (!(error instanceof OwnerDeletedError) || error.uid !== object.metadata.uid) throw error;
-    // A reconcile has simply come too late. A clean-up that insists on a new child cannot finish, which must be heard of.
+    // A reconcile has simply come too late. A clean-up that insists on a new child can never finish, so it is reported.
     if (!isCleanUp) return;
     helpers.event("Warning", "CleanUpFailed", error.message);
     throw error;
   }
 }
 
-/** The watch for strays keeps only finalizers, so the object itself is read from the server. */
-async function findStray(
-  { finalizer, view, strays }: Finalizing,
+/** The unfiltered watch keeps only finalizers, so the object itself is read from the server. */
+async function findOutsideFilter(
+  { finalizer, view, unfiltered }: Finalizing,
   key: string,
   { client }: Context,
 ): Promise<KubeObject | undefined> {
-  const stray = strays?.get(key);
-  if (!stray || !(await finalizer.isOurStray(stray, client))) return undefined;
-  const live = await readLive(client, view, stray.metadata);
-  return live?.metadata.uid === stray.metadata.uid && finalizer.awaitsCleanUp(live) ? live : undefined;
+  const cached = unfiltered?.get(key);
+  if (!cached || !(await finalizer.mustCleanUpOutsideFilter(cached, client))) return undefined;
+  const live = await readLive(client, view, cached.metadata);
+  return live?.metadata.uid === cached.metadata.uid && finalizer.awaitsCleanUp(live) ? live : undefined;
 }

@@ -14,7 +14,7 @@ interface StatusChange {
   conditions: Condition[];
 }
 
-/** Reads one object from the server, in or out of the view's filter. It lists, since any watch has that right. */
+/** Reads one object from the server, in or out of the view's filter. It uses `list`, a right that every watch already needs. */
 export async function readLive<Seen extends KubeObject>(
   client: Client,
   view: View<unknown, Seen>,
@@ -24,14 +24,15 @@ export async function readLive<Seen extends KubeObject>(
 }
 
 /**
- * The object of one reconcile, and the helpers' writes to it. Those take turns, and each is guarded by version: they
- * replace whole lists, and a custom resource's status ignores the UID, so that it could land on a successor.
+ * The object of one reconcile, and the helpers' writes to it. The writes go one at a time, and each names the
+ * resource version that it expects, for two reasons. They replace whole lists. And the server ignores the UID in a patch
+ * of a custom resource's status, so the patch could otherwise land on a later object of the same name.
  */
 export class Reconciled {
   readonly view: View;
   /** The object as the reconcile's own writes have left it. */
   latest: Subject;
-  /** For the reconcile itself. A write to the object through it is followed, so that no helper conflicts with that. */
+  /** The reconcile's own client. Its writes to the object are noted, so that a helper's write does not conflict with them. */
   readonly followedClient: Client;
   readonly #client: Client;
   readonly #generation: number | undefined;
@@ -115,7 +116,7 @@ export class Reconciled {
         Object.assign(wanted, asSent({ conditions: after }));
       }
     }
-    // What a field holds now decides the patch, so one that the view leaves out is read first.
+    // What a field holds now decides the patch, so a field that the view leaves out is read first.
     const isKnown = Object.keys(wanted).every((name) => covers(this.view.fields, { status: { [name]: true } }));
     const current = isKnown ? this.latest : await this.#read(including(this.view, { status: true }));
     const status = patchFor(current?.status, wanted);
