@@ -2,7 +2,7 @@ import { ApiError, ConnectionError, TrimtabError } from "../api/errors.ts";
 import type { KubeObject } from "../api/objects.ts";
 import type { View } from "../api/view.ts";
 import type { Client } from "../client/client.ts";
-import { isPassing, isVersionUnavailable, type WatchEvent } from "../client/reads.ts";
+import { isRetryable, isVersionUnavailable, type WatchEvent } from "../client/reads.ts";
 import type { Keep } from "../client/wire/format.ts";
 import { Scope, type Signal } from "../time/scope.ts";
 
@@ -73,7 +73,7 @@ export class Lister {
     } catch (error) {
       request.abort();
       signal.throwIfAborted();
-      if (isPassing(error)) {
+      if (isRetryable(error)) {
         if (hasOpened) this.#cutsInARow++;
         throw error;
       }

@@ -45,7 +45,10 @@ export class Subscribers {
       try {
         subscriber.handle(change);
       } catch (error) {
-        this.#log.error({ object: keyOf(change.object), ...errorFields(error) }, "a change handler or index threw");
+        this.#log.error(
+          { object: keyOf(change.object), ...errorFields(error) },
+          `a change handler or index threw an error for ${keyOf(change.object)}`,
+        );
       }
     }
   }

@@ -8,7 +8,7 @@ import type { Client } from "../client/client.ts";
 import {
   ALMOST_A_SECOND,
   EmptyWatchError,
-  isPassing,
+  isRetryable,
   type Reads,
   RolledBackError,
   type WatchEvent,
@@ -109,7 +109,7 @@ export class Watcher {
   /** The server has refused the watch in a way that waiting will not cure, as for missing rights or an unknown kind. */
   get isRefused(): boolean {
     const { error } = this;
-    if (error === undefined || isPassing(error) || error instanceof GoneError) return false;
+    if (error === undefined || isRetryable(error) || error instanceof GoneError) return false;
     return !(error instanceof ApiError && error.code >= 500);
   }
 
@@ -290,7 +290,7 @@ export class Watcher {
   #advance(state: State, step: Signal): void {
     step.throwIfAborted();
     if (state.name === "live") {
-      if (this.error !== undefined) this.#log.info({}, "the watch is back");
+      if (this.error !== undefined) this.#log.info({}, `the watch of ${this.name} is back`);
       if (this.#wasOutageSince(this.#brokenAt)) this.outageEndedAt = this.#clock.elapsed();
       this.error = undefined;
       this.#brokenAt = undefined;
@@ -309,10 +309,10 @@ export class Watcher {
     this.failures++;
     this.#brokenAt ??= this.#clock.elapsed();
     if (!this.awaitsDefinition) {
-      // A failure at the very first try is reported by whoever waits for the sync, or else by the second.
+      // A failure at the very first try is reported by whoever waits for the sync, or else at the second try.
       const isFirstTry = this.failures === 1 && !this.store.fields;
       const level = isFirstTry ? "debug" : isExpiry(error) ? "info" : "warn";
-      this.#log[level](errorFields(error), "the watch broke, and will be retried");
+      this.#log[level](errorFields(error), `the watch of ${this.name} broke, and will be retried`);
     } else if (!wasAwaiting) {
       const { kind, optional } = this.#view.resource;
       this.#log.warn({}, `the cluster has no kind ${kind}, so its work waits. ${optional?.hint}`);

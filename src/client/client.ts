@@ -16,7 +16,7 @@ import { Backoff } from "./backoff.ts";
 import type { Discovered, Discovery } from "./discovery.ts";
 import { encodePatch, type Patch } from "./patches.ts";
 import { attemptOn, collectionPath, objectPath } from "./paths.ts";
-import { isPassing, Reads } from "./reads.ts";
+import { isRetryable, Reads } from "./reads.ts";
 import type { Call, QueryParameters, Requester } from "./requester.ts";
 import { type ClientScope, narrowed } from "./scope.ts";
 import { type Method, readBody, type Transport, type WireResponse } from "./transport.ts";
@@ -222,7 +222,7 @@ export class Client {
         }
       } catch (error) {
         this.#scope.signal?.throwIfAborted();
-        if (!isPassing(error)) throw error;
+        if (!isRetryable(error)) throw error;
         options.onInterrupted?.(error);
         await backoff.wait(this.#scope.signal);
       }

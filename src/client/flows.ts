@@ -4,7 +4,7 @@ import type { Signal } from "../time/scope.ts";
 import { abortable } from "../time/wait.ts";
 
 export interface Cap {
-  /** 0 is none. */
+  /** Requests a second. 0 means no cap. */
   qps: number;
   burst: number;
 }
@@ -12,7 +12,7 @@ export interface Cap {
 /** One flow's requests that are waiting now. */
 export interface FlowActivity {
   capped: number;
-  /** For a place in flight, or out a Retry-After. */
+  /** The requests that wait for the pacer, or for a Retry-After to pass. */
   heldByServer: number;
 }
 
@@ -38,7 +38,7 @@ export class Flows {
     return this.#cap.qps > 0 || this.#shared.has(flow);
   }
 
-  /** Holds these flows to one cap between them, in place of the usual one. */
+  /** Holds these flows to one cap between them, in place of a cap for each. */
   share(flows: readonly string[], { qps, burst }: Cap): void {
     const bucket = new TokenBucket(this.#clock, qps, burst);
     for (const flow of flows) this.#shared.set(flow, bucket);

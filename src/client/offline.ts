@@ -10,7 +10,7 @@ export interface Offline {
   onStart(manager: unknown): void;
 }
 
-/** A global, since the file may import a copy of this package other than the command's. */
+/** The hooks are kept in a global, since the file may import a copy of this package other than the command's. */
 const KEY = Symbol.for("trimtab.offline");
 const globals = globalThis as { [KEY]?: Offline };
 

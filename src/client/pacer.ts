@@ -4,7 +4,7 @@ import { abortable } from "../time/wait.ts";
 const FEWEST = 4;
 const AT_FIRST = 8;
 const MOST = 256;
-/** A reply is slow when it takes this much longer than twice the best seen for its sort. */
+/** A reply is slow when it takes this much longer than twice the best seen for that sort of request. */
 const SLACK = 20;
 /** One very late reply must not outweigh a whole round. */
 const MOST_SLOWNESS = 10;
@@ -85,7 +85,7 @@ export class Pacer {
     }
   }
 
-  /** It goes by the mean, since an overloaded server still answers most requests quickly, and some very late. */
+  /** Adjusts the limit by the mean slowness, since an overloaded server still answers most requests quickly, and some very late. */
   #learn(feedback: Exclude<Feedback, "refused">): void {
     if (feedback === undefined) return;
     const { sort, latency } = feedback;
@@ -95,11 +95,11 @@ export class Pacer {
     if (++this.#replies < this.#limit) return;
 
     if (this.#slowness > this.#replies) {
-      // Slow even at the floor: we are not the cause, so learn the server's speed afresh.
+      // If replies are slow even at the lowest limit, this client is not the cause, so the best latencies are forgotten.
       if (this.#limit === FEWEST) this.#bestLatency.clear();
       this.#setLimit(this.#limit * 0.8);
     } else {
-      // An unused limit has proved nothing.
+      // The limit grows only if it was reached, since prompt replies to fewer requests say nothing about it.
       this.#setLimit(this.#wasFull ? this.#limit * 1.25 + 1 : this.#limit);
     }
   }

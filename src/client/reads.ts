@@ -25,7 +25,7 @@ export interface WatchRequest {
   seconds?: number;
 }
 
-/** The server ended a watch at once, with nothing said. */
+/** The server ended a watch at once, with no event. */
 export class EmptyWatchError extends ConnectionError {}
 
 /** The server's history has gone back to before our position. */
@@ -40,7 +40,7 @@ export function isVersionUnavailable(error: unknown): boolean {
 }
 
 /** The server is away or busy, and the same request may work later. */
-export function isPassing(error: unknown): boolean {
+export function isRetryable(error: unknown): boolean {
   return error instanceof ConnectionError || error instanceof TooManyRequestsError;
 }
 
@@ -76,7 +76,7 @@ export class Reads {
       }
     } catch (error) {
       if (!isVersionUnavailable(error)) throw error;
-      // In one piece, which cannot expire half way.
+      // The list is read again in one piece, so that no page token can expire half way.
       return this.#page({}, keep);
     }
   }
@@ -86,7 +86,7 @@ export class Reads {
    * The server would accept a watch from there, and say nothing until it had caught up.
    */
   async checkPosition(position: string): Promise<string> {
-    // So that the server reads just one object, there is no selector but of a name, to which our rights may be bound.
+    // Selectors are dropped so that the server reads just one object. A name stays, since RBAC may allow only that name.
     const name = onlyNameIn(this.#view.query.fieldSelector);
     const fieldSelector = name && `metadata.name=${name}`;
     const { resourceVersion: newest } = await this.#page({ limit: 1, labelSelector: undefined, fieldSelector });

@@ -11,9 +11,9 @@ import { isVeto, mayHaveWritten } from "./writes.ts";
 
 const MOST_RETRIES = 10;
 const LONGEST_RETRY_AFTER = 60;
-/** A little past the server's own 60 s, so that its explanation arrives first. */
+/** This is a little past the server's own timeout of 60 s, so that the server's explanation arrives first. */
 const REQUEST_TIMEOUT = 65_000;
-/** The API server answers these itself. The reply of an aggregated API or a proxied pod has another machine's `Date`. */
+/** The API server answers these paths itself. The reply of an aggregated API or a proxied pod has another machine's `Date`. */
 const OWN_PATH = /^\/(api\/v1|apis\/(coordination|authorization)\.k8s\.io)\/(?!.*\/proxy\b)/;
 
 /** The query of a URL. A parameter whose value is undefined is left out. */
@@ -36,7 +36,7 @@ export interface Call {
 /** `isRetry` says that the server had us wait and try again, so what was read before it is no longer fresh. */
 export type BeforeWrite = (write: { isRetry: boolean }) => void;
 
-/** Who is calling. */
+/** Who is making a request, and the options that apply to all of its requests. */
 export interface Caller {
   /** Requests share fairly between flows, and each flow has its own `qps` cap. */
   flow: string;
@@ -156,7 +156,7 @@ export class Requester {
   }
 
   #noteDate({ path }: Call, response: WireResponse, sentAt: number): void {
-    // A refusal may come from a load balancer.
+    // Only a success sets the clock, since a refusal may come from a load balancer.
     if (isSuccess(response) && OWN_PATH.test(path)) this.#options.clock.observe(response.headers.date, sentAt);
   }
 

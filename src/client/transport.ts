@@ -7,9 +7,9 @@ export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
 export interface WireRequest {
   method: Method;
-  /** With its query string. */
+  /** The path, with its query string. */
   path: string;
-  /** Names in lower case. */
+  /** The headers, with their names in lower case. */
   headers: Record<string, string>;
   body?: string | undefined;
   /** Who is asking, such as a controller's name. It is not sent. */

@@ -17,7 +17,7 @@ export interface Write {
   readAt?: string | undefined;
 }
 
-/** Says that a write was called off because its reason had gone. The reconcile runs again, and has not failed. */
+/** Thrown when `client.onlyIf` calls off a write. A reconcile that ends with it runs again, and has not failed. */
 export class Veto extends Error {}
 
 /** What `beforeWrite` threw, to stop a write from leaving. */

@@ -6,7 +6,7 @@ export interface Dialect {
   /** Scalars are typed under a key of this name, whatever they are elsewhere. */
   typedUnder?: string;
   /**
-   * Who decides where the two disagree. For kubectl, a repeated key or a `<<` replaces what is above it, and three
+   * Which to follow where kubectl and the YAML standard disagree. For kubectl, a repeated key or a `<<` replaces what is above it, and three
    * more characters end a line. For the standard, a repeated key is a fault and a `<<` only fills gaps.
    */
   follows: "kubectl" | "the standard";

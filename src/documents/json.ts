@@ -1,6 +1,6 @@
 /** JSON that keeps Kubernetes' 64-bit integers, which `JSON.parse` rounds and `JSON.stringify` refuses. */
 
-/** Written out, since V8 then skips through a text ten times faster than for a repeat count. */
+/** The digits are written out, since V8 then skips through a text ten times faster than for a repeat count. */
 const SIXTEEN_DIGITS = "\\d".repeat(16);
 /**
  * Every integer of 15 digits or fewer fits a number, so a text with no longer one needs no care.

@@ -1,13 +1,13 @@
 /** The text of those few scalars for which the `yaml` library's reading is not kubectl's. */
 import { CST } from "yaml";
 
-/** For kubectl these two end a line, as a line feed does. But they stay in the text, and never fold into a space. */
+/** For kubectl these two characters end a line, as a line feed does. But they stay in the text, and never fold into a space. */
 export const SEPARATORS = /[\u2028\u2029]/g;
 
 const WHITE_SPACE = /[ \t\n\u2028\u2029]+/g;
 const ESCAPE_OR_WHITE_SPACE = /\\[\n\u2028\u2029][ \t\n\u2028\u2029]*|\\.|[ \t\n\u2028\u2029]+/gs;
 
-/** Undefined where the library is right. `text` is the whole text, with its separators. */
+/** A scalar's text as kubectl reads it, or undefined where the library is right. `text` is the whole text, with its separators. */
 export function textForKubectl(token: CST.FlowScalar | CST.BlockScalar, text: string): string | undefined {
   if (token.type === "block-scalar") return blockText(token, text);
   const source = text.slice(token.offset, token.offset + token.source.length);

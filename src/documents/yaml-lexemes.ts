@@ -44,7 +44,7 @@ export function* lexemesIn(text: string): Generator<Lexeme> {
 const neverClosed = ({ text, offset }: Lexeme): TextFault =>
   new TextFault(`it is not valid YAML or JSON: the ${text[0]} is never closed`, offset);
 
-/** Whether the quoted scalar or flow collection that these start with goes on past its first line. */
+/** Whether the quoted scalar or flow collection that these lexemes start with goes on past its first line. */
 function spansLines(lexemes: Iterable<Lexeme>): boolean {
   for (const { type, text, inFlow } of lexemes) {
     if (text.includes("\n")) return true;

@@ -46,7 +46,7 @@ export interface QueueState {
   running: number;
   /** Keys that are to be retried. */
   failing: number;
-  /** Milliseconds, of any key that is waiting now. */
+  /** The longest that any key in the queue has waited so far, in milliseconds. */
   longestWait: number;
   isPaused: boolean;
   isRateLimited: boolean;
@@ -60,11 +60,11 @@ interface Entry {
   priority: number;
   /** Set while the key is owed a run now. */
   dueSince: number | undefined;
-  /** Set while it is owed one later. Never together with `dueSince`. */
+  /** Set while the key is owed a run later. Never together with `dueSince`. */
   delay: { until: number; timer: Timer } | undefined;
-  /** Set while it is due, and neither running nor held. */
+  /** Set while the key is due, and neither running nor held. */
   place: Place<Entry> | undefined;
-  /** Its run, and each call to `hold`. */
+  /** Counts what keeps the key from starting: its run, and each call to `hold`. */
   holds: number;
   failures: number;
   failingSince: number;
@@ -128,7 +128,7 @@ export class WorkQueue {
     return this.#line.size;
   }
 
-  /** It takes time in proportion to the keys. */
+  /** A summary of the queue. It takes time in proportion to the number of keys. */
   state(): QueueState {
     const now = this.#clock.elapsed();
     let [failing, oldest] = [0, now];
@@ -280,7 +280,7 @@ export class WorkQueue {
     entry.priority = -Infinity;
   }
 
-  /** Puts the entry where its state says it belongs: in line, aside, or nowhere. */
+  /** Makes the entry ready if it is due and not held, and forgets it if it is neither due, delayed nor held. */
   #file(entry: Entry): void {
     const isReady = entry.dueSince !== undefined && entry.holds === 0;
     if (entry.place && (!isReady || entry.place.value.lane.priority !== entry.priority)) {
@@ -354,7 +354,7 @@ export class WorkQueue {
     this.#running.set(key, { since, done });
   }
 
-  /** Always through a timer: work that asks to run again at once must not starve the event loop. */
+  /** A requeue always goes through a timer, because work that asks to run again at once must not starve the event loop. */
   #requeue(entry: Entry, delay: number, priority: number): void {
     this.add(entry.key, { after: Math.max(delay, 1), priority });
   }

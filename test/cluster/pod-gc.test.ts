@@ -111,7 +111,7 @@ describe("with no wrong delete and no missed one, it survives", () => {
     await plane.startApiServer();
     const before = await left();
     wire.refuse(false);
-    await running.says(/the watch broke.*the watch is back/s);
+    await running.says(/the watch of .+ broke.*the watch of .+ is back/s);
     await addFinished(400, 601 - before.length);
     // Exactly one is over the threshold now.
     await eventually(async () => expect(await left()).toHaveLength(200));

@@ -23,7 +23,9 @@ export const Website = defineResource({
       .string()
       .transform((text) => text.trim())
       .default("a"),
-    mixed: z.object({ size: schemas.int64, name: z.string() }).default({ size: 1n, name: "a" }),
+    mixed: z
+      .object({ size: schemas.storedAs(z.string(), values.duration()), name: z.string() })
+      .default({ size: 1, name: "a" }),
     ports: z.array(z.object({ port: z.int(), protocol: z.string().default("TCP") })).default([]),
     tls: z.object({ issuer: z.string().default("ca") }).optional(),
     pools: z.record(z.string(), z.object({ weight: z.int().default(1) })).optional(),

@@ -36,7 +36,7 @@ export interface User {
   impersonate?: Record<string, string[]> | undefined;
 }
 
-/** Where a cluster is, and who we are there. */
+/** Where a cluster is, and the credentials to use there. */
 export interface ClusterAccess {
   endpoint: Endpoint;
   user: User;

@@ -15,7 +15,7 @@ export interface Credential {
 const FILE_LIFETIME = 50_000;
 const PLUGIN_TIMEOUT = 120_000;
 
-/** Who we are now. Files are read again as they age, and a plugin runs again when its credential expires. */
+/** The client's present credential. Files are read again as they age, and a plugin runs again when its credential expires. */
 export class Credentials {
   readonly #user: User;
   readonly #clock: Clock;
@@ -36,7 +36,7 @@ export class Credentials {
     return this.#held?.isFresh() ? this.#held.credential : this.#reload();
   }
 
-  /** After a 401: a different credential to try, if there is one. */
+  /** Gives a different credential to try after a 401, if there is one. */
   async replace(refused: Credential): Promise<Credential | undefined> {
     const next = await (this.#held?.credential === refused ? this.#reload() : this.current());
     return next.authorization === refused.authorization && next.cert === refused.cert ? undefined : next;

@@ -68,7 +68,7 @@ async function readOutput(stdout: Readable): Promise<string> {
   return output;
 }
 
-/** Node can report an exit before the process's last words. It reads all its pipes between two immediates. */
+/** Node can report an exit before the process's last output. Node reads all its pipes between two immediates. */
 async function pipesAreRead(): Promise<void> {
   await setImmediate();
   await setImmediate();

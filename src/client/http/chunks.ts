@@ -35,7 +35,7 @@ export function chunksOf(stream: ClientHttp2Stream, { heard, failure }: ChunkLis
   stream.on("end", () => end("complete")).on("error", end);
   stream.on("close", () => ending ?? end(cutShort()));
 
-  // Not a generator, which would cost several promises for each event of a watch.
+  // This is not a generator, because a generator would cost several promises for each event of a watch.
   const iterator: AsyncIterator<Buffer> = {
     next: () =>
       new Promise(function take(resolve, reject) {

@@ -16,7 +16,7 @@ const KEEP_ALIVE = 30_000;
 export interface DialOptions {
   endpoint: Endpoint;
   credential: Credential;
-  /** For ALPN, best first. */
+  /** The protocols to offer by ALPN, best first. */
   protocols: string[];
   /** What an error calls the server. Default: "the API server". */
   peer?: string;

@@ -13,7 +13,7 @@ export interface HandshakeOptions {
   name: string;
   trust: Trust;
   credential: Credential;
-  /** For ALPN, best first. */
+  /** The protocols to offer by ALPN, best first. */
   protocols: string[];
   signal: AbortSignal;
 }

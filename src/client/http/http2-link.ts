@@ -57,7 +57,7 @@ export class Http2Link implements Link {
         reject(signal.reason);
         stream.close(constants.NGHTTP2_CANCEL);
         stream.destroy();
-        // A timeout with nothing heard points at the connection. Doubt it now, so that the retry takes another.
+        // A timeout with nothing received suggests a dead connection. A ping starts now, so that the retry takes another.
         if (signal.reason instanceof TimeoutError && this.#heardAt <= sentAt) this.#ping();
       };
       const fail = (error: unknown): void =>
@@ -82,7 +82,7 @@ export class Http2Link implements Link {
   close(error?: Error): void {
     this.#watchdog?.cancel();
     this.#session.destroy(error);
-    // The session would wait for a polite goodbye, which a dead peer never sends.
+    // The session would wait for an orderly close, which a dead peer never sends.
     this.#socket.destroy();
   }
 

@@ -1,4 +1,4 @@
-/** What we say to a proxy. */
+/** Tunnels and forwarding through HTTP and SOCKS5 proxies. */
 import { request } from "node:http";
 import type { Socket } from "node:net";
 import type { Signal } from "../../time/scope.ts";

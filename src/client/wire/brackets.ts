@@ -10,7 +10,7 @@ export class Brackets {
   /** How many arrays and objects are open. */
   depth = 0;
   #inString = false;
-  /** An escape can reach into the next chunk. */
+  /** The bytes to skip at the start of the next chunk, since an escape can reach into it. */
   #carried = 0;
 
   /** The position of the next bracket that opens or closes a level no deeper than `deepest`, or -1 at the chunk's end. */

@@ -100,7 +100,7 @@ export function decodeRefusal(response: Omit<WireResponse, "body">, body: Buffer
     const { kind, reason, message, details } = JSON.parse(body.toString());
     if (kind === "Status") return { code, reason, message, details };
   } catch {
-    // Not a Status: its text is the best that there is.
+    // The body is not a Status, so its text becomes the message.
   }
   const message = body.toString("utf8", 0, 300).replace(/\s+/g, " ").trim();
   // The API server marks each of its own replies with an audit ID, which tells its 404 from a proxy's.

@@ -1,9 +1,9 @@
 import { parseJson } from "../../documents/json.ts";
 import { Brackets } from "./brackets.ts";
 
-/** No string can hold this, since its first quote follows a comma and so is not escaped. */
+/** No JSON string can hold these bytes, since its first quote follows a comma and so is not escaped. */
 const KEY = Buffer.from(',"managedFields":[');
-/** The server never sends a number there. */
+/** Takes the place of the skipped list. The server never sends a number for `managedFields`. */
 const STAND_IN = 0;
 
 interface Parsed {
