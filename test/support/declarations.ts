@@ -8,9 +8,11 @@ import { folderWith } from "./helpers.ts";
 
 const { name, exports } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 
-/** The built declaration file of each entry of the package, by the name that users import. */
+/** The built declaration file of each entry of the package, by the name that users import. Patterns are left out. */
 export const ENTRIES = new Map(
-  Object.entries(exports).flatMap(([path, { types }]) => (types ? [[name + path.slice(1), join(ROOT, types)]] : [])),
+  Object.entries(exports)
+    .filter(([path]) => /^\.(\/[\w-]+)?$/.test(path))
+    .map(([path, { types }]) => [name + path.slice(1), join(ROOT, types)]),
 );
 
 /** Opens these files until the end of the test. */
