@@ -138,7 +138,7 @@ export type { ExclusiveJob } from "./runtime/leadership/exclusive-job.ts";
 export { type ElectionTiming, LeadershipLostError } from "./runtime/leadership/leader-election.ts";
 export type { ShardOptions } from "./runtime/leadership/shard.ts";
 export { createManager, type Manager } from "./runtime/manager.ts";
-export type { Metrics } from "./runtime/observe/metrics.ts";
+export type { LabelValues, Metrics } from "./runtime/observe/metrics.ts";
 export type { ConfigStatus, ControllerStatus, Limit, ManagerStatus, WatchStatus } from "./runtime/observe/snapshot.ts";
 export type { LeaderElectionOptions, ManagerOptions } from "./runtime/options.ts";
 export { type FollowOptions, followSettings } from "./runtime/reload.ts";

@@ -10,7 +10,7 @@ import { EventRecorder } from "./events/recorder.ts";
 import type { Shard } from "./leadership/shard.ts";
 import { measureCache, measureClient } from "./observe/client-metrics.ts";
 import type { Metrics } from "./observe/metrics.ts";
-import { type Act, checkRights, type Right, rightsFor } from "./rights/rights.ts";
+import { type Access, checkRights, type Right, rightsFor } from "./rights/rights.ts";
 
 export interface ClusterOptions {
   client: Client;
@@ -57,8 +57,8 @@ export class Cluster {
   }
 
   /** Declares a right, for `generate rbac` and the check at start-up. A later declaration would be of use to neither. */
-  require(view: View, act: Act): void {
-    if (!this.#hasStarted) this.#rights.push(...rightsFor(view, act, this.coverage.namespaces));
+  require(view: View, access: Access): void {
+    if (!this.#hasStarted) this.#rights.push(...rightsFor(view, access, this.coverage.namespaces));
   }
 
   /** Declares the rights to record Events about a view's objects or, with no view, about any object. */

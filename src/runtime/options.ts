@@ -39,9 +39,9 @@ export interface ManagerOptions extends ConnectOptions {
   publicStatus?: boolean | undefined;
   /** Asks the server at start-up for each right that the controllers declare. Default: true. */
   checkRights?: boolean | undefined;
-  /** How long start-up waits for the caches. Default: 2 min. */
+  /** How long start-up waits for the caches, and for the `serving` and `always` runnables. Default: 2 min. */
   syncTimeout?: Duration | undefined;
-  /** How long a shutdown waits for reconciles under way. Default: 30 s. */
+  /** How long a shutdown waits for the reconciles under way, and then for each phase of runnables. Default: 30 s. */
   shutdownTimeout?: Duration | undefined;
   /** A level for the built-in log on stderr, or a logger of your own, such as pino's. Default: `"info"`. */
   log?: LogLevel | Logger | undefined;

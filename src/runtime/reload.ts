@@ -32,7 +32,9 @@ export interface FollowOptions<T> {
  * applied once the file has stayed the same for 30 s. A file with any fault changes nothing.
  *
  * @example
+ * const declaration = section({ queue: queueSettings() });
  * const loaded = await openSettings(declaration, process.argv.slice(2));
+ * const controller = manager.controller(Website, tuningOf(loaded.values.queue)).reconcile(reconcile);
  * followSettings(manager, loaded, (settings) => controller.configure(settings.queue));
  */
 export function followSettings<T>(

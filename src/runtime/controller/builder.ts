@@ -7,25 +7,25 @@ import type { Cache } from "../../cache/cache.ts";
 import type { Watched } from "../../cache/watched.ts";
 import type { Outcome } from "../../queue/work-queue.ts";
 import type { Duration, DurationCheck } from "../../time/duration.ts";
-import type { Act, Verb } from "../rights/rights.ts";
+import type { Access, Verb } from "../rights/rights.ts";
 import { BlockedOwners } from "./blocked-owners.ts";
 import type { Context } from "./context.ts";
-import type { Blueprint, Controller, ControllerOptions, Source } from "./controller.ts";
+import type { Controller, ControllerOptions, ControllerSpec, Source } from "./controller.ts";
 import { Finalizer } from "./finalizer.ts";
 import type { ObjectContext } from "./object-context.ts";
 import { type Finalizing, runForObject, type Step } from "./object-run.ts";
 import type { Predicate } from "./predicates.ts";
 
 /** What a builder needs from the manager. */
-export interface Host {
+export interface BuilderServices {
   /** The namespace and name of the Lease, if there is one. */
   lease: string | undefined;
   cache: Cache;
   watch(view: View): Watched;
-  require(view: View, act: Act): void;
+  require(view: View, access: Access): void;
   inShard<V extends View>(view: V): V;
   /** `subject` is the view whose objects it reconciles, if any. */
-  register(blueprint: Blueprint, subject: View | undefined): Controller;
+  register(spec: ControllerSpec, subject: View | undefined): Controller;
 }
 
 export interface WatchOptions<T> {
@@ -47,15 +47,15 @@ export type RequeueCheck<Result> = DurationCheck<RequeueAfterOf<Awaited<Result>>
 /** The steps that every controller has. Each step gives the builder back, and `reconcile` ends the chain. */
 export abstract class Builder {
   /** @internal */
-  protected readonly host: Host;
+  protected readonly services: BuilderServices;
   readonly #name: string;
   readonly #options: ControllerOptions;
   readonly #sources: Source[] = [];
   readonly #dependencies: Watched[] = [];
 
   /** @internal */
-  constructor(host: Host, name: string, options: ControllerOptions) {
-    this.host = host;
+  constructor(services: BuilderServices, name: string, options: ControllerOptions) {
+    this.services = services;
     this.#name = name;
     this.#options = options;
   }
@@ -81,7 +81,7 @@ export abstract class Builder {
       [targetsOf(object as Frozen<Other>) ?? []]
         .flat()
         .map((target) => (typeof target === "string" ? target : keyOf(target)));
-    return this.listen({ watched: this.host.watch(view), keysOf, when: when as Source["when"] });
+    return this.listen({ watched: this.services.watch(view), keysOf, when: when as Source["when"] });
   }
 
   /**
@@ -92,7 +92,7 @@ export abstract class Builder {
    * manager.controller(Website).reads(ConfigMap.where({ namespace: "shop" })).reconcile(reconcile);
    */
   reads(view: View): this {
-    this.#dependencies.push(this.host.watch(view));
+    this.#dependencies.push(this.services.watch(view));
     return this;
   }
 
@@ -104,7 +104,7 @@ export abstract class Builder {
    * manager.controller(Website).needs(Pod, ["delete"]).needs(Pod, ["create"], "eviction").reconcile(reconcile);
    */
   needs(view: View, verbs: Verb[], subresource?: string): this {
-    for (const verb of verbs) this.host.require(view, { verb, subresource });
+    for (const verb of verbs) this.services.require(view, { verb, subresource });
     return this;
   }
 
@@ -115,7 +115,7 @@ export abstract class Builder {
    * manager.controller(Website).mayNeed(Secret, ["get"]).reconcile(reconcile);
    */
   mayNeed(view: View, verbs: Verb[], subresource?: string): this {
-    for (const verb of verbs) this.host.require(view, { verb, subresource, isOptional: true });
+    for (const verb of verbs) this.services.require(view, { verb, subresource, isOptional: true });
     return this;
   }
 
@@ -127,9 +127,9 @@ export abstract class Builder {
   }
 
   /** @internal */
-  protected finish(reconcile: Blueprint["reconcile"], primary?: Watched, subject?: View): Controller {
+  protected finish(reconcile: ControllerSpec["reconcile"], primary?: Watched, subject?: View): Controller {
     const parts = { sources: this.#sources, dependencies: this.#dependencies };
-    return this.host.register({ name: this.#name, options: this.#options, primary, reconcile, ...parts }, subject);
+    return this.services.register({ name: this.#name, options: this.#options, primary, reconcile, ...parts }, subject);
   }
 }
 
@@ -169,15 +169,15 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
 
   /** @internal */
   constructor(
-    host: Host,
+    services: BuilderServices,
     name: string,
     view: View<Whole, Seen>,
     { when, ...options }: ControllerOptions & WatchOptions<Seen>,
   ) {
-    super(host, name, options);
+    super(services, name, options);
     this.#controller = name;
     this.#givenView = view;
-    this.#view = host.inShard(view);
+    this.#view = services.inShard(view);
     this.#when = when;
     // A custom resource's status is its controller's to write. A built-in kind's status mostly has another writer.
     if (!isBuiltIn(view.resource)) this.mayNeed(view, ["patch"], "status");
@@ -224,10 +224,10 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
     cleanUp: Reconciler<Whole, Seen, Result> & RequeueCheck<Result>,
   ): this {
     if (this.#finalizing) throw new TypeError(`controller ${this.#controller} already has a finalizer`);
-    const finalizer = new Finalizer(name, this.#givenView, this.#controller, this.host.lease);
+    const finalizer = new Finalizer(name, this.#givenView, this.#controller, this.services.lease);
     const view = including(this.#view, finalizer.fields);
-    const watched = this.host.watch(view);
-    const unfiltered = finalizer.unfiltered && this.host.watch(this.host.inShard(finalizer.unfiltered));
+    const watched = this.services.watch(view);
+    const unfiltered = finalizer.unfiltered && this.services.watch(this.services.inShard(finalizer.unfiltered));
     const keysOf = (object: KubeObject): string[] => [keyOf(object)];
     const awaitsCleanUp = (object: KubeObject): boolean => finalizer.awaitsCleanUp(object);
     // These sources ignore the author's `when`, which could otherwise leave an object stuck on its finalizer.
@@ -258,7 +258,7 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
     reconcile: Reconciler<Whole, Seen, Result> & RequeueCheck<Result>,
   ): Controller {
     const view = this.#view;
-    const watched = this.host.watch(view);
+    const watched = this.services.watch(view);
     this.listen({
       watched,
       keysOf: (object) => [keyOf(object)],
@@ -270,7 +270,7 @@ export class ControllerBuilder<Whole, Seen extends KubeObject> extends Builder {
       watched,
       reconcile: reconcile as unknown as Step,
       finalizing: this.#finalizing,
-      cache: this.host.cache,
+      cache: this.services.cache,
       blocked: this.#blocked,
       reporterFor: (object: KubeObject) => controller.about(view, object),
     };

@@ -59,7 +59,7 @@ export interface Source {
 }
 
 /** A controller as its builder has put it together. */
-export interface Blueprint {
+export interface ControllerSpec {
   name: string;
   options: ControllerOptions;
   /** The objects that the keys name, if they name objects. */
@@ -99,7 +99,7 @@ export interface Controller {
 /** Joins sources, a queue and a reconcile function. */
 export class ControllerLoop implements Controller {
   readonly name: string;
-  readonly #blueprint: Blueprint;
+  readonly #spec: ControllerSpec;
   readonly #services: ControllerServices;
   readonly #client: Client;
   readonly #clock: Clock;
@@ -121,19 +121,11 @@ export class ControllerLoop implements Controller {
   #lastError: string | undefined;
   #resyncTimer: Timer | undefined;
 
-  constructor(blueprint: Blueprint, services: ControllerServices) {
-    const { name, primary } = blueprint;
-    const {
-      timeout = 0,
-      resync = "10h",
-      onGiveUp: _,
-      tunedBy: _key,
-      needsWhole: _span,
-      job,
-      ...tuning
-    } = blueprint.options;
+  constructor(spec: ControllerSpec, services: ControllerServices) {
+    const { name, primary } = spec;
+    const { timeout = 0, resync = "10h", onGiveUp: _, tunedBy: _key, needsWhole: _span, job, ...tuning } = spec.options;
     this.name = name;
-    this.#blueprint = blueprint;
+    this.#spec = spec;
     this.#services = services;
     const client = services.client.with({ flow: name });
     this.#client = job ? client.onlyIf(() => !this.#isStandingDown, { resend: true }) : client;
@@ -154,11 +146,11 @@ export class ControllerLoop implements Controller {
   }
 
   get #isStandingDown(): boolean {
-    return !!this.#blueprint.options.job?.standsDownBecause;
+    return !!this.#spec.options.job?.standsDownBecause;
   }
 
   enqueue(target: Target | string, options?: AddOptions): void {
-    const key = typeof target === "string" ? target : (this.#blueprint.primary?.keyOf(target) ?? keyOf(target));
+    const key = typeof target === "string" ? target : (this.#spec.primary?.keyOf(target) ?? keyOf(target));
     this.#queue.add(key, options);
   }
 
@@ -186,7 +178,7 @@ export class ControllerLoop implements Controller {
       this.#client.connection.requester.flows.activityOf(this.name),
       !this.#detach ? "standby" : this.#isStandingDown ? "rival" : undefined,
     );
-    const { tunedBy } = this.#blueprint.options;
+    const { tunedBy } = this.#spec.options;
     return {
       name: this.name,
       tunedBy,
@@ -228,7 +220,7 @@ export class ControllerLoop implements Controller {
   }
 
   start(): void {
-    const { dependencies, options } = this.#blueprint;
+    const { dependencies, options } = this.#spec;
     const mayRun = (): boolean => !this.#isStandingDown && dependencies.every(({ isLive }) => isLive);
     const gate = (): void => (mayRun() ? this.#queue.start() : this.#queue.pause());
     for (const watched of dependencies) watched.observe(gate);
@@ -249,7 +241,7 @@ export class ControllerLoop implements Controller {
   #attach(): void {
     this.#resyncTimer?.cancel();
     for (const detach of this.#detach ?? []) detach();
-    this.#detach = this.#blueprint.sources.map((source) =>
+    this.#detach = this.#spec.sources.map((source) =>
       source.watched.onChange((change) => this.#enqueueFor(source, change)),
     );
     if (this.#resync <= 0) return;
@@ -312,7 +304,7 @@ export class ControllerLoop implements Controller {
       // Many workers can start in one turn of the event loop, and each may compute before it first waits.
       const laterTurn = this.#clock.yieldIfBusy?.();
       if (laterTurn) await laterTurn;
-      const outcome = await this.#blueprint.reconcile(key, context);
+      const outcome = await this.#spec.reconcile(key, context);
       this.#metrics.reconciled(outcome?.requeueAfter === undefined ? "success" : "requeue_after");
       return outcome;
     } catch (error) {
@@ -320,7 +312,7 @@ export class ControllerLoop implements Controller {
       if (vetoes + 1 >= MOST_VETOES) {
         throw new TrimtabError(`its write was called off ${MOST_VETOES} times in a row: is the server refusing it?`);
       }
-      if (this.#blueprint.primary?.has(key) ?? true) this.#vetoes.set(key, vetoes + 1);
+      if (this.#spec.primary?.has(key) ?? true) this.#vetoes.set(key, vetoes + 1);
       this.#metrics.reconciled("requeue_after");
       return { requeueAfter: 0 };
     } finally {
@@ -348,7 +340,7 @@ export class ControllerLoop implements Controller {
     const hint = isMissingRight(error) ? "generate rbac grants only what needs and reads declare" : undefined;
     this.#log[level]({ key, attempts, retry, hint, ...errorFields(error) }, `the reconcile of ${key} failed`);
     try {
-      if (retryAfter === undefined) this.#blueprint.options.onGiveUp?.(failure);
+      if (retryAfter === undefined) this.#spec.options.onGiveUp?.(failure);
     } catch (fault) {
       this.#log.error({ key, ...errorFields(fault) }, `onGiveUp threw an error for ${key}`);
     }

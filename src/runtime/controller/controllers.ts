@@ -7,8 +7,8 @@ import type { Cluster } from "../cluster.ts";
 import type { EventReport } from "../events/correlator.ts";
 import { refusalOf, usualSpan } from "../leadership/shard.ts";
 import type { Metrics } from "../observe/metrics.ts";
-import { ControllerBuilder, type Host, KeyControllerBuilder } from "./builder.ts";
-import { type Blueprint, ControllerLoop, type ControllerOptions } from "./controller.ts";
+import { type BuilderServices, ControllerBuilder, KeyControllerBuilder } from "./builder.ts";
+import { ControllerLoop, type ControllerOptions, type ControllerSpec } from "./controller.ts";
 import { type Decision, describeAction } from "./reporter.ts";
 
 export interface ControllersOptions {
@@ -29,7 +29,7 @@ export interface ControllersOptions {
 /** A manager's controllers. This class builds them, starts and stops them together, and passes on what they report. */
 export class Controllers {
   readonly #options: ControllersOptions;
-  readonly #host: Host;
+  readonly #services: BuilderServices;
   readonly #loops: ControllerLoop[] = [];
   /** The names of the controllers whose builders have not been ended with `reconcile`. */
   readonly #unfinished = new Set<string>();
@@ -38,13 +38,13 @@ export class Controllers {
   constructor(options: ControllersOptions) {
     const { cluster, lease } = options;
     this.#options = options;
-    this.#host = {
+    this.#services = {
       lease,
       cache: cluster.cache,
       watch: (view) => cluster.watch(view),
       require: (view, act) => cluster.require(view, act),
       inShard: (view) => cluster.inShard(view),
-      register: (blueprint, subject) => this.#register(blueprint, subject),
+      register: (spec, subject) => this.#register(spec, subject),
     };
   }
 
@@ -57,8 +57,8 @@ export class Controllers {
     const title = typeof subject === "string" ? subject : (name ?? subject.resource.kind.toLowerCase());
     this.#unfinished.add(title);
     return typeof subject === "string"
-      ? new KeyControllerBuilder(this.#host, title, options)
-      : new ControllerBuilder(this.#host, title, subject, options);
+      ? new KeyControllerBuilder(this.#services, title, options)
+      : new ControllerBuilder(this.#services, title, subject, options);
   }
 
   assertAllBuilt(): void {
@@ -79,19 +79,19 @@ export class Controllers {
     await Promise.all(this.#loops.map((loop) => loop.stop()));
   }
 
-  #register(blueprint: Blueprint, subject: View | undefined): ControllerLoop {
+  #register(spec: ControllerSpec, subject: View | undefined): ControllerLoop {
     const { cluster, client, log, metrics, signal, assertNotStarted } = this.#options;
-    const { name } = blueprint;
+    const { name } = spec;
     assertNotStarted(`controller ${name}`);
     if (this.#loops.some((loop) => loop.name === name)) {
       throw new TrimtabError(`there are two controllers named ${name}: give one another name`);
     }
-    const { needsWhole = usualSpan(cluster.shard, subject) } = blueprint.options;
+    const { needsWhole = usualSpan(cluster.shard, subject) } = spec.options;
     const refusal = refusalOf(cluster.shard, `controller ${name}`, needsWhole || undefined);
     if (refusal) throw new InputError(refusal);
     if (!client.dryRun) cluster.requireEvents(subject);
     const sink = { record: this.#record.bind(this), announce: this.#announce.bind(this) };
-    const loop = new ControllerLoop(blueprint, { client, cache: cluster.cache, log, metrics, sink, signal });
+    const loop = new ControllerLoop(spec, { client, cache: cluster.cache, log, metrics, sink, signal });
     this.#loops.push(loop);
     this.#unfinished.delete(name);
     return loop;

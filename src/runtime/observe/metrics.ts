@@ -1,6 +1,6 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 
-type LabelValues<Label extends string> = Record<Label, string | number>;
+export type LabelValues<Label extends string> = Record<Label, string | number>;
 
 const INERT = { inc() {}, observe() {}, labels: () => INERT };
 

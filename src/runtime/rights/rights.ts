@@ -18,18 +18,19 @@ export interface Right {
   isOptional?: boolean | undefined;
 }
 
-export type Act = Pick<Right, "verb" | "subresource" | "isOptional">;
+export type Access = Pick<Right, "verb" | "subresource" | "isOptional">;
 
-/** The rights for an act on a view's objects, in a manager that keeps to these namespaces, or to none. */
-export function rightsFor(view: View, act: Act, only: readonly string[] | undefined): Right[] {
-  if (!VERBS.includes(act.verb)) throw new TypeError(`"${act.verb}" is not a verb. There are: ${VERBS.join(", ")}`);
+/** The rights for one kind of access to a view's objects, in a manager that keeps to these namespaces, or to none. */
+export function rightsFor(view: View, access: Access, only: readonly string[] | undefined): Right[] {
+  if (!VERBS.includes(access.verb))
+    throw new TypeError(`"${access.verb}" is not a verb. There are: ${VERBS.join(", ")}`);
   const { resource, query } = view;
   // A request to create has no name for a rule to match.
-  const name = act.verb === "create" && !act.subresource ? undefined : onlyNameIn(query.fieldSelector);
+  const name = access.verb === "create" && !access.subresource ? undefined : onlyNameIn(query.fieldSelector);
   // One watch of the whole cluster serves several namespaces.
-  const isClusterWide = !resource.namespaced || !only || (only.length > 1 && /list|watch/.test(act.verb));
+  const isClusterWide = !resource.namespaced || !only || (only.length > 1 && /list|watch/.test(access.verb));
   const namespaces = query.namespace || isClusterWide ? [query.namespace] : only;
-  return namespaces.map((namespace) => ({ ...act, resource, namespace, name }));
+  return namespaces.map((namespace) => ({ ...access, resource, namespace, name }));
 }
 
 const AccessReview = defineKind<{ spec: object; status?: { allowed: boolean } }>({

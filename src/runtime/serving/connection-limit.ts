@@ -1,21 +1,23 @@
 import type { Socket } from "node:net";
 
-/** The same for a connection and for the TLS socket on it. */
+/** The key is the same for a connection and for the TLS socket on it. */
 const keyOf = ({ localPort, remoteAddress, remotePort }: Socket): string =>
   `${localPort} ${remoteAddress} ${remotePort}`;
 
 /**
- * Limits a server's connections from callers who are not authenticated. The oldest from the address that has most
- * gives way, so that a flood costs only its sender. Refusing the newest would let idle connections keep a probe out.
+ * Limits a server's connections from callers who are not authenticated. Past the limit it closes the oldest connection
+ * of the address that has most, so that a flood costs only its sender. Refusing the newest would let idle connections keep a probe out.
  *
  * @example
+ * import { createServer } from "node:net";
+ *
  * const limit = new ConnectionLimit();
- * server.on("connection", (socket) => limit.add(socket, 256));
+ * createServer().on("connection", (socket) => limit.add(socket, 256));
  */
 export class ConnectionLimit {
-  /** The address of each, by its key. */
+  /** The address of each connection, by its key. */
   readonly #addresses = new Map<string, string>();
-  /** By address and then by key, oldest first. */
+  /** The connections by address and then by key, oldest first. */
   readonly #byAddress = new Map<string, Map<string, Socket>>();
 
   /** Counts the connection until it closes, and closes one if there are then more than `most`. */
