@@ -46,7 +46,7 @@ export function addVirtualNodes<Seen extends KubeObject>(
     calls,
     settings,
     endpoints: () => api,
-    onAwake: (name) => pods.workloads.wake(name),
+    onAwake: (name) => pods.trackedPods.resyncNode(name),
   });
   if (manager.dryRun) {
     manager.add({ name: prefix + NAME, start: ({ client }) => nodes.start(client) });
@@ -62,7 +62,7 @@ export function addVirtualNodes<Seen extends KubeObject>(
       nodes.checkNames();
       if (hostIP) {
         const { KubeletApi } = await import("./kubelet/server.ts");
-        api = new KubeletApi({ manager, provider, calls, settings: kubelet, hostIP, workloads: pods.workloads });
+        api = new KubeletApi({ manager, provider, calls, settings: kubelet, hostIP, trackedPods: pods.trackedPods });
         await api.start(client, nodes.ownNames);
       }
       const host = { client, clock: manager.clock, log, nodeName, address: hostIP };

@@ -1,6 +1,6 @@
 import { type Client, ConfigMap, type KubeObject, messageOf, Secret } from "../../index.ts";
 import { checkSourceCount } from "../pods/limits.ts";
-import { PodError } from "../pods/workload.ts";
+import { PodError } from "../pods/problem.ts";
 import { Allowance } from "./allowance.ts";
 import { ENV_REASON } from "./downward.ts";
 

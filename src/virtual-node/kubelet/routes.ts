@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Clock, KubeObject, Pod } from "../../index.ts";
 import type { Calls } from "../calls.ts";
-import type { Workloads } from "../pods/workloads.ts";
+import type { TrackedPods } from "../pods/tracked-pods.ts";
 import { type Container, InvalidInputError, type Provider, type Terminal, WorkloadNotFoundError } from "../provider.ts";
 import { inSlice, inSlices } from "../slices.ts";
 import { serveCommand } from "./commands.ts";
@@ -17,7 +17,7 @@ import { Stats } from "./stats.ts";
 export interface Backing {
   provider: Provider<KubeObject>;
   calls: Calls;
-  workloads: Workloads;
+  trackedPods: TrackedPods;
   clock: Clock;
   quotas: Quotas;
 }
@@ -66,18 +66,18 @@ export class Routes {
 
   /** In pieces, so that neither a large node nor a slow reader costs more than one piece at a time. */
   async #document(path: string, nodeName: string): Promise<[type: string, pieces: Iterable<string>]> {
-    const { provider, calls, workloads } = this.#backing;
+    const { provider, calls, trackedPods } = this.#backing;
     const podList = (items: object[]): Iterable<string> =>
       jsonWithList({ apiVersion: "v1", kind: "PodList", metadata: {} }, "items", items);
     switch (path) {
       case "healthz":
         return [TEXT_TYPE, ["ok"]];
       case "pods":
-        return [JSON_TYPE, podList(workloads.on(nodeName).map(({ pod }) => pod))];
+        return [JSON_TYPE, podList(trackedPods.on(nodeName).map(({ pod }) => pod))];
       case "runningpods": {
         // Only their names: the provider's own copies hold the values of Secrets.
         const held = [...(await calls.make({ method: "listPods" }, (call) => provider.listPods(call)))];
-        const ours = held.filter(({ metadata }) => workloads.get(metadata.uid)?.nodeName === nodeName);
+        const ours = held.filter(({ metadata }) => trackedPods.get(metadata.uid)?.nodeName === nodeName);
         return [
           JSON_TYPE,
           podList(ours.map(({ metadata: { uid, name, namespace } }) => ({ metadata: { uid, name, namespace } }))),
@@ -153,9 +153,9 @@ export class Routes {
   #podOf({ parts, nodeName }: Exchange, length: number): KubeObject {
     if (parts.length !== length) throw new HttpError(404, "there is no such route");
     const key = parts.slice(0, 2).join("/");
-    const workload = this.#backing.workloads.named(key);
-    if (workload?.nodeName !== nodeName) throw new WorkloadNotFoundError(`node ${nodeName} has no pod ${key}`);
-    return workload.pod;
+    const tracked = this.#backing.trackedPods.named(key);
+    if (tracked?.nodeName !== nodeName) throw new WorkloadNotFoundError(`node ${nodeName} has no pod ${key}`);
+    return tracked.pod;
   }
 
   #containerOf(exchange: Exchange): Container<KubeObject> {

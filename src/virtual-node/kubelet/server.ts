@@ -81,7 +81,12 @@ export class KubeletApi implements Endpoints {
       if (this.#hasStopped) return;
       this.#reload = manager.clock.after(CERTIFICATE_PERIOD, () =>
         load()
-          .catch((error) => this.#log.warn({ error: messageOf(error) }, "the certificates stay as they were"))
+          .catch((error) =>
+            this.#log.warn(
+              { error: messageOf(error) },
+              "could not reload the kubelet API's certificates, so the old ones stay in use",
+            ),
+          )
           .finally(reloadLater),
       );
     };
@@ -135,7 +140,9 @@ export class KubeletApi implements Endpoints {
         `cannot serve the kubelet API of ${nodeName} on ${host ?? ""}:${wanted}: ${messageOf(error)}`,
       );
     });
-    server.on("error", (error) => this.#log.warn({ error: error.message }, "a connection was not accepted"));
+    server.on("error", (error) =>
+      this.#log.warn({ error: error.message }, `could not accept a connection to the kubelet API of node ${nodeName}`),
+    );
     const listener = { server, port: (server.address() as AddressInfo).port };
     this.#listeners.set(nodeName, listener);
     this.#nodeAt.set(listener.port, nodeName);
@@ -162,7 +169,10 @@ export class KubeletApi implements Endpoints {
     } catch (error) {
       const code = codeFor(error);
       const cause = messageOf((error as Error | undefined)?.cause ?? error);
-      this.#log[code === 500 ? "warn" : "debug"]({ path: request.url?.split("?")[0], code, error: cause }, "refused");
+      this.#log[code === 500 ? "warn" : "debug"](
+        { path: request.url?.split("?")[0], code, error: cause },
+        "refused a request to the kubelet API",
+      );
       refuse(response ?? responseOn(request), code, messageOf(error));
     }
   }

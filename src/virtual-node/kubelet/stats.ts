@@ -1,5 +1,5 @@
 import { formatTime, isFinished } from "../../index.ts";
-import type { NodePod } from "../pods/workload.ts";
+import type { NodePod } from "../pods/node-pod.ts";
 import type { Usage } from "../provider.ts";
 import { checkUsage } from "../reports.ts";
 import { inSlice } from "../slices.ts";
@@ -59,8 +59,8 @@ export class Stats {
   }
 
   async #measure(nodeName: string): Promise<NodeSample> {
-    const { workloads, clock } = this.#backing;
-    const held = workloads.on(nodeName).filter(({ stage, pod }) => stage === "held" && !isFinished(pod.status));
+    const { trackedPods, clock } = this.#backing;
+    const held = trackedPods.on(nodeName).filter(({ state, pod }) => state.stage === "held" && !isFinished(pod.status));
     const results = await Promise.allSettled(held.map(({ pod }) => this.#samplePod(pod)));
     const pods = results.flatMap((it) => (it.status === "fulfilled" && it.value.containers.length > 0 ? it.value : []));
     const before = this.#totals.get(nodeName);

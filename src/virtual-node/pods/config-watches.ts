@@ -1,13 +1,13 @@
-import { ConfigMap, type KubeObject, type Manager, type Pod, Secret, type View } from "../../index.ts";
+import { ConfigMap, DNS_SUBDOMAIN, type KubeObject, type Manager, type Pod, Secret, type View } from "../../index.ts";
 import type { ConfigChange } from "../provider.ts";
 import { checkSourceCount } from "./limits.ts";
-import type { Workload } from "./workload.ts";
+import type { TrackedPod } from "./tracked-pod.ts";
 
 type Named = Pick<ConfigChange, "kind" | "name">;
 
 interface Watch extends Named {
   view: View;
-  users: Set<Workload>;
+  users: Set<TrackedPod>;
   /** Undefined until the object is first seen. */
   latest: ConfigChange | undefined;
 }
@@ -15,48 +15,48 @@ interface Watch extends Named {
 /** Watches, each by name, the ConfigMaps and Secrets that running pods name. */
 export class ConfigWatches {
   readonly #manager: Manager;
-  readonly #onChange: (workload: Workload) => void;
+  readonly #onChange: (tracked: TrackedPod) => void;
   readonly #watches = new Map<string, Watch>();
   /** Each pod's watches, with the last change of each that its provider has taken. */
-  readonly #told = new Map<Workload, Map<string, ConfigChange | undefined>>();
+  readonly #told = new Map<TrackedPod, Map<string, ConfigChange | undefined>>();
 
-  constructor(manager: Manager, onChange: (workload: Workload) => void) {
+  constructor(manager: Manager, onChange: (tracked: TrackedPod) => void) {
     this.#manager = manager;
     this.#onChange = onChange;
   }
 
   /** Throws an InvalidInputError if the pod would need too many watches. */
-  check({ pod }: Workload): void {
+  check({ pod }: TrackedPod): void {
     checkSourceCount(configsNamedBy(pod as Pod).length);
   }
 
-  hold(workload: Workload): void {
-    const { namespace } = workload.pod.metadata;
+  hold(tracked: TrackedPod): void {
+    const { namespace } = tracked.pod.metadata;
     const told = new Map<string, undefined>();
-    this.#told.set(workload, told);
-    for (const named of configsNamedBy(workload.pod as Pod)) {
+    this.#told.set(tracked, told);
+    for (const named of configsNamedBy(tracked.pod as Pod)) {
       const key = `${named.kind} ${namespace}/${named.name}`;
       const watch = this.#watches.get(key) ?? this.#open(named, namespace);
       this.#watches.set(key, watch);
-      watch.users.add(workload);
+      watch.users.add(tracked);
       told.set(key, undefined);
-      if (watch.latest) this.#onChange(workload);
+      if (watch.latest) this.#onChange(tracked);
     }
   }
 
-  release(workload: Workload): void {
-    for (const key of this.#told.get(workload)?.keys() ?? []) {
+  release(tracked: TrackedPod): void {
+    for (const key of this.#told.get(tracked)?.keys() ?? []) {
       const watch = this.#watches.get(key) as Watch;
-      if (watch.users.delete(workload) && watch.users.size > 0) continue;
+      if (watch.users.delete(tracked) && watch.users.size > 0) continue;
       this.#watches.delete(key);
       this.#manager.unwatch(watch.view);
     }
-    this.#told.delete(workload);
+    this.#told.delete(tracked);
   }
 
   /** A change counts as taken only when the loop comes back for the next, so one whose handling throws is kept. */
-  *changesFor(workload: Workload): Generator<ConfigChange> {
-    const told = this.#told.get(workload) ?? new Map();
+  *changesFor(tracked: TrackedPod): Generator<ConfigChange> {
+    const told = this.#told.get(tracked) ?? new Map();
     for (const [key, taken] of told) {
       const latest = this.#watches.get(key)?.latest;
       if (!latest || latest === taken) continue;
@@ -96,6 +96,6 @@ function configsNamedBy({ spec }: Pod): Named[] {
     { kind: "Secret", name: secret ?? "" },
   ]);
   // The API does not check the names in volumes, and no object can have any other.
-  const valid = named.filter(({ name }) => /^[a-z0-9.-]+$/.test(name));
+  const valid = named.filter(({ name }) => DNS_SUBDOMAIN.test(name));
   return [...new Map(valid.map((it) => [`${it.kind} ${it.name}`, it])).values()];
 }

@@ -1,34 +1,33 @@
 /** What to report when the provider no longer has a pod. */
-import { limiters } from "../../index.ts";
-import type { ContainerReport, PodReport } from "../reports.ts";
+import type { ContainerReport, Exit, PodReport } from "../reports.ts";
 import { exitOf, statusesIn } from "./container-status.ts";
-import type { NodePod, Workload } from "./workload.ts";
+import type { NodePod } from "./node-pod.ts";
 
-/** No process exits with this, so a loss can be told from a kill. */
+/** No process exits with this code, so a loss can be told from a kill. */
 const LOST = { exitCode: -137, reason: "NotFound", message: "the provider no longer has the pod" };
 const TERMINATED = { reason: "Terminated", message: "the pod was deleted" };
-/** As for a container that crashes: the first restart is at once, and a good run clears the record. */
-const backoff = limiters.exponential("10s", "5m");
-const GOOD_RUN = 600_000;
 
-/** Only a pod that runs for ever ends well by being stopped. A Job must not count one that was cut short as done. */
+/** By container's name, the restarts and the last run from before the provider lost the pod. */
+export type LostRuns = ReadonlyMap<string, { restarts: number; last: Exit | undefined }>;
+
+export interface Loss {
+  report: PodReport;
+  /** Undefined if the pod is not restarted. */
+  lostRuns: LostRuns | undefined;
+}
+
+/** Only a pod that runs for ever succeeds by being stopped. A Job must not count a pod that was cut short as done. */
 export function reportOfDeletion({ spec }: NodePod): PodReport {
   return spec?.restartPolicy === "Always"
     ? { phase: "Succeeded", ...TERMINATED }
     : { phase: "Failed", exitCode: 143, ...TERMINATED };
 }
 
-/** Fails the workload if its policy forbids a restart, and otherwise counts one for each container that had started. */
-export function recordLoss(workload: Workload, now: number): void {
-  const { pod } = workload;
-  if (pod.spec?.restartPolicy === "Never") {
-    workload.report = { phase: "Failed", ...LOST };
-    return;
-  }
-  const earlier = now - workload.heldSince < GOOD_RUN ? (workload.losses?.count ?? 0) : 0;
-  workload.losses = { count: earlier + 1, retryAt: now + (earlier && backoff(earlier, workload.key)) };
+/** A lost pod fails if its policy forbids a restart. Otherwise each container that had started counts one restart. */
+export function lossOf(pod: NodePod): Loss {
+  if (pod.spec?.restartPolicy === "Never") return { report: { phase: "Failed", ...LOST }, lostRuns: undefined };
   const containers: Record<string, ContainerReport> = {};
-  workload.forgotten = new Map();
+  const lostRuns = new Map<string, { restarts: number; last: Exit | undefined }>();
   for (const { name, state, restartCount } of statusesIn(pod)) {
     if (state?.terminated) {
       containers[name] = { state: "terminated", ...exitOf(state.terminated) };
@@ -36,7 +35,7 @@ export function recordLoss(workload: Workload, now: number): void {
     }
     const hadRun = !state?.waiting || pod.status?.phase === "Running";
     const last = { ...LOST, startedAt: Date.parse(state?.running?.startedAt ?? "") || undefined };
-    workload.forgotten.set(name, { restarts: restartCount + Number(hadRun), last: hadRun ? last : undefined });
+    lostRuns.set(name, { restarts: restartCount + Number(hadRun), last: hadRun ? last : undefined });
   }
-  workload.report = { phase: "Pending", containers };
+  return { report: { phase: "Pending", containers }, lostRuns };
 }

@@ -1,6 +1,8 @@
 import {
   type Context,
   controllerOf,
+  type Failure,
+  type InvalidError,
   isFinished,
   type KubeObject,
   keyOf,
@@ -11,297 +13,334 @@ import {
 } from "../../index.ts";
 import type { Calls } from "../calls.ts";
 import { type Call, InvalidInputError, type Provider, WorkloadNotFoundError } from "../provider.ts";
-import { checkPodReport, shortened } from "../reports.ts";
+import { checkPodReport, type PodReport, shortened } from "../reports.ts";
 import type { Settings } from "../settings.ts";
 import type { ConfigWatches } from "./config-watches.ts";
-import { stoppingOf, timeLeft } from "./deadlines.ts";
-import { recordLoss, reportOfDeletion } from "./endings.ts";
+import {
+  gracePeriodOf,
+  hasEnded,
+  isDeleted,
+  isLostAtStart,
+  isLostWhileHeld,
+  timeToActiveDeadline,
+} from "./decisions.ts";
+import { lossOf, reportOfDeletion } from "./endings.ts";
 import { checkContainerCount } from "./limits.ts";
 import { hasStarted } from "./pod-status.ts";
+import { PodError, type Problem } from "./problem.ts";
 import { Refusals } from "./refusals.ts";
-import { PodError, type Why, type Workload } from "./workload.ts";
-import type { Workloads } from "./workloads.ts";
+import type { TrackedPod } from "./tracked-pod.ts";
+import type { TrackedPods } from "./tracked-pods.ts";
 
 /** Polls wait behind changes. */
 const POLL_PRIORITY = -100;
 const POLL_WHILE_STOPPING = 1000;
-/** A provider may take this long to find a pod that it has accepted and that has yet to start. */
-const TIME_TO_APPEAR = 60_000;
 
-export interface Surroundings {
+interface LifecycleOptions {
   provider: Provider<KubeObject>;
   calls: Calls;
   settings: Settings;
-  workloads: Workloads;
+  trackedPods: TrackedPods;
   configs: ConfigWatches | undefined;
-  /** The pod as the provider is to get it. */
-  resolve(workload: Workload, context: Context): Promise<KubeObject>;
-  event(workload: Workload, type: "Normal" | "Warning", reason: string, message: string): void;
+  /** Gives the pod as the provider is to get it, with its env resolved. */
+  resolve(tracked: TrackedPod, context: Context): Promise<KubeObject>;
+  event(tracked: TrackedPod, type: "Normal" | "Warning", reason: string, message: string): void;
 }
 
-/** Brings the provider into line with the API, one pod at a time. What it learns, it leaves on the workload. */
+/**
+ * Brings the provider into line with the API, one pod at a time. It writes no pod itself.
+ * It records what it learns in the pod's `reported` and `state`, from which the status is worked out.
+ */
 export class Lifecycle {
-  readonly #surroundings: Surroundings;
+  readonly #options: LifecycleOptions;
   readonly #refusals: Refusals;
 
-  constructor(surroundings: Surroundings, clock: Context["clock"]) {
-    this.#surroundings = surroundings;
+  constructor(options: LifecycleOptions, clock: Context["clock"]) {
+    this.#options = options;
     this.#refusals = new Refusals(clock);
   }
 
-  async sync(workload: Workload, context: Context): Promise<Outcome> {
-    const { pod, isInApi } = workload;
-    workload.generation = pod.metadata.generation;
-    const isOver = isFinished(pod.status) || isFinished(workload.report) || workload.stage === "gone";
-    const untilDeadline = timeLeft(workload, context.clock.now());
-    if (!isOver && untilDeadline <= 0) {
+  async sync(tracked: TrackedPod, context: Context): Promise<Outcome> {
+    const { pod, reported, state } = tracked;
+    state.beginSync(pod.metadata.generation);
+    const hadEnded = hasEnded(tracked);
+    if (!hadEnded && timeToActiveDeadline(pod, context.clock.now()) <= 0) {
       const message = `the pod was active for longer than its activeDeadlineSeconds, ${pod.spec?.activeDeadlineSeconds}`;
-      this.fail(workload, { reason: "DeadlineExceeded", message });
+      this.#fail(tracked, { reason: "DeadlineExceeded", message });
     }
-    const { configs } = this.#surroundings;
+    const { configs } = this.#options;
     try {
-      if (!isInApi || pod.metadata.deletionTimestamp || (await this.#mustStop(workload, context))) {
-        return await this.#stop(workload, context);
-      }
-      if (isOver) return configs?.release(workload);
-      const wait =
-        workload.stage === "held" ? await this.#tend(workload, context) : await this.#start(workload, context);
-      if (isFinished(workload.report)) configs?.release(workload);
-      const requeueAfter = Math.min(wait, timeLeft(workload, context.clock.now()));
+      if (isDeleted(tracked) || (await this.#mustStop(tracked, context))) return await this.#stop(tracked, context);
+      if (hadEnded) return configs?.release(tracked);
+      const wait = state.stage === "held" ? await this.#follow(tracked, context) : await this.#start(tracked, context);
+      if (reported.isFinished) configs?.release(tracked);
+      const requeueAfter = Math.min(wait, timeToActiveDeadline(tracked.pod, context.clock.now()));
       return Number.isFinite(requeueAfter) ? { requeueAfter, priority: POLL_PRIORITY } : undefined;
     } catch (error) {
       if (error instanceof Veto) throw error;
       const reason = error instanceof PodError ? error.reason : "ProviderFailed";
-      workload.trouble = { reason, message: shortened(messageOf(error)) };
-      if (error instanceof PodError) this.#warn(workload, error.eventReason, error);
+      state.setSyncProblem({ reason, message: shortened(messageOf(error)) });
+      if (error instanceof PodError) this.#warn(tracked, error.eventReason, error);
       throw error;
     }
   }
 
-  /** Takes a report, pushed or polled. An end is final. */
-  accept(workload: Workload, report: unknown): void {
-    if (isFinished(workload.report)) return;
+  /** The pod's spec, labels or annotations have changed in the API. */
+  onEdit(tracked: TrackedPod): void {
+    tracked.state.markOutdated();
+  }
+
+  /** The provider has pushed a report, or undefined for a pod that has gone. */
+  onPush(tracked: TrackedPod, report: PodReport | undefined): void {
+    tracked.reported.countPush({ isGone: report === undefined });
+    if (report !== undefined) this.#accept(tracked, report);
+  }
+
+  /** The API server has refused the status that was worked out from the provider's current report. */
+  onStatusRefused(tracked: TrackedPod, { status }: InvalidError): void {
+    tracked.reported.discard();
+    this.#reject(tracked, `the API server refused the provider's status: ${status.message}`);
+  }
+
+  /** Fails a pod whose syncs have used up their attempts. */
+  giveUp(tracked: TrackedPod, { error, attempts }: Failure): void {
+    const reason = tracked.state.syncProblem?.reason ?? "ProviderFailed";
+    this.#fail(tracked, { reason, message: `gave up after attempt ${attempts}: ${messageOf(error)}` });
+  }
+
+  /** Takes a report, pushed or polled. A report that the pod has finished is final. */
+  #accept(tracked: TrackedPod, report: unknown): void {
+    if (tracked.reported.isFinished) return;
     try {
-      workload.report = checkPodReport(report);
-      workload.nonsense = undefined;
+      tracked.reported.accept(checkPodReport(report));
     } catch (error) {
-      this.distrust(workload, messageOf(error));
+      this.#reject(tracked, messageOf(error));
     }
   }
 
-  distrust(workload: Workload, message: string): void {
-    if (workload.nonsense?.message !== shortened(message)) this.#warn(workload, "ProviderStatusInvalid", message);
-    workload.nonsense = { reason: "ProviderFailed", message: shortened(message) };
+  #reject(tracked: TrackedPod, why: string): void {
+    const message = shortened(why);
+    if (tracked.reported.invalidReport?.message !== message) this.#warn(tracked, "ProviderStatusInvalid", message);
+    tracked.reported.reject({ reason: "ProviderFailed", message });
   }
 
-  fail(workload: Workload, why: Why): void {
-    if (!workload.failure) this.#warn(workload, why.reason, why.message);
-    workload.failure ??= why;
+  #fail(tracked: TrackedPod, problem: Problem): void {
+    if (!tracked.state.failure) this.#warn(tracked, problem.reason, problem.message);
+    tracked.state.fail(problem);
   }
 
-  /** Whether it has been ended, by us or in the API, and the provider may be running it still. */
-  async #mustStop(workload: Workload, context: Context): Promise<boolean> {
-    if (workload.stage === "gone" || isFinished(workload.report)) return false;
-    if (workload.failure) return true;
-    if (!isFinished(workload.pod.status)) return false;
-    return workload.stage === "held" || ((await this.#look(workload, context)) && !isFinished(workload.report));
+  /** Whether the pod has been ended, by this controller or in the API, while the provider may still be running it. */
+  async #mustStop(tracked: TrackedPod, context: Context): Promise<boolean> {
+    const { reported, state } = tracked;
+    if (state.stage === "gone" || reported.isFinished) return false;
+    if (state.failure) return true;
+    if (!isFinished(tracked.pod.status)) return false;
+    return state.stage === "held" || ((await this.#poll(tracked, context)) && !reported.isFinished);
   }
 
-  /** Each of these gives the milliseconds until the pod needs another look. */
-  async #start(workload: Workload, context: Context): Promise<number> {
-    const { provider, workloads, configs } = this.#surroundings;
+  /** Sees to it that the provider has the pod. Gives the milliseconds until the pod needs another sync. */
+  async #start(tracked: TrackedPod, context: Context): Promise<number> {
+    const { provider, trackedPods, configs, settings } = this.#options;
+    const { reported, state } = tracked;
     try {
-      checkContainerCount(workload.pod);
-      configs?.check(workload);
+      checkContainerCount(tracked.pod);
+      configs?.check(tracked);
     } catch (error) {
       if (!(error instanceof InvalidInputError)) throw error;
-      return this.#refuse(workload, error);
+      return this.#refuse(tracked, error);
     }
-    if (workloads.hasPredecessor(workload)) {
-      const message = `the provider is still stopping an earlier pod named ${keyOf(workload.pod)}`;
-      workload.trouble = { reason: "WaitingForEarlierPod", message };
+    if (trackedPods.hasPredecessor(tracked)) {
+      const message = `the provider is still stopping an earlier pod named ${keyOf(tracked.pod)}`;
+      state.setSyncProblem({ reason: "WaitingForEarlierPod", message });
       return Infinity;
     }
-    if ((await this.#look(workload, context)) || (await this.#resume(workload, context))) {
-      workload.isOutdated = true;
+    if ((await this.#poll(tracked, context)) || (await this.#resume(tracked, context))) {
+      state.markOutdated();
     } else {
-      const hasRun = hasStarted(workload.pod) || workload.report?.phase === "Running";
-      if (hasRun && !workload.forgotten) this.#lose(workload, context);
-      if (isFinished(workload.report)) return Infinity;
-      const backoff = (workload.losses?.retryAt ?? -Infinity) - context.clock.elapsed();
+      if (isLostAtStart(tracked)) this.#recordLoss(tracked, context);
+      if (reported.isFinished) return Infinity;
+      const backoff = state.restartAt - context.clock.elapsed();
       if (backoff > 0) {
-        workload.trouble = { reason: "CrashLoopBackOff", message: "the provider keeps losing the pod" };
+        state.setSyncProblem({ reason: "CrashLoopBackOff", message: "the provider keeps losing the pod" });
         return backoff;
       }
       try {
-        await this.#create(workload, context);
+        await this.#create(tracked, context);
       } catch (error) {
         if (!(error instanceof InvalidInputError)) throw error;
-        return this.#refuse(workload, error);
+        return this.#refuse(tracked, error);
       }
     }
-    workload.stage = "held";
-    workload.heldSince = context.clock.elapsed();
-    configs?.hold(workload);
-    if (workload.isOutdated) await this.#update(workload, context);
-    workload.trouble = undefined;
-    return provider.watchPods && !workload.isInDoubt ? Infinity : this.#surroundings.settings.pollPeriod;
+    state.markHeld(context.clock.elapsed());
+    configs?.hold(tracked);
+    if (state.needsUpdate) await this.#update(tracked, context);
+    state.clearSyncProblem();
+    return provider.watchPods && !reported.needsPoll ? Infinity : settings.pollPeriod;
   }
 
-  async #resume(workload: Workload, context: Context): Promise<boolean> {
-    const { provider } = this.#surroundings;
-    if (!provider.resumePod || workload.forgotten || !hasStarted(workload.pod)) return false;
-    await this.#ask("resumePod", context, (call) => provider.resumePod?.(workload.pod, call));
-    return this.#look(workload, context);
+  /** Asks the provider to take up a pod that had started before. Gives whether the provider then has the pod. */
+  async #resume(tracked: TrackedPod, context: Context): Promise<boolean> {
+    const { provider } = this.#options;
+    if (!provider.resumePod || tracked.reported.lostRuns || !hasStarted(tracked.pod)) return false;
+    await this.#call("resumePod", context, (call) => provider.resumePod?.(tracked.pod, call));
+    return this.#poll(tracked, context);
   }
 
-  async #create(workload: Workload, context: Context): Promise<void> {
-    const { provider, resolve } = this.#surroundings;
-    const { namespace = "" } = workload.pod.metadata;
+  async #create(tracked: TrackedPod, context: Context): Promise<void> {
+    const { provider, resolve } = this.#options;
+    const { reported, state } = tracked;
+    const { namespace = "" } = tracked.pod.metadata;
     if (provider.namespaces && !provider.namespaces.includes(namespace)) {
-      const message = `node ${workload.nodeName} runs no pods of namespace ${namespace}`;
+      const message = `node ${tracked.nodeName} runs no pods of namespace ${namespace}`;
       throw new InvalidInputError(message, { reason: "NamespaceNotAllowed" });
     }
-    workload.isOutdated = false;
-    const pod = await resolve(workload, context);
-    // Reading its env took time, in which it may have been deleted.
-    if (!workload.isInApi || workload.pod.metadata.deletionTimestamp) throw new Veto();
-    const { pushes } = workload;
-    await this.#act("Create", workload, context, (call) => provider.createPod(pod, call));
-    if (pushes !== workload.pushes || (await this.#look(workload, context))) return;
-    workload.report ??= { phase: "Pending" };
-    workload.isInDoubt = pushes === workload.pushes;
+    state.markUpToDate();
+    const pod = await resolve(tracked, context);
+    // Reading the pod's env took time, in which the pod may have been deleted.
+    if (isDeleted(tracked)) throw new Veto();
+    const { pushCount } = reported;
+    await this.#callWithEvent("Create", tracked, context, (call) => provider.createPod(pod, call));
+    if (pushCount !== reported.pushCount || (await this.#poll(tracked, context))) return;
+    reported.assumePending(pushCount);
   }
 
-  #refuse(workload: Workload, { reason, message }: InvalidInputError): number {
-    const why = { reason, message: shortened(message) };
-    const owner = controllerOf(workload.pod as Pod);
+  /** Fails a pod that cannot run, as soon as its owner's backoff allows. Gives the milliseconds until then. */
+  #refuse(tracked: TrackedPod, { reason, message }: InvalidInputError): number {
+    const problem = { reason, message: shortened(message) };
+    const owner = controllerOf(tracked.pod as Pod);
     const wait = owner ? this.#refusals.take(owner.uid) : 0;
-    if (wait === 0) this.fail(workload, why);
-    else if (workload.trouble?.reason !== reason) this.#warn(workload, reason, message);
-    if (wait > 0) workload.trouble = why;
-    return wait || Infinity;
+    if (wait === 0) {
+      this.#fail(tracked, problem);
+      return Infinity;
+    }
+    if (tracked.state.syncProblem?.reason !== reason) this.#warn(tracked, reason, message);
+    tracked.state.setSyncProblem(problem);
+    return wait;
   }
 
-  async #tend(workload: Workload, context: Context): Promise<number> {
-    const { provider, settings, configs } = this.#surroundings;
+  /** Polls a pod that the provider has, and passes changes on. Gives the milliseconds until the pod needs another sync. */
+  async #follow(tracked: TrackedPod, context: Context): Promise<number> {
+    const { provider, settings, configs } = this.#options;
+    const { reported, state } = tracked;
     const isPolled = !provider.watchPods;
-    if ((isPolled || workload.isInDoubt) && !(await this.#look(workload, context))) {
-      const isDue = context.clock.elapsed() - workload.heldSince >= TIME_TO_APPEAR;
-      if (!isDue && workload.report?.phase !== "Running") return settings.pollPeriod;
-      workload.stage = "unknown";
-      workload.isInDoubt = false;
-      this.#lose(workload, context);
+    if ((isPolled || reported.needsPoll) && !(await this.#poll(tracked, context))) {
+      if (!isLostWhileHeld(tracked, context.clock.elapsed())) return settings.pollPeriod;
+      state.markNotFound();
+      reported.stopPolling();
+      this.#recordLoss(tracked, context);
       return 0;
     }
-    workload.isInDoubt = false;
-    if (isFinished(workload.report)) return Infinity;
-    for (const change of configs?.changesFor(workload) ?? []) {
-      await this.#ask("configChanged", context, (call) => provider.configChanged?.(workload.pod, change, call));
+    reported.stopPolling();
+    if (reported.isFinished) return Infinity;
+    for (const change of configs?.changesFor(tracked) ?? []) {
+      await this.#call("configChanged", context, (call) => provider.configChanged?.(tracked.pod, change, call));
     }
-    if (workload.isOutdated) await this.#update(workload, context);
-    workload.trouble = undefined;
+    if (state.needsUpdate) await this.#update(tracked, context);
+    state.clearSyncProblem();
     return isPolled ? settings.pollPeriod : Infinity;
   }
 
-  async #update(workload: Workload, context: Context): Promise<void> {
-    const { provider, resolve } = this.#surroundings;
-    workload.isOutdated = false;
-    if (!provider.updatePod || isFinished(workload.report)) return;
+  async #update(tracked: TrackedPod, context: Context): Promise<void> {
+    const { provider, resolve } = this.#options;
+    const { reported, state } = tracked;
+    state.markUpToDate();
+    if (!provider.updatePod || reported.isFinished) return;
     try {
-      const pod = await resolve(workload, context);
-      await this.#act("Update", workload, context, (call) => provider.updatePod?.(pod, call));
-      workload.refusedUpdate = undefined;
+      const pod = await resolve(tracked, context);
+      await this.#callWithEvent("Update", tracked, context, (call) => provider.updatePod?.(pod, call));
+      state.markUpdateAccepted();
     } catch (error) {
       if (error instanceof InvalidInputError) {
-        workload.refusedUpdate = { reason: error.reason, message: shortened(error.message) };
+        state.markUpdateRefused({ reason: error.reason, message: shortened(error.message) });
         return;
       }
-      workload.isOutdated = true;
+      state.markOutdated();
       throw error;
     }
   }
 
-  #lose(workload: Workload, { clock }: Context): void {
-    recordLoss(workload, clock.elapsed());
-    const fate = isFinished(workload.report) ? "its restartPolicy is Never" : "it will be started again";
-    this.#warn(workload, "ProviderLostPod", `the provider no longer has the pod, and ${fate}`);
+  #recordLoss(tracked: TrackedPod, { clock }: Context): void {
+    const { reported, state } = tracked;
+    reported.recordLoss(lossOf(tracked.pod));
+    if (!reported.isFinished) state.backOff(clock.elapsed(), tracked.key);
+    const outcome = reported.isFinished ? "its restartPolicy is Never" : "it will be started again";
+    this.#warn(tracked, "ProviderLostPod", `the provider no longer has the pod, and ${outcome}`);
   }
 
-  async #stop(workload: Workload, context: Context): Promise<Outcome> {
-    const { provider, configs, workloads } = this.#surroundings;
+  async #stop(tracked: TrackedPod, context: Context): Promise<Outcome> {
+    const { provider, configs, trackedPods, settings } = this.#options;
+    const { reported, state } = tracked;
     const { clock } = context;
-    configs?.release(workload);
-    if (workload.stage !== "gone") {
-      const mayHaveMissedEnd = workload.isInApi && (workload.stage === "unknown" || !provider.watchPods);
-      // Deleting it loses its last word, which may be that its work was done.
-      const mayRun = !workload.stopping && mayHaveMissedEnd && (await this.#mayRun(workload, context));
-      if (mayRun && hasStarted(workload.pod)) workload.stage = "held";
-      const stopping = stoppingOf(workload, clock.elapsed());
-      const gracePeriod = Math.max(0, stopping.deadline - clock.elapsed());
-      if (stopping.told !== stopping.deadline || gracePeriod === 0) {
-        const ask = (call: Call) => provider.deletePod(workload.pod, Object.assign(call, { gracePeriod }));
-        await this.#act("Delete", workload, context, ask);
-        stopping.told = stopping.deadline;
+    configs?.release(tracked);
+    if (state.stage !== "gone") {
+      const mayHaveMissedEnd = tracked.isInApi && (state.stage === "unknown" || !provider.watchPods);
+      // The provider forgets a deleted pod's last status, which may say that the pod's work was done. So it is read first.
+      const mayRun = !state.isStopping && mayHaveMissedEnd && (await this.#mayRun(tracked, context));
+      if (mayRun && hasStarted(tracked.pod)) state.markHeld(clock.elapsed());
+      state.stopWithin(gracePeriodOf(tracked.pod), clock.elapsed());
+      const gracePeriod = Math.max(0, state.stopDeadline - clock.elapsed());
+      if (!state.hasSentStopDeadline || gracePeriod === 0) {
+        const deletePod = (call: Call) => provider.deletePod(tracked.pod, Object.assign(call, { gracePeriod }));
+        await this.#callWithEvent("Delete", tracked, context, deletePod);
+        state.markStopDeadlineSent();
       }
-      const isStillThere = await this.#mayRun(workload, context);
-      workload.trouble = undefined;
+      const isStillThere = await this.#mayRun(tracked, context);
+      state.clearSyncProblem();
       if (isStillThere) {
-        workload.mayLeave = gracePeriod === 0;
-        const left = gracePeriod > 0 ? stopping.deadline - clock.elapsed() : this.#surroundings.settings.pollPeriod;
+        if (gracePeriod === 0) state.markGracePeriodOver();
+        const left = gracePeriod > 0 ? state.stopDeadline - clock.elapsed() : settings.pollPeriod;
         return { requeueAfter: provider.watchPods ? left : Math.min(left, POLL_WHILE_STOPPING) };
       }
-      if (!isFinished(workload.report)) workload.report = workload.failure ? undefined : reportOfDeletion(workload.pod);
-      workload.stage = "gone";
+      reported.recordRemoval(state.failure ? undefined : reportOfDeletion(tracked.pod));
+      state.markGone();
     }
-    workload.mayLeave = true;
-    if (!workload.isInApi) workloads.release(workload);
+    if (!tracked.isInApi) trackedPods.forget(tracked);
   }
 
-  /** A provider that cannot tell must not hold a deletion up. */
-  async #mayRun(workload: Workload, context: Context): Promise<boolean> {
-    if (isFinished(workload.report)) return false;
-    return (await this.#look(workload, context).catch(() => true)) && !isFinished(workload.report);
+  /** A failed poll counts as "may be running" and is not thrown, since it must not hold a deletion up. */
+  async #mayRun(tracked: TrackedPod, context: Context): Promise<boolean> {
+    if (tracked.reported.isFinished) return false;
+    return (await this.#poll(tracked, context).catch(() => true)) && !tracked.reported.isFinished;
   }
 
-  /** Asks for the status, and gives whether the provider has the pod. */
-  async #look(workload: Workload, context: Context): Promise<boolean> {
-    const { pushes } = workload;
-    const report = await this.#ask("podStatus", context, (call) =>
-      this.#surroundings.provider.podStatus(workload.pod, call),
+  /** Asks for the pod's status, and gives whether the provider has the pod. */
+  async #poll(tracked: TrackedPod, context: Context): Promise<boolean> {
+    const { pushCount } = tracked.reported;
+    const report = await this.#call("podStatus", context, (call) =>
+      this.#options.provider.podStatus(tracked.pod, call),
     ).catch((error) => {
       if (error instanceof WorkloadNotFoundError) return undefined;
-      this.#warn(workload, "ProviderStatusFailed", error);
+      this.#warn(tracked, "ProviderStatusFailed", error);
       throw error;
     });
     if (report === undefined || report === null) return false;
-    if (pushes === workload.pushes) this.accept(workload, report);
+    if (pushCount === tracked.reported.pushCount) this.#accept(tracked, report);
     return true;
   }
 
-  async #act(
+  async #callWithEvent(
     verb: "Create" | "Update" | "Delete",
-    workload: Workload,
+    tracked: TrackedPod,
     context: Context,
     invoke: (call: Call) => unknown,
   ): Promise<void> {
     const method = `${verb.toLowerCase()}Pod`;
     try {
-      await this.#ask(method, context, invoke);
+      await this.#call(method, context, invoke);
     } catch (error) {
       if (verb === "Delete" && error instanceof WorkloadNotFoundError) return;
       if (verb === "Create" && error instanceof InvalidInputError) throw error;
-      this.#warn(workload, `Provider${verb}Failed`, error);
+      this.#warn(tracked, `Provider${verb}Failed`, error);
       throw error;
     }
-    this.#surroundings.event(workload, "Normal", `Provider${verb}Success`, `the provider's ${method} succeeded`);
+    this.#options.event(tracked, "Normal", `Provider${verb}Success`, `the provider's ${method} succeeded`);
   }
 
-  #ask<T>(method: string, { sleep }: Context, invoke: (call: Call) => T | Promise<T>): Promise<T> {
-    return this.#surroundings.calls.make({ method, sleep }, invoke);
+  #call<T>(method: string, { sleep }: Context, invoke: (call: Call) => T | Promise<T>): Promise<T> {
+    return this.#options.calls.make({ method, sleep }, invoke);
   }
 
-  #warn(workload: Workload, reason: string, cause: unknown): void {
-    this.#surroundings.event(workload, "Warning", reason, shortened(messageOf(cause)));
+  #warn(tracked: TrackedPod, reason: string, cause: unknown): void {
+    this.#options.event(tracked, "Warning", reason, shortened(messageOf(cause)));
   }
 }

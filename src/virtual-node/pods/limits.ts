@@ -1,6 +1,6 @@
 /** What one pod may ask of a virtual node. */
 import { InvalidInputError } from "../provider.ts";
-import type { NodePod } from "./workload.ts";
+import type { NodePod } from "./node-pod.ts";
 
 /** So many statuses still fit in a pod, each with the longest message. */
 const MOST_CONTAINERS = 250;

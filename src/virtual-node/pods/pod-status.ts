@@ -1,11 +1,12 @@
 import { formatTime, isConditionTrue, isFinished } from "../../index.ts";
 import type { PodReport } from "../reports.ts";
 import { areSame, type ContainerStatus, containerStatusesOf, statusesIn } from "./container-status.ts";
-import type { NodePod, Workload } from "./workload.ts";
+import type { NodePod } from "./node-pod.ts";
+import type { TrackedPod } from "./tracked-pod.ts";
 
 const KILLED = 137;
 
-export interface Circumstances {
+export interface StatusContext {
   now: number;
   isNodeReady: boolean;
   hostIP: string | undefined;
@@ -18,45 +19,47 @@ export function hasStarted(pod: NodePod): boolean {
 }
 
 /** The fields of ours that the API's copy has wrong, as a strategic merge patch. Undefined if there are none. */
-export function statusPatchFor(workload: Workload, circumstances: Circumstances): object | undefined {
-  const old = workload.pod.status ?? {};
+export function statusPatchFor(tracked: TrackedPod, context: StatusContext): object | undefined {
+  const old = tracked.pod.status ?? {};
   if (isFinished(old)) return undefined;
-  const report = reportFor(workload);
-  const why = report ?? workload.trouble ?? workload.nonsense;
+  const report = reportFor(tracked);
+  const why = report ?? tracked.state.syncProblem ?? tracked.reported.invalidReport;
   if (!why) return undefined;
-  const patch: Record<string, unknown> = report ? changesFor(workload, report, circumstances) : {};
+  const patch: Record<string, unknown> = report ? changesFor(tracked, report, context) : {};
   if ((why.reason ?? "") !== (old.reason ?? "")) patch.reason = why.reason ?? null;
   if ((why.message ?? "") !== (old.message ?? "")) patch.message = why.message ?? null;
-  const { generation } = workload;
+  const { generation } = tracked.state;
   const isBehind = generation !== undefined && generation !== old.observedGeneration;
   // It goes with any other change, which is how we learn that a server has begun to store it.
-  const isNeeded = Object.keys(patch).length > 0 || (isBehind && tracksGenerations(workload, circumstances));
+  const isNeeded = Object.keys(patch).length > 0 || (isBehind && tracksGenerations(tracked, context));
   return isNeeded ? { ...patch, observedGeneration: generation } : undefined;
 }
 
 /** A server that has stopped storing them still does for a pod that has one. */
-function tracksGenerations({ pod, generation }: Workload, { keepsGenerations }: Circumstances): boolean {
-  return generation !== undefined && (keepsGenerations || !!pod.status?.observedGeneration);
+function tracksGenerations({ pod, state }: TrackedPod, { keepsGenerations }: StatusContext): boolean {
+  return state.generation !== undefined && (keepsGenerations || !!pod.status?.observedGeneration);
 }
 
 /** The provider's word, with ours laid over it. Undefined if we know no more than the API does. */
-function reportFor({ pod, report, failure, stage, trouble, nonsense, refusedUpdate }: Workload): PodReport | undefined {
+function reportFor({ pod, reported, state }: TrackedPod): PodReport | undefined {
+  const { report, invalidReport } = reported;
+  const { failure, stage, syncProblem, refusedUpdate } = state;
   if (failure && (stage !== "held" || isFinished(report))) {
     return { exitCode: KILLED, ...report, phase: "Failed", ...failure };
   }
   if (isFinished(report)) return report;
-  const why = trouble ?? nonsense ?? refusedUpdate;
+  const why = syncProblem ?? invalidReport ?? refusedUpdate;
   if (report) return why ? { ...report, ...why } : report;
   return why && !hasStarted(pod) ? { phase: "Pending", ...why } : undefined;
 }
 
-function changesFor(workload: Workload, report: PodReport, circumstances: Circumstances): Record<string, unknown> {
-  const { now, hostIP } = circumstances;
-  const old = workload.pod.status ?? {};
+function changesFor(tracked: TrackedPod, report: PodReport, context: StatusContext): Record<string, unknown> {
+  const { now, hostIP } = context;
+  const old = tracked.pod.status ?? {};
   const phase = report.phase === "Pending" && old.phase === "Running" ? old.phase : report.phase;
-  const inits = containerStatusesOf(workload, report, true, now);
-  const mains = containerStatusesOf(workload, report, false, now);
-  const conditions = conditionsFor(workload, phase, inits ?? [], mains, circumstances);
+  const inits = containerStatusesOf(tracked, report, true, now);
+  const mains = containerStatusesOf(tracked, report, false, now);
+  const conditions = conditionsFor(tracked, phase, inits ?? [], mains, context);
   const patch: Record<string, unknown> = {};
   if (phase !== old.phase) patch.phase = phase;
   if (!old.startTime) patch.startTime = formatTime(now);
@@ -70,14 +73,14 @@ function changesFor(workload: Workload, report: PodReport, circumstances: Circum
 
 /** Only those that change, so that the others keep their times and other writers keep theirs. */
 function conditionsFor(
-  workload: Workload,
+  tracked: TrackedPod,
   phase: string,
   inits: ContainerStatus[],
   mains: ContainerStatus[] | undefined,
-  circumstances: Circumstances,
+  context: StatusContext,
 ): object[] {
-  const { spec, status } = workload.pod;
-  const { now, isNodeReady } = circumstances;
+  const { spec, status } = tracked.pod;
+  const { now, isNodeReady } = context;
   const old = status?.conditions;
   const isOver = isFinished({ phase });
   const areReady = !isOver && !!mains?.every(({ ready }) => ready) && inits.every(({ ready }) => ready);
@@ -97,8 +100,8 @@ function conditionsFor(
       !areReady ? unready : passesGates ? "NodeNotReady" : "ReadinessGatesNotReady",
     ],
   ];
-  const observedGeneration = workload.generation;
-  const isTracked = tracksGenerations(workload, circumstances);
+  const observedGeneration = tracked.state.generation;
+  const isTracked = tracksGenerations(tracked, context);
   return wanted.flatMap(([type, isSo, otherwise]) => {
     const status = isSo ? "True" : "False";
     const known = old?.find((it) => it.type === type && it.status === status);

@@ -6,7 +6,6 @@ import {
   type Failure,
   InvalidError,
   including,
-  isFinished,
   type KubeObject,
   type Manager,
   messageOf,
@@ -15,6 +14,7 @@ import {
   Pod,
   type RetryOptions,
   Secret,
+  tuningOf,
   type View,
 } from "../../index.ts";
 import type { Calls } from "../calls.ts";
@@ -24,20 +24,22 @@ import type { Provider } from "../provider.ts";
 import type { PodReport } from "../reports.ts";
 import type { QueueName, Settings } from "../settings.ts";
 import { ConfigWatches } from "./config-watches.ts";
+import { findDanglingPods } from "./dangling.ts";
+import { awaitsRemoval, failsOnGivingUp } from "./decisions.ts";
 import { Lifecycle } from "./lifecycle.ts";
-import { hasStarted, statusPatchFor } from "./pod-status.ts";
-import { sweep } from "./sweep.ts";
-import { NodePod, type Workload } from "./workload.ts";
-import { Workloads } from "./workloads.ts";
+import { NodePod } from "./node-pod.ts";
+import { statusPatchFor } from "./pod-status.ts";
+import type { TrackedPod } from "./tracked-pod.ts";
+import { TrackedPods } from "./tracked-pods.ts";
 
 const SWEEP_PERIOD = "1m";
 /** How long a deletion waits for the pod's last status to be written. */
-const LAST_STATUS_PATIENCE = "5s";
+const LAST_STATUS_TIMEOUT = "5s";
 
 /** All that is read of a reply. The grace period tells the cache that the write did not remove the pod. */
 const Written = Pod.select({ metadata: { deletionGracePeriodSeconds: true }, status: { observedGeneration: true } });
 
-interface Surroundings {
+interface PodsOptions {
   manager: Manager;
   /** Goes before each controller's name. */
   prefix: string;
@@ -51,8 +53,8 @@ interface Surroundings {
 
 /** The three queues that carry pods to the provider, and their statuses back. */
 export class Pods {
-  readonly workloads: Workloads;
-  readonly #surroundings: Surroundings;
+  readonly trackedPods: TrackedPods;
+  readonly #options: PodsOptions;
   readonly #lifecycle: Lifecycle;
   readonly #syncs: Controller;
   readonly #statuses: Controller;
@@ -62,43 +64,43 @@ export class Pods {
   /** Whether the last status that had an `observedGeneration` was stored with it. */
   #keepsGenerations = true;
 
-  constructor(surroundings: Surroundings) {
-    const { manager, prefix, provider, calls, settings, retries, nodes, hostIP } = surroundings;
+  constructor(options: PodsOptions) {
+    const { manager, prefix, provider, calls, settings, retries, nodes, hostIP } = options;
     const view = viewFor(provider, nodes.only);
     const queue = (name: QueueName, onGiveUp?: (failure: Failure) => void) =>
       manager
         .controller(prefix + name, {
-          tunedBy: `virtualNode.queues.${name}`,
-          ...settings.queues[name],
+          ...tuningOf(settings.queues[name]),
           ...retries[name],
           resync: 0,
           onGiveUp,
         })
         .reads(view);
-    const sync = ({ key }: Workload): void => this.#syncs.enqueue(key);
-    this.#surroundings = surroundings;
-    this.workloads = new Workloads(manager.watch(view), {
+    const queueSync = ({ key }: TrackedPod): void => this.#syncs.enqueue(key);
+    this.#options = options;
+    this.trackedPods = new TrackedPods(manager.watch(view), {
       serves: (nodeName) => nodes.serves(nodeName),
-      sync,
-      check: (workload) => this.#check(workload),
+      onEdit: (tracked) => this.#lifecycle.onEdit(tracked),
+      queueSync,
+      queueWrites: (tracked) => this.#queueWrites(tracked),
     });
 
     const getsWholePods = view.fields === true;
     const environments = getsWholePods && settings.resolveEnv ? new Environments(manager) : undefined;
-    const configs = provider.configChanged ? new ConfigWatches(manager, sync) : undefined;
-    const resolve = async (workload: Workload, context: Context): Promise<KubeObject> => {
-      const { pod } = workload;
+    const configs = provider.configChanged ? new ConfigWatches(manager, queueSync) : undefined;
+    const resolve = async (tracked: TrackedPod, context: Context): Promise<KubeObject> => {
+      const { pod } = tracked;
       if (!environments) return pod;
       return environments.resolve(pod as Pod, context, {
         hostIP,
-        allocatable: nodes.get(workload.nodeName)?.status?.allocatable ?? {},
+        allocatable: nodes.get(tracked.nodeName)?.status?.allocatable ?? {},
         podIP: () => calls.make({ method: "podAddress", sleep: context.sleep }, (it) => provider.podAddress?.(pod, it)),
-        warn: (reason, message) => this.#event(workload, "Warning", reason, message),
+        warn: (reason, message) => this.#event(tracked, "Warning", reason, message),
       });
     };
-    const { workloads } = this;
+    const { trackedPods } = this;
     const event = this.#event.bind(this);
-    this.#lifecycle = new Lifecycle({ provider, calls, settings, workloads, configs, resolve, event }, manager.clock);
+    this.#lifecycle = new Lifecycle({ provider, calls, settings, trackedPods, configs, resolve, event }, manager.clock);
 
     const syncs = queue("syncPodsFromKubernetes", (failure) => this.#giveUp(failure));
     for (const namespace of provider.namespaces ?? [undefined]) {
@@ -114,8 +116,8 @@ export class Pods {
     this.#deletions = queue("deletePodsFromKubernetes")
       .needs(view, ["delete"])
       .reconcile(async (key, { client }) => {
-        const workload = this.#served(key);
-        if (workload && awaitsRemoval(workload)) await client.delete(Written, workload.pod, { gracePeriodSeconds: 0 });
+        const tracked = this.#served(key);
+        if (tracked && awaitsRemoval(tracked)) await client.delete(Written, tracked.pod, { gracePeriodSeconds: 0 });
       });
     this.#sweeps = manager
       .controller(`${prefix}danglingPods`, { backoff: "1s", maxBackoff: SWEEP_PERIOD, resync: 0 })
@@ -132,115 +134,116 @@ export class Pods {
 
   /** Dangling pods are found first, so that a new pod of the same name waits for its predecessor. */
   async start(client: Client): Promise<void> {
-    const { manager, provider } = this.#surroundings;
-    provider.watchPods?.((uid, report) => this.#hear(uid, report));
-    this.#unfollow = this.workloads.follow();
+    const { manager, provider } = this.#options;
+    provider.watchPods?.((uid, report) => this.#onPush(uid, report));
+    this.#unfollow = this.trackedPods.follow();
     const hasSwept = await this.#sweep(client).then(
       () => true,
-      (error) => manager.log.warn({ error: messageOf(error) }, "could not look for dangling pods, and will try again"),
+      (error) =>
+        manager.log.warn(
+          { error: messageOf(error) },
+          "could not check the provider for dangling pods, and will try again",
+        ),
     );
     this.#sweeps.enqueue("all", { after: hasSwept ? SWEEP_PERIOD : "1s" });
   }
 
   /** Writes what the provider said as it stopped, since the queues have stopped before it. */
   async finish(client: Client): Promise<void> {
-    const served = [...this.workloads.all()].filter(({ key }) => this.#served(key));
-    await Promise.allSettled(served.map((workload) => this.#writeStatus(workload, client)));
+    const served = [...this.trackedPods.all()].filter(({ key }) => this.#served(key));
+    await Promise.allSettled(served.map((tracked) => this.#writeStatus(tracked, client)));
     this.#unfollow?.();
   }
 
-  #hear(uid: string, report: PodReport | undefined): void {
-    const workload = typeof uid === "string" ? this.workloads.get(uid) : undefined;
-    if (!workload || workload.stage === "gone") return;
-    workload.pushes++;
-    workload.isInDoubt = report === undefined;
-    if (report !== undefined) this.#lifecycle.accept(workload, report);
-    if (report === undefined || isFinished(workload.report)) this.#syncs.enqueue(workload.key);
-    this.#check(workload);
+  #onPush(uid: string, report: PodReport | undefined): void {
+    const tracked = typeof uid === "string" ? this.trackedPods.get(uid) : undefined;
+    if (!tracked || tracked.state.stage === "gone") return;
+    this.#lifecycle.onPush(tracked, report);
+    if (report === undefined || tracked.reported.isFinished) this.#syncs.enqueue(tracked.key);
+    this.#queueWrites(tracked);
   }
 
   /** One that has left the API is stopped even if its node has gone too. */
-  #served(key: string): Workload | undefined {
-    const workload = this.workloads.get(key);
-    return workload && (!workload.isInApi || this.#surroundings.nodes.serves(workload.nodeName)) ? workload : undefined;
+  #served(key: string): TrackedPod | undefined {
+    const tracked = this.trackedPods.get(key);
+    return tracked && (!tracked.isInApi || this.#options.nodes.serves(tracked.nodeName)) ? tracked : undefined;
   }
 
   async #sync(key: string, context: Context): Promise<Outcome> {
-    const workload = this.#served(key);
-    if (!workload) return;
+    const tracked = this.#served(key);
+    if (!tracked) return;
     try {
-      return await this.#lifecycle.sync(workload, context);
+      return await this.#lifecycle.sync(tracked, context);
     } finally {
-      this.#check(workload);
+      this.#queueWrites(tracked);
     }
   }
 
-  /** Only a pod that has never run is failed for this. Any other must still be followed, or stopped. */
-  #giveUp({ key, error, attempts }: Failure): void {
-    const workload = this.workloads.get(key);
-    if (workload?.stage !== "unknown" || workload.failure || workload.stopping || hasStarted(workload.pod)) {
+  #giveUp(failure: Failure): void {
+    const { key } = failure;
+    const tracked = this.trackedPods.get(key);
+    if (!tracked || !failsOnGivingUp(tracked)) {
       this.#syncs.enqueue(key, { after: SWEEP_PERIOD });
       return;
     }
-    const reason = workload.trouble?.reason ?? "ProviderFailed";
-    this.#lifecycle.fail(workload, { reason, message: `gave up after attempt ${attempts}: ${messageOf(error)}` });
-    // A call that failed may have left something behind.
+    this.#lifecycle.giveUp(tracked, failure);
+    // A call that failed may have left something behind in the provider, which one more sync deletes.
     this.#syncs.enqueue(key);
   }
 
   /** Queues the writes that the pod is owed. */
-  #check(workload: Workload): void {
-    const isStale = this.#patchFor(workload) !== undefined;
-    if (isStale) this.#statuses.enqueue(workload.key);
-    if (awaitsRemoval(workload)) this.#deletions.enqueue(workload.key, { after: isStale ? LAST_STATUS_PATIENCE : 0 });
+  #queueWrites(tracked: TrackedPod): void {
+    const isStale = this.#patchFor(tracked) !== undefined;
+    if (isStale) this.#statuses.enqueue(tracked.key);
+    if (awaitsRemoval(tracked)) this.#deletions.enqueue(tracked.key, { after: isStale ? LAST_STATUS_TIMEOUT : 0 });
   }
 
-  #patchFor(workload: Workload): object | undefined {
-    const { manager, nodes, hostIP } = this.#surroundings;
-    if (!workload.isInApi) return undefined;
-    return statusPatchFor(workload, {
+  #patchFor(tracked: TrackedPod): object | undefined {
+    const { manager, nodes, hostIP } = this.#options;
+    if (!tracked.isInApi) return undefined;
+    return statusPatchFor(tracked, {
       now: manager.clock.now(),
-      isNodeReady: nodes.isReady(workload.nodeName),
+      isNodeReady: nodes.isReady(tracked.nodeName),
       hostIP,
       keepsGenerations: this.#keepsGenerations,
     });
   }
 
-  async #writeStatus(workload: Workload | undefined, client: Client): Promise<void> {
-    const status = workload && this.#patchFor(workload);
-    if (!workload || !status) return;
-    const { report, generation } = workload;
+  async #writeStatus(tracked: TrackedPod | undefined, client: Client): Promise<void> {
+    const status = tracked && this.#patchFor(tracked);
+    if (!tracked || !status) return;
+    const { report } = tracked.reported;
+    const { generation } = tracked.state;
     try {
       // By version too: a pod that someone else has just ended must stay ended.
       const written = await client.patch(
         Written,
-        workload.pod,
+        tracked.pod,
         { strategic: { status } },
         { subresource: "status", ifUnchanged: true },
       );
       if (generation) this.#keepsGenerations = !!written.status?.observedGeneration;
     } catch (error) {
       if (error instanceof NotFoundError) return;
-      if (error instanceof InvalidError && report && report === workload.report) {
-        workload.report = isFinished(report) ? { phase: report.phase } : undefined;
-        this.#lifecycle.distrust(workload, `the API server refused the provider's status: ${error.status.message}`);
+      if (error instanceof InvalidError && report && report === tracked.reported.report) {
+        this.#lifecycle.onStatusRefused(tracked, error);
       }
       throw error;
     }
   }
 
   #sweep(client: Client, sleep?: Context["sleep"]): Promise<void> {
-    const { provider, calls } = this.#surroundings;
+    const { provider, calls } = this.#options;
     return calls
       .make({ method: "listPods", sleep }, (call) => provider.listPods(call))
-      .then((held) => sweep([...held], this.workloads, client));
+      .then((held) => findDanglingPods([...held], this.trackedPods, client));
   }
 
-  #event(workload: Workload, type: "Normal" | "Warning", reason: string, message: string): void {
-    if (type === "Normal" && this.#surroundings.settings.events === "warnings") return;
+  #event(tracked: TrackedPod, type: "Normal" | "Warning", reason: string, message: string): void {
+    if (type === "Normal" && this.#options.settings.events === "warnings") return;
     this.#syncs
-      .about(Pod, workload.pod)
-      .event(type, reason, message, { source: `${workload.nodeName || "virtual-node"}/pod-controller` });
+      .about(Pod, tracked.pod)
+      .event(type, reason, message, { source: `${tracked.nodeName || "virtual-node"}/pod-controller` });
   }
 }
 
@@ -249,9 +252,4 @@ function viewFor(provider: Provider<KubeObject>, onlyNode: string | undefined): 
   const fields = provider.pods?.fields ?? true;
   const view = fields === true ? Pod : including(including(NodePod, fields), { metadata: { ownerReferences: true } });
   return (view as View<Pod, NodePod>).where({ fields: onlyNode && `spec.nodeName=${onlyNode}` });
-}
-
-/** With a grace period of 0 it is already deleted, and only finalizers keep it. */
-function awaitsRemoval({ pod: { metadata }, isInApi, mayLeave }: Workload): boolean {
-  return mayLeave && isInApi && !!metadata.deletionTimestamp && metadata.deletionGracePeriodSeconds !== 0;
 }
