@@ -13,6 +13,7 @@ import {
   NotFoundError,
   type ObjectContext,
   type Outcome,
+  tuningOf,
   type View,
 } from "../../index.ts";
 import { KcmLease } from "../rivals/index.ts";
@@ -143,8 +144,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
         name: job.name,
         job,
         needsWhole,
-        tunedBy: "horizontalPodAutoscaler.queue",
-        ...settings.queue,
+        ...tuningOf(settings.queue),
         when: edited,
         resync: 0,
         retryPolicy: ({ key }) => ({ after: periodOf(scalers.get(key)) }),

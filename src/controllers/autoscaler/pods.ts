@@ -1,5 +1,5 @@
 /** What a pod requests, and whether its sample counts. */
-import { isFinished, type ObjectOf, Pod, TrimtabError } from "../../index.ts";
+import { findCondition, isFinished, type ObjectOf, Pod, TrimtabError } from "../../index.ts";
 import { parseThousandths, sum } from "./arithmetic.ts";
 
 export const ScaledPod = Pod.select({
@@ -45,7 +45,7 @@ export function standingOf(pod: ScaledPod, sample: Sample | undefined, warmUp: W
 }
 
 function isWarmingUp({ status }: ScaledPod, sample: Sample, warmUp: WarmUp): boolean {
-  const ready = status?.conditions?.find(({ type }) => type === "Ready");
+  const ready = findCondition(status?.conditions, "Ready");
   if (!ready || !status?.startTime) return true;
   const startedAt = Date.parse(status.startTime);
   const changedAt = Date.parse(ready.lastTransitionTime ?? "") || 0;

@@ -1,3 +1,4 @@
+import { findCondition } from "../../index.ts";
 import type { Scaler } from "./resource.ts";
 
 /** Whether its last sync wanted pods, or found the target at 0 and left it there. */
@@ -10,12 +11,11 @@ const hasNotChosenZero = ({ status }: Scaler): boolean =>
  */
 export function wasScaledToZero(scaler: Scaler): boolean | undefined {
   const { conditions = [], currentReplicas, currentMetrics } = scaler.status ?? {};
-  const conditionOf = (type: string) => conditions.find((it) => it.type === type);
-  const recorded = conditionOf("ScaledToZero");
+  const recorded = findCondition(conditions, "ScaledToZero");
   if (recorded) return recorded.status === "True";
   // An older controller kept no such condition. Its last sync had either chosen 0, or read the metrics of a target at 0.
   if (hasNotChosenZero(scaler)) return undefined;
-  const hadChosenZero = conditionOf("AbleToScale")?.reason === "SucceededRescale";
+  const hadChosenZero = findCondition(conditions, "AbleToScale")?.reason === "SucceededRescale";
   const wasWatchingAtZero = !currentReplicas && !!currentMetrics?.length;
   return hadChosenZero || wasWatchingAtZero || undefined;
 }

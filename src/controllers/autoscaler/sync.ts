@@ -241,17 +241,15 @@ export class Sync {
 
   async #rescale(target: Target, { replicas, why }: Wish): Promise<void> {
     const { client, explain, sleep } = this.#context;
-    const beforeWrite = (): void => {
-      const { isCurrent, hpaOver } = this.#shared;
-      if (!isCurrent(this.#scaler) || (!isHpa(this.#scaler) && hpaOver(this.#scaler))) throw new Veto();
-    };
+    const { isCurrent, hpaOver } = this.#shared;
+    const mayStillScale = (): boolean => isCurrent(this.#scaler) && (isHpa(this.#scaler) || !hpaOver(this.#scaler));
     // Recorded first, or a failure between the two writes would leave the target at 0 for good.
     if (replicas === 0) {
       this.#report.setScaledToZero(true);
       await this.#report.write();
     }
     try {
-      await target.resize(replicas, client.with({ beforeWrite }), sleep);
+      await target.resize(replicas, client.onlyIf(mayStillScale, { resend: true }), sleep);
     } catch (error) {
       if (error instanceof Veto) throw error;
       const wasRefused = error instanceof TargetChangedError || (error instanceof ApiError && error.code < 500);
@@ -264,10 +262,12 @@ export class Sync {
     this.#report.set("AbleToScale", true, "SucceededRescale", `the target was scaled to ${replicas}`);
     this.#report.setScaledToZero(replicas === 0);
     this.#report.rescaled(`New size: ${replicas}; reason: ${why}`);
+    const { kind, name } = this.#spec.scaleTargetRef;
     explain({
       action: "rescale",
+      part: "the target",
       reason: replicas > target.current ? "ScaleUp" : "ScaleDown",
-      message: `from ${target.current} to ${replicas}: ${why}`,
+      message: `${kind} ${name} goes from ${target.current} to ${replicas} replicas, because ${why}`,
       setting: replicas > target.current ? "spec.metrics" : "horizontalPodAutoscaler.downscaleStabilization",
     });
   }

@@ -5,6 +5,7 @@ import {
   NotFoundError,
   type ObjectContext,
   type Outcome,
+  tuningOf,
   Veto,
 } from "../../index.ts";
 import { KcmLease } from "../rivals/index.ts";
@@ -69,7 +70,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
   async function reconcile(node: AddressedNode, { client, event, explain, log }: ObjectContext): Promise<Outcome> {
     const warn = (reason: string, message: string): void => {
       event("Warning", reason, message);
-      log.warn({ reason }, message);
+      log.warn({ reason }, `node ${node.metadata.name}: ${message}`);
     };
     if (node.spec?.podCIDRs) {
       const strays = allocator.straysOf(node.metadata.uid);
@@ -100,13 +101,9 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
       warn("CIDRNotAvailable", `No block is free in ${cidrs}`);
       return { requeueAfter: "5m" };
     }
-    const beforeWrite = (): void => {
-      if (allocator.isContested(node.metadata.uid)) throw new Veto();
-    };
+    const guarded = client.onlyIf(() => !allocator.isContested(node.metadata.uid), { resend: true });
     try {
-      await client
-        .with({ beforeWrite })
-        .patch(AddressedNode, node, { strategic: { spec: { podCIDR: cidrs[0], podCIDRs: [...cidrs] } } });
+      await guarded.patch(AddressedNode, node, { strategic: { spec: { podCIDR: cidrs[0], podCIDRs: [...cidrs] } } });
     } catch (error) {
       if (error instanceof NotFoundError) return;
       if (!(error instanceof Veto)) {
@@ -116,8 +113,9 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
     }
     explain({
       action: "assign",
+      part: cidrs.length > 1 ? "the pod CIDRs" : "the pod CIDR",
       reason: "podCIDRs",
-      message: `it had none, and ${cidrs.join(" and ")} was next in clusterCIDR`,
+      message: `${node.metadata.name} gets ${cidrs.join(" and ")}, the next free in clusterCIDR`,
       setting: "nodeIPAM.clusterCIDR",
     });
   }
@@ -126,9 +124,8 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
     .controller(AddressedNode, {
       name: NAME,
       needsWhole,
-      tunedBy: "nodeIPAM.queue",
       job: rivals.job,
-      ...queue,
+      ...tuningOf(queue),
       when: (node, previous) =>
         !node.spec?.podCIDRs || (!previous?.spec?.podCIDRs && allocator.straysOf(node.metadata.uid).length > 0),
     })

@@ -1,8 +1,6 @@
-import { type CacheChange, type Client, type Clock, Lease, type Watched } from "../../index.ts";
+import { type CacheChange, type Client, type Clock, NodeLease, type Watched } from "../../index.ts";
 import { type MonitoredNode, readyCondition } from "./nodes.ts";
 import { LONGEST_GAP, type NodeLifecycleSettings } from "./settings.ts";
-
-export const NodeLease = Lease.select({ spec: { renewTime: true } }).where({ namespace: "kube-node-lease" });
 
 /** If we could not reach the server, perhaps the kubelets could not either. They get this long to renew. */
 const AFTER_OUTAGE = 20_000;

@@ -2,12 +2,13 @@ import {
   type ExclusiveJob,
   formatDuration,
   type Manager,
+  NodeLease,
   type ObjectContext,
   type Outcome,
-  Veto,
+  tuningOf,
 } from "../../index.ts";
 import { KcmLease } from "../rivals/index.ts";
-import { Heartbeats, NodeLease } from "./heartbeats.ts";
+import { Heartbeats } from "./heartbeats.ts";
 import { correctedLabels, correctedTaints, MonitoredNode, readyCondition, unknownConditions } from "./nodes.ts";
 import { lookForRivals } from "./rivals.ts";
 import type { NodeLifecycleSettings } from "./settings.ts";
@@ -45,20 +46,17 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): Mo
     const began = clock.elapsed();
     await heartbeats.readLive(node.metadata.name, client);
     if (heartbeats.timeLeft(node) > 0) return node;
-    const beforeWrite = ({ isRetry }: { isRetry: boolean }): void => {
-      // A retry needs a new live read.
-      if (isRetry || heartbeats.timeLeft(node) > 0) throw new Veto();
-    };
     const status = { conditions: unknownConditions(node, clock.now()) };
+    // The write is not resent, since a retry needs a new live read.
     const marked = await client
-      .with({ beforeWrite })
+      .onlyIf(() => heartbeats.timeLeft(node) <= 0)
       .patch(MonitoredNode, node, { strategic: { status } }, { subresource: "status", ifUnchanged: true });
     checkTime.observe((clock.elapsed() - began) / 1000);
     const grace = ready ? "nodeMonitorGracePeriod" : "nodeStartupGracePeriod";
     explain({
       action: "mark",
       reason: "Unknown",
-      message: `it has been silent for the ${formatDuration(settings[grace])} of ${grace}`,
+      message: `it has been silent for the ${formatDuration(settings[grace])} of ${grace}, so its conditions turn Unknown`,
       setting: `nodeLifecycle.${grace}`,
     });
     if (ready === "True") event("Normal", "NodeNotReady", `Node ${node.metadata.name} status is now: NodeNotReady`);
@@ -86,9 +84,8 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): Mo
   const controller = manager
     .controller(MonitoredNode, {
       name: NAME,
-      tunedBy: "nodeLifecycle.nodeQueue",
       job: rivals.job,
-      ...settings.nodeQueue,
+      ...tuningOf(settings.nodeQueue),
     })
     .reads(KcmLease)
     .reads(NodeLease)

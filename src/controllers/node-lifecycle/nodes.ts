@@ -1,4 +1,12 @@
-import { formatTime, NOT_READY_TAINT, Node, type ObjectOf, type Taint, UNREACHABLE_TAINT } from "../../index.ts";
+import {
+  findCondition,
+  formatTime,
+  NOT_READY_TAINT,
+  Node,
+  type ObjectOf,
+  type Taint,
+  UNREACHABLE_TAINT,
+} from "../../index.ts";
 
 export const MonitoredNode = Node.select({
   metadata: { labels: true, creationTimestamp: true },
@@ -18,7 +26,7 @@ const CORDON_TAINT = "node.kubernetes.io/unschedulable";
 const OUR_NO_SCHEDULE = [NOT_READY_TAINT, UNREACHABLE_TAINT, CORDON_TAINT, ...CONDITION_TAINTS.values()];
 
 export function readyCondition({ status }: MonitoredNode): { status: string; lastHeartbeatTime?: string } | undefined {
-  return status?.conditions?.find(({ type }) => type === "Ready");
+  return findCondition(status?.conditions, "Ready");
 }
 
 /** The key of the taints that the node's Ready condition calls for, if it calls for any. */
@@ -34,7 +42,7 @@ export function isEvictionTaint({ key, effect }: Taint): boolean {
 /** The conditions to merge into a silent node's status. */
 export function unknownConditions({ metadata, status }: MonitoredNode, now: number): object[] {
   return ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"].flatMap((type) => {
-    const old = status?.conditions?.find((condition) => condition.type === type);
+    const old = findCondition(status?.conditions, type);
     const why = old
       ? { reason: "NodeStatusUnknown", message: "Kubelet stopped posting node status." }
       : {

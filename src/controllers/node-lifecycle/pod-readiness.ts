@@ -3,12 +3,13 @@ import {
   type Controller,
   changed,
   type ExclusiveJob,
+  findCondition,
   formatTime,
   type Manager,
   NotFoundError,
   type ObjectOf,
   Pod,
-  Veto,
+  tuningOf,
 } from "../../index.ts";
 import { failureKey, MonitoredNode, readyCondition } from "./nodes.ts";
 import type { NodeLifecycleSettings } from "./settings.ts";
@@ -24,9 +25,9 @@ type ReadyPod = ObjectOf<typeof ReadyPod>;
 export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSettings, job: ExclusiveJob): Controller {
   const nodes = manager.watch(MonitoredNode);
   const podsOn = manager.watch(ReadyPod).index(({ spec }) => spec?.nodeName);
-  const isStranded = ({ spec, status }: ReadyPod): boolean =>
+  const needsMarking = ({ spec, status }: ReadyPod): boolean =>
     !!failureKey(nodes.get(spec?.nodeName ?? "")) &&
-    !!status?.conditions?.some((it) => it.type === "Ready" && it.status !== "False");
+    (findCondition(status?.conditions, "Ready")?.status ?? "False") !== "False";
   const isUnknown = (node: MonitoredNode | undefined): boolean => !!node && readyCondition(node)?.status === "Unknown";
   /** The cache may be behind a recovery. A node's pods are queued together, and share one read. */
   const reads = new Map<string, Promise<MonitoredNode | undefined>>();
@@ -44,22 +45,17 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
   return manager
     .controller(ReadyPod, {
       name: `${NAME}/pods`,
-      tunedBy: "nodeLifecycle.podQueue",
       job,
-      ...podQueue,
+      ...tuningOf(podQueue),
       resync: 0,
-      when: (pod, previous) => hasArrived(pod, previous) && isStranded(pod),
+      when: (pod, previous) => hasArrived(pod, previous) && needsMarking(pod),
     })
     .watches(MonitoredNode, ({ metadata }) => podsOn.get(metadata.name), {
       when: (node, previous) => isUnknown(node) && !isUnknown(previous),
     })
     .needs(ReadyPod, ["patch"], "status")
     .reconcile(async (pod, { client, clock, event, explain }) => {
-      if (!isStranded(pod) || !failureKey(await readLive(pod.spec?.nodeName ?? "", client))) return;
-      const beforeWrite = ({ isRetry }: { isRetry: boolean }): void => {
-        // A retry needs a new live read.
-        if (isRetry || !nodes.isLive || !isStranded(pod)) throw new Veto();
-      };
+      if (!needsMarking(pod) || !failureKey(await readLive(pod.spec?.nodeName ?? "", client))) return;
       const conditions = [
         {
           type: "Ready",
@@ -68,8 +64,9 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
         },
       ];
       try {
+        // The write is not resent, since a retry needs a new live read.
         await client
-          .with({ beforeWrite })
+          .onlyIf(() => nodes.isLive && needsMarking(pod))
           .patch(ReadyPod, pod, { strategic: { status: { conditions } } }, { subresource: "status" });
       } catch (error) {
         if (error instanceof NotFoundError) return;
@@ -79,7 +76,7 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
       explain({
         action: "mark",
         reason: "NotReady",
-        message: `its node, ${pod.spec?.nodeName}, is not ready`,
+        message: `its node, ${pod.spec?.nodeName}, is not ready, so the pod turns not ready too`,
         setting: "nodeLifecycle.nodeMonitorGracePeriod",
       });
     });

@@ -1,8 +1,15 @@
-import { type Client, ConflictError, type Controller, formatTime, type Manager, type Watched } from "../../index.ts";
+import {
+  type Client,
+  ConflictError,
+  type Controller,
+  formatTime,
+  type Manager,
+  NodeLease,
+  type Watched,
+} from "../../index.ts";
 import { KcmLease, type Rivals } from "../rivals/index.ts";
 import { type Census, isTotalLoss, takeCensus } from "./census.ts";
 import type { Heartbeats } from "./heartbeats.ts";
-import { NodeLease } from "./heartbeats.ts";
 import { failureKey, isEvictionTaint, MonitoredNode } from "./nodes.ts";
 import { NAME, type NodeLifecycleSettings, needsWhole } from "./settings.ts";
 import { awaitsTaint, Zone } from "./zone.ts";
@@ -95,10 +102,10 @@ export class Zones {
     };
     if (cluster.isLost !== this.isLost) {
       const [action, reason, message] = cluster.isLost
-        ? ["stop evictions in", "TotalLoss", "every zone is down, so the fault is more likely the control plane's"]
-        : ["resume evictions in", "Recovery", "a node is Ready again"];
-      if (cluster.isLost) log.warn({}, "every zone is down: evictions are off");
-      this.#controller.explain({ action, kind: "Zone", name: "*", reason, message });
+        ? ["stop", "TotalLoss", "every zone is down, so the fault is more likely the control plane's"]
+        : ["resume", "Recovery", "a node is Ready again"];
+      if (cluster.isLost) log.warn({}, "stopped all evictions, because every zone is down");
+      this.#controller.explain({ action, part: "the evictions", kind: "Zone", name: "*", reason, message });
     }
     if (this.isLost && !cluster.isLost) this.#heartbeats.grantFreshGrace();
     this.isLost = cluster.isLost;
@@ -113,9 +120,10 @@ export class Zones {
       zone.judge(census, cluster);
       if (zone.state !== before) {
         const { state: reason, rate, setting } = zone;
-        const message = `${census.down} of its ${census.counted} nodes are down, so ${rate} a second may be tainted`;
+        const message = `${census.down} of its ${census.counted} nodes are down, so ${rate} nodes a second may be tainted`;
         this.#controller.explain({
           action: "pace",
+          part: "the evictions",
           kind: "Zone",
           name: name.replace(/^\//, ""),
           reason,
@@ -142,7 +150,7 @@ export class Zones {
       ];
       try {
         await patient.patch(MonitoredNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
-        const message = `it is ${key.replace(/.*\//, "")}, and its zone's state, ${state}, allows ${rate} nodes a second`;
+        const message = `it is ${key.replace(/.*\//, "")}, and its zone's state, ${state}, allows ${rate} NoExecute taints a second`;
         this.#controller.about(MonitoredNode, node).explain({ action: "taint", reason: "NoExecute", message, setting });
         return true;
       } catch (error) {

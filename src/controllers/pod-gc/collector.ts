@@ -7,6 +7,7 @@ import {
   NotFoundError,
   type ObjectContext,
   type Outcome,
+  tuningOf,
   Veto,
   type Watched,
 } from "../../index.ts";
@@ -81,8 +82,7 @@ export class Collector {
       name: NAME,
       needsWhole: needsWhole(settings),
       job: manager.exclusiveJob(NAME, { parts: partsOf(settings) }),
-      tunedBy: "podGC.queue",
-      ...queue,
+      ...tuningOf(queue),
       // A deletion comes as an update and then the end, often together. That update needs no reconcile.
       when: (pod) => pods.has(pod) && (isHeld(pod) || swept(pod) !== undefined || this.#ledgers.isOverLimit(pod)),
     });
@@ -194,12 +194,11 @@ export class Collector {
     const hasLostNode = verdict.reason === "orphaned" || verdict.reason === "out-of-service";
     const attempt = this.#slow.begin(pod, hasLostNode);
     if (!attempt) return;
-    const beforeWrite = ({ isRetry }: { isRetry: boolean }): void => {
-      if ((isRetry && hasLostNode) || !this.#stillHolds(verdict, pod) || !attempt.send()) throw new Veto();
-    };
+    // A write that rests on that live read is not resent, since a retry needs a new read.
+    const guarded = client.onlyIf(() => this.#stillHolds(verdict, pod) && attempt.send(), { resend: !hasLostNode });
     this.#count("attempts", pod, verdict);
     try {
-      if (await forceDelete(pod, verdict, client.with({ beforeWrite }), clock.now())) explain(decision);
+      if (await forceDelete(pod, verdict, guarded, clock.now())) explain(decision);
     } catch (error) {
       if (error instanceof NotFoundError && error.status.details?.name === pod.metadata.name) return;
       // A conflict means that it changed since it was judged, and the retry will judge it again.

@@ -173,7 +173,11 @@ export class Rivals {
     this.#forgetVerdict();
     const { log, dryRun } = this.#manager;
     const { by = KCM } = sign;
-    if (isNews) log.info({ job: this.job.name, at: formatTime(sign.at) }, `${by} ${sign.what}`);
+    if (isNews)
+      log.info(
+        { job: this.job.name, at: formatTime(sign.at) },
+        `found a rival of ${this.job.name}: ${by} ${sign.what}`,
+      );
     // A dry run changes nothing, and is meant to be tried beside KCM.
     if (!dryRun) this.job.standDown(`${by} is doing this job`);
   }

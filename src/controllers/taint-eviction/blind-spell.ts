@@ -1,7 +1,5 @@
-import { Lease, type Manager, type Watched } from "../../index.ts";
+import { type Manager, NodeLease, type Watched } from "../../index.ts";
 import { type Deadline, isFailureTaint } from "./deadline.ts";
-
-export const NodeLease = Lease.select({}).where({ namespace: "kube-node-lease" });
 
 /** Time for a node that has recovered to say so, and for its taint to be lifted. */
 const TO_REPORT = 15_000;

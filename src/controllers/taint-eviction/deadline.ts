@@ -1,4 +1,5 @@
 import {
+  findCondition,
   formatDuration,
   NOT_READY_TAINT,
   Node,
@@ -48,7 +49,7 @@ export interface EvictingTaint extends Taint {
 
 /** The NoExecute taints, less one for a failure that the node has since recovered from: that is about to be removed. */
 export function evictingTaints({ spec, status }: TaintedNode): EvictingTaint[] {
-  const ready = status?.conditions?.find(({ type }) => type === "Ready");
+  const ready = findCondition(status?.conditions, "Ready");
   const changedAt = ready?.lastTransitionTime ?? "";
   return (spec?.taints ?? []).flatMap((taint) => {
     const hasChangedSince = isFailureTaint(taint) && changedAt > (taint.timeAdded ?? changedAt);
@@ -78,7 +79,7 @@ export function deadlineOf(
   taints: readonly EvictingTaint[],
   podEvictionTimeout: number | undefined,
 ): Deadline | undefined {
-  const scheduled = pod.status?.conditions?.find(({ type }) => type === "PodScheduled")?.lastTransitionTime;
+  const scheduled = findCondition(pod.status?.conditions, "PodScheduled")?.lastTransitionTime;
   const arrival = Date.parse(scheduled ?? pod.metadata.creationTimestamp ?? "") || 0;
   let earliest: Deadline | undefined;
   for (const taint of taints) {

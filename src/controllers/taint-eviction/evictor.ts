@@ -3,14 +3,15 @@ import {
   formatTime,
   keyOf,
   type Manager,
+  NodeLease,
   NotFoundError,
   type ObjectContext,
   type Outcome,
   type Taint,
-  Veto,
+  tuningOf,
 } from "../../index.ts";
 import { KcmLease, Rivals, type Sign } from "../rivals/index.ts";
-import { blindSpells, NodeLease } from "./blind-spell.ts";
+import { blindSpells } from "./blind-spell.ts";
 import { dateTaints } from "./dates.ts";
 import { type Deadline, deadlineOf, evictingTaints, TaintedNode, TolerantPod } from "./deadline.ts";
 import { NodeTaints } from "./node-taints.ts";
@@ -58,12 +59,8 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
     // Of a node that is gone, only its deletion tells how it ended.
     const isConfirmed = live ? isDue(pod, taints.of(live)) : !nodes.has(pod.spec?.nodeName ?? "");
     if (!isConfirmed) return { requeueAfter: "1s" };
-    const guarded = client.with({
-      beforeWrite({ isRetry }) {
-        // A retry needs a new live read.
-        if (isRetry || !nodes.isLive || !isDue(pods.get(pod), taints.on(pod))) throw new Veto();
-      },
-    });
+    // Neither write is resent, since a retry needs a new live read.
+    const guarded = client.onlyIf(() => nodes.isLive && isDue(pods.get(pod), taints.on(pod)));
     if (!pod.status?.conditions?.some(({ reason, status }) => reason === REASON && status === "True")) {
       const condition = { type: "DisruptionTarget", status: "True", reason: REASON, message: `Evicted because ${why}` };
       const conditions = [
@@ -111,8 +108,7 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
   const controller = manager
     .controller(TolerantPod, {
       name: NAME,
-      tunedBy: "taintEviction.queue",
-      ...settings.queue,
+      ...tuningOf(settings.queue),
       job: rivals.job,
       // The signs are noted here because a second handler would select every pod's fields again.
       when(pod) {

@@ -1,6 +1,4 @@
-import { type Client, formatMicroTime, type KubeObject, Lease, NotFoundError } from "../../index.ts";
-
-export const NodeLease = Lease.select({ spec: { renewTime: true } }).where({ namespace: "kube-node-lease" });
+import { type Client, formatMicroTime, type KubeObject, NodeLease, NotFoundError } from "../../index.ts";
 
 /** Each renewal names the owner, so the Lease follows a node that is registered again. */
 export async function renewLease(client: Client, node: KubeObject, duration: number): Promise<void> {

@@ -7,6 +7,7 @@ import {
   type KubeObject,
   type Manager,
   messageOf,
+  NodeLease,
   type Outcome,
   TrimtabError,
   type Watched,
@@ -16,7 +17,7 @@ import { AccessReview, CLUSTER_TRUST, TokenReview } from "../kubelet/reviews.ts"
 import type { ProvidedNode, Provider } from "../provider.ts";
 import { checkNodeReport, type NodeReport } from "../reports.ts";
 import { nodeNamesOf, type Settings } from "../settings.ts";
-import { NodeLease, renewLease } from "./lease.ts";
+import { renewLease } from "./lease.ts";
 import { describeHealth, describeOwn, type Endpoint, PROVIDER_LABEL, ServedNode } from "./node-status.ts";
 import { Records } from "./records.ts";
 import { KubeletVersion } from "./version.ts";

@@ -105,7 +105,10 @@ export class ContainerRun {
   async #run(onStart: () => void): Promise<number> {
     const { logPath, logCap, clock, log } = this.#setup;
     const logFile = new LogFile(logPath, logCap, (error) =>
-      log.warn({ file: logPath, error: messageOf(error) }, "some of a container's output was lost"),
+      log.warn(
+        { file: logPath, error: messageOf(error) },
+        "could not write to a container's log, so some of its output was lost",
+      ),
     );
     this.logFile = logFile;
     const { child, leader, ...from } = await this.#launch({});

@@ -1,6 +1,15 @@
 import { hostname } from "node:os";
 import { resolve } from "node:path";
-import { type Clock, formatDuration, type Logger, limiters, messageOf, type Pod, type Timer } from "../../index.ts";
+import {
+  type Clock,
+  formatDuration,
+  keyOf,
+  type Logger,
+  limiters,
+  messageOf,
+  type Pod,
+  type Timer,
+} from "../../index.ts";
 import type { ContainerReport, Exit, PodReport } from "../reports.ts";
 import { inSlice } from "../slices.ts";
 import { ContainerRun } from "./container.ts";
@@ -195,7 +204,7 @@ export class PodRun {
     try {
       folder.save(this.record);
     } catch (error) {
-      log.error({ pod: metadata.name, error: messageOf(error) }, "could not save a pod's record");
+      log.error({ pod: metadata.name, error: messageOf(error) }, `could not save the record of pod ${keyOf(metadata)}`);
     }
     report(metadata.uid, this.record.report);
   }

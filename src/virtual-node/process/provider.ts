@@ -3,7 +3,7 @@ import { connect } from "node:net";
 import { availableParallelism, homedir, hostname, totalmem } from "node:os";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
-import { InputError, isFinished, messageOf, type Pod, parseSettings } from "../../index.ts";
+import { InputError, isFinished, keyOf, messageOf, type Pod, parseSettings } from "../../index.ts";
 import { formatLogs, type LogEntry } from "../logs.ts";
 import {
   type Container,
@@ -193,7 +193,11 @@ class Processes implements Provider {
       // A record is written before any process starts.
       if (!record) return folder.remove(uid);
       const strays = await endStrays(record);
-      if (strays > 0) log.warn({ pod: record.metadata.name, strays }, "ended processes that an earlier manager left");
+      if (strays > 0)
+        log.warn(
+          { pod: record.metadata.name, strays },
+          `ended the processes of pod ${keyOf(record.metadata)} that an earlier manager left running`,
+        );
       this.#entries.set(uid, { record, run: undefined });
     });
     await Promise.all(recovering);
@@ -216,7 +220,10 @@ class Processes implements Provider {
     await run?.ended;
     // Its record stays with it, so the next manager tries again.
     await folder.remove(metadata.uid).catch((error) => {
-      log.error({ pod: metadata.name, error: messageOf(error) }, "could not remove a pod's folder");
+      log.error(
+        { pod: metadata.name, error: messageOf(error) },
+        `could not remove the folder of pod ${keyOf(metadata)}`,
+      );
     });
     this.#entries.delete(metadata.uid);
   }
