@@ -1,7 +1,7 @@
 /** The server holds a write up, its reason goes meanwhile, and the watch that would say so is behind. */
 import { expect, test } from "vitest";
 import { conditionOf, sandbox } from "../../test/support/helpers.ts";
-import { nodeScene } from "../../test/support/node-scene.ts";
+import { nodeSandbox } from "../../test/support/node-sandbox.ts";
 import { addNode, addPod, namesOf, workloadSpec } from "../../test/support/objects.ts";
 import { handlesOn, onDelete, recordingHook } from "../../test/support/rollouts.ts";
 import { Deployment, Lease, Node, Pod, StatefulSet } from "../index.ts";
@@ -62,7 +62,7 @@ test("a terminating pod is not forced off a node that is back in service", async
 });
 
 test("a node that has renewed its Lease is not marked Unknown", async () => {
-  const { cluster, client, kubelets, timesOf } = await nodeScene({ a: 2 });
+  const { cluster, client, kubelets, timesOf } = await nodeSandbox({ a: 2 });
   const renewal = { merge: { spec: { renewTime: "2030-01-01T00:00:51.000000Z" } } };
   await holdUp(cluster, {
     write: { kind: Node, verbs: ["patch"] },
@@ -74,7 +74,7 @@ test("a node that has renewed its Lease is not marked Unknown", async () => {
 });
 
 test("the pods of a node that has recovered are not marked not ready", async () => {
-  const { cluster, kubelets, conditionOf: conditionOfPod } = await nodeScene({ a: 2 });
+  const { cluster, kubelets, conditionOf: conditionOfPod } = await nodeSandbox({ a: 2 });
   await kubelets.addReadyPod("p", "a0");
   await holdUp(cluster, {
     write: { kind: Pod, verbs: ["patch"] },

@@ -1,4 +1,4 @@
-import { ConfigMap, Node, Pod, parseSettings, UNREACHABLE_TAINT } from "trimtab";
+import { ConfigMap, Node, Pod, parseSettings, section, UNREACHABLE_TAINT } from "trimtab";
 import { describe, expect, test } from "vitest";
 import { METRICS, stage } from "../../test/support/autoscaling.ts";
 import { recordingLog, sandbox, writesOf } from "../../test/support/helpers.ts";
@@ -14,21 +14,21 @@ const BUILT_IN = await loadAll();
 /** Runs a built-in controller, and gives a function that changes its settings. */
 async function running(cluster, key, given = {}, options = {}) {
   const { addTo, settings } = BUILT_IN.find((it) => it.key === key);
+  const parse = (values) => parseSettings(section({ [key]: settings }), { [key]: values }, "the test")[key];
   let configure;
   const { manager } = await cluster.run((manager) => {
-    configure = addTo(manager, parseSettings(settings, given, key));
+    configure = addTo(manager, parse(given));
   }, options);
   return {
     manager,
     /** Gives a function that ends the wait. */
     async preview(changes) {
       const wait = new AbortController();
-      const previewed = configure.preview(parseSettings(settings, { ...given, ...changes }, key), wait.signal);
+      const previewed = configure.preview(parse({ ...given, ...changes }), wait.signal);
       await cluster.advance(0).then(() => previewed);
       return () => wait.abort();
     },
-    change: (changes) =>
-      cluster.advance(0).then(() => configure(parseSettings(settings, { ...given, ...changes }, key))),
+    change: (changes) => cluster.advance(0).then(() => configure(parse({ ...given, ...changes }))),
   };
 }
 

@@ -1,12 +1,12 @@
 import { type Duration, formatDuration, type Manager, parseDuration, TrimtabError } from "../index.ts";
 import type { Call } from "./provider.ts";
 
-interface Asking {
-  /** The method's name. */
+interface CallOptions {
+  /** The name of the provider's method. */
   method: string;
-  /** A reconcile's own, which lets a test's virtual time move on. */
+  /** The `sleep` of the reconcile that makes the call, which lets a test's virtual time move on. */
   sleep?: Call["sleep"];
-  /** Default: the `callTimeout` setting. */
+  /** Milliseconds until the call is abandoned. Default: the `callTimeout` setting. */
   limit?: number;
 }
 
@@ -21,13 +21,16 @@ export class Calls {
     this.#timeout = timeout;
   }
 
-  async make<T>({ method, sleep, limit = this.#timeout }: Asking, invoke: (call: Call) => T | Promise<T>): Promise<T> {
-    // A process that wakes from a long pause must no more start a pod than write.
+  async make<T>(
+    { method, sleep, limit = this.#timeout }: CallOptions,
+    invoke: (call: Call) => T | Promise<T>,
+  ): Promise<T> {
+    // A process that wakes from a long pause may have lost its Lease, and must then start no pod.
     if (!this.#manager.isLeading)
       throw new TrimtabError(`refused to call ${method}: this process does not hold the Lease`);
     let aborter: AbortController | undefined;
     const answer = invoke({
-      // Few calls read it, and it costs more than all the rest.
+      // The signal is made on demand, because few calls read it and it costs more than the rest of the call.
       get signal() {
         aborter ??= new AbortController();
         return aborter.signal;

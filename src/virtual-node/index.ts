@@ -1,7 +1,10 @@
 export { SIMULATED_LABEL, type VirtualNodeOptions } from "./declaring.ts";
-export { formatLogs, type LogEntry } from "./logs.ts";
+export { formatLogs, type LogEntries, type LogEntry } from "./logs.ts";
 export { type ProcessOptions, processProvider } from "./process/provider.ts";
+export type { ProcessSettings } from "./process/settings.ts";
 export * from "./provider.ts";
 export type { ContainerReport, Exit, NodeCondition, NodeReport, PodReport } from "./reports.ts";
+export type { KubeletSettings, QueueName } from "./settings.ts";
 export { type SimulatedOptions, simulatedProvider } from "./simulated/provider.ts";
+export type { SimulatedPod } from "./simulated/script.ts";
 export { addVirtualNodes, type VirtualNodes } from "./virtual-nodes.ts";

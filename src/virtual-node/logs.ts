@@ -8,20 +8,21 @@ export interface LogEntry {
 }
 
 const NEWLINE = 0x0a;
-/** Timestamps make a run of empty lines 32 times as long, so they are added to this much at a time. */
+/** Timestamps make a run of empty lines 32 times as long, so they are added to this many bytes at a time. */
 const STAMPED_AT_ONCE = 2048;
 
-type Entries = Iterable<LogEntry> | AsyncIterable<LogEntry>;
+export type LogEntries = Iterable<LogEntry> | AsyncIterable<LogEntry>;
 
 /**
  * Applies `since`, `tailLines`, `timestamps` and `follow` to what a container has written, and to what it will.
  * For a long log, give as `past` a function that reads the same entries at each call. It is then never held whole.
  *
  * @example
- * logs: ({ pod }, options) => formatLogs([{ time: Date.now(), data: `${pod.metadata.name} runs\n` }], undefined, options)
+ * const logs: Provider["logs"] = ({ name }, options) =>
+ *   formatLogs([{ time: Date.now(), data: `${name} runs\n` }], undefined, options);
  */
 export async function* formatLogs(
-  past: Iterable<LogEntry> | (() => Entries),
+  past: Iterable<LogEntry> | (() => LogEntries),
   future: AsyncIterable<LogEntry> | undefined,
   { since = -Infinity, tailLines, timestamps, follow }: LogOptions,
 ): AsyncGenerator<Buffer> {
@@ -37,7 +38,7 @@ export async function* formatLogs(
     }
   }
   const isRecent = ({ time, data }: LogEntry): boolean => time >= since && data.length > 0;
-  // In a generator of its own, so that a follower does not hold on to the past.
+  // The past is read in a generator of its own, so that a follower does not keep it in memory.
   async function* history(): AsyncGenerator<Buffer> {
     const read = typeof past === "function" ? past : constant(tailLines === undefined ? past : [...past]);
     let surplus = tailLines === undefined ? 0 : (await countLines(read(), isRecent)) - tailLines;
@@ -58,7 +59,7 @@ export async function* formatLogs(
   }
 }
 
-const constant = (entries: Entries) => (): Entries => entries;
+const constant = (entries: LogEntries) => (): LogEntries => entries;
 
 /** Counts up to `most` whole lines, and gives where the last of them ends. */
 function findLines(bytes: Buffer, most = Infinity): { lines: number; end: number } {
@@ -72,7 +73,7 @@ function findLines(bytes: Buffer, most = Infinity): { lines: number; end: number
 }
 
 /** A last line counts even if it has no newline. */
-async function countLines(entries: Entries, counts: (entry: LogEntry) => boolean): Promise<number> {
+async function countLines(entries: LogEntries, counts: (entry: LogEntry) => boolean): Promise<number> {
   let [total, isOpen] = [0, false];
   for await (const entry of entries) {
     if (!counts(entry)) continue;

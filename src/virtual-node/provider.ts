@@ -13,7 +13,8 @@ import {
 } from "../index.ts";
 import type { NodeReport, PodReport } from "./reports.ts";
 
-type Answer<T> = T | Promise<T>;
+/** A provider's method may give its result at once, or as a promise. */
+export type Answer<T> = T | Promise<T>;
 
 /** All that a provider must remember of a pod. Key it by the UID: a name can be used again. */
 export interface HeldPod {
@@ -28,7 +29,7 @@ export interface Call {
   sleep(duration: Duration): Promise<void>;
 }
 
-/** What a provider runs in. */
+/** What a provider is given when it starts. */
 export interface Host {
   client: Client;
   clock: Clock;
@@ -40,20 +41,37 @@ export interface Host {
 }
 
 /**
- * Runs pods somewhere. Calls that create, update, delete or ask after one pod never overlap, unless one has timed out.
- * Pods are frozen. A method that throws is retried.
+ * Runs the pods of a virtual node somewhere. Give it to `addVirtualNodes`, and test it with `providerConformance`.
+ *
+ * Calls that create, update, delete or ask after one pod never overlap, unless one has timed out. The pods that it is
+ * given are frozen. A method that throws is retried, unless the error is an `InvalidInputError`.
+ *
+ * Key pods by UID, since a name can be used again. `podStatus` must give undefined only if the pod is certainly not
+ * there, because a pod that is not found is started again. Any pod that `listPods` gives and the API lacks is deleted.
+ * The controller runs no probes, mounts no volumes and restarts no containers: those are the provider's work.
+ *
+ * @example
+ * const running = new Map<string, HeldPod>();
+ * const provider: Provider = {
+ *   name: "in-memory",
+ *   createPod: ({ metadata }) => void running.set(metadata.uid, { metadata }),
+ *   deletePod: ({ metadata }) => void running.delete(metadata.uid),
+ *   podStatus: ({ metadata }) => (running.has(metadata.uid) ? { phase: "Running" } : undefined),
+ *   listPods: () => running.values(),
+ * };
+ * addVirtualNodes(manager, provider);
  */
 export interface Provider<Seen extends KubeObject = Pod> {
-  /** For the nodes' label and taint. */
+  /** The provider's name, which is the value of the nodes' label and taint. */
   readonly name: string;
-  /** The fields that it reads. Default: whole pods. Env is resolved only for whole pods. */
+  /** The fields of pods that the provider reads. Default: whole pods. Env is resolved only for whole pods. */
   readonly pods?: View<Pod, Seen>;
   /** Pods of other namespaces are refused, and their Secrets never read. Default: all. */
   readonly namespaces?: readonly string[];
-  /** Its own default for the `nodeName` option. */
+  /** The provider's own default for the `nodeName` option. */
   readonly nodeName?: string;
 
-  /** May return before the pod runs. For a pod that it already has, it does nothing. */
+  /** Starts the pod, and may return before it runs. It must do nothing for a pod that the provider already has. */
   createPod(pod: Seen, call: Call): Answer<void>;
   /**
    * Sees to it that the pod stops within `gracePeriod` milliseconds, and is then forgotten. It should not wait for
@@ -61,38 +79,52 @@ export interface Provider<Seen extends KubeObject = Pod> {
    * A pod that left the API while the manager was away comes as `listPods` gave it.
    */
   deletePod(pod: Seen | HeldPod, call: Call & { gracePeriod: number }): Answer<void>;
-  /** Undefined if it has no such pod. Throw if you cannot tell: a pod that is not found is started again. */
+  /**
+   * Gives undefined if the provider has no such pod. Throw if you cannot tell: a pod that is not found is started
+   * again.
+   */
   podStatus(pod: Seen | HeldPod, call: Call): Answer<PodReport | undefined>;
-  /** Every pod that it has, so that those which the API has forgotten can be deleted. */
+  /**
+   * Gives every pod that the provider has, finished pods included, so that those which the API has forgotten can be
+   * deleted.
+   */
   listPods(call: Call): Answer<Iterable<HeldPod>>;
 
   start?(host: Host): Answer<void>;
   stop?(): Answer<void>;
-  /** With this, statuses are not polled: call `report` at each change, with undefined for a pod that has gone. */
+  /**
+   * With this method, statuses are not polled. Call `report` at each change, with undefined for a pod that has gone.
+   */
   watchPods?(report: (uid: string, status: PodReport | undefined) => void): void;
-  /** The API says that a pod has started, and `podStatus` does not find it. Take it up again, or it counts as lost. */
+  /**
+   * Called if the API says that a pod has started, and `podStatus` does not find it. Take the pod up again, or it
+   * counts as lost.
+   */
   resumePod?(pod: Seen, call: Call): Answer<void>;
-  /** The spec, labels or annotations have changed, or may have while the manager was away. */
+  /** Called when the spec, labels or annotations have changed, or may have while the manager was away. */
   updatePod?(pod: Seen, call: Call): Answer<void>;
   /** The address that the pod will have, for env that names `status.podIP`. */
   podAddress?(pod: Seen, call: Call): Answer<string>;
-  /** Hears of each ConfigMap and Secret that a running pod names: once at first, and then at each change. */
+  /** Called for each ConfigMap and Secret that a running pod names: once at first, and then at each change. */
   configChanged?(pod: Seen, change: ConfigChange, call: Call): Answer<void>;
 
-  /** Asked before each heartbeat. If it throws there is none. `"silent"` plays dead: pods are left alone too. */
+  /**
+   * Called before each heartbeat. If it throws, the node sends no heartbeat. With `"silent"` the node acts as if it
+   * were dead: it sends no heartbeat, and its pods are left alone.
+   */
   nodeStatus?(node: ProvidedNode, call: Call): Answer<NodeReport | "silent" | undefined>;
   /** Call `changed` to have `nodeStatus` asked at once. */
   watchNodes?(changed: (nodeName: string) => void): void;
 
   /** `formatLogs` applies the options for you. `limitBytes` is enforced in any case. */
   logs?(container: Container<Seen>, options: LogOptions): Answer<AsyncIterable<Uint8Array | string>>;
-  /** Gives the exit code. */
+  /** Runs the command in the container, and gives its exit code. */
   exec?(container: Container<Seen>, command: string[], terminal: Terminal): Answer<number>;
   /** Returns when the container ends. */
   attach?(container: Container<Seen>, terminal: Terminal): Answer<void>;
   /** Gives a connection to the pod's port. */
   portForward?(pod: Seen, port: number, signal: AbortSignal): Answer<Duplex>;
-  /** By container's name. */
+  /** Gives each container's use of CPU and memory, by the container's name. */
   usage?(pod: Seen, call: Call): Answer<Record<string, Usage> | undefined>;
 }
 
@@ -109,19 +141,19 @@ export interface ProvidedNode {
 export interface ConfigChange {
   kind: "ConfigMap" | "Secret";
   name: string;
-  /** Undefined once it is deleted. */
+  /** Undefined once the object is deleted. */
   object: ConfigMap | Secret | undefined;
 }
 
 export interface LogOptions {
   follow: boolean;
-  /** The run before the last restart. */
+  /** Whether to read the run before the last restart. */
   previous: boolean;
   timestamps: boolean;
-  /** Undefined is all, and 0 is none. */
+  /** How many of the last lines to give. Undefined is all, and 0 is none. */
   tailLines: number | undefined;
   limitBytes: number | undefined;
-  /** Epoch milliseconds. */
+  /** The earliest output to give, in epoch milliseconds. */
   since: number | undefined;
   /** Aborts when the reader leaves. */
   signal: AbortSignal;
@@ -139,14 +171,14 @@ export interface Terminal {
 }
 
 export interface Usage {
-  /** Since the container started. */
+  /** The CPU time used since the container started. */
   cpuSeconds: number;
   memoryBytes: number;
 }
 
 /**
- * Trying again cannot help. From `createPod` it fails the pod with this reason, and from `updatePod` it leaves the pod
- * as it is. To an API caller it is a 400.
+ * Throw this when trying again cannot help. From `createPod` it fails the pod with this reason, and from `updatePod` it
+ * leaves the pod as it is. A caller of the kubelet API gets a 400.
  */
 export class InvalidInputError extends TrimtabError {
   readonly reason: string;
@@ -157,5 +189,8 @@ export class InvalidInputError extends TrimtabError {
   }
 }
 
-/** The provider has no such pod or container. From `deletePod` it counts as success. To an API caller it is a 404. */
+/**
+ * Throw this if the provider has no such pod or container. From `deletePod` it counts as success. A caller of the
+ * kubelet API gets a 404.
+ */
 export class WorkloadNotFoundError extends TrimtabError {}

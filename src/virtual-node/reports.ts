@@ -13,7 +13,7 @@ export interface Exit {
 
 export interface ContainerReport extends Exit {
   state: "waiting" | "running" | "terminated";
-  /** Default: while it is running. */
+  /** Default: true while the container is running. */
   ready?: boolean | undefined;
   restarts?: number | undefined;
   /** The run before this one. */
@@ -26,7 +26,10 @@ export interface PodReport {
   reason?: string | undefined;
   message?: string | undefined;
   podIP?: string | undefined;
-  /** By name, init containers too. One that is left out follows the phase, `ready` and `exitCode`. */
+  /**
+   * The containers by name, init containers included. A container that is left out follows `phase`, `ready` and
+   * `exitCode`.
+   */
   containers?: Record<string, ContainerReport> | undefined;
   ready?: boolean | undefined;
   exitCode?: number | undefined;
@@ -40,7 +43,7 @@ export interface NodeCondition {
 }
 
 export interface NodeReport {
-  /** They replace those of a healthy node, by type. */
+  /** Each condition replaces the condition of the same type that a healthy node has. */
   conditions?: NodeCondition[] | undefined;
   capacity?: Record<string, string> | undefined;
   labels?: Record<string, string> | undefined;
@@ -89,7 +92,7 @@ const heldPod = z.object({
   metadata: z.object({ uid: z.string().min(1), name: z.string().min(1), namespace: z.string().min(1) }),
 });
 
-/** Gives a copy, so that a provider may go on changing its own. */
+/** The check gives a copy, so that a provider may go on changing the object that it reported. */
 function checker<T>(schema: z.ZodType<T>, what: string): (given: unknown) => T {
   return (given) => {
     const { data, error } = schema.safeParse(given);

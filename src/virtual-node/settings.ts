@@ -20,19 +20,33 @@ export const USUAL_NODE_NAME = "virtual-node";
 
 /** What `addVirtualNodes` takes. The keys and defaults are those of `virtualNode` in the config file. */
 export interface VirtualNodeOptions {
+  /** The node's name, or the start of the names of several. Default: the provider's, or `virtual-node`. */
   nodeName?: string | undefined;
+  /** How many nodes to register. Default: 1. */
   nodes?: number;
+  /** The zones that the nodes are spread over, round robin. Default: none. */
   zones?: string[];
+  /** More labels for each node. */
   labels?: Record<string, string>;
+  /** Each node's resources. A resource that is left out has the provider's value, or 16 CPUs, 64Gi and 110 pods. */
   capacity?: Record<string, string | number>;
+  /** Registers the nodes with no taint, so that any pod may be scheduled there. Default: false. */
   disableTaint?: boolean;
+  /** Gives the provider each container's env as plain names and values. Default: true. */
   resolveEnv?: boolean;
+  /** The Events that are recorded for pods. Default: all. */
   events?: "all" | "warnings";
+  /** How often a provider without `watchPods` is asked for each pod's status. Default: 5 s. */
   pollPeriod?: Duration;
+  /** How long a call of the provider may take. Default: 1 min. */
   callTimeout?: Duration;
+  /** A node's Lease is renewed four times in this long. Default: 40 s. */
   leaseDuration?: Duration;
+  /** How often a node's status is written when nothing has changed. Default: 1 min. */
   statusPeriod?: Duration;
+  /** The HTTPS API behind `kubectl logs` and `exec`. By default it listens on a free port of 127.0.0.1. */
   kubelet?: Partial<KubeletSettings>;
+  /** The settings of the three pod queues. By default each has 128 workers, and backs off for up to 1 min. */
   queues?: Partial<Record<QueueName, QueueTuning & RetryOptions>>;
   /** Also serves the existing nodes that have these labels, and leaves their labels and capacity alone. */
   adopt?: Record<string, string> | undefined;
@@ -46,7 +60,7 @@ const listenAddress = custom('an IP address and a port, such as "10.0.0.5:10250"
   return data && (data.host === undefined || isIP(data.host)) ? String(input) : undefined;
 });
 
-/** The one address that it listens on. Undefined for all. */
+/** The one address that the kubelet API listens on. Undefined if it listens on all. */
 export function listenHostOf(listen: string): string | undefined {
   const { host } = address.parse(listen);
   return host === undefined || /^[0.:]+$/.test(host) ? undefined : host;
@@ -149,7 +163,7 @@ export const nodeSettings = {
   }),
 };
 
-/** A label's value, and so the hostname label, can be no longer. */
+/** The longest value of a label. A node's name must fit, since it is the value of the hostname label. */
 const LONGEST_NAME = 63;
 
 export function checkNodeSettings({

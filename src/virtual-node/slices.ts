@@ -1,8 +1,8 @@
 import type { Clock } from "../index.ts";
 
 /**
- * Starts the work in a turn of the event loop that has time left. If this one has, nothing is awaited first,
- * or many callers could all find time left before any of them had begun.
+ * Starts the work in a turn of the event loop that has time left. If the current turn has time left, the work starts at
+ * once. Were anything awaited first, many callers could all find time left before any of them had begun.
  */
 export async function inSlice<T>(clock: Clock, work: () => T): Promise<Awaited<T>> {
   const laterTurn = clock.yieldIfBusy?.();
@@ -10,7 +10,7 @@ export async function inSlice<T>(clock: Clock, work: () => T): Promise<Awaited<T
   return await work();
 }
 
-/** The same items, each taken in a turn that has time left. */
+/** Yields the items, and takes each in a turn of the event loop that has time left. */
 export async function* inSlices<T>(clock: Clock, items: Iterable<T>): AsyncGenerator<T> {
   const iterator = items[Symbol.iterator]();
   for (;;) {

@@ -1,4 +1,4 @@
-import { type Client, type KubeObject, type Manager, parseSettings, values } from "../index.ts";
+import { type Client, type KubeObject, type Manager, parseSettings, section, values } from "../index.ts";
 import { Calls } from "./calls.ts";
 import type { KubeletApi } from "./kubelet/server.ts";
 import { Nodes } from "./nodes/nodes.ts";
@@ -14,17 +14,35 @@ import {
 } from "./settings.ts";
 
 export const NAME = "virtual-node-controller";
+/** The key of these options in the config file. */
+const KEY = "virtualNode";
 const REQUIRED = ["createPod", "deletePod", "podStatus", "listPods"] as const;
 const LONGEST_START = 300_000;
 
-const withNodes = new WeakSet<Manager>();
+const managersWithNodes = new WeakSet<Manager>();
 
+/** The running nodes that `addVirtualNodes` gives. */
 export interface VirtualNodes {
-  /** Changes these options while it runs. A new period counts from the next time that it ends. */
+  /** Changes these options while the nodes run. A new period takes effect when the current one ends. */
   configure(changes: Pick<VirtualNodeOptions, "events" | "pollPeriod" | "statusPeriod" | "queues">): void;
 }
 
-/** Registers nodes, and runs the pods that are scheduled to them on the provider. */
+/**
+ * Registers nodes, and runs the pods that are scheduled to them on the provider. Call it before the manager starts.
+ * It throws for a bad option, or a provider that lacks a required method.
+ *
+ * The provider is started only on the leader, and never in a dry run. A pod that is being deleted leaves the API only
+ * after the provider has been told. Pods that the provider has and the API has not are deleted from the provider.
+ *
+ * Each node has the taint `virtual-kubelet.io/provider=NAME:NoSchedule`, so a pod must tolerate that to land there.
+ * Nodes and their pods stay in the API when the manager stops. If a node of the same name exists without this
+ * provider's label, the manager fails to start, and does not take that node over.
+ *
+ * The kubelet API listens on loopback by default, so `kubectl logs` works from another host only with `kubelet.address`.
+ *
+ * @example
+ * addVirtualNodes(manager, simulatedProvider(), { nodeName: "load", nodes: 100, zones: ["a", "b"] });
+ */
 export function addVirtualNodes<Seen extends KubeObject>(
   manager: Manager,
   given: Provider<Seen>,
@@ -33,8 +51,8 @@ export function addVirtualNodes<Seen extends KubeObject>(
   const provider = checked(given as unknown as Provider<KubeObject>);
   const { settings, retries } = read(options, provider);
   // The controllers of a second provider need names of their own.
-  const prefix = withNodes.has(manager) ? `${settings.nodeName}/` : "";
-  withNodes.add(manager);
+  const prefix = managersWithNodes.has(manager) ? `${settings.nodeName}/` : "";
+  managersWithNodes.add(manager);
   const { kubelet, nodeName } = settings;
   const hostIP = kubelet.enabled ? (kubelet.advertiseAddress ?? listenHostOf(kubelet.address)) : undefined;
   const calls = new Calls(manager, settings.callTimeout);
@@ -46,7 +64,7 @@ export function addVirtualNodes<Seen extends KubeObject>(
     calls,
     settings,
     endpoints: () => api,
-    onAwake: (name) => pods.trackedPods.resyncNode(name),
+    onStateChange: (name) => pods.trackedPods.resyncNode(name),
   });
   if (manager.dryRun) {
     manager.add({ name: prefix + NAME, start: ({ client }) => nodes.start(client) });
@@ -86,7 +104,7 @@ export function addVirtualNodes<Seen extends KubeObject>(
     configure(changes) {
       const queues = QUEUES.map((name) => [name, { ...settings.queues[name], ...changes.queues?.[name] }]);
       const merged = { ...settings, ...changes, queues: Object.fromEntries(queues) };
-      // In place, since every part reads these when it uses them.
+      // The settings are changed in place, since every part reads them at the moment that it uses them.
       const { events, pollPeriod, statusPeriod, queues: tunings } = read(merged, provider).settings;
       Object.assign(settings, { events, pollPeriod, statusPeriod, queues: tunings });
       pods.configure(tunings);
@@ -104,15 +122,20 @@ function checked(provider: Provider<KubeObject>): Provider<KubeObject> {
   return provider;
 }
 
-/** Limiters and retry policies are code, and not settings. */
+/** Parses the options. Limiters and retry policies are code and not settings, so they are given back apart. */
 function read({ queues = {}, ...rest }: VirtualNodeOptions, provider: Provider<KubeObject>) {
   const parts = Object.entries(queues).map(([name, { limiter, retryPolicy, ...tuning } = {}]) => {
     return { name, tuning, retry: { limiter, retryPolicy } };
   });
   const nodeName = rest.nodeName ?? provider.nodeName ?? USUAL_NODE_NAME;
   const tunings = Object.fromEntries(parts.map(({ name, tuning }) => [name, tuning]));
+  const given = { ...rest, nodeName, queues: tunings };
+  // The first parse reports any fault. The second parses the options under their key, as in a config file, so that
+  // `tuningOf` gives each queue's full key.
+  parseSettings(virtualNodeSettings, given, KEY);
+  const file = parseSettings(section({ [KEY]: virtualNodeSettings }), { [KEY]: given }, KEY);
   return {
-    settings: parseSettings(virtualNodeSettings, { ...rest, nodeName, queues: tunings }, "virtualNode") as Settings,
+    settings: file[KEY] as Settings,
     retries: Object.fromEntries(parts.map(({ name, retry }) => [name, retry])),
   };
 }

@@ -1,4 +1,7 @@
-/** Whole numbers only. With doubles, 25 pods at 1.12 times their target would come to 29, and not 28. */
+/**
+ * The autoscaler's arithmetic uses only whole numbers. With doubles, 25 pods at 1.12 times their target would come to
+ * 29, and not 28.
+ */
 import { canonicalQuantity, parseQuantity } from "../../index.ts";
 
 const BILLION = 1_000_000_000n;
@@ -10,7 +13,7 @@ export interface Ratio {
   wanted: bigint;
 }
 
-/** In billionths. */
+/** How far a ratio may be above and below 1, in billionths. */
 export interface Tolerance {
   up: bigint;
   down: bigint;
@@ -32,13 +35,13 @@ export function parseThousandths(quantity: string | number | undefined): bigint 
   return billionths === undefined ? undefined : thousandths(billionths);
 }
 
-/** As the server stores it. Bytes get a binary unit where one fits. */
+/** Formats an amount as the server would store it. Bytes get a binary unit where one fits. */
 export function formatThousandths(amount: bigint, isBytes = false): string {
   const text = isBytes && amount % 1_024_000n === 0n ? `${amount / 1_024_000n}Ki` : `${amount}m`;
   return canonicalQuantity(text) ?? text;
 }
 
-/** Stops at the ends of the API's integers, where an overflow would scale a workload the wrong way. */
+/** Clamps a count to the range of the API's integers, since an overflow would scale a workload the wrong way. */
 export function saturate(count: bigint): number {
   return Number(count < 0n ? 0n : count > MOST_REPLICAS ? MOST_REPLICAS : count);
 }

@@ -17,51 +17,51 @@ import {
   type View,
 } from "../../index.ts";
 import { KcmLease } from "../rivals/index.ts";
-import { Catalog } from "./catalog.ts";
+import { Discovery } from "./discovery.ts";
 import { History } from "./history.ts";
+import { instrumentsOn, type Result } from "./instruments.ts";
 import { repliesAtOnce, WRITES_AT_ONCE } from "./limits.ts";
-import { measuresOn, type Result } from "./measures.ts";
 import { ScaledPod } from "./pods.ts";
 import { Report } from "./report.ts";
 import { Autoscaler, isHpa, readSpec, type Scaler } from "./resource.ts";
 import { lookForRivals } from "./rivals.ts";
 import { wasScaledToZero, wasScaledToZeroBeside } from "./scaled-to-zero.ts";
-import { GO_BETWEENS, Selection } from "./selection.ts";
+import { INTERMEDIATE_OWNERS, Selection } from "./selection.ts";
 import { type AutoscalerSettings, NAME, needsWhole } from "./settings.ts";
 import { Shares } from "./shares.ts";
 import { Postponed, type Shared, Stop, Sync } from "./sync.ts";
 import { targetKeyOf } from "./target.ts";
-import { Turns } from "./turns.ts";
+import { TimeSlicer } from "./time-slicer.ts";
 import { Workers } from "./workers.ts";
 
-/** An Autoscaler has all that an HPA has. */
+/** An Autoscaler has every field of an HPA, so the same code reads both. */
 const OwnKind = Autoscaler as unknown as Kind<Scaler>;
 
 const anyIn = (group: string): View => defineKind({ apiVersion: `${group}/*`, kind: "*", plural: "*" });
 const PodMetrics = defineKind({ apiVersion: "metrics.k8s.io/v1beta1", kind: "PodMetrics", plural: "pods" });
 
-/** An HPA has no generation. */
+/** An HPA has no generation, so an edit is found by comparing the fields. */
 const edited = changed(({ metadata, spec }: Scaler) => [metadata.annotations, spec]);
 
 /** Syncs each autoscaler of the chosen kinds at once, and then once in each period, whatever became of the last sync. */
 export function autoscale(manager: Manager, given: AutoscalerSettings): (next: AutoscalerSettings) => void {
-  // Changed in place, so each part must read a value when it uses it.
+  // The settings are changed in place, so each part must read a value at the moment that it uses it.
   const settings = { ...given };
   const controllers: Controller[] = [];
   const { clock } = manager;
   const hpas = manager.watch(HorizontalPodAutoscaler);
   const hpasByTarget = hpas.index(targetKeyOf);
   const selection = new Selection(manager.watch(ScaledPod));
-  /** By the autoscaler's UID. */
+  /** Each autoscaler's history, by its UID. */
   const histories = new Map<string, { targetUid: string; history: History }>();
   const writes = new Shares(() => WRITES_AT_ONCE);
   const rivals = settings.kinds.includes("HorizontalPodAutoscaler") ? lookForRivals(manager) : undefined;
   const shared: Shared = {
     settings,
     selection,
-    catalog: new Catalog(manager.client.with({ flow: NAME })),
-    measures: measuresOn(manager),
-    turns: new Turns(clock),
+    discovery: new Discovery(manager.client.with({ flow: NAME })),
+    instruments: instrumentsOn(manager),
+    slicer: new TimeSlicer(clock),
     replies: new Shares(() => repliesAtOnce(settings.queue.workers)),
     hpaOver: (scaler) => hpasByTarget.iterate(targetKeyOf(scaler)).next().value,
     waitForRival: (scaler) => (rivals && isHpa(scaler) ? rivals.waitBeforeActing(scaler.metadata.uid) : 0),
@@ -99,7 +99,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
       throw standBack(scaler, report, "TargetHasHPA", message);
     }
     try {
-      const spec = await shared.turns.run(scaler.metadata.namespace ?? "", () => readSpec(scaler));
+      const spec = await shared.slicer.run(scaler.metadata.namespace ?? "", () => readSpec(scaler));
       return await new Sync(scaler, spec, context, report, shared).run();
     } catch (error) {
       throw error instanceof InvalidSpecError ? standBack(scaler, report, "InvalidSpec", error.message) : error;
@@ -109,7 +109,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
   async function reconcile(scaler: Scaler, context: ObjectContext<Scaler>): Promise<Outcome> {
     if (scaler.metadata.deletionTimestamp) return forget(scaler);
     const began = clock.elapsed();
-    const report = new Report(scaler, context, { turns: shared.turns, writes });
+    const report = new Report(scaler, context, { slicer: shared.slicer, writes });
     const ending = await sync(scaler, context, report).catch((error) =>
       error instanceof Stop || error instanceof Postponed ? error : Promise.reject(error),
     );
@@ -121,10 +121,11 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
     if (ending instanceof Postponed) return { requeueAfter: ending.wait };
     const result: Result = ending instanceof Stop ? { action: "none", error: ending.fault } : ending;
     const took = clock.elapsed() - began;
-    shared.measures.reconciled(result, took);
+    shared.instruments.reconciled(result, took);
     // The runtime shows a missing right in the log and in readiness.
     if (ending instanceof Stop && ending.cause instanceof ForbiddenError) throw ending.cause;
-    // A rescale must be a whole period old by the next sync, or a policy of that length would lose every other one.
+    // A rescale must be a whole period old by the next sync. Otherwise a policy whose period is that long would block
+    // every second rescale.
     return { requeueAfter: Math.max(0, periodOf(scaler) - (result.action === "none" ? took : 0)) };
   }
 
@@ -156,7 +157,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
       .mayNeed(anyIn("custom.metrics.k8s.io"), ["get"])
       // The server takes a request for a metric named "status" or "finalize" to be a get.
       .mayNeed(anyIn("external.metrics.k8s.io"), ["get", "list"]);
-    for (const view of GO_BETWEENS.values()) builder.mayNeed(view, ["list", "watch"]);
+    for (const view of INTERMEDIATE_OWNERS.values()) builder.mayNeed(view, ["list", "watch"]);
     return builder;
   }
 
@@ -167,7 +168,10 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
       () => settings.queue.workers,
       (key) => controller.enqueue(key),
     );
-    /** A sync that was under way at the deletion may have made its claim since. */
+    /**
+     * Releases the claim of an autoscaler that is gone or stands back. A sync that was under way at that moment may
+     * have claimed its pods again.
+     */
     const tidy = (scaler: Scaler): void => {
       const isGone = scalers.get(scaler)?.metadata.uid !== scaler.metadata.uid;
       if (isGone || (!isHpa(scaler) && shared.hpaOver(scaler))) forget(scaler);
@@ -179,7 +183,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
   }
 
   if (rivals) {
-    // What was proposed and scaled before a rival's turn says nothing of the present.
+    // What was proposed and scaled before a rival did the job says nothing of the present.
     rivals.job.observe(() => hpas.list().forEach(forget));
     serve(HorizontalPodAutoscaler, builderFor(HorizontalPodAutoscaler, rivals.job).reads(KcmLease));
   }
@@ -192,7 +196,7 @@ export function autoscale(manager: Manager, given: AutoscalerSettings): (next: A
       const isFirst = (shared.hpaOver(hpa) ?? hpa).metadata.uid === hpa.metadata.uid;
       return isFirst ? byTarget.get(targetKeyOf(hpa)) : [];
     };
-    // At once, so that the HPA's first sync meets no rival claim.
+    // The Autoscalers' claims are released at once, so that the HPA's first sync finds no other claim on its pods.
     hpas.onChange(({ type, object }) => type !== "deleted" && sharing(object).forEach(forget));
     const when = changed((hpa: Scaler) => [targetKeyOf(hpa), wasScaledToZero(hpa)]);
     const job = manager.exclusiveJob(`${NAME}/autoscalers`);

@@ -1,7 +1,7 @@
 import { type Clock, messageOf } from "../../index.ts";
 import { thousandths } from "./arithmetic.ts";
+import { actionFor, type Instruments } from "./instruments.ts";
 import { METRICS_AT_ONCE } from "./limits.ts";
-import { actionFor, type Measures } from "./measures.ts";
 import type { MetricsApi } from "./metrics-api.ts";
 import { MetricError, requestOf, type Sample, type WarmUp } from "./pods.ts";
 import {
@@ -13,7 +13,7 @@ import {
   type Workload,
 } from "./proposals.ts";
 import type { Metric } from "./resource.ts";
-import type { ForEach } from "./turns.ts";
+import type { ForEach } from "./time-slicer.ts";
 
 type Target = NonNullable<Metric["resource"]>["target"];
 
@@ -24,7 +24,7 @@ export interface Evaluation {
   warmUp: WarmUp;
   forEach: ForEach;
   clock: Clock;
-  measures: Measures;
+  instruments: Instruments;
 }
 
 /** What came of one metric. `why` names the metric. */
@@ -44,16 +44,16 @@ export async function evaluateAll(metrics: Metric[], evaluation: Evaluation): Pr
 }
 
 async function outcomeOf(metric: Metric, at: number, evaluation: Evaluation): Promise<Outcome> {
-  const { workload, clock, measures } = evaluation;
+  const { workload, clock, instruments } = evaluation;
   const why = `spec.metrics[${at}] (${describeMetric(metric)})`;
   const began = clock.elapsed();
   try {
     const proposal = await evaluate(metric, evaluation);
     const action = actionFor(workload.current, proposal.replicas);
-    measures.computed({ action, error: "none" }, metric.type, clock.elapsed() - began);
+    instruments.computed({ action, error: "none" }, metric.type, clock.elapsed() - began);
     return { ...proposal, why };
   } catch (error) {
-    measures.computed({ action: "none", error: "internal" }, metric.type, clock.elapsed() - began);
+    instruments.computed({ action: "none", error: "internal" }, metric.type, clock.elapsed() - began);
     return { reason: `FailedGet${metric.type}Metric`, message: `${why}: ${messageOf(error)}`, error };
   }
 }
@@ -103,7 +103,7 @@ function amountOf(target: Target, field: "value" | "averageValue"): bigint {
   return thousandths(amount);
 }
 
-/** Such as "cpu of container app". */
+/** Names a metric for a message, such as "cpu of container app". */
 function describeMetric({ resource, containerResource, pods, object, external }: Metric): string {
   if (containerResource) return `${containerResource.name} of container ${containerResource.container}`;
   return resource?.name ?? (pods ?? object ?? external)?.metric.name ?? "";

@@ -15,7 +15,7 @@ const LONGEST_PERIOD = 1_800_000;
 
 export interface Verdict {
   replicas: number;
-  /** Set if an earlier proposal changed this one. */
+  /** Set if an earlier proposal, within the stabilization window, overrode the present one. */
   stabilized: "ScaleUpStabilized" | "ScaleDownStabilized" | undefined;
   limited: "ScaleUpLimit" | "ScaleDownLimit" | "TooManyReplicas" | "TooFewReplicas" | undefined;
 }
@@ -28,7 +28,7 @@ const RESCALE_STEP = 1000;
 /** The highest, or the lowest, of the proposals within a window. */
 class Extreme {
   readonly #pick: (a: number, b: number) => number;
-  /** Each stands for the proposals from `since` until `at`. */
+  /** Each step stands for the proposals from `since` until `at`. */
   #steps: { since: number; at: number; replicas: number }[];
 
   constructor(pick: (a: number, b: number) => number, first: number, now: number) {
@@ -36,7 +36,10 @@ class Extreme {
     this.#steps = [{ since: now, at: now, replicas: first }];
   }
 
-  /** Records the proposal, and gives the extreme with it. A proposal may count for one step too long, and never too short. */
+  /**
+   * Records the proposal, and gives the window's extreme, this proposal included. A proposal may count for one step too
+   * long, but never for too short a time.
+   */
   add(proposal: number, now: number, window: number, includesEdge: boolean): number {
     // A step cannot matter once a later proposal is as extreme.
     const steps = this.#steps.filter(
@@ -51,13 +54,13 @@ class Extreme {
   }
 }
 
-/** One autoscaler's recent proposals and rescales, which damp its next. Times are milliseconds. */
+/** One autoscaler's recent proposals and rescales, which limit its next rescale. Times are milliseconds. */
 export class History {
   readonly #lowest: Extreme;
   readonly #highest: Extreme;
   #rescales: { since: number; at: number; change: number }[] = [];
 
-  /** The size that it starts at counts as a proposal, so a restart never hastens a scale-down. */
+  /** The target's size at the start counts as a proposal, so a restart never hastens a scale-down. */
   constructor(current: number, now: number) {
     this.#lowest = new Extreme(Math.min, current, now);
     this.#highest = new Extreme(Math.max, current, now);
@@ -92,7 +95,7 @@ export class History {
     };
   }
 
-  /** The furthest that the policies let it go. */
+  /** The furthest size that the policies allow in this direction. */
   #limit(direction: "up" | "down", rules: Rules | undefined, current: number, now: number): number {
     const { selectPolicy = "Max", policies = USUAL_POLICIES[direction] } = rules ?? {};
     if (selectPolicy === "Disabled") return current;

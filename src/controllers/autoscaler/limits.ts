@@ -1,4 +1,4 @@
-/** What one autoscaler may ask of the manager. docs/autoscaler.md states each of these. */
+/** The limits on what one autoscaler may ask of the manager. docs/autoscaler.md states each of them. */
 import { formatJson, type HorizontalPodAutoscaler, InvalidSpecError } from "../../index.ts";
 
 const KIB = 1024;
@@ -17,12 +17,15 @@ export const LONGEST_MESSAGE = 1024;
 export const MOST_METRIC_WARNINGS = 5;
 
 export const METRICS_AT_ONCE = 4;
-/** With `metricsTimeout`, how long a sync has to choose its pods and read all its metrics. Milliseconds. */
+/** A sync has this many milliseconds more than `metricsTimeout` to choose its pods and read all its metrics. */
 export const TIME_BEYOND_TIMEOUT = 50_000;
 
 export const LARGEST_SCALE = 64 * KIB;
 
-/** For a reply of a metrics API. `pods` is how many it is about, which is 0 for an Object or External metric. */
+/**
+ * The most bytes in a reply of a metrics API. `pods` is how many pods the reply is about, which is 0 for an Object or
+ * External metric.
+ */
 export const largestReply = (pods: number): number => Math.min(MIB + 8 * KIB * pods, 32 * MIB);
 
 /** The bytes that all the replies under way may come to, each counted at its limit. That also bounds their number. */

@@ -1,11 +1,11 @@
 import { type Client, formatSelector, type LabelSelector, parseDuration, parseSelector } from "../../index.ts";
 import { parseThousandths, sum } from "./arithmetic.ts";
-import type { Catalog } from "./catalog.ts";
+import type { Discovery } from "./discovery.ts";
 import { LONGEST_SELECTOR, largestReply } from "./limits.ts";
 import { MetricError, type Sample } from "./pods.ts";
 import type { Reference } from "./resource.ts";
 import type { Shares } from "./shares.ts";
-import type { ForEach } from "./turns.ts";
+import type { ForEach } from "./time-slicer.ts";
 
 interface Identifier {
   name: string;
@@ -33,10 +33,10 @@ interface Usage {
   containers: NonNullable<PodUsage["containers"]>;
 }
 
-interface Reader {
+interface MetricsApiOptions {
   client: Client;
-  catalog: Catalog;
-  /** Of the bytes that the replies under way may come to. */
+  discovery: Discovery;
+  /** Shares out the bytes that the replies under way may come to. */
   replies: Shares;
   forEach: ForEach;
   namespace: string;
@@ -55,20 +55,20 @@ function textOf(selector: LabelSelector = {}): string | undefined {
 
 /** One sync's reads of the three metrics APIs, for the pods of one selector. Values are in thousandths. */
 export class MetricsApi {
-  readonly #reader: Reader;
+  readonly #options: MetricsApiOptions;
   readonly #namespace: string;
   #usage: Promise<Usage[]> | undefined;
 
-  constructor(reader: Reader) {
-    this.#reader = reader;
-    this.#namespace = `namespaces/${segments(reader.namespace)}`;
+  constructor(options: MetricsApiOptions) {
+    this.#options = options;
+    this.#namespace = `namespaces/${segments(options.namespace)}`;
   }
 
-  /** By pod's name. A pod has no sample unless each container that counts has one. */
+  /** The samples of a resource, by pod's name. A pod has no sample unless each container that counts has one. */
   async usage(resource: string, container?: string): Promise<Map<string, Sample>> {
     this.#usage ??= this.#readUsage();
     const samples = new Map<string, Sample>();
-    await this.#reader.forEach(await this.#usage, ({ pod, since, containers }) => {
+    await this.#options.forEach(await this.#usage, ({ pod, since, containers }) => {
       const counted = containers.filter(({ name }) => name === (container ?? name));
       const amounts = counted.flatMap(({ usage }) => parseThousandths(usage?.[resource]) ?? []);
       if (counted.length > 0 && amounts.length === counted.length) samples.set(pod, { value: sum(amounts), since });
@@ -77,8 +77,8 @@ export class MetricsApi {
   }
 
   async ofPods({ name, selector }: Identifier): Promise<Map<string, Sample>> {
-    const { catalog, podSelector, matching } = this.#reader;
-    const path = `${await catalog.customMetricsPath()}/${this.#namespace}/${segments("pods", "*", name)}`;
+    const { discovery, podSelector, matching } = this.#options;
+    const path = `${await discovery.customMetricsPath()}/${this.#namespace}/${segments("pods", "*", name)}`;
     const query = { labelSelector: podSelector, metricLabelSelector: textOf(selector) };
     const samples = new Map<string, Sample>();
     await this.#read<Series>(path, query, matching, (series) =>
@@ -88,25 +88,26 @@ export class MetricsApi {
   }
 
   async ofObject(object: Reference, { name, selector }: Identifier): Promise<bigint> {
-    const { catalog } = this.#reader;
-    const { plural, group } = (await catalog.kindOf(object)).resource;
-    // An autoscaler reads no namespace but its own, whichever it names.
+    const { discovery } = this.#options;
+    const { plural, group } = (await discovery.kindOf(object)).resource;
+    // An autoscaler reads the metrics of no namespace but its own, whichever namespace it names.
     const subject =
       plural === "namespaces" && !group ? ["metrics"] : [group ? `${plural}.${group}` : plural, object.name];
-    const path = `${await catalog.customMetricsPath()}/${this.#namespace}/${segments(...subject, name)}`;
+    const path = `${await discovery.customMetricsPath()}/${this.#namespace}/${segments(...subject, name)}`;
     const { total, count } = await this.#readSum(path, { metricLabelSelector: textOf(selector) });
     if (count > 1) throw new MetricError(`the metrics API gave ${count} values for one object`);
     return total;
   }
 
   async external({ name, selector }: Identifier): Promise<bigint> {
-    // The name stands where a resource's does, which client-go writes in lower case. Adapters have come to expect that.
+    // The metric's name takes the place of a resource's name, which client-go writes in lower case. Adapters have come
+    // to expect that.
     const path = `/apis/external.metrics.k8s.io/v1beta1/${this.#namespace}/${segments(name.toLowerCase())}`;
     return (await this.#readSum(path, { labelSelector: textOf(selector) })).total;
   }
 
   async #readUsage(): Promise<Usage[]> {
-    const { podSelector, matching } = this.#reader;
+    const { podSelector, matching } = this.#options;
     const path = `/apis/metrics.k8s.io/v1beta1/${this.#namespace}/pods`;
     const all: Usage[] = [];
     await this.#read<PodUsage>(path, { labelSelector: podSelector }, matching, (usage) => {
@@ -125,9 +126,9 @@ export class MetricsApi {
     return { total, count };
   }
 
-  /** Gives how many items the reply had. `pods` is how many pods it is about. */
+  /** Gives how many items the reply had. `pods` is how many pods the reply is about. */
   #read<Item>(path: string, query: Query, pods: number, take: (item: Item) => unknown): Promise<number> {
-    const { client, replies, forEach, namespace } = this.#reader;
+    const { client, replies, forEach, namespace } = this.#options;
     const maxReplyBytes = largestReply(pods);
     // Each API has its own share, so that a silent adapter keeps no read of CPU or memory waiting.
     const [, , group] = path.split("/");

@@ -20,23 +20,23 @@ type Container = NonNullable<NonNullable<ScaledPod["spec"]>["initContainers"]>[n
 export class MetricError extends TrimtabError {}
 
 export interface Sample {
-  /** Thousandths. */
+  /** The value, in thousandths. */
   value: bigint;
-  /** When the stretch that it covers began, in epoch milliseconds. */
+  /** When the sample's window began, in epoch milliseconds. */
   since: number;
 }
 
-/** Milliseconds. */
+/** What decides whether a pod's CPU sample counts yet. All are in milliseconds. */
 export interface WarmUp {
   now: number;
   cpuInitializationPeriod: number;
   initialReadinessDelay: number;
 }
 
-export type Standing = "ignored" | "unready" | "missing" | "ready";
+export type PodGroup = "ignored" | "unready" | "missing" | "ready";
 
 /** Give `warmUp` for CPU, which a starting pod uses more of than it will later. */
-export function standingOf(pod: ScaledPod, sample: Sample | undefined, warmUp: WarmUp | undefined): Standing {
+export function podGroupOf(pod: ScaledPod, sample: Sample | undefined, warmUp: WarmUp | undefined): PodGroup {
   const { phase } = pod.status ?? {};
   if (pod.metadata.deletionTimestamp || isFinished(pod.status)) return "ignored";
   if (phase === "Pending") return "unready";
@@ -56,7 +56,7 @@ function isWarmingUp({ status }: ScaledPod, sample: Sample, warmUp: WarmUp): boo
 
 const isSidecar = ({ restartPolicy }: Container): boolean => restartPolicy === "Always";
 
-/** In thousandths: the whole pod's request, or that of one container. A request that is not made is an error, and not 0. */
+/** The whole pod's request, or that of one container, in thousandths. A missing request is an error, and not 0. */
 export function requestOf(pod: ScaledPod, resource: string, only?: string): bigint {
   const { containers = [], initContainers = [], resources } = pod.spec ?? {};
   const podLevel = resources?.requests ?? {};
@@ -71,7 +71,7 @@ export function requestOf(pod: ScaledPod, resource: string, only?: string): bigi
   return sum(requests);
 }
 
-/** For a pod with requests of its own, whose containers need none. */
+/** The request of a pod that has pod-level requests, whose containers need none. */
 function podLevelRequestOf({ metadata, spec }: ScaledPod, resource: string): bigint {
   const { containers = [], initContainers = [], resources, overhead } = spec ?? {};
   let isRequested = false;

@@ -1,11 +1,11 @@
 /** The number of replicas that one metric asks for. Amounts are in thousandths. */
 import { directionOf, divideUp, isWithin, type Ratio, saturate, scaled, type Tolerance } from "./arithmetic.ts";
-import { MetricError, type Sample, type ScaledPod, standingOf, type WarmUp } from "./pods.ts";
+import { MetricError, podGroupOf, type Sample, type ScaledPod, type WarmUp } from "./pods.ts";
 
 export interface Workload {
-  /** Its `spec.replicas`. */
+  /** The target's `spec.replicas`. */
   current: number;
-  /** Its `status.replicas`, which counts a rollout's surge too. */
+  /** The target's `status.replicas`, which counts a rollout's surge too. */
   existing: number;
   pods: ScaledPod[];
   /** How many of the pods are running and ready. */
@@ -35,11 +35,14 @@ const plus = (a: Totals, b: Totals): Totals => ({
   request: a.request + b.request,
 });
 
-/** For a metric with a sample for each pod. Add each of the workload's pods, and then ask for the proposal. */
+/** Sums up a metric that has a sample for each pod. Add each of the workload's pods, and then ask for the proposal. */
 export class PodTally {
   readonly #target: PodTarget;
   readonly #warmUp: WarmUp | undefined;
-  /** Pods with no usable sample are taken to argue against the change: here, a missing one counts as in full use. */
+  /**
+   * A pod with no usable sample is assumed to count against the change. In these totals, a pod whose sample is missing
+   * is in full use.
+   */
   readonly #totals = { ready: NONE, unready: NONE, missing: NONE };
 
   constructor(target: PodTarget, warmUp?: WarmUp) {
@@ -48,11 +51,11 @@ export class PodTally {
   }
 
   add(pod: ScaledPod, sample: Sample | undefined): void {
-    const standing = standingOf(pod, sample, this.#warmUp);
-    if (standing === "ignored") return;
+    const group = podGroupOf(pod, sample, this.#warmUp);
+    if (group === "ignored") return;
     const request = "percent" in this.#target ? this.#target.requestOf(pod) : 0n;
     const value = sample?.value ?? fullUse(request, this.#target);
-    this.#totals[standing] = plus(this.#totals[standing], { count: 1, value, request });
+    this.#totals[group] = plus(this.#totals[group], { count: 1, value, request });
   }
 
   propose({ current, pods, tolerance }: Workload): Proposal {
@@ -90,7 +93,7 @@ function fullUse(request: bigint, target: PodTarget): bigint {
   return "percent" in target ? (request * (target.percent > 100n ? target.percent : 100n)) / 100n : target.averageValue;
 }
 
-/** For one value, which the ready pods are to bring to the target together. */
+/** The proposal for a `Value` target: one value, which the ready pods together are to bring to the target. */
 export function proposeFromValue(
   { current, pods, ready, tolerance }: Workload,
   value: bigint,
@@ -105,7 +108,7 @@ export function proposeFromValue(
   return { replicas: Math.sign(count - current) === directionOf(ratio) ? count : current, seen };
 }
 
-/** For one value, of which each pod is to take the target. */
+/** The proposal for an `AverageValue` target: one value, of which each pod is to take the target amount. */
 export function proposeFromShare({ current, existing, tolerance }: Workload, value: bigint, target: bigint): Proposal {
   const isSteady = existing > 0 && isWithin({ used: value, wanted: target * BigInt(existing) }, tolerance);
   return {

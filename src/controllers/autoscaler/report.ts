@@ -4,15 +4,15 @@ import { LONGEST_MESSAGE } from "./limits.ts";
 import type { Proposal } from "./proposals.ts";
 import { isHpa, type Metric, type Scaler, sourceOf } from "./resource.ts";
 import type { Shares } from "./shares.ts";
-import type { Turns } from "./turns.ts";
+import type { TimeSlicer } from "./time-slicer.ts";
 
 type Status = NonNullable<Scaler["status"]>;
 type MetricStatus = NonNullable<Status["currentMetrics"]>[number];
 type ConditionType = "AbleToScale" | "ScalingActive" | "ScalingLimited" | "ScaledToZero";
 
-interface Sharing {
-  turns: Turns;
-  /** Of the bytes of the autoscalers whose status is being written. */
+interface ReportOptions {
+  slicer: TimeSlicer;
+  /** Shares out the bytes of the autoscalers whose status is being written. */
   writes: Shares;
 }
 
@@ -22,23 +22,23 @@ const SOURCE = { source: "horizontal-pod-autoscaler" };
 function shortened(message: string): string {
   if (message.length <= LONGEST_MESSAGE) return message;
   const half = LONGEST_MESSAGE / 2 - 2;
-  // The round trip mends a character that was cut in two, as the server would, and lets go of the long text.
+  // Going through a Buffer replaces a character that was cut in two, as the server would, and frees the long text.
   return Buffer.from(`${message.slice(0, half)}...${message.slice(-half)}`).toString();
 }
 
-/** Gathers what one sync has to say. What the sync does not reach stays as it was. */
+/** Gathers one sync's status and Events. A field that the sync does not set stays as it was. */
 export class Report {
   desiredReplicas: number | undefined;
   readonly #scaler: Scaler;
   readonly #context: ObjectContext<Scaler>;
-  readonly #sharing: Sharing;
+  readonly #options: ReportOptions;
   readonly #conditions = new Map<string, Condition>();
   #currentReplicas: number | undefined;
   #currentMetrics: MetricStatus[] | undefined;
   #lastScaleTime: string | undefined;
 
-  constructor(scaler: Scaler, context: ObjectContext<Scaler>, sharing: Sharing) {
-    this.#sharing = sharing;
+  constructor(scaler: Scaler, context: ObjectContext<Scaler>, options: ReportOptions) {
+    this.#options = options;
     this.#scaler = scaler;
     this.#context = context;
     this.#currentReplicas = scaler.status?.currentReplicas;
@@ -54,8 +54,8 @@ export class Report {
     else this.set("ScaledToZero", false, "NotScaledToZero", "the autoscaler did not scale the target to 0");
   }
 
-  /** The metrics of an earlier sync say nothing of this size, so they go. */
-  found(currentReplicas: number): void {
+  /** The metrics of an earlier sync say nothing of this size, so they are dropped. */
+  setCurrentReplicas(currentReplicas: number): void {
     this.#currentReplicas = currentReplicas;
     this.dropMetrics();
   }
@@ -77,8 +77,8 @@ export class Report {
     this.#context.event("Normal", "SuccessfulRescale", shortened(message), SOURCE);
   }
 
-  /** One entry for each metric of the spec. That of a failed one is empty. */
-  saw(metrics: Metric[], proposals: (Proposal | undefined)[]): void {
+  /** Records one entry for each metric of the spec. The entry of a failed metric is empty. */
+  setMetrics(metrics: Metric[], proposals: (Proposal | undefined)[]): void {
     this.#currentMetrics = metrics.map((metric, at): MetricStatus => {
       const { seen } = proposals[at] ?? {};
       if (!seen) return { type: "" };
@@ -96,9 +96,9 @@ export class Report {
 
   /** Writes nothing if nothing has changed. */
   async write(): Promise<void> {
-    const { turns, writes } = this.#sharing;
+    const { slicer, writes } = this.#options;
     const { namespace = "" } = this.#scaler.metadata;
-    const size = await turns.run(namespace, () => formatJson(this.#scaler).length);
+    const size = await slicer.run(namespace, () => formatJson(this.#scaler).length);
     await writes.holding(namespace, size, () => this.#setStatus());
   }
 

@@ -14,7 +14,7 @@ const name = z
   .refine(({ length }) => length <= LONGEST_NAME, `it is longer than the limit of ${LONGEST_NAME} characters`);
 const reference = z.object({ apiVersion: z.string().optional(), kind: name, name });
 
-/** Read in billionths. */
+/** A quantity, which is read in billionths. */
 const quantityFrom = (least: bigint, allowed: string): z.ZodType<bigint, string | number> =>
   storedAs(
     numeral,
@@ -35,7 +35,10 @@ const targetWith = (...fields: ("value" | "averageValue" | "averageUtilization")
     })
     .refine((target) => fields.some((field) => target[field] !== undefined), `it needs ${fields.join(" or ")}`);
 
-/** The API server does not check an HPA's, so a bad one fails only its own metric, when that is read. */
+/**
+ * The API server does not check an HPA's selectors, so a bad selector fails only its own metric, when that metric is
+ * read.
+ */
 const selector = z.object({
   matchLabels: z.record(z.string(), z.string()).optional(),
   matchExpressions: z
@@ -156,7 +159,7 @@ const annotated = z.object({
   "trimtab.dev/pod-selection": storedAs(z.string(), values.oneOf(POD_SELECTIONS)).optional(),
 });
 
-/** By the stored spec, which stays the same object until it is edited. */
+/** The results of parsing, by the stored spec, which stays the same object until it is edited. */
 const parsed = new WeakMap<object, { spec: Spec } | { error: unknown }>();
 
 function parseOnce(scaler: Scaler): Spec {
@@ -173,7 +176,10 @@ function parseOnce(scaler: Scaler): Spec {
   return result.spec;
 }
 
-/** An HPA has no room in its spec for what an Autoscaler adds, so it has that in annotations. */
+/**
+ * Reads the spec of either kind. An HPA's spec has no room for the fields that an Autoscaler adds, so an HPA has them
+ * in annotations.
+ */
 export function readSpec(scaler: Scaler): Spec {
   const given = parseOnce(scaler);
   if (!isHpa(scaler)) return given;

@@ -5,7 +5,7 @@ import { NAME } from "./settings.ts";
 const AuthoredHpa = HorizontalPodAutoscaler.select({ metadata: AUTHORSHIP, status: true });
 type AuthoredHpa = ObjectOf<typeof AuthoredHpa>;
 
-/** Our Events have this source too, so only managedFields tell whose one is. */
+/** Trimtab's Events have this source too, so only managedFields tell who wrote an Event. */
 const HpaEvent = Event.select({ metadata: AUTHORSHIP }).where({
   fields: "source=horizontal-pod-autoscaler,involvedObject.kind=HorizontalPodAutoscaler",
 });
@@ -16,12 +16,13 @@ const statusEntriesOf = ({ metadata }: AuthoredHpa): Entry[] =>
 const hasNewStatus = changed(({ status }: AuthoredHpa) => status);
 
 /**
- * Looks for another controller of HPAs. kube-controller-manager's words its conditions differently,
- * so if it is running it rewrites any status of ours within its period of 15 s.
+ * Looks for another controller of HPAs. kube-controller-manager's copy words its conditions differently, so if it is
+ * running it rewrites any status of Trimtab's within its period of 15 s.
  */
 export function lookForRivals(manager: Manager): Rivals {
   const [hpas, events] = [manager.watch(AuthoredHpa), manager.watch(HpaEvent)];
-  // A rival that changes no status may be gone or merely content, and only a status of ours can tell which.
+  // A rival that changes no status may be gone, or may have nothing to change. Only writing a status for it to rewrite
+  // can tell which.
   const rivals = new Rivals(manager, NAME, { responseTime: 20_000, hasWorkWaiting: () => hpas.size > 0 });
   const isOurs = (entry: Entry): boolean => entry.manager === manager.client.fieldManager;
   const isTheirs = ({ manager }: Entry): boolean => rivals.isKcm(manager);
@@ -48,7 +49,8 @@ export function lookForRivals(manager: Manager): Rivals {
 
   rivals.searchWith((term) => (term ? search(term) : []));
   events.onChange(({ object }) => object.metadata.managedFields?.some(isTheirs) && rivals.searchSoon());
-  // No tenant can change a status, so a change that came with one new stamp is certainly that writer's.
+  // No tenant can change a status. So if a change came with one new time in managedFields, that entry's manager
+  // certainly made it.
   hpas.onChange(({ object: hpa, previous }) => {
     if (!previous || !hasNewStatus(hpa, previous)) return;
     const timeBefore = (now: Entry): string | undefined =>

@@ -1,7 +1,7 @@
 import { findCondition } from "../../index.ts";
 import type { Scaler } from "./resource.ts";
 
-/** Whether its last sync wanted pods, or found the target at 0 and left it there. */
+/** Whether the autoscaler's last sync wanted pods, or found the target at 0 and left it there. */
 const hasNotChosenZero = ({ status }: Scaler): boolean =>
   !!status?.desiredReplicas || !!status?.conditions?.some(({ reason }) => reason === "ScalingDisabled");
 

@@ -14,11 +14,11 @@ import {
   type Watched,
 } from "../../index.ts";
 import type { ScaledPod } from "./pods.ts";
-import type { ForEach } from "./turns.ts";
+import type { ForEach } from "./time-slicer.ts";
 
 /** The pods that one autoscaler reads. */
 export interface Claim {
-  /** Such as "Autoscaler web". */
+  /** The autoscaler's kind and name, such as "Autoscaler web". */
   holder: string;
   namespace: string;
   selector: Requirement[];
@@ -29,8 +29,11 @@ export interface Claim {
 type Owned = Pick<ScaledPod, "metadata">;
 
 const OWNERSHIP = { metadata: { ownerReferences: true } } as const;
-/** What can stand between a pod and a target. Each is watched only once someone selects by ownership through it. */
-export const GO_BETWEENS = new Map<string, View<unknown, Owned>>([
+/**
+ * The kinds that can own a pod on behalf of a target. Each is watched only once an autoscaler selects by ownership
+ * through it.
+ */
+export const INTERMEDIATE_OWNERS = new Map<string, View<unknown, Owned>>([
   ["ReplicaSet", ReplicaSet.select(OWNERSHIP)],
   ["Deployment", Deployment.select(OWNERSHIP)],
   ["StatefulSet", StatefulSet.select(OWNERSHIP)],
@@ -38,13 +41,13 @@ export const GO_BETWEENS = new Map<string, View<unknown, Owned>>([
 
 /** Each key of the index costs memory, so a pod with more labels, or a requirement with more values, gets none by label. */
 const MOST_KEYS = 64;
-/** Enough to name in a message. */
-const MOST_RIVALS = 5;
+/** The search for overlapping claims stops at this many, which is enough to name in a message. */
+const MOST_OVERLAPPING = 5;
 
-/** Where a namespace's pods with very many labels are filed. Every claim looks there. */
+/** The index key of a namespace's pods that have very many labels. Every claim looks under it. */
 const unsortedKey = (namespace: string): string => `${namespace}/*`;
 
-/** A namespace's name has no slash, so it is a key of its own. */
+/** A pod's keys in the index. A namespace's name has no slash, so it cannot clash with the key of a label. */
 function keysOf({ metadata: { namespace = "", labels = {} } }: ScaledPod): string[] {
   const names = Object.keys(labels);
   if (names.length > MOST_KEYS) return [namespace, unsortedKey(namespace)];
@@ -52,20 +55,20 @@ function keysOf({ metadata: { namespace = "", labels = {} } }: ScaledPod): strin
 }
 
 export interface Chosen {
-  /** Incomplete if there are rivals. */
+  /** The list is incomplete if other claims overlap. */
   pods: ScaledPod[];
   /** How many of those are running and ready. */
   ready: number;
   /** How many pods match by label, whoever owns them. */
   matching: number;
-  /** Some of the others who read these pods. */
-  rivals: Claim[];
+  /** Some of the other claims on these pods. */
+  overlapping: Claim[];
 }
 
-/** Finds an autoscaler's pods, and the others who read them, in time that grows only with those pods. */
+/** Finds an autoscaler's pods, and the other autoscalers that read them, in time that grows only with those pods. */
 export class Selection {
   readonly #pods: Index<ScaledPod>;
-  /** By id. */
+  /** The claims by id, each with the index keys that it is filed under. */
   readonly #claims = new Map<string, { claim: Claim; keys: string[] }>();
   readonly #idsAt = new Map<string, Set<string>>();
 
@@ -76,13 +79,13 @@ export class Selection {
   /** Replaces the claim that has this id. */
   async claim(id: string, claim: Claim, context: Context, forEach: ForEach): Promise<Chosen> {
     const keys = this.#narrowestKeys(claim);
-    // A claim keeps its place if it can, so that the same rivals are named each time.
+    // A claim keeps its place in the order if it can, so that the same overlapping claims are named each time.
     if (!isDeepStrictEqual(keys, this.#claims.get(id)?.keys)) this.release(id);
     this.#claims.set(id, { claim, keys });
     for (const key of keys) this.#idsAt.set(key, (this.#idsAt.get(key) ?? new Set<string>()).add(id));
 
     const pods = new Map<string, ScaledPod>();
-    const rivals = new Map<string, Claim>();
+    const overlapping = new Map<string, Claim>();
     let ready = 0;
     let matching = 0;
     const matches = (it: Claim, pod: ScaledPod): boolean => matchesSelector(it.selector, pod.metadata.labels);
@@ -91,7 +94,7 @@ export class Selection {
     const candidates = filedUnder(
       keys,
       (key) => this.#pods.iterate(key),
-      () => rivals.size > 0,
+      () => overlapping.size > 0,
     );
     await forEach(candidates, async (pod) => {
       if (pods.has(pod.metadata.name) || !matches(claim, pod)) return;
@@ -102,14 +105,14 @@ export class Selection {
       const others = filedUnder(
         keysOf(pod),
         (key) => this.#idsAt.get(key) ?? [],
-        () => rivals.size === MOST_RIVALS,
+        () => overlapping.size === MOST_OVERLAPPING,
       );
       await forEach(others, async (otherId) => {
         const other = otherId !== id && this.#claims.get(otherId)?.claim;
-        if (other && matches(other, pod) && (await owns(other, pod))) rivals.set(otherId, other);
+        if (other && matches(other, pod) && (await owns(other, pod))) overlapping.set(otherId, other);
       });
     });
-    return { pods: [...pods.values()], ready, matching, rivals: [...rivals.values()] };
+    return { pods: [...pods.values()], ready, matching, overlapping: [...overlapping.values()] };
   }
 
   release(id: string): void {
@@ -141,10 +144,15 @@ function* filedUnder<T>(keys: string[], itemsAt: (key: string) => Iterable<T>, i
 }
 
 /** `depth` bounds the search, since owners can form a cycle. */
-async function isOwnedBy(uid: string, child: Owned, context: Context, depth = GO_BETWEENS.size): Promise<boolean> {
+async function isOwnedBy(
+  uid: string,
+  child: Owned,
+  context: Context,
+  depth = INTERMEDIATE_OWNERS.size,
+): Promise<boolean> {
   const owner = controllerOf(child);
   if (!owner || owner.uid === uid) return !!owner;
-  const view = depth > 0 && groupOf(owner.apiVersion) === "apps" ? GO_BETWEENS.get(owner.kind) : undefined;
+  const view = depth > 0 && groupOf(owner.apiVersion) === "apps" ? INTERMEDIATE_OWNERS.get(owner.kind) : undefined;
   const parent = view && (await context.get(view, { name: owner.name, namespace: child.metadata.namespace }));
   return parent?.metadata.uid === owner.uid && isOwnedBy(uid, parent, context, depth - 1);
 }

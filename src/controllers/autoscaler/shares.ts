@@ -1,6 +1,6 @@
 export interface Ticket {
   readonly isGranted: boolean;
-  /** Gives back what was granted, or leaves the line. Call it once. */
+  /** Gives back what was granted, or stops waiting for it. Call this once. */
   release(): void;
 }
 
@@ -16,8 +16,8 @@ interface Account {
 }
 
 /**
- * Shares out something scarce, so that no namespace can take it all: a namespace may hold only as much as is still free.
- * One alone gets about half, and two get a third each. A namespace that holds nothing never waits.
+ * Shares out something scarce, so that no namespace can take it all: a namespace may hold only as much as is still
+ * free. A lone namespace gets about half, and two get a third each. A namespace that holds nothing never waits.
  */
 export class Shares {
   readonly #capacity: () => number;

@@ -9,11 +9,11 @@ import {
   Veto,
 } from "../../index.ts";
 import { toBillionths } from "./arithmetic.ts";
-import type { Catalog } from "./catalog.ts";
+import type { Discovery } from "./discovery.ts";
 import { type Evaluation, evaluateAll } from "./evaluate.ts";
 import type { History } from "./history.ts";
+import { actionFor, type Instruments, type Result } from "./instruments.ts";
 import { LONGEST_SELECTOR, MOST_METRIC_WARNINGS, TIME_BEYOND_TIMEOUT } from "./limits.ts";
-import { actionFor, type Measures, type Result } from "./measures.ts";
 import { MetricsApi } from "./metrics-api.ts";
 import type { Report } from "./report.ts";
 import { isHpa, type Scaler, type Spec } from "./resource.ts";
@@ -21,18 +21,18 @@ import type { Chosen, Selection } from "./selection.ts";
 import type { AutoscalerSettings } from "./settings.ts";
 import type { Shares } from "./shares.ts";
 import { Target, TargetChangedError } from "./target.ts";
-import type { ForEach, Turns } from "./turns.ts";
+import type { ForEach, TimeSlicer } from "./time-slicer.ts";
 
 export interface Shared {
   settings: AutoscalerSettings;
-  catalog: Catalog;
+  discovery: Discovery;
   selection: Selection;
-  measures: Measures;
-  turns: Turns;
-  /** Of the bytes that the metrics APIs' replies under way may come to. */
+  instruments: Instruments;
+  slicer: TimeSlicer;
+  /** Shares out the bytes that the metrics APIs' replies under way may come to. */
   replies: Shares;
   historyOf(scaler: Scaler, target: Target): History;
-  /** Whether it is still there, and still as it was. */
+  /** Whether the autoscaler still exists, and has not been edited. */
   isCurrent(scaler: Scaler): boolean;
   /** An HPA that an Autoscaler must leave its target to. */
   hpaOver(scaler: Scaler): Scaler | undefined;
@@ -50,7 +50,10 @@ export class Stop extends TrimtabError {
   }
 }
 
-/** Ends a sync whose rescale must wait. Its status is still written, for any rival to show itself by rewriting it. */
+/**
+ * Ends a sync whose rescale must wait for a possible rival. The status is still written, so that a rival shows itself
+ * by rewriting it.
+ */
 export class Postponed extends Error {
   readonly wait: number;
 
@@ -62,7 +65,7 @@ export class Postponed extends Error {
 
 class DeadlineError extends TrimtabError {}
 
-interface Wish {
+interface Desired {
   replicas: number;
   why: string;
 }
@@ -86,28 +89,29 @@ export class Sync {
 
   async run(): Promise<Result> {
     const report = this.#report;
-    // Every sync asks, since a status that no rival rewrites shows as well as a rescale would that there is none.
+    // Every sync asks, and not only one that rescales, since a status that no one rewrites also shows that there is no
+    // rival.
     const wait = this.#shared.waitForRival(this.#scaler);
     const target = await this.#readTarget();
     const { current } = target;
     const history = this.#shared.historyOf(this.#scaler, target);
-    report.found(current);
+    report.setCurrentReplicas(current);
     if (current > 0 && report.isScaledToZero) report.setScaledToZero(false);
-    const wish = this.#wishFromBounds(current) ?? (await this.#wishFromMetrics(target, history));
-    if (wish.replicas !== current) {
+    const desired = this.#desiredByBounds(current) ?? (await this.#desiredByMetrics(target, history));
+    if (desired.replicas !== current) {
       if (wait > 0) throw new Postponed(wait);
-      await this.#rescale(target, wish);
-      history.rescaled(wish.replicas - current, this.#context.clock.elapsed());
+      await this.#rescale(target, desired);
+      history.rescaled(desired.replicas - current, this.#context.clock.elapsed());
     }
-    report.desiredReplicas = wish.replicas;
-    return { action: actionFor(current, wish.replicas), error: this.#hasFailedMetric ? "internal" : "none" };
+    report.desiredReplicas = desired.replicas;
+    return { action: actionFor(current, desired.replicas), error: this.#hasFailedMetric ? "internal" : "none" };
   }
 
   async #readTarget(): Promise<Target> {
     const { namespace = "" } = this.#scaler.metadata;
     const { scaleTargetRef } = this.#spec;
     try {
-      const target = await Target.read(scaleTargetRef, namespace, this.#context.client, this.#shared.catalog);
+      const target = await Target.read(scaleTargetRef, namespace, this.#context.client, this.#shared.discovery);
       this.#report.set("AbleToScale", true, "SucceededGetScale", "the target's scale was read");
       return target;
     } catch (error) {
@@ -119,7 +123,7 @@ export class Sync {
     }
   }
 
-  #wishFromBounds(current: number): Wish | undefined {
+  #desiredByBounds(current: number): Desired | undefined {
     const { minReplicas, maxReplicas } = this.#spec;
     if (current === 0 && !this.#report.isScaledToZero) {
       this.#shared.selection.release(this.#scaler.metadata.uid);
@@ -135,7 +139,7 @@ export class Sync {
     return current < minReplicas ? { replicas: minReplicas, why: "it was below spec.minReplicas" } : undefined;
   }
 
-  async #wishFromMetrics(target: Target, history: History): Promise<Wish> {
+  async #desiredByMetrics(target: Target, history: History): Promise<Desired> {
     const { replicas: proposal, why: metric } = await this.#proposeInTime(target);
     const { downscaleStabilization } = this.#shared.settings;
     const now = this.#context.clock.elapsed();
@@ -155,15 +159,15 @@ export class Sync {
   }
 
   /** The deadline bounds what a timeout for each try does not: retries, many slow metrics, and the work on many pods. */
-  async #proposeInTime(target: Target): Promise<Wish> {
-    const { settings, turns } = this.#shared;
+  async #proposeInTime(target: Target): Promise<Desired> {
+    const { settings, slicer } = this.#shared;
     const limit = settings.metricsTimeout + TIME_BEYOND_TIMEOUT;
     const deadline = new AbortController();
     const timer = this.#context.clock.after(limit, () =>
       deadline.abort(new DeadlineError(`the sync ran past its limit of ${formatDuration(limit)}`)),
     );
     try {
-      const forEach = turns.loopFor(this.#scaler.metadata.namespace ?? "", deadline.signal, this.#context.signal);
+      const forEach = slicer.loopFor(this.#scaler.metadata.namespace ?? "", deadline.signal, this.#context.signal);
       const chosen = await this.#choosePods(target, forEach);
       return await this.#propose(this.#evaluationOf(target, chosen, forEach, deadline.signal));
     } finally {
@@ -184,8 +188,8 @@ export class Sync {
       const reason = error instanceof DeadlineError ? "FailedSelectPods" : "FailedGetOwners";
       throw this.#stopComputing(reason, messageOf(error), "internal", error);
     });
-    if (chosen.rivals.length === 0) return chosen;
-    const holders = chosen.rivals.map(({ holder }) => holder).sort();
+    if (chosen.overlapping.length === 0) return chosen;
+    const holders = chosen.overlapping.map(({ holder }) => holder).sort();
     const message = `its pods are also read by ${holders.join(", ")}`;
     this.#report.warn("AmbiguousSelector", message);
     throw this.#stopComputing("AmbiguousSelector", message, "spec");
@@ -206,7 +210,7 @@ export class Sync {
   }
 
   #evaluationOf(target: Target, { pods, ready, matching }: Chosen, forEach: ForEach, signal: AbortSignal): Evaluation {
-    const { settings, catalog, replies, measures } = this.#shared;
+    const { settings, discovery, replies, instruments } = this.#shared;
     const { clock } = this.#context;
     const { behavior, tolerance = settings.tolerance } = this.#spec;
     const [up, down] = [behavior?.scaleUp, behavior?.scaleDown].map((it) => it?.tolerance ?? toBillionths(tolerance));
@@ -215,35 +219,36 @@ export class Sync {
     const { namespace = "" } = this.#scaler.metadata;
     return {
       workload: { current, existing, pods, ready, tolerance: { up: up as bigint, down: down as bigint } },
-      api: new MetricsApi({ client, catalog, replies, forEach, namespace, podSelector, matching }),
+      api: new MetricsApi({ client, discovery, replies, forEach, namespace, podSelector, matching }),
       warmUp: { ...settings, now: clock.now() },
       forEach,
       clock,
-      measures,
+      instruments,
     };
   }
 
-  /** The largest of the metrics' proposals. While one has failed, the others can only raise the size. */
-  async #propose(evaluation: Evaluation): Promise<Wish> {
+  /** Gives the largest of the metrics' proposals. While a metric fails, the others can only raise the size. */
+  async #propose(evaluation: Evaluation): Promise<Desired> {
     const { metrics } = this.#spec;
     const outcomes = await evaluateAll(metrics, evaluation);
     const proposals = outcomes.map((it) => ("error" in it ? undefined : it));
-    this.#report.saw(metrics, proposals);
+    this.#report.setMetrics(metrics, proposals);
     const [largest] = proposals.filter((it) => it !== undefined).sort((a, b) => b.replicas - a.replicas);
     const failures = outcomes.filter((it) => "error" in it);
     for (const { reason, message } of failures.slice(0, MOST_METRIC_WARNINGS)) this.#report.warn(reason, message);
     const [first] = failures;
     this.#hasFailedMetric = !!first;
-    if (!first || (largest && largest.replicas >= evaluation.workload.current)) return largest as Wish;
+    if (!first || (largest && largest.replicas >= evaluation.workload.current)) return largest as Desired;
     const held = largest ? "scale-down is held while a metric fails: " : "";
     throw this.#stopComputing(first.reason, held + first.message, "internal", first.error);
   }
 
-  async #rescale(target: Target, { replicas, why }: Wish): Promise<void> {
+  async #rescale(target: Target, { replicas, why }: Desired): Promise<void> {
     const { client, explain, sleep } = this.#context;
     const { isCurrent, hpaOver } = this.#shared;
     const mayStillScale = (): boolean => isCurrent(this.#scaler) && (isHpa(this.#scaler) || !hpaOver(this.#scaler));
-    // Recorded first, or a failure between the two writes would leave the target at 0 for good.
+    // The condition is written before the scale, or a failure between the two writes would leave the target at 0 for
+    // good.
     if (replicas === 0) {
       this.#report.setScaledToZero(true);
       await this.#report.write();

@@ -1,5 +1,5 @@
 import { type Client, type Context, groupOf, retryOnConflict, TrimtabError, type View } from "../../index.ts";
-import type { Catalog } from "./catalog.ts";
+import type { Discovery } from "./discovery.ts";
 import { LARGEST_SCALE } from "./limits.ts";
 import type { Reference, Scaler } from "./resource.ts";
 
@@ -14,7 +14,7 @@ const BOUNDED = { maxReplyBytes: LARGEST_SCALE };
 /** The target was replaced, or scaled to 0, before a rescale got through. */
 export class TargetChangedError extends TrimtabError {}
 
-/** The same for any two autoscalers that name one workload. */
+/** A key that is the same for any two autoscalers that name one workload. */
 export function targetKeyOf({ metadata, spec }: Scaler): string {
   const { apiVersion = "", kind, name } = spec?.scaleTargetRef ?? {};
   return `${metadata.namespace}/${groupOf(apiVersion)}/${kind}/${name}`;
@@ -32,9 +32,9 @@ export class Target {
     this.#scale = scale;
   }
 
-  static async read(reference: Reference, namespace: string, client: Client, catalog: Catalog): Promise<Target> {
-    const kind = await catalog.kindOf(reference);
-    // Whoever may write an autoscaler has a say in its namespace alone.
+  static async read(reference: Reference, namespace: string, client: Client, discovery: Discovery): Promise<Target> {
+    const kind = await discovery.kindOf(reference);
+    // Whoever may write an autoscaler must be able to scale workloads only in its namespace.
     if (!kind.resource.namespaced) throw new TrimtabError(`a ${reference.kind} is in no namespace`);
     const place = { name: reference.name, namespace };
     return new Target(kind, place, await client.subresource<Scale>(kind, place, "scale", BOUNDED));
@@ -56,7 +56,10 @@ export class Target {
     return this.#scale.status?.selector ?? "";
   }
 
-  /** Any write to the workload's status is a conflict, so it reads again. It never undoes a scale to 0, which turns autoscaling off. */
+  /**
+   * Sets the replicas. Any write to the workload's status causes a conflict, after which the scale is read again. This
+   * never undoes someone's scale to 0, which turns autoscaling off.
+   */
   async resize(replicas: number, client: Client, sleep: Context["sleep"]): Promise<void> {
     let known: Scale | undefined = this.#scale;
     await retryOnConflict(async () => {

@@ -2,7 +2,10 @@ import { keyOf, type Outcome, type Watched } from "../../index.ts";
 import type { Scaler } from "./resource.ts";
 import { Shares, type Ticket } from "./shares.ts";
 
-/** Those of a namespace that need no adapter have a share of their own, and so carry on while an adapter is silent. */
+/**
+ * A namespace's autoscalers that need no metrics adapter have a share of their own, and so carry on while an adapter is
+ * silent.
+ */
 function shareOf({ metadata, spec }: Scaler): string {
   const needsAdapter = spec?.metrics?.some(({ type }) => type !== "Resource" && type !== "ContainerResource");
   return `${metadata.namespace}${needsAdapter ? "/adapter" : ""}`;
@@ -15,7 +18,7 @@ function shareOf({ metadata, spec }: Scaler): string {
 export class Workers {
   readonly #shares: Shares;
   readonly #enqueue: (key: string) => void;
-  /** By the key of each autoscaler that was turned away. */
+  /** The tickets of the autoscalers that wait for a worker, by key. */
   readonly #tickets = new Map<string, Ticket>();
 
   constructor(scalers: Watched<Scaler>, count: () => number, enqueue: (key: string) => void) {
@@ -27,7 +30,10 @@ export class Workers {
     });
   }
 
-  /** If the namespace has its share already, the worker is freed at once, and the key is queued again in its turn. */
+  /**
+   * If the namespace has its share already, the worker is freed at once, and the key is queued again when the share has
+   * room.
+   */
   run(scaler: Scaler, sync: () => Promise<Outcome>): Promise<Outcome> | undefined {
     const key = keyOf(scaler);
     const ticket = this.#tickets.get(key) ?? this.#shares.ask(shareOf(scaler), 1, () => this.#enqueue(key));

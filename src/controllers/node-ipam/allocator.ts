@@ -11,7 +11,9 @@ export class Allocator {
     for (const range of ranges) for (const cidr of reserved) range.hold(cidr);
   }
 
-  /** Notes what a node has, in place of anything that was set aside for it. Gives whether that freed anything. */
+  /**
+   * Records the blocks that a node has, in place of any that were set aside for it. Gives whether that freed a block.
+   */
   record(uid: string, cidrs: readonly string[], parsed?: Cidr[]): boolean {
     if (this.#holdings.get(uid)?.cidrs.join() === cidrs.join()) return false;
     const hadOthers = this.release(uid);
@@ -21,15 +23,15 @@ export class Allocator {
     return hadOthers;
   }
 
-  /** What the node holds that lies in none of the ranges. */
-  straysOf(uid: string): string[] {
-    const strays = this.#holdings
+  /** The node's blocks that lie in none of the ranges. */
+  outOfRangeOf(uid: string): string[] {
+    const outOfRange = this.#holdings
       .get(uid)
       ?.blocks.filter((block) => !this.#ranges.some(({ range }) => contains(range, block)));
-    return strays?.map(formatCidr) ?? [];
+    return outOfRange?.map(formatCidr) ?? [];
   }
 
-  /** Another node has turned up with a block that was set aside for this one. */
+  /** Whether another node has turned up with a block that was set aside for this node. */
   isContested(uid: string): boolean {
     const blocks = this.#holdings.get(uid)?.blocks ?? [];
     return blocks.some((block, at) => this.#ranges[at]?.isShared(block));
@@ -41,7 +43,7 @@ export class Allocator {
   }
 
   /**
-   * Sets aside a block of every range, or of none: then it gives the range that is full.
+   * Sets aside a block of every range. If a range is full, it sets aside nothing and gives that range.
    * A node gets the same blocks each time it asks, since a write that seemed to fail may have landed.
    */
   assign(uid: string): readonly string[] | Blocks {

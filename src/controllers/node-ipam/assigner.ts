@@ -16,7 +16,7 @@ import { formatCidr } from "./cidr.ts";
 import { lookForRivals } from "./rivals.ts";
 import { maskFor, NAME, type NodeIpamSettings, needsWhole } from "./settings.ts";
 
-/** Gives each node that has none a block of each of the cluster's ranges. */
+/** Gives each node that has no podCIDRs a block of each of the cluster's ranges. */
 export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Controller {
   const { clusterCIDR, serviceClusterIPRange, queue } = settings;
   const allocator = new Allocator(
@@ -25,7 +25,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
   );
   /** Names of the nodes that found no free block. */
   const unserved = new Set<string>();
-  /** Nodes known only from the live list, by UID. The cache may never hear of one that is soon deleted. */
+  /** Nodes known only from the live list, by UID. The cache may never see such a node if it is soon deleted. */
   const unseen = new Map<string, AddressedNode>();
   let caughtUp: Promise<void> | undefined;
 
@@ -49,7 +49,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
     unserved.clear();
   });
 
-  /** The cache may not have the last leader's last writes. */
+  /** Lists the nodes from the server, because the cache may not have the last leader's last writes. */
   async function recordLiveNodes(client: Client): Promise<void> {
     const { items } = await client.list(AddressedNode).catch((error) => {
       caughtUp = undefined;
@@ -73,11 +73,11 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
       log.warn({ reason }, `node ${node.metadata.name}: ${message}`);
     };
     if (node.spec?.podCIDRs) {
-      const strays = allocator.straysOf(node.metadata.uid);
-      if (strays.length > 0) {
+      const outOfRange = allocator.outOfRangeOf(node.metadata.uid);
+      if (outOfRange.length > 0) {
         warn(
           "CIDROutOfRange",
-          `Its ${strays.join(" and ")} is outside ${clusterCIDR.map(formatCidr).join(" and ")}, and is left as it is`,
+          `Its ${outOfRange.join(" and ")} is outside ${clusterCIDR.map(formatCidr).join(" and ")}, and is left as it is`,
         );
       }
       return;
@@ -127,7 +127,7 @@ export function assignCidrs(manager: Manager, settings: NodeIpamSettings): Contr
       job: rivals.job,
       ...tuningOf(queue),
       when: (node, previous) =>
-        !node.spec?.podCIDRs || (!previous?.spec?.podCIDRs && allocator.straysOf(node.metadata.uid).length > 0),
+        !node.spec?.podCIDRs || (!previous?.spec?.podCIDRs && allocator.outOfRangeOf(node.metadata.uid).length > 0),
     })
     .reads(KcmLease)
     .needs(AddressedNode, ["patch"])

@@ -6,7 +6,7 @@ export class Blocks {
   readonly mask: number;
   readonly capacity: bigint;
   readonly #hostBits: bigint;
-  /** How many holders each block has. It is free again only when all have gone. */
+  /** How many holders each block has. A block is free again only when all its holders have gone. */
   readonly #holders = new Map<bigint, number>();
   /** Holdings of more than one block, such as a service range. */
   readonly #spans = new Set<{ first: bigint; last: bigint }>();
@@ -19,7 +19,7 @@ export class Blocks {
     this.#hostBits = BigInt(range.bits - mask);
   }
 
-  /** Holds every block that the CIDR overlaps, even partly. Gives a function that lets go. */
+  /** Holds every block that the CIDR overlaps, even partly. Gives a function that releases them. */
   hold(cidr: Cidr): () => void {
     const overlap = contains(this.range, cidr) ? cidr : contains(cidr, this.range) ? this.range : undefined;
     if (!overlap) return () => {};
@@ -37,7 +37,7 @@ export class Blocks {
     return () => count(-1);
   }
 
-  /** The first free block at or after the cursor, wrapping round. It is not held. */
+  /** The first free block at or after the cursor, wrapping round. This does not hold the block. */
   nextFree(): Cidr | undefined {
     for (let passed = 0n; passed < this.capacity; passed++) {
       const index = (this.#cursor + passed) % this.capacity;
@@ -50,13 +50,16 @@ export class Blocks {
     return undefined;
   }
 
-  /** Whether more than one holds the block. */
+  /** Whether the block has more than one holder. */
   isShared(block: Cidr): boolean {
     const index = this.#indexOf(block.base);
     return (this.#holders.get(index) ?? 0) > 1 || this.#spanAt(index) !== undefined;
   }
 
-  /** A block just freed is then the last to be used again, so stale routes to it have time to go. */
+  /**
+   * The cursor only moves on, so a block that was just freed is the last to be used again, and stale routes to it have
+   * time to go.
+   */
   moveCursorPast(block: Cidr): void {
     this.#cursor = (this.#indexOf(block.base) + 1n) % this.capacity;
   }

@@ -9,7 +9,7 @@ export interface Cidr {
   base: bigint;
 }
 
-/** Host bits are cleared. Undefined for anything but a plain address, a slash and a length. */
+/** Parses a CIDR and clears its host bits. Gives undefined for anything but a plain address, a slash and a length. */
 export function parseCidr(text: string): Cidr | undefined {
   const [, address = "", length] = /^([^/%]+)\/(0|[1-9]\d{0,2})$/.exec(text) ?? [];
   const bits = isIP(address) === 4 ? 32 : 128;

@@ -3,7 +3,7 @@ import { AuthoredNode, findWritesOf, Rivals } from "../rivals/index.ts";
 import { AddressedNode } from "./addressed-node.ts";
 import { NAME } from "./settings.ts";
 
-/** Looks for another CIDR controller. One that is running gives a new node its blocks at once. */
+/** Looks for another CIDR controller. If such a controller is running, it gives a new node its blocks at once. */
 export function lookForRivals(manager: Manager): Rivals {
   const rivals = new Rivals(manager, NAME, { responseTime: 5000 });
   findWritesOf("podCIDR", manager, rivals);

@@ -2,30 +2,30 @@ import { type CacheChange, type Client, type Clock, NodeLease, type Watched } fr
 import { type MonitoredNode, readyCondition } from "./nodes.ts";
 import { LONGEST_GAP, type NodeLifecycleSettings } from "./settings.ts";
 
-/** If we could not reach the server, perhaps the kubelets could not either. They get this long to renew. */
+/** If the manager could not reach the server, perhaps the kubelets could not either. They get this long to renew. */
 const AFTER_OUTAGE = 20_000;
 
-/** A silence this long puts a node in doubt. A healthy node must never reach it. */
-export function doubtAfter({ nodeMonitorGracePeriod }: NodeLifecycleSettings): number {
+/** A node that is silent for this long is overdue. A healthy node must never be silent for so long. */
+export function overdueAfter({ nodeMonitorGracePeriod }: NodeLifecycleSettings): number {
   return Math.max(nodeMonitorGracePeriod / 2, LONGEST_GAP);
 }
 
-interface Pulse {
-  /** On our own steady clock, so that a kubelet's clock does not matter. */
+interface Heartbeat {
+  /** When the heartbeat was seen, on the manager's monotonic clock, so that a kubelet's clock does not matter. */
   seenAt: number;
-  /** False while all that we know is what was there when we started. */
-  wasHeard: boolean;
+  /** False until a heartbeat is seen to happen. What was stored when the manager started may be old. */
+  isObserved: boolean;
 }
 
-/** When each node last showed life. It runs on a standby too, so a change of leader loses nothing. */
+/** Tracks each node's last heartbeat. It runs on a standby too, so a change of leader loses nothing. */
 export class Heartbeats {
   readonly #clock: Clock;
   readonly #settings: NodeLifecycleSettings;
   readonly #leases: Pick<Watched, "outageEndedAt">;
-  readonly #pulses = new Map<string, Pulse>();
+  readonly #latest = new Map<string, Heartbeat>();
   readonly #renewals = new Map<string, string | undefined>();
-  /** No node is silent before this. */
-  #truceUntil = -Infinity;
+  /** No node's grace ends before this time. */
+  #graceExtendedUntil = -Infinity;
 
   constructor(
     clock: Clock,
@@ -35,10 +35,10 @@ export class Heartbeats {
   ) {
     this.#clock = clock;
     this.#settings = settings;
-    nodes.onChange((change) => this.#hearNode(change));
+    nodes.onChange((change) => this.#onNodeChange(change));
     leases.onChange(({ type, object: { metadata, spec }, isReplay }) => {
       if (type === "deleted") this.#renewals.delete(metadata.name);
-      else this.#hearLease(metadata.name, spec?.renewTime, !isReplay);
+      else this.#onRenewal(metadata.name, spec?.renewTime, !isReplay);
     });
     this.#leases = leases;
   }
@@ -47,50 +47,51 @@ export class Heartbeats {
   timeLeft(node: MonitoredNode): number {
     const { nodeMonitorGracePeriod, nodeStartupGracePeriod } = this.#settings;
     const grace = readyCondition(node) ? nodeMonitorGracePeriod : nodeStartupGracePeriod;
-    const seenAt = this.#pulses.get(node.metadata.name)?.seenAt ?? this.#clock.elapsed();
+    const seenAt = this.#latest.get(node.metadata.name)?.seenAt ?? this.#clock.elapsed();
     return (
-      Math.max(seenAt + grace + 1, this.#truceUntil, this.#leases.outageEndedAt + AFTER_OUTAGE) - this.#clock.elapsed()
+      Math.max(seenAt + grace + 1, this.#graceExtendedUntil, this.#leases.outageEndedAt + AFTER_OUTAGE) -
+      this.#clock.elapsed()
     );
   }
 
-  /** It still counts as Ready, but may well have failed along with others whose grace ended sooner. */
-  isInDoubt({ metadata }: MonitoredNode): boolean {
-    const pulse = this.#pulses.get(metadata.name);
-    return !pulse?.wasHeard || this.#clock.elapsed() - pulse.seenAt > doubtAfter(this.#settings);
+  /** An overdue node still counts as Ready, but may well have failed along with others whose grace ended sooner. */
+  isOverdue({ metadata }: MonitoredNode): boolean {
+    const heartbeat = this.#latest.get(metadata.name);
+    return !heartbeat?.isObserved || this.#clock.elapsed() - heartbeat.seenAt > overdueAfter(this.#settings);
   }
 
-  /** The cache may be behind, so only the server can confirm a silence. */
+  /** Reads the node's Lease from the server. The cache may be behind, so only the server can confirm a silence. */
   async readLive(name: string, client: Client): Promise<void> {
     const lease = await client.find(NodeLease, { name });
-    if (lease) this.#hearLease(name, lease.spec?.renewTime, true);
+    if (lease) this.#onRenewal(name, lease.spec?.renewTime, true);
   }
 
   grantFreshGrace(): void {
-    this.#truceUntil = this.#clock.elapsed() + this.#settings.nodeMonitorGracePeriod;
+    this.#graceExtendedUntil = this.#clock.elapsed() + this.#settings.nodeMonitorGracePeriod;
   }
 
-  #hearLease(name: string, renewTime: string | undefined, isNews: boolean): void {
+  #onRenewal(name: string, renewTime: string | undefined, isObserved: boolean): void {
     if (this.#renewals.has(name) && this.#renewals.get(name) === renewTime) return;
     this.#renewals.set(name, renewTime);
-    if (this.#pulses.has(name)) this.#pulses.set(name, { seenAt: this.#clock.elapsed(), wasHeard: isNews });
+    if (this.#latest.has(name)) this.#latest.set(name, { seenAt: this.#clock.elapsed(), isObserved });
   }
 
-  #hearNode({ type, object: node, previous, isReplay }: CacheChange<MonitoredNode>): void {
+  #onNodeChange({ type, object: node, previous, isReplay }: CacheChange<MonitoredNode>): void {
     const { name, creationTimestamp = "" } = node.metadata;
     const now = this.#clock.elapsed();
     const [ready, before] = [readyCondition(node), previous && readyCondition(previous)];
     if (type === "deleted") {
-      this.#pulses.delete(name);
+      this.#latest.delete(name);
     } else if (!previous) {
       const age =
         ready || this.#renewals.has(name) ? 0 : Math.max(0, this.#clock.now() - Date.parse(creationTimestamp));
-      this.#pulses.set(name, { seenAt: now - age, wasHeard: !isReplay });
+      this.#latest.set(name, { seenAt: now - age, isObserved: !isReplay });
     } else if (
       !ready !== !before ||
       ready?.lastHeartbeatTime !== before?.lastHeartbeatTime ||
       (ready?.status === "True" && before?.status !== "True")
     ) {
-      this.#pulses.set(name, { seenAt: now, wasHeard: true });
+      this.#latest.set(name, { seenAt: now, isObserved: true });
     }
   }
 }

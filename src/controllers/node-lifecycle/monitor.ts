@@ -22,7 +22,7 @@ interface Monitor {
 
 /** Marks each node Unknown at the moment its grace ends, and keeps its taints and labels in step with its conditions. */
 export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): Monitor {
-  // Changed in place, so each part must read a value when it uses it.
+  // The settings are changed in place, so each part must read a value at the moment that it uses it.
   const settings = { ...given };
   const { clock, metrics } = manager;
   const nodes = manager.watch(MonitoredNode);
@@ -65,8 +65,8 @@ export function monitorNodes(manager: Manager, given: NodeLifecycleSettings): Mo
 
   async function reconcile(cached: MonitoredNode, context: ObjectContext): Promise<Outcome> {
     const node = await markIfSilent(cached, context);
-    const [taints, labels] = [correctedTaints(node, zones.isLost, clock.now()), correctedLabels(node)];
-    // Only an addition tests for a rival, since a removal leaves no trace of who made it.
+    const [taints, labels] = [correctedTaints(node, zones.isAllDown, clock.now()), correctedLabels(node)];
+    // Only adding a taint waits for a rival, since a removal leaves no trace of who made it.
     const isAddition = taints?.some((taint) => !node.spec?.taints?.includes(taint as never));
     const wait = isAddition ? rivals.waitBeforeActing(node.metadata.uid) : 0;
     if (wait > 0) return { requeueAfter: wait };

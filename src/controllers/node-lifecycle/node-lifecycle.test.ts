@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { metric } from "../../../test/support/helpers.ts";
-import { nodeScene } from "../../../test/support/node-scene.ts";
+import { nodeSandbox } from "../../../test/support/node-sandbox.ts";
 import { Event, Lease, Node, Pod } from "../../index.ts";
 import { seededRandom } from "../../time/random.ts";
 
@@ -13,7 +13,7 @@ const reasonsOf = async (client) =>
 
 describe("one node", () => {
   test("is Ready at 50 s, Unknown the moment after with its pod NotReady, tainted at 55 and emptied at 355", async () => {
-    const { client, kubelets, to, timesOf, taintsOf, conditionOf, operator } = await nodeScene({ a: 2, b: 1 });
+    const { client, kubelets, to, timesOf, taintsOf, conditionOf, operator } = await nodeSandbox({ a: 2, b: 1 });
     await kubelets.addReadyPod("p", "a0");
     await kubelets.silence("a0");
     await to(50);
@@ -40,7 +40,7 @@ describe("one node", () => {
   });
 
   test("that never posts gets four conditions after the start-up grace, and no NodeNotReady Event", async () => {
-    const { client, to, timesOf } = await nodeScene({ a: 1 });
+    const { client, to, timesOf } = await nodeSandbox({ a: 1 });
     await client.create(Node, { metadata: { name: "new" } });
     await to(65);
     const never = { status: "Unknown", reason: "NodeStatusNeverUpdated", lastHeartbeatTime: "2030-01-01T00:00:00Z" };
@@ -51,7 +51,7 @@ describe("one node", () => {
   });
 
   test("stays Ready on its status alone, and when only our watch of Leases has stalled", async () => {
-    const { cluster, kubelets, to, timesOf } = await nodeScene({ a: 2 });
+    const { cluster, kubelets, to, timesOf } = await nodeSandbox({ a: 2 });
     cluster.inject("stale-watch", { kind: Lease, delay: "4m" });
     await kubelets.silence("a0");
     for (let seconds = 40; seconds <= 240; seconds += 40) {
@@ -61,7 +61,7 @@ describe("one node", () => {
   });
 
   test("gets time to renew after the API server was away", async () => {
-    const { cluster, kubelets, to, timesOf, operator } = await nodeScene({ a: 2 });
+    const { cluster, kubelets, to, timesOf, operator } = await nodeSandbox({ a: 2 });
     cluster.inject("dropped-watch", { times: 1, kind: Lease });
     const outage = cluster.inject("429", { kind: Lease });
     await to(11);
@@ -76,7 +76,7 @@ describe("one node", () => {
   });
 
   test("has NoSchedule taints exactly for their causes, and its beta labels", async () => {
-    const { client, kubelets, to, taintsOf } = await nodeScene({ a: 2 });
+    const { client, kubelets, to, taintsOf } = await nodeSandbox({ a: 2 });
     const taints = ["node.kubernetes.io/disk-pressure", "mine"].map((key) => ({ key, effect: "NoSchedule" }));
     await client.patch(Node, { name: "a0" }, { merge: { spec: { unschedulable: true, taints } } });
     await kubelets.report("a0", { MemoryPressure: "True", NetworkUnavailable: "True" });
@@ -88,7 +88,7 @@ describe("one node", () => {
   });
 
   test("that goes False and then Unknown has its pods marked, and its taint swapped with the countdown running on", async () => {
-    const { kubelets, to, timesOf, taintsOf, conditionOf } = await nodeScene({ a: 2 });
+    const { kubelets, to, timesOf, taintsOf, conditionOf } = await nodeSandbox({ a: 2 });
     await kubelets.addReadyPod("p", "a0");
     await to(1);
     await kubelets.report("a0", { Ready: "False" });
@@ -108,7 +108,7 @@ describe("one node", () => {
   });
 
   test("that comes back loses its taints, keeps its pods, and they stay ready even if reported first", async () => {
-    const { client, kubelets, to, timesOf, taintsOf, conditionOf } = await nodeScene({ a: 2 });
+    const { client, kubelets, to, timesOf, taintsOf, conditionOf } = await nodeSandbox({ a: 2 });
     const pod = await kubelets.addReadyPod("p", "a0");
     await kubelets.silence("a0");
     await to(100);
@@ -124,7 +124,7 @@ describe("one node", () => {
   });
 
   test("that comes back while a pod's write is waiting spares that pod", async () => {
-    const { cluster, kubelets, to, conditionOf, silence } = await nodeScene({ a: 2 });
+    const { cluster, kubelets, to, conditionOf, silence } = await nodeSandbox({ a: 2 });
     await kubelets.addReadyPod("p", "a0");
     cluster.inject("429", { kind: Pod, verbs: ["patch"], times: 5 });
     await silence("a", 1);
@@ -135,7 +135,7 @@ describe("one node", () => {
   });
 
   test("that came back while our watch lagged keeps its pods ready", async () => {
-    const { cluster, kubelets, to, conditionOf, silence } = await nodeScene({ a: 2 });
+    const { cluster, kubelets, to, conditionOf, silence } = await nodeSandbox({ a: 2 });
     await kubelets.addReadyPod("p", "a0");
     await silence("a", 1);
     cluster.inject("stale-watch", { kind: Node, delay: "20s" });
@@ -145,7 +145,7 @@ describe("one node", () => {
   });
 
   test("is detected on time by a standby that took over meanwhile", async () => {
-    const { operator, start, to, timesOf, silence } = await nodeScene(
+    const { operator, start, to, timesOf, silence } = await nodeSandbox(
       { a: 2 },
       { managerOptions: { leaderElection: true } },
     );
@@ -169,14 +169,14 @@ describe("zones", () => {
     [4, 4, [55, 65, 75, 85]],
     [12, 100, Array.from({ length: 12 }, (_, at) => 55 + 10 * at)],
   ])("with %i of %i down, nodes are tainted at %j", async ([down, size, times]) => {
-    const { silence, to, timesOf } = await nodeScene({ a: size, b: 1 });
+    const { silence, to, timesOf } = await nodeSandbox({ a: size, b: 1 });
     await silence("a", down);
     await to(300);
     expect(timesOf("taint")).toEqual(times);
   });
 
   test("when every zone is down all NoExecute taints come off and countdowns stop, until one node is back", async () => {
-    const { kubelets, silence, to, timesOf, taintsOf } = await nodeScene({ a: 4, b: 2 });
+    const { kubelets, silence, to, timesOf, taintsOf } = await nodeSandbox({ a: 4, b: 2 });
     await kubelets.addReadyPod("p", "a0");
     await silence("a", 4);
     await to(100);
@@ -193,7 +193,7 @@ describe("zones", () => {
   });
 
   test("a grace barely over the kubelets' period does not leave healthy nodes in doubt for ever", async () => {
-    const { silence, to, timesOf } = await nodeScene(
+    const { silence, to, timesOf } = await nodeSandbox(
       { a: 20 },
       { lifecycle: { nodeMonitorGracePeriod: "12s" }, offsetOf: () => 1 + 9999 * random() },
     );
@@ -203,7 +203,7 @@ describe("zones", () => {
   });
 
   test("a node excluded from disruption is in no count, and is still tainted", async () => {
-    const { kubelets, silence, to, timesOf } = await nodeScene({ a: 1 });
+    const { kubelets, silence, to, timesOf } = await nodeSandbox({ a: 1 });
     for (const name of ["x0", "x1", "x2"]) {
       await kubelets.add(name, "a", { labels: { "node.kubernetes.io/exclude-disruption": "" } });
     }
@@ -216,7 +216,7 @@ describe("zones", () => {
     const { nodeLifecycle, taintEviction } = parse(
       readFileSync(new URL("../../../examples/nodes-2016.yaml", import.meta.url), "utf8"),
     );
-    const { kubelets, silence, to, timesOf } = await nodeScene(
+    const { kubelets, silence, to, timesOf } = await nodeSandbox(
       { a: 100 },
       { lifecycle: nodeLifecycle, eviction: taintEviction },
     );
@@ -229,7 +229,7 @@ describe("zones", () => {
   });
 
   test("a restart keeps the taints, and does not refill the bucket", async () => {
-    const { operator, silence, to, timesOf } = await nodeScene({ a: 10 }, { lifecycle: { nodeEvictionRate: 0.01 } });
+    const { operator, silence, to, timesOf } = await nodeSandbox({ a: 10 }, { lifecycle: { nodeEvictionRate: 0.01 } });
     await silence("a", 2);
     await to(60);
     operator.crash({ restartAfter: "1s" });
@@ -273,7 +273,7 @@ test.for(Array.from({ length: 40 }, (_, seed) => seed))(
     const upTo = (limit) => Math.floor(random() * (limit + 1));
     const offsets = [];
     const sizes = { a: 1 + upTo(9), b: 1 + upTo(5) };
-    const { silence, to, decisions } = await nodeScene(sizes, {
+    const { silence, to, decisions } = await nodeSandbox(sizes, {
       offsetOf: () => offsets[offsets.push(1000 + upTo(9) * 1000) - 1],
     });
     const failAt = 20 + upTo(9);
@@ -310,7 +310,7 @@ test.for(Array.from({ length: 15 }, (_, seed) => seed))(
   "under faults and crashes, no healthy node's pod is evicted and the rate holds: seed %i",
   async (seed) => {
     const random = seededRandom(seed);
-    const scene = await nodeScene(
+    const scene = await nodeSandbox(
       { a: 10, b: 3 },
       {
         seed,

@@ -55,8 +55,8 @@ export function unknownConditions({ metadata, status }: MonitoredNode, now: numb
 }
 
 /**
- * The taints that the node should have, or undefined if it has them. A first NoExecute taint is never added here:
- * that is its zone's decision. One that is swapped keeps its time, so that countdowns run on.
+ * The taints that the node should have, or undefined if it has them. A first NoExecute taint is never added here, since
+ * that is the zone's decision. A NoExecute taint that replaces the other keeps its time, so that countdowns run on.
  */
 export function correctedTaints(node: MonitoredNode, isEvictionOff: boolean, now: number): Taint[] | undefined {
   const taints = node.spec?.taints ?? [];
@@ -83,7 +83,7 @@ export function correctedTaints(node: MonitoredNode, isEvictionOff: boolean, now
   return kept.length < taints.length || added.length > 0 ? [...kept, ...added] : undefined;
 }
 
-/** The old `beta.` labels that are missing or differ from their stable twins. */
+/** The old `beta.` labels that are missing, or differ from the stable labels of the same name. */
 export function correctedLabels({ metadata: { labels = {} } }: MonitoredNode): Record<string, string> | undefined {
   const stale = ["kubernetes.io/os", "kubernetes.io/arch"].filter(
     (key) => key in labels && labels[key] !== labels[`beta.${key}`],

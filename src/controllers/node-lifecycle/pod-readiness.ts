@@ -19,8 +19,8 @@ const ReadyPod = Pod.select({ spec: { nodeName: true }, status: { conditions: { 
 type ReadyPod = ObjectOf<typeof ReadyPod>;
 
 /**
- * Takes the pods of a failed node out of their Services. It acts on changes and not on state: a kubelet that comes
- * back may report its pods before its node, and those must stay ready.
+ * Takes the pods of a failed node out of their Services. It acts on changes and not on state: a kubelet that comes back
+ * may report its pods before its node, and those pods must stay ready.
  */
 export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSettings, job: ExclusiveJob): Controller {
   const nodes = manager.watch(MonitoredNode);
@@ -29,7 +29,10 @@ export function markPodsNotReady(manager: Manager, { podQueue }: NodeLifecycleSe
     !!failureKey(nodes.get(spec?.nodeName ?? "")) &&
     (findCondition(status?.conditions, "Ready")?.status ?? "False") !== "False";
   const isUnknown = (node: MonitoredNode | undefined): boolean => !!node && readyCondition(node)?.status === "Unknown";
-  /** The cache may be behind a recovery. A node's pods are queued together, and share one read. */
+  /**
+   * The live reads under way, by node. The cache may not show a recovery yet. A node's pods are queued together, and
+   * share one read.
+   */
   const reads = new Map<string, Promise<MonitoredNode | undefined>>();
   const readLive = (name: string, client: Client): Promise<MonitoredNode | undefined> => {
     if (!reads.has(name)) {

@@ -13,7 +13,7 @@ import type { Declaration } from "../built-in.ts";
 export const NAME = "node-lifecycle-controller";
 
 const { duration, integer, number } = values;
-/** A kubelet renews every 10 s, and a little later for jitter. */
+/** The longest time between a healthy node's heartbeats. A kubelet renews its Lease every 10 s, plus some jitter. */
 export const LONGEST_GAP = 12_000;
 
 const rate = number({ min: 0, max: 10_000 });

@@ -8,18 +8,18 @@ import {
   type Watched,
 } from "../../index.ts";
 import { KcmLease, type Rivals } from "../rivals/index.ts";
-import { type Census, isTotalLoss, takeCensus } from "./census.ts";
 import type { Heartbeats } from "./heartbeats.ts";
 import { failureKey, isEvictionTaint, MonitoredNode } from "./nodes.ts";
 import { NAME, type NodeLifecycleSettings, needsWhole } from "./settings.ts";
 import { awaitsTaint, Zone } from "./zone.ts";
+import { healthByZone, isTotalLoss, type ZoneHealth } from "./zone-health.ts";
 
 const DURATION_BUCKETS = [0.001, 0.004, 0.016, 0.064, 0.256, 1.024, 4.096];
 
 /** Judges all zones together once a period, and gives failed nodes their NoExecute taints as each zone's rate allows. */
 export class Zones {
-  /** Every zone is down, so nothing is evicted. */
-  isLost = false;
+  /** Whether every zone is down, in which case nothing is evicted. */
+  isAllDown = false;
   readonly #manager: Manager;
   readonly #settings: NodeLifecycleSettings;
   readonly #nodes: Watched<MonitoredNode>;
@@ -27,7 +27,7 @@ export class Zones {
   readonly #controller: Controller;
   readonly #onTaintWaived: (node: MonitoredNode) => void;
   #zones = new Map<string, Zone>();
-  #nextCensus = -Infinity;
+  #nextCheckAt = -Infinity;
 
   constructor(
     manager: Manager,
@@ -42,17 +42,17 @@ export class Zones {
     this.#nodes = manager.watch(MonitoredNode);
     this.#heartbeats = heartbeats;
     this.#onTaintWaived = onTaintWaived;
-    const gauge = (name: string, help: string, read: (census: Census) => number): void =>
+    const gauge = (name: string, help: string, read: (health: ZoneHealth) => number): void =>
       metrics.gauge(`node_collector_${name}`, help, ["zone"], () =>
         [...this.#zones]
-          .filter(([, { census }]) => census.counted > 0)
-          .map(([zone, { census }]) => [{ zone }, read(census)]),
+          .filter(([, { health }]) => health.counted > 0)
+          .map(([zone, { health }]) => [{ zone }, read(health)]),
       );
     gauge("zone_size", "Nodes counted.", ({ counted }) => counted);
     gauge("zone_health", "The percentage that are Ready.", ({ counted, down }) => (100 * (counted - down)) / counted);
     gauge("unhealthy_nodes_in_zone", "Nodes that are not Ready.", ({ down }) => down);
     const evictions = metrics.counter("node_collector_evictions_total", "NoExecute taints given.", ["zone"]);
-    const censusTime = metrics.histogram(
+    const checkTime = metrics.histogram(
       "node_collector_update_all_nodes_health_duration_seconds",
       "Time to judge all zones.",
       [],
@@ -67,9 +67,9 @@ export class Zones {
       .reconcile(async (_key, { client }) => {
         for (;;) {
           const began = clock.elapsed();
-          if (began >= this.#nextCensus) {
+          if (began >= this.#nextCheckAt) {
             this.#judge();
-            censusTime.observe((clock.elapsed() - began) / 1000);
+            checkTime.observe((clock.elapsed() - began) / 1000);
           }
           const [name, zone] = [...this.#zones].find(([, it]) => it.wait() === 0) ?? [];
           if (!zone) break;
@@ -79,7 +79,7 @@ export class Zones {
           if (node && (await this.#taint(node, zone, client))) evictions.inc({ zone: name });
         }
         const waits = [...this.#zones.values()].map((zone) => zone.wait());
-        return { requeueAfter: waits.reduce((a, b) => Math.min(a, b), this.#nextCensus - clock.elapsed()) };
+        return { requeueAfter: waits.reduce((a, b) => Math.min(a, b), this.#nextCheckAt - clock.elapsed()) };
       });
     this.#controller.enqueue("all");
     this.#nodes.onChange(({ object, previous }) => {
@@ -88,39 +88,39 @@ export class Zones {
   }
 
   judgeNow(): void {
-    this.#nextCensus = -Infinity;
+    this.#nextCheckAt = -Infinity;
     this.#controller.configure({ maxBackoff: this.#settings.nodeMonitorPeriod });
     this.#controller.enqueue("all");
   }
 
   #judge(): void {
     const { clock, log } = this.#manager;
-    const censuses = takeCensus(this.#nodes.list(), (node) => this.#heartbeats.isInDoubt(node));
+    const healths = healthByZone(this.#nodes.list(), (node) => this.#heartbeats.isOverdue(node));
     const cluster = {
-      isLost: isTotalLoss(censuses.values()),
-      mayBeLost: isTotalLoss(censuses.values(), { withDoubts: true }),
+      isAllDown: isTotalLoss(healths.values()),
+      mayBeAllDown: isTotalLoss(healths.values(), { countOverdue: true }),
     };
-    if (cluster.isLost !== this.isLost) {
-      const [action, reason, message] = cluster.isLost
+    if (cluster.isAllDown !== this.isAllDown) {
+      const [action, reason, message] = cluster.isAllDown
         ? ["stop", "TotalLoss", "every zone is down, so the fault is more likely the control plane's"]
         : ["resume", "Recovery", "a node is Ready again"];
-      if (cluster.isLost) log.warn({}, "stopped all evictions, because every zone is down");
+      if (cluster.isAllDown) log.warn({}, "stopped all evictions, because every zone is down");
       this.#controller.explain({ action, part: "the evictions", kind: "Zone", name: "*", reason, message });
     }
-    if (this.isLost && !cluster.isLost) this.#heartbeats.grantFreshGrace();
-    this.isLost = cluster.isLost;
-    this.#nextCensus = clock.elapsed() + this.#settings.nodeMonitorPeriod;
+    if (this.isAllDown && !cluster.isAllDown) this.#heartbeats.grantFreshGrace();
+    this.isAllDown = cluster.isAllDown;
+    this.#nextCheckAt = clock.elapsed() + this.#settings.nodeMonitorPeriod;
 
     const known = this.#zones;
     this.#zones = new Map();
-    for (const [name, census] of censuses) {
-      const zone = known.get(name) ?? new Zone(census, clock, this.#settings);
+    for (const [name, health] of healths) {
+      const zone = known.get(name) ?? new Zone(health, clock, this.#settings);
       const before = zone.state;
       this.#zones.set(name, zone);
-      zone.judge(census, cluster);
+      zone.judge(health, cluster);
       if (zone.state !== before) {
         const { state: reason, rate, setting } = zone;
-        const message = `${census.down} of its ${census.counted} nodes are down, so ${rate} nodes a second may be tainted`;
+        const message = `${health.down} of its ${health.counted} nodes are down, so ${rate} nodes a second may be tainted`;
         this.#controller.explain({
           action: "pace",
           part: "the evictions",
@@ -131,16 +131,19 @@ export class Zones {
           setting,
         });
       }
-      for (const node of cluster.isLost ? census.nodes : []) {
+      for (const node of cluster.isAllDown ? health.nodes : []) {
         if (node.spec?.taints?.some(isEvictionTaint)) this.#onTaintWaived(node);
       }
     }
   }
 
-  /** If this fails its token stays spent, since the write may have landed. The next census puts the node back in line. */
+  /**
+   * Adds the NoExecute taint. If that fails, its token stays spent, since the write may have landed. The node is queued
+   * again when the zones are next judged.
+   */
   async #taint(cached: MonitoredNode, zone: Zone, client: Client): Promise<boolean> {
     const { state, rate, setting } = zone;
-    const patient = client.with({ timeout: 10_000 });
+    const withTimeout = client.with({ timeout: 10_000 });
     let node: MonitoredNode | undefined = cached;
     for (let tries = 1; awaitsTaint(node) && node.metadata.uid === cached.metadata.uid; tries++) {
       const key = failureKey(node) as string;
@@ -149,13 +152,13 @@ export class Zones {
         { key, effect: "NoExecute" as const, timeAdded: formatTime(this.#manager.clock.now()) },
       ];
       try {
-        await patient.patch(MonitoredNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
+        await withTimeout.patch(MonitoredNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
         const message = `it is ${key.replace(/.*\//, "")}, and its zone's state, ${state}, allows ${rate} NoExecute taints a second`;
         this.#controller.about(MonitoredNode, node).explain({ action: "taint", reason: "NoExecute", message, setting });
         return true;
       } catch (error) {
         if (!(error instanceof ConflictError) || tries === 3) throw error;
-        node = await patient.find(MonitoredNode, node);
+        node = await withTimeout.find(MonitoredNode, node);
         zone.noteRetry();
       }
     }

@@ -1,6 +1,6 @@
 import sortedBtree from "sorted-btree";
 
-/** Negative when `a` should go before `b`. It must be 0 only for the same item. */
+/** Negative when `a` should be deleted before `b`. It must be 0 only for the same item. */
 export type Order<T> = (a: T, b: T) => number;
 
 type Sorted<T> = sortedBtree.default<T, true>;
@@ -15,7 +15,7 @@ export class Cap<T> {
   readonly #onMove: (item: T, isExcess: boolean) => void;
   readonly #groups = new Map<string, { kept: Sorted<T>; excess: Sorted<T> }>();
 
-  /** `onMove` hears of each item that is added, and of each that crosses the line. */
+  /** `onMove` is called for each item that is added, and for each that moves between `kept` and `excess`. */
   constructor(limit: number, order: Order<T>, onMove: (item: T, isExcess: boolean) => void) {
     this.limit = limit;
     this.#order = order;
@@ -47,11 +47,11 @@ export class Cap<T> {
     const sides = this.#groups.get(group);
     if (!sides) return;
     const { kept, excess } = sides;
-    const reprieved = !excess.delete(item) && kept.delete(item) ? excess.maxKey() : undefined;
-    if (reprieved !== undefined) {
-      excess.delete(reprieved);
-      kept.set(reprieved, true);
-      this.#onMove(reprieved, false);
+    const nowKept = !excess.delete(item) && kept.delete(item) ? excess.maxKey() : undefined;
+    if (nowKept !== undefined) {
+      excess.delete(nowKept);
+      kept.set(nowKept, true);
+      this.#onMove(nowKept, false);
     }
     if (this.size(group) === 0) this.#groups.delete(group);
   }

@@ -11,10 +11,10 @@ import {
   Veto,
   type Watched,
 } from "../../index.ts";
+import { ActiveLimits } from "./active-limits.ts";
 import type { Verdict } from "./finished.ts";
 import { forceDelete } from "./force-delete.ts";
 import { HeldPods } from "./held-pods.ts";
-import { Ledgers } from "./ledgers.ts";
 import { GCNode, GCPod, viewFor } from "./pods.ts";
 import { QUARANTINE, Quarantine } from "./quarantine.ts";
 import { NAME, needsWhole, type PodGCSettings, partsOf } from "./settings.ts";
@@ -40,12 +40,12 @@ const BACKLOG = { priority: -100 };
 export class Collector {
   readonly #manager: Manager;
   readonly #controller: Controller;
-  readonly #ledgers: Ledgers;
+  readonly #limits: ActiveLimits;
   readonly #slow: SlowNamespaces;
   readonly #quarantine: Quarantine;
   readonly #held: HeldPods;
   readonly #count: (outcome: "attempts" | "errors", pod: GCPod, verdict: Verdict) => void;
-  /** UIDs that a dry run has listed. */
+  /** The UIDs of the pods that a dry run has listed. */
   readonly #listed = new Set<string>();
   /** Unset when no sweep looks at nodes, so that retention alone needs no rights to them. */
   readonly #nodes: Watched<GCNode> | undefined;
@@ -69,11 +69,11 @@ export class Collector {
       if (this.#nodes && !this.#haveNodesSynced) return undefined;
       return sweep(pod, nodeName ? this.#nodes?.get(nodeName) : undefined, sweeps);
     };
-    this.#ledgers = new Ledgers(manager, settings, {
+    this.#limits = new ActiveLimits(manager, settings, {
       sweep: swept,
-      onCondemned: (key, isBacklog) => this.#controller.enqueue(key, isBacklog ? BACKLOG : {}),
+      onDeletable: (key, isBacklog) => this.#controller.enqueue(key, isBacklog ? BACKLOG : {}),
     });
-    const { pods } = this.#ledgers;
+    const { pods } = this.#limits;
     this.#slow = new SlowNamespaces(manager.clock, (key, isUrgent) => {
       if (pods.has(key)) this.#controller.enqueue(key, isUrgent ? {} : BACKLOG);
       return pods.has(key);
@@ -83,8 +83,8 @@ export class Collector {
       needsWhole: needsWhole(settings),
       job: manager.exclusiveJob(NAME, { parts: partsOf(settings) }),
       ...tuningOf(queue),
-      // A deletion comes as an update and then the end, often together. That update needs no reconcile.
-      when: (pod) => pods.has(pod) && (isHeld(pod) || swept(pod) !== undefined || this.#ledgers.isOverLimit(pod)),
+      // A deletion comes as an update and then the removal, often together. That update needs no reconcile.
+      when: (pod) => pods.has(pod) && (isHeld(pod) || swept(pod) !== undefined || this.#limits.isOverLimit(pod)),
     });
     pods.onDelete((pod) => {
       this.#held.forget(pod);
@@ -112,18 +112,18 @@ export class Collector {
     );
   }
 
-  /** A delete that is waiting for its turn is judged again by the new limits before it leaves. */
+  /** Applies new settings. A delete that is waiting to be sent is judged again by the new limits before it leaves. */
   configure(next: PodGCSettings): void {
     this.#controller.configure(next.queue);
     this.#manager.exclusiveJob(NAME).parts = partsOf(next);
-    this.#ledgers.configure(next);
+    this.#limits.configure(next);
   }
 
   preview(next: PodGCSettings, signal: AbortSignal): Promise<void> {
-    return this.#ledgers.preview(next, signal);
+    return this.#limits.preview(next, signal);
   }
 
-  /** A name starts afresh once its node is back, or no pod is left on it. */
+  /** A node's quarantine is reset once the node is back, or no pod is left on it. */
   #endQuarantines(pods: Watched<GCPod>, nodes: Watched<GCNode>, podsByNode: Index<GCPod>): void {
     nodes.onChange(({ object }) => this.#quarantine.release(object.metadata.name));
     pods.onDelete(({ spec }) => {
@@ -138,7 +138,7 @@ export class Collector {
     if (!pod) return { requeueAfter: CACHE_LAG };
 
     let wait = Infinity;
-    for (const verdict of this.#ledgers.verdicts(pod)) {
+    for (const verdict of this.#limits.verdicts(pod)) {
       const left = await this.#waitBefore(verdict, pod, context);
       if (left <= 0) return this.#collect(pod, verdict, context);
       wait = Math.min(wait, left);
@@ -148,7 +148,7 @@ export class Collector {
 
   /** The same version of the pod, with the fields that the rules read now. Undefined while the limits cannot judge it. */
   #asJudged({ metadata }: GCPod): GCPod | undefined {
-    const pod = this.#ledgers.isCurrent ? this.#ledgers.pods.get(metadata) : undefined;
+    const pod = this.#limits.isCurrent ? this.#limits.pods.get(metadata) : undefined;
     return pod?.metadata.resourceVersion === metadata.resourceVersion ? pod : undefined;
   }
 
@@ -165,15 +165,15 @@ export class Collector {
     );
   }
 
-  /** A write can wait long for its turn or a retry, and other pods and nodes change meanwhile. */
+  /** Judges the pod again. A write can wait long to be sent or resent, and other pods and nodes change meanwhile. */
   #stillHolds({ reason, keepsPod = false }: Verdict, judged: GCPod): boolean {
-    if (!this.#ledgers.isCurrent || this.#nodes?.isLive === false) return false;
+    if (!this.#limits.isCurrent || this.#nodes?.isLive === false) return false;
     const now = this.#manager.clock.now();
-    // New rules may read fields that the pod was judged without. Its own version is for the server to check.
-    const pod = this.#ledgers.pods.get(judged);
+    // New rules may read metadata that the pod was judged without. The server checks that the pod itself is unchanged.
+    const pod = this.#limits.pods.get(judged);
     return (
       !!pod &&
-      this.#ledgers
+      this.#limits
         .verdicts({ ...judged, metadata: pod.metadata })
         .some((it) => it.reason === reason && (it.notBefore ?? 0) <= now && (keepsPod || !it.keepsPod))
     );
@@ -190,7 +190,8 @@ export class Collector {
       this.#listed.add(pod.metadata.uid);
       return explain(decision);
     }
-    // A StatefulSet cannot replace such a pod until it is gone, and the verdict rests on a live read of the node.
+    // A pod of a lost node is urgent, since a StatefulSet cannot replace it until it is gone. Its verdict rests on a
+    // live read of the node.
     const hasLostNode = verdict.reason === "orphaned" || verdict.reason === "out-of-service";
     const attempt = this.#slow.begin(pod, hasLostNode);
     if (!attempt) return;
@@ -201,7 +202,7 @@ export class Collector {
       if (await forceDelete(pod, verdict, guarded, clock.now())) explain(decision);
     } catch (error) {
       if (error instanceof NotFoundError && error.status.details?.name === pod.metadata.name) return;
-      // A conflict means that it changed since it was judged, and the retry will judge it again.
+      // A conflict means that the pod changed since it was judged, and the retry will judge it again.
       if (!(error instanceof ConflictError || error instanceof Veto)) this.#count("errors", pod, verdict);
       throw error;
     } finally {

@@ -2,14 +2,14 @@ import { controllerOf, keyOf } from "../../index.ts";
 import { type GCPod, reportedFinish } from "./pods.ts";
 import type { RetentionRule } from "./settings.ts";
 
-/** What the limits need to know of a finished pod. It never changes: a changed pod gets a new one. */
+/** What the limits need to know of a finished pod. A record never changes: a changed pod gets a new record. */
 export interface Finished {
   key: string;
   name: string;
   namespace: string;
-  /** By the API server's clock. */
+  /** When the pod finished, by the API server's clock. */
   finishedAt: number;
-  /** By its node's clock, but no later than `finishedAt`. */
+  /** When the pod finished by its node's clock, but no later than `finishedAt`. */
   reportedAt: number;
   rule: RetentionRule | undefined;
   hasFailed: boolean;
@@ -29,7 +29,10 @@ export function describeFinished(pod: GCPod, finishedAt: number, rule: Retention
   };
 }
 
-/** A pod that someone else has deleted is past keeping, and the sweeps only help it to go. */
+/**
+ * Whether a `keep` rule protects the pod. It does not once someone else has deleted the pod, so the sweeps may help
+ * that deletion along.
+ */
 export function isKept({ metadata }: GCPod, rule: RetentionRule | undefined): boolean {
   return !!rule?.keep && metadata.deletionTimestamp === undefined;
 }
@@ -50,7 +53,7 @@ export function oldestFirst(a: Finished, b: Finished): number {
 export interface Verdict {
   reason: "terminated" | "out-of-service" | "orphaned" | "unscheduled" | "retention" | "interrupted";
   message: string;
-  /** Epoch milliseconds before which it must not be carried out. */
+  /** The verdict must not be carried out before this time, in epoch milliseconds. */
   notBefore?: number;
   /** The pod is only set to Failed, since a rule keeps it. */
   keepsPod?: boolean;
@@ -61,7 +64,7 @@ export function dueAt(verdicts: readonly Verdict[]): number {
   return Math.min(...verdicts.map(({ notBefore = 0 }) => notBefore));
 }
 
-/** Something that tracks finished pods and condemns some of them. */
+/** A limit that tracks finished pods, and says which of them are to be deleted. */
 export interface Policy {
   /** Gives a function that stops tracking the pod. */
   track(pod: GCPod, finished: Finished): () => void;

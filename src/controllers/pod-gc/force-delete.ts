@@ -13,7 +13,7 @@ export async function forceDelete(
   now: number,
 ): Promise<boolean> {
   let target = pod;
-  // No kubelet will give it a final phase, and its owner waits for one.
+  // No kubelet will give this pod a final phase, and its owner waits for one.
   if (!isFinished(pod.status)) {
     const observedGeneration = pod.metadata.generation;
     const disruption = {

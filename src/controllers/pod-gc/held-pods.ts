@@ -3,11 +3,17 @@ import type { GCPod } from "./pods.ts";
 import { largestOf } from "./tally.ts";
 
 const REPORT_AFTER = 300_000;
-/** Anyone who makes a pod chooses its finalizers, so an Event names only so many, and the metric has only so many series. */
+/**
+ * Anyone who makes a pod chooses its finalizers. So these bound the finalizers that an Event names, and the series of
+ * the metric.
+ */
 const MOST_OF_A_POD = 5;
 const MOST_SERIES = 100;
 
-/** Reports pods that stay on a finalizer. Removing one could lose a Job's count, so that is left to its owner. */
+/**
+ * Reports deleted pods that a finalizer holds. Removing a finalizer could lose a Job's count, so that is left to the
+ * finalizer's owner.
+ */
 export class HeldPods {
   /** The finalizers of each pod reported, by UID. */
   readonly #reported = new Map<string, readonly string[]>();

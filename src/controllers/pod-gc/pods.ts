@@ -46,17 +46,22 @@ export const JOB_FINALIZER = "batch.kubernetes.io/job-tracking";
 
 export const ORPHAN_REASON = "DeletionByPodGC";
 
-/** Deleted with no grace period. Deleting it again does nothing while it has finalizers. */
+/** Whether the pod was deleted with no grace period. Deleting it again does nothing while it has finalizers. */
 export function isForceDeleted({ metadata }: GCPod): boolean {
   return metadata.deletionTimestamp !== undefined && metadata.deletionGracePeriodSeconds === 0;
 }
 
-/** A collector, this one or another, failed it for want of a node, and meant to delete it next. */
+/**
+ * Whether a pod GC, this one or another, set the pod to Failed because its node was gone, and meant to delete it next.
+ */
 export function isMarkedOrphan({ status }: GCPod): boolean {
   return status?.phase === "Failed" && !!status.conditions?.some(({ reason }) => reason === ORPHAN_REASON);
 }
 
-/** Already on its way out. It must never take the place, under any limit, of a pod that would stay. */
+/**
+ * Whether the pod is already being removed. Under any limit, such a pod must never take the place of a pod that would
+ * stay.
+ */
 export function isLeaving(pod: GCPod): boolean {
   return pod.metadata.deletionTimestamp !== undefined || isMarkedOrphan(pod);
 }

@@ -3,7 +3,7 @@ import { dueAt, type Verdict } from "./finished.ts";
 import type { GCPod } from "./pods.ts";
 import { largestOf } from "./tally.ts";
 
-/** Longer than a change waits, so that the pods which fall due meanwhile are named too. */
+/** This is longer than a change waits, so that the pods which fall due during the wait are named too. */
 const SOON = 60_000;
 const MOST_NAMED = 20;
 

@@ -13,7 +13,7 @@ export class Quarantine {
     this.#clock = clock;
   }
 
-  /** Milliseconds still to wait for this name. The first call starts the wait, and later ones do not extend it. */
+  /** Milliseconds still to wait for this node. The first call starts the wait, and later calls do not extend it. */
   remaining(nodeName: string): number {
     const now = this.#clock.elapsed();
     if (!this.#endsAt.has(nodeName)) this.#endsAt.set(nodeName, now + QUARANTINE);

@@ -5,15 +5,18 @@ import { type Finished, oldestFirst, type Policy, type Verdict } from "./finishe
 import { type GCPod, isLeaving, JOB_FINALIZER } from "./pods.ts";
 import type { PodGCSettings, RetentionRule } from "./settings.ts";
 
-/** One rule's limits. Each counts only the pods that the one before it keeps: age, then owner, then namespace. */
-class Limits {
+/**
+ * One rule's limits, in the order age, owner, namespace. Each limit counts only the pods that the limit before it
+ * keeps.
+ */
+class RuleLimits {
   readonly rule: RetentionRule;
   readonly #title: string;
   readonly #counted = new sortedBtree.default<Finished, undefined>([], oldestFirst);
   readonly #perOwner: Cap<Finished> | undefined;
   readonly #perNamespace: Cap<Finished> | undefined;
 
-  constructor(rule: RetentionRule, index: number, onCondemned: (key: string) => void) {
+  constructor(rule: RetentionRule, index: number, onDeletable: (key: string) => void) {
     const { name, keepPerOwner, maxPerNamespace } = rule;
     this.rule = rule;
     this.#title = `retention rule ${name === undefined ? index : JSON.stringify(name)}`;
@@ -23,13 +26,13 @@ class Limits {
       this.#perNamespace = new Cap(
         maxPerNamespace,
         successesFirst,
-        ({ key }, isExcess) => isExcess && onCondemned(key),
+        ({ key }, isExcess) => isExcess && onDeletable(key),
       );
     }
     if (keepPerOwner !== undefined) {
       this.#perOwner = new Cap(keepPerOwner, oldestFirst, (pod, isExcess) => {
         this.#perNamespace?.[isExcess ? "remove" : "add"](pod.namespace, pod);
-        if (isExcess) onCondemned(pod.key);
+        if (isExcess) onDeletable(pod.key);
       });
     }
   }
@@ -73,23 +76,23 @@ class Limits {
   }
 }
 
-/** The retention rules, and the safeguards that bind them all. */
+/** The retention rules, with the safeguards that apply to all of them. */
 export class Retention implements Policy {
   readonly #minAge: number;
   readonly #clock: Clock;
-  readonly #limits: Map<RetentionRule | undefined, Limits>;
-  readonly #tracked = new Map<string, { finished: Finished; limits: Limits }>();
+  readonly #limits: Map<RetentionRule | undefined, RuleLimits>;
+  readonly #tracked = new Map<string, { finished: Finished; limits: RuleLimits }>();
   /** All of an owner's failures but the newest are "excess". */
   readonly #failures: Cap<Finished>;
 
-  constructor({ minAge, rules }: PodGCSettings["retention"], clock: Clock, onCondemned: (key: string) => void) {
+  constructor({ minAge, rules }: PodGCSettings["retention"], clock: Clock, onDeletable: (key: string) => void) {
     this.#minAge = minAge;
     this.#clock = clock;
-    this.#limits = new Map(rules.map((rule, index) => [rule, new Limits(rule, index, onCondemned)]));
+    this.#limits = new Map(rules.map((rule, index) => [rule, new RuleLimits(rule, index, onDeletable)]));
     this.#failures = new Cap(
       1,
       oldestFirst,
-      ({ key }, isOlder) => isOlder && this.#tracked.has(key) && onCondemned(key),
+      ({ key }, isOlder) => isOlder && this.#tracked.has(key) && onDeletable(key),
     );
   }
 
@@ -97,7 +100,7 @@ export class Retention implements Policy {
     const { finalizers } = pod.metadata;
     if (isLeaving(pod)) return () => {};
     const failedOwner = finished.hasFailed ? finished.ownerUid : undefined;
-    // The Job has not counted this pod yet.
+    // A pod with the Job finalizer is under no limit, because its Job has not counted it yet.
     const limits = finalizers?.includes(JOB_FINALIZER) ? undefined : this.#limits.get(finished.rule);
     if (limits) this.#tracked.set(finished.key, { finished, limits });
     if (failedOwner) this.#failures.add(failedOwner, finished);

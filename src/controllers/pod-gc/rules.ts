@@ -2,7 +2,10 @@ import { controllerOf, matchesSelector } from "../../index.ts";
 import { exitsOf, type GCPod } from "./pods.ts";
 import type { RetentionRule } from "./settings.ts";
 
-/** What rules look at, in lower case. It is worked out once, since a pod can have thousands of containers. */
+/**
+ * What rules match a pod on, in lower case. It is worked out once for each pod, since a pod can have thousands of
+ * containers.
+ */
 interface Traits {
   namespace: string;
   phase: string;
@@ -33,7 +36,7 @@ function matcherFor(rule: RetentionRule): (pod: Traits) => boolean {
   const [ownerKinds, excludeOwnerKinds] = [setOf(rule.ownerKinds), setOf(rule.excludeOwnerKinds)];
   const phases = setOf(rule.phases);
   const reasons = rule.reasons?.map((reason) => reason.toLowerCase());
-  // A rule that shields must shield Job pods too, or a later rule could take them.
+  // A `keep` rule must match the pods of Jobs too, or a later rule could delete them.
   const takesJobs = rule.keep || rule.includeJobPods || !!ownerKinds?.has("job");
   return (pod) =>
     (pod.ownerKind !== "job" || takesJobs) &&

@@ -89,7 +89,8 @@ export const podGCSettings = section({
       rules: setting(list(rule, { max: 1000 }), {
         default: [],
         live: true,
-        // Even to remove a rule hands its pods to later ones. The pods that new rules spare are spared during the wait.
+        // Any change may delete more: even removing a rule hands its pods to later rules. The pods that new rules spare
+        // are spared during the wait.
         deletesMore: () => true,
         help: "A finished pod follows the first rule that matches it.",
       }),
@@ -131,7 +132,10 @@ function whyIdle(settings: PodGCSettings): Conflict | undefined {
   return { key: "sweeps", message: "no sweep is on, and no pod can reach a retention rule with a limit" };
 }
 
-/** What it does with these settings. Instances can split the work along these lines. */
+/**
+ * The parts of the job that pod GC does with these settings. Two instances can run together if they have no part in
+ * common.
+ */
 export function partsOf(settings: PodGCSettings): string[] {
   const sweeps = settings.sweeps.filter((sweep) => sweep !== "terminated" || hasThreshold(settings));
   return hasRetentionLimit(settings) ? [...sweeps, "retention"] : sweeps;

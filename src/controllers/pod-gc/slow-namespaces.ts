@@ -5,12 +5,18 @@ import type { GCPod } from "./pods.ts";
 const SLOW_AFTER = 1000;
 /** After this many prompt answers in a row, a namespace is like any other again. */
 const RECOVERED_AFTER = 16;
-/** Slow namespaces give way for this long after another has had a pod to delete. A webhook can take half of it. */
+/**
+ * Slow namespaces are limited for this long after another namespace has had a pod to delete. A webhook can take half of
+ * this time.
+ */
 const GIVES_WAY_FOR = 60_000;
 
 interface Deletes {
   underWay: number;
-  /** How many may be under way while it gives way. It is 1 after a slow answer, and grows with each prompt one. */
+  /**
+   * How many deletes may be under way while the namespace is limited. It is 1 after a slow answer, and grows with each
+   * prompt answer.
+   */
   limit: number;
   /** The keys of the pods that wait for room. The urgent ones go first. */
   waiting: { urgent: Set<string>; others: Set<string> };
@@ -18,29 +24,34 @@ interface Deletes {
 
 /** One pod's place among the deletes of its namespace. */
 export interface Attempt {
-  /** Call it as each request leaves. It gives false if there is no room. */
+  /** Call this as each request leaves. It gives false if the namespace has no room for the request. */
   send(): boolean;
   end(): void;
 }
 
 /**
- * Sends a namespace one delete at a time while its answers are slow, as when an admission webhook hangs, and another has
- * pods to delete. Otherwise its pods would hold every worker and every request in flight, and the other would wait.
+ * Sends one delete at a time to a namespace whose answers are slow, as when an admission webhook hangs, while another
+ * namespace has pods to delete. Otherwise the slow namespace would hold every worker and every request in flight.
  */
 export class SlowNamespaces {
   readonly #clock: Clock;
   readonly #enqueue: (key: string, isUrgent: boolean) => boolean;
   readonly #byNamespace = new Map<string, Deletes>();
-  /** When each namespace that was not slow last began a delete. Two are enough to know of one besides any given one. */
+  /**
+   * The last two namespaces that began a delete while not slow, and when. Two are enough to know of one besides any
+   * given namespace.
+   */
   #lastToBegin: { namespace: string; at: number }[] = [];
 
-  /** `enqueue` gives false for a pod that is gone, which will have no reconcile to pass its turn on. */
+  /**
+   * `enqueue` gives false for a pod that is gone. Such a pod gets no reconcile, and so would never call `admitNext`.
+   */
   constructor(clock: Clock, enqueue: (key: string, isUrgent: boolean) => boolean) {
     this.#clock = clock;
     this.#enqueue = enqueue;
   }
 
-  /** Gives undefined if there is no room. The pod is then enqueued when there is. */
+  /** Gives undefined if the namespace has no room. The pod is then enqueued once there is room. */
   begin(pod: GCPod, isUrgent: boolean): Attempt | undefined {
     const { namespace = "" } = pod.metadata;
     const known = this.#byNamespace.get(namespace);
@@ -74,11 +85,11 @@ export class SlowNamespaces {
     if (!deletes) return;
     const { urgent, others } = deletes.waiting;
     let room = this.#roomIn(namespace);
-    for (const line of [urgent, others]) {
-      for (const key of line) {
+    for (const queue of [urgent, others]) {
+      for (const key of queue) {
         if (room <= 0) return;
-        line.delete(key);
-        if (this.#enqueue(key, line === urgent)) room--;
+        queue.delete(key);
+        if (this.#enqueue(key, queue === urgent)) room--;
       }
     }
     // A namespace that was slow is remembered, since the pods that were just enqueued have yet to begin.
@@ -95,7 +106,7 @@ export class SlowNamespaces {
     return deletes;
   }
 
-  /** How many more of its deletes may be sent now. */
+  /** How many more of the namespace's deletes may be sent now. */
   #roomIn(namespace: string): number {
     const deletes = this.#byNamespace.get(namespace);
     const other = this.#lastToBegin.find((it) => it.namespace !== namespace);

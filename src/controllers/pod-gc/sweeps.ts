@@ -4,7 +4,7 @@ import { type GCNode, type GCPod, isForceDeleted, isMarkedOrphan } from "./pods.
 import type { Sweep } from "./settings.ts";
 
 const OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service";
-/** The server deletes a pod in two steps, moments apart. Past this long, the second is not coming. */
+/** The server deletes a pod in two steps, moments apart. After this long, the second step is not coming. */
 const INTERRUPTED_AFTER = 5000;
 
 export function isOutOfService({ spec, status }: GCNode): boolean {
@@ -13,7 +13,7 @@ export function isOutOfService({ spec, status }: GCNode): boolean {
   );
 }
 
-/** Finished, deleted, and waiting only for its finalizers' owners. */
+/** Whether the pod is finished and deleted, and waits only for the owners of its finalizers. */
 export function isHeld(pod: GCPod): boolean {
   return isFinished(pod.status) && isForceDeleted(pod) && !!pod.metadata.finalizers?.length;
 }

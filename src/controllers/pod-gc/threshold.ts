@@ -2,7 +2,7 @@ import { Cap } from "./cap.ts";
 import { type Finished, firstReportedFirst, isKept, type Policy, type Verdict } from "./finished.ts";
 import { type GCPod, isLeaving } from "./pods.ts";
 
-/** In the order in which they go. */
+/** Why a pod was chosen, by rank. Pods of a lower rank are deleted first. */
 const RANKS = [
   "it was already being deleted",
   "its reason is in deleteFirstReasons",
@@ -19,17 +19,17 @@ export class Threshold implements Policy {
   readonly #tracked = new Map<string, Ranked>();
   readonly #firstReasons: Set<string>;
 
-  constructor(limit: number, deleteFirstReasons: readonly string[], onCondemned: (key: string) => void) {
+  constructor(limit: number, deleteFirstReasons: readonly string[], onDeletable: (key: string) => void) {
     this.#firstReasons = new Set(deleteFirstReasons.map((reason) => reason.toLowerCase()));
     this.#cap = new Cap<Ranked>(
       limit,
       (a, b) => a.rank - b.rank || firstReportedFirst(a, b),
-      ({ key }, isExcess) => isExcess && onCondemned(key),
+      ({ key }, isExcess) => isExcess && onDeletable(key),
     );
   }
 
   track(pod: GCPod, finished: Finished): () => void {
-    // A kept pod is not counted either, or a flood of them would push out every other pod as soon as it finished.
+    // A kept pod is not counted, or a flood of kept pods would push out every other pod as soon as it finished.
     if (isKept(pod, finished.rule)) return () => {};
     const goesFirst = finished.hasFailed && this.#firstReasons.has(pod.status?.reason?.toLowerCase() ?? "");
     const ranked = { ...finished, rank: isLeaving(pod) ? 0 : goesFirst ? 1 : 2 };

@@ -3,7 +3,10 @@ import { AUTHORSHIP, lastEntryOf, timeOf } from "./managed-fields.ts";
 
 export const KCM = "kube-controller-manager";
 
-/** A smaller difference can come from a slow request, or from the stamp's being cut to the second. */
+/**
+ * The least difference between two clocks that is corrected for. A smaller one can come from a slow request, or from a
+ * timestamp being cut to the second.
+ */
 const LEAST_SKEW = 5000;
 
 export const KcmLease = Lease.select({ metadata: AUTHORSHIP, spec: true }).where({
@@ -12,7 +15,7 @@ export const KcmLease = Lease.select({ metadata: AUTHORSHIP, spec: true }).where
 });
 export type KcmLease = ObjectOf<typeof KcmLease>;
 
-/** One process's time as kube-controller-manager's leader. Which controllers it runs cannot change within it. */
+/** One process's time as kube-controller-manager's leader. The controllers that it runs cannot change within a term. */
 export interface Term {
   id: string;
   /** When the Lease was acquired, cut to the second as the times in managedFields are. */
@@ -31,7 +34,7 @@ export function termOf(lease: KcmLease | undefined, now: number): Term | undefin
     leaseDurationSeconds = 0,
     leaseTransitions,
   } = lease?.spec ?? {};
-  // The times in the spec are by the holder's clock, and this stamp is by the API server's.
+  // The times in the spec are by the holder's clock, and the time in managedFields is by the API server's.
   const renewedAt = timeOf(lastEntryOf(lease?.metadata.managedFields));
   const expiresAt = renewedAt + (leaseDurationSeconds + 1) * 1000;
   if (!holderIdentity || expiresAt <= now) return undefined;
@@ -41,7 +44,10 @@ export function termOf(lease: KcmLease | undefined, now: number): Term | undefin
   return { id: `${holderIdentity} ${acquireTime}`, since, expiresAt, isFirst: !leaseTransitions };
 }
 
-/** A distribution that builds it into another program writes under that program's name, on the Lease as elsewhere. */
+/**
+ * Whether a field manager is kube-controller-manager. A distribution that builds it into another program writes under
+ * that program's name, on the Lease as elsewhere.
+ */
 export function isKcm(fieldManager: string | undefined, lease: KcmLease | undefined): boolean {
   return (
     fieldManager === KCM || (!!fieldManager && fieldManager === lastEntryOf(lease?.metadata.managedFields)?.manager)

@@ -1,4 +1,4 @@
-/** What a node's managedFields show of who has looked after it. */
+/** Reads from a node's managedFields who has written its fields. */
 import { including, Node, type Taint, type View } from "../../index.ts";
 import type { Term } from "./kcm-lease.ts";
 import { type Entry, timeOf } from "./managed-fields.ts";
@@ -38,7 +38,7 @@ export const AuthoredNode = including(Node.select({ metadata: { creationTimestam
   },
 }) as View<unknown, AuthoredNode>;
 
-/** "Ready" is the status of that condition. */
+/** A field whose author shows a rival. "Ready" stands for the status of the Ready condition. */
 export type Field = "podCIDR" | "taints" | "Ready";
 
 /** The entry of whoever last changed the field. */

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { sandbox, writesOf } from "../../../test/support/helpers.ts";
 import { kcmStandIn } from "../../../test/support/kcm-stand-in.ts";
-import { nodeScene } from "../../../test/support/node-scene.ts";
+import { nodeSandbox } from "../../../test/support/node-sandbox.ts";
 import { skewedClock } from "../../../test/support/skewed-clock.ts";
 import { Event, formatTime, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
 import { addNodeIpam } from "../index.ts";
@@ -133,7 +133,7 @@ describe("the node lifecycle controller", () => {
   const DOWN = standsDown("node-lifecycle-controller");
 
   async function setUp(name) {
-    const scene = await nodeScene({ a: 3 }, { managerOptions: { enforceRights: true } });
+    const scene = await nodeSandbox({ a: 3 }, { managerOptions: { enforceRights: true } });
     const kcm = await kcmStandIn(scene.cluster, name);
     await kcm.start();
     const register = () => kcm.event("node-controller", "RegisteredNode", { kind: "Node", name: "a0" });
@@ -246,7 +246,7 @@ describe("the node lifecycle controller", () => {
 
 describe("the taint eviction controller", () => {
   async function setUp() {
-    const scene = await nodeScene({ a: 1 }, { lifecycle: false });
+    const scene = await nodeSandbox({ a: 1 }, { lifecycle: false });
     const kcm = await kcmStandIn(scene.cluster);
     await kcm.start();
     for (const name of ["p", "q"]) await scene.kubelets.addReadyPod(name, "a0");

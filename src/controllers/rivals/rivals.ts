@@ -3,29 +3,32 @@ import { isKcm, KCM, KcmLease, type Term, termOf } from "./kcm-lease.ts";
 
 /** A new leader of kube-controller-manager has this long to fill its caches and show whether it does the job. */
 const START_UP = 15_000;
-/** Where a rival holds no Lease that we know, nothing tells when it stops. A sign of it then counts for this long. */
+/** If a rival holds no known Lease, nothing tells when it stops. A sign of that rival then counts for this long. */
 const WITHOUT_LEASE = 60_000;
-/** A rival that leaves work undone for this long is not believed on a sign that a tenant could have written. */
+/** Once work has been left undone for this long, signs that a tenant could have forged no longer count. */
 const REFUTED_AFTER = 60_000;
-/** Work that is not asked about again this soon after its wait has gone away, which shows nothing about the rival. */
-const TURN_LASTS = 30_000;
+/**
+ * If no one asks about a piece of work this soon after its wait has ended, the work has gone away, which shows nothing
+ * about a rival.
+ */
+const WAIT_EXPIRES_AFTER = 30_000;
 
 /** Something that shows a rival doing the job. */
 export interface Sign {
   /** Epoch milliseconds. Where the time is not known exactly, this is the earliest that it can be. */
   at: number;
-  /** What it did, for the log, such as "set the podCIDR of node a". */
+  /** What the rival did, for the log, such as "set the podCIDR of node a". */
   what: string;
-  /** Anyone who may write Events in its namespace could have made it up. */
+  /** Whether a tenant could have forged the sign, as anyone can who may write Events in its namespace. */
   isForgeable?: boolean;
   /** The rival's name, if it is not kube-controller-manager. */
   by?: string;
 }
 
 interface Options {
-  /** A running copy does any piece of this work within so many milliseconds. */
+  /** A running rival does any piece of this work within so many milliseconds. */
   responseTime: number;
-  /** Whether there is work that a running copy would do. */
+  /** Whether there is work that a running rival would do. */
   hasWorkWaiting?(): boolean;
 }
 
@@ -40,10 +43,10 @@ export class Rivals {
   readonly #options: Options;
   readonly #leases: Watched<KcmLease>;
   readonly #createdAt: number;
-  /** The newest of each kind. */
+  /** The newest sign of each kind. */
   readonly #signs: { sure?: Sign; forgeable?: Sign; ofOther?: Sign } = {};
-  /** When each piece of work that was left to KCM is ours to do. */
-  readonly #turns = new Map<string, number>();
+  /** For each piece of work that was left to KCM, when this controller may do it. */
+  readonly #waitEndsAt = new Map<string, number>();
   readonly #searches: ((term: Term | undefined) => Sign[])[] = [];
   #term: Term | undefined;
   #isKnownToBeOff = false;
@@ -82,7 +85,7 @@ export class Rivals {
     if (this.#keep(sign)) this.#review();
   }
 
-  /** The search is of what is stored. It runs at the start and for each new term. */
+  /** Adds a search of the stored objects for signs. It runs at the start and for each new term. */
   searchWith(search: (term: Term | undefined) => Sign[]): void {
     this.#searches.push(search);
   }
@@ -93,26 +96,27 @@ export class Rivals {
   }
 
   /**
-   * Call this before a piece of work that a running copy would also do. While no one knows whether there is one, it
-   * gives the milliseconds to leave that work alone for. Asking again after that shows that no copy is running.
+   * Call this before a piece of work that a running rival would also do. While it is unknown whether a rival runs, this
+   * gives the milliseconds to leave that work alone for. Asking again after that wait shows that no rival is running.
    */
   waitBeforeActing(work: string): number {
     const mayHaveRival = !!this.#term || Object.keys(this.#signs).length > 0;
     if (this.#isKnownToBeOff || !mayHaveRival || this.#manager.dryRun) return 0;
     const startingFor = Math.min(START_UP, (this.#term?.since ?? 0) + START_UP - this.#clock.now());
     const now = this.#clock.elapsed();
-    const known = this.#turns.get(work) ?? -Infinity;
-    const ours = now < known + TURN_LASTS ? known : now + Math.max(0, startingFor) + this.#options.responseTime;
-    this.#turns.set(work, ours);
-    if (ours > now) return ours - now;
+    const known = this.#waitEndsAt.get(work) ?? -Infinity;
+    const endsAt =
+      now < known + WAIT_EXPIRES_AFTER ? known : now + Math.max(0, startingFor) + this.#options.responseTime;
+    this.#waitEndsAt.set(work, endsAt);
+    if (endsAt > now) return endsAt - now;
     this.#isKnownToBeOff = true;
-    this.#turns.clear();
+    this.#waitEndsAt.clear();
     return 0;
   }
 
   /** Whether `waitBeforeActing` has left this work to a rival. */
   isLeftToRival(work: string): boolean {
-    return this.#turns.has(work);
+    return this.#waitEndsAt.has(work);
   }
 
   #lease(): KcmLease | undefined {
@@ -121,7 +125,7 @@ export class Rivals {
 
   #keep(sign: Sign): boolean {
     const kind = sign.by ? "ofOther" : sign.isForgeable ? "forgeable" : "sure";
-    // A sign from the future would hide every later one.
+    // A sign from the future is ignored, since it would hide every later sign.
     const isNewest = sign.at > (this.#signs[kind]?.at ?? -Infinity) && sign.at < this.#clock.now() + START_UP;
     if (isNewest) this.#signs[kind] = sign;
     return isNewest;
@@ -154,12 +158,13 @@ export class Rivals {
     if (!sign) return 0;
     const [now, term] = [this.#clock.now(), this.#term];
     if (term && !sign.by) return sign.at >= term.since ? term.expiresAt + START_UP - now : 0;
-    // A sign from before this process began may be the last of a KCM that has just been stopped for it.
+    // A sign from before this process began does not count, since that KCM may just have been stopped to make way for
+    // this process.
     const isFromOurTime = now - sign.at < this.#clock.elapsed() - this.#createdAt;
     return isFromOurTime ? sign.at + WITHOUT_LEASE - now : 0;
   }
 
-  /** Once refuted, forgeable signs stay so for the rest of the term. */
+  /** Whether work has waited so long that forgeable signs no longer count. That then holds for the rest of the term. */
   #isRefuted(): boolean {
     const now = this.#clock.elapsed();
     if (now - (this.#workWaitingSince ?? now) >= REFUTED_AFTER) return true;
@@ -184,6 +189,6 @@ export class Rivals {
 
   #forgetVerdict(): void {
     this.#isKnownToBeOff = false;
-    this.#turns.clear();
+    this.#waitEndsAt.clear();
   }
 }

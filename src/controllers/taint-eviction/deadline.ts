@@ -24,14 +24,14 @@ export const TolerantPod = Pod.select({
 export type TolerantPod = ObjectOf<typeof TolerantPod>;
 
 export interface Deadline {
-  /** Epoch milliseconds. */
+  /** When the pod must be evicted, in epoch milliseconds. */
   at: number;
   taint: EvictingTaint;
   why: string;
   setting: string;
 }
 
-/** What the API server's admission gives a pod that has no toleration of its own. */
+/** The `tolerationSeconds` that the API server's admission gives a pod that has no toleration of its own. */
 const ADMISSION_SECONDS = 300;
 
 export const idOf = ({ key, value = "" }: Taint): string => `${key}=${value}`;
@@ -41,13 +41,16 @@ export function isFailureTaint({ key }: Taint): boolean {
 }
 
 export interface EvictingTaint extends Taint {
-  /** Of a failure taint that took the other's place: when it did. */
+  /** When this taint replaced the other failure taint, if it did: `not-ready` for `unreachable`, or the reverse. */
   swappedAt?: string | undefined;
   /** Milliseconds to add to its times, where the clock that wrote them was wrong or has since been stepped. */
   correction?: number | undefined;
 }
 
-/** The NoExecute taints, less one for a failure that the node has since recovered from: that is about to be removed. */
+/**
+ * The node's NoExecute taints. A taint for a failure that the node has since recovered from is left out, since it is
+ * about to be removed.
+ */
 export function evictingTaints({ spec, status }: TaintedNode): EvictingTaint[] {
   const ready = findCondition(status?.conditions, "Ready");
   const changedAt = ready?.lastTransitionTime ?? "";
@@ -58,11 +61,11 @@ export function evictingTaints({ spec, status }: TaintedNode): EvictingTaint[] {
   });
 }
 
-/** For how many milliseconds, and by which limit if any. */
+/** For how many milliseconds the pod tolerates the taint, and the name of the limit that says so, if there is one. */
 function toleranceOf({ spec }: TolerantPod, taint: Taint, podEvictionTimeout: number | undefined): [number, string?] {
-  // The first that matches, not the most generous.
+  // The first toleration that matches counts, and not the most generous.
   const toleration = spec?.tolerations?.find((it) => tolerates(it, taint) !== false);
-  // An operator that we do not know may tolerate the taint.
+  // A toleration with an unknown operator may tolerate the taint, so the pod stays.
   if (toleration && !tolerates(toleration, taint)) return [Infinity];
   const { key, operator, effect, tolerationSeconds: seconds = Infinity } = toleration ?? {};
   const isAdmissions =
@@ -73,7 +76,10 @@ function toleranceOf({ spec }: TolerantPod, taint: Taint, podEvictionTimeout: nu
   return toleration ? [Math.max(0, Number(seconds) * 1000), "its toleration"] : [0];
 }
 
-/** When the pod must leave: the earliest, over the taints, of a start and how long it is tolerated from then. */
+/**
+ * When the pod must leave. Each taint gives a time, which is its start plus how long it is tolerated, and the earliest
+ * counts.
+ */
 export function deadlineOf(
   pod: TolerantPod,
   taints: readonly EvictingTaint[],
@@ -90,7 +96,8 @@ export function deadlineOf(
     let at = tolerated > 0 ? start + tolerated : 0;
     const swapped = Date.parse(taint.swappedAt ?? "") + (taint.correction ?? 0);
     if (!Number.isNaN(swapped) && tolerated > 0) {
-      // Time spent under the other taint, and within that one's toleration, does not use this one's up.
+      // Time spent under the other failure taint, within the toleration of that taint, does not use up the toleration
+      // of this taint.
       const other = { ...taint, key: taint.key === NOT_READY_TAINT ? UNREACHABLE_TAINT : NOT_READY_TAINT };
       at = Math.max(at, Math.min(start + toleranceOf(pod, other, podEvictionTimeout)[0], swapped + tolerated));
     }

@@ -11,17 +11,17 @@ import {
   tuningOf,
 } from "../../index.ts";
 import { KcmLease, Rivals, type Sign } from "../rivals/index.ts";
-import { blindSpells } from "./blind-spell.ts";
-import { dateTaints } from "./dates.ts";
 import { type Deadline, deadlineOf, evictingTaints, TaintedNode, TolerantPod } from "./deadline.ts";
 import { NodeTaints } from "./node-taints.ts";
+import { outageDelays } from "./outage-delay.ts";
 import type { TaintEvictionSettings } from "./settings.ts";
 import { NAME } from "./settings.ts";
+import { fillTimeAdded } from "./time-added.ts";
 
 const REASON = "DeletionByTaintManager";
 const KCM_MESSAGE = "Taint manager: deleting due to NoExecute taint";
 
-/** The pod's condition is used and not the Event, which any tenant could write. */
+/** The sign is read from the pod's condition and not from the Event, which any tenant could write. */
 function evictionByKcm(pod: TolerantPod): Sign | undefined {
   const condition = pod.status?.conditions?.find(({ reason, message }) => reason === REASON && message === KCM_MESSAGE);
   return condition && { at: Date.parse(condition.lastTransitionTime ?? ""), what: `evicted pod ${keyOf(pod)}` };
@@ -34,7 +34,7 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
   const [nodes, pods] = [manager.watch(TaintedNode), manager.watch(TolerantPod)];
   const podsOn = pods.index(({ spec }) => spec?.nodeName);
   const taints = new NodeTaints(clock, nodes, pods, podsOn);
-  const waitAfterBlindSpell = blindSpells(manager, nodes);
+  const delayAfterOutage = outageDelays(manager, nodes);
   const rivals = new Rivals(manager, NAME, { responseTime: 5000 });
   const deletions = metrics.counter("taint_eviction_controller_pod_deletions_total", "Pods evicted.");
   const lateness = metrics.histogram(
@@ -56,7 +56,7 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
   ): Promise<Outcome> {
     const began = clock.elapsed();
     const live = await client.find(TaintedNode, { name: pod.spec?.nodeName ?? "" });
-    // Of a node that is gone, only its deletion tells how it ended.
+    // If the node is gone, the taints that it last had count only once the cache has seen its deletion.
     const isConfirmed = live ? isDue(pod, taints.of(live)) : !nodes.has(pod.spec?.nodeName ?? "");
     if (!isConfirmed) return { requeueAfter: "1s" };
     // Neither write is resent, since a retry needs a new live read.
@@ -90,19 +90,19 @@ export function evictPods(manager: Manager, settings: TaintEvictionSettings): (n
       }
       return;
     }
-    const wait = Math.max(deadline.at - clock.now(), waitAfterBlindSpell(deadline));
+    const wait = Math.max(deadline.at - clock.now(), delayAfterOutage(deadline));
     if (wait > 0) {
       counting.add(uid);
       return { requeueAfter: wait };
     }
-    const turn = rivals.waitBeforeActing(uid);
-    if (turn > 0) return { requeueAfter: turn };
+    const rivalWait = rivals.waitBeforeActing(uid);
+    if (rivalWait > 0) return { requeueAfter: rivalWait };
     return evict(pod, deadline, context).catch((error) =>
       error instanceof NotFoundError ? undefined : Promise.reject(error),
     );
   }
 
-  dateTaints(manager, `${NAME}/dates`, rivals.job);
+  fillTimeAdded(manager, `${NAME}/dates`, rivals.job);
   pods.onDelete(({ metadata }) => counting.delete(metadata.uid));
   const hasNewTaints = changed(evictingTaints);
   const controller = manager

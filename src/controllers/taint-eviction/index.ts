@@ -6,4 +6,19 @@ export const builtIn: BuiltIn<TaintEvictionSettings> = {
   addTo: evictPods,
 };
 
+/**
+ * Adds the controller that deletes a pod once its toleration of its node's NoExecute taints has run out.
+ * The options are the keys of `taintEviction` in the config file. A bad option throws.
+ *
+ * A pod keeps its own grace period, but disruption budgets do not apply. Each eviction follows a live read of the node.
+ * A countdown runs from the taint's `timeAdded`, so a restart does not reset it, and a taint with no time is given one.
+ *
+ * `podEvictionTimeout` applies only to the `not-ready` and `unreachable` taints, and only to a pod that has no
+ * toleration for them or has the 300 s one that admission adds.
+ *
+ * It stands down once kube-controller-manager's copy is seen to evict. It cannot be sharded.
+ *
+ * @example
+ * addTaintEviction(manager, { podEvictionTimeout: "1m" });
+ */
 export const addTaintEviction = adderOf(declaration, builtIn);

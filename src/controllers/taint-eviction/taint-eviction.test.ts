@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { metric } from "../../../test/support/helpers.ts";
-import { nodeScene } from "../../../test/support/node-scene.ts";
+import { nodeSandbox } from "../../../test/support/node-sandbox.ts";
 import { skewedClock } from "../../../test/support/skewed-clock.ts";
 import { Event, formatTime, NOT_READY_TAINT, Node, Pod, UNREACHABLE_TAINT } from "../../index.ts";
 import { deadlineOf } from "./deadline.ts";
@@ -16,7 +16,7 @@ const tolerate = (key, tolerationSeconds) => ({ key, operator: "Exists", effect:
 
 /** One node, with the eviction controller alone. */
 async function setUp(eviction) {
-  const scene = await nodeScene({ a: 1 }, { lifecycle: false, eviction });
+  const scene = await nodeSandbox({ a: 1 }, { lifecycle: false, eviction });
   return {
     ...scene,
     taint: (...keys) =>
@@ -112,7 +112,7 @@ test("a refused delete is retried for as long as the taint stands", async () => 
 });
 
 test("a node that recovered while no one led keeps its pods, though their countdowns have ended", async () => {
-  const { kubelets, operator, silence, to, timesOf, taintsOf } = await nodeScene({ a: 3 });
+  const { kubelets, operator, silence, to, timesOf, taintsOf } = await nodeSandbox({ a: 3 });
   for (const node of ["a0", "a1"]) await kubelets.addReadyPod(`on-${node}`, node);
   await silence("a", 2);
   await to(100);
@@ -124,7 +124,7 @@ test("a node that recovered while no one led keeps its pods, though their countd
 });
 
 test("nor does an outage of the API server cost them their pods", async () => {
-  const { cluster, kubelets, operator, silence, to, timesOf } = await nodeScene({ a: 2 });
+  const { cluster, kubelets, operator, silence, to, timesOf } = await nodeSandbox({ a: 2 });
   await kubelets.addReadyPod("p", "a0");
   await silence("a", 1);
   await to(100);
@@ -142,7 +142,7 @@ test.for([
   ["runs on", ["a0"], [355]],
   ["waits for the brake if no node is alive", [], []],
 ])("after a restart, a failed node's countdown %s", async ([, silent, times]) => {
-  const { kubelets, operator, to, timesOf } = await nodeScene({ a: 2 });
+  const { kubelets, operator, to, timesOf } = await nodeSandbox({ a: 2 });
   await kubelets.addReadyPod("p", "a0");
   await kubelets.silence("a0");
   await to(281).then(() => kubelets.silence(...silent));
@@ -153,7 +153,7 @@ test.for([
 });
 
 test("a long toleration of unreachable is not used against a node that returns as not ready", async () => {
-  const { kubelets, silence, to, timesOf } = await nodeScene({ a: 2 });
+  const { kubelets, silence, to, timesOf } = await nodeSandbox({ a: 2 });
   await kubelets.addReadyPod("p", "a0", [tolerate(UNREACHABLE_TAINT, 6000)]);
   await silence("a", 1);
   for (let seconds = 1000; seconds <= 1320; seconds += 40) {

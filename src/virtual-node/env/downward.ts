@@ -7,7 +7,7 @@ export const ENV_REASON = "CreateContainerConfigError";
 type Container = NonNullable<Pod["spec"]>["containers"][number];
 type Source = NonNullable<NonNullable<Container["env"]>[number]["valueFrom"]>;
 
-export interface Facts {
+export interface RuntimeInfo {
   hostIP: string | undefined;
   allocatable: Record<string, string | number>;
   podIP(): Promise<string | undefined>;
@@ -17,12 +17,12 @@ export function cannotGive(what: string, why: string): InvalidInputError {
   return new InvalidInputError(`env asks for ${what}, and ${why}`, { reason: ENV_REASON });
 }
 
-export async function fieldOf({ metadata, spec }: Pod, path: string, facts: Facts): Promise<string> {
+export async function fieldOf({ metadata, spec }: Pod, path: string, runtime: RuntimeInfo): Promise<string> {
   const [, map, key = ""] = /^metadata\.(labels|annotations)\['(.*)'\]$/.exec(path) ?? [];
   const entries = metadata[map as "labels" | "annotations"] ?? {};
   if (map) return Object.hasOwn(entries, key) ? (entries[key] as string) : "";
   if (/^status\.(pod|host)IPs?$/.test(path)) {
-    const ip = path.includes("host") ? facts.hostIP : await facts.podIP();
+    const ip = path.includes("host") ? runtime.hostIP : await runtime.podIP();
     if (typeof ip === "string") return ip;
     throw cannotGive(
       path,
@@ -40,12 +40,15 @@ export async function fieldOf({ metadata, spec }: Pod, path: string, facts: Fact
   return fields.get(path) ?? "";
 }
 
-/** In units of the divisor, rounded up. A limit that is not set is all that the node has. */
+/**
+ * The value of a `resourceFieldRef`, in units of the divisor and rounded up. A limit that is not set is all that the
+ * node has.
+ */
 export function resourceOf(
   { spec }: Pod,
   own: Container,
   { containerName, resource, divisor }: NonNullable<Source["resourceFieldRef"]>,
-  { allocatable }: Facts,
+  { allocatable }: RuntimeInfo,
 ): string {
   const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
   const container = containerName ? containers.find(({ name }) => name === containerName) : own;

@@ -1,17 +1,17 @@
 import type { Context, Index, Manager, Pod, Watched } from "../../index.ts";
-import { Allowance } from "./allowance.ts";
-import { cannotGive, type Facts, fieldOf, resourceOf } from "./downward.ts";
+import { cannotGive, fieldOf, type RuntimeInfo, resourceOf } from "./downward.ts";
 import { expand } from "./expand.ts";
 import { LinkedService, variablesOf } from "./service-variables.ts";
+import { SizeLimit } from "./size-limit.ts";
 import { Sources } from "./sources.ts";
 
 type Container = NonNullable<Pod["spec"]>["containers"][number];
 type Variable = NonNullable<Container["env"]>[number];
 
-/** Printable ASCII but for "=". */
+/** A variable's name may have any printable ASCII character except "=". */
 const VALID_NAME = /^[ -<>-~]+$/;
 
-interface Scene extends Facts {
+interface EnvContext extends RuntimeInfo {
   warn(reason: string, message: string): void;
 }
 
@@ -21,19 +21,24 @@ export class Environments {
   readonly #inNamespace: Index<LinkedService>;
 
   constructor(manager: Manager) {
-    // By itself, since the manager may watch only another namespace.
+    // The API server's Service has a watch of its own, since the manager may watch only another namespace.
     this.#apiService = manager.watch(LinkedService.where({ namespace: "default", fields: "metadata.name=kubernetes" }));
     this.#inNamespace = manager.watch(LinkedService).index(({ metadata }) => metadata.namespace);
   }
 
-  async resolve(pod: Pod, { client, yieldIfBusy }: Context, scene: Scene): Promise<Pod> {
+  async resolve(pod: Pod, { client, yieldIfBusy }: Context, envContext: EnvContext): Promise<Pod> {
     const { metadata, spec } = pod;
     if (!spec) return pod;
     const services = [
       ...this.#apiService.list(),
       ...(spec.enableServiceLinks === false ? [] : this.#inNamespace.get(metadata.namespace ?? "")),
     ];
-    const resolver = new Resolver(pod, new Sources(client, metadata.namespace, scene.warn), scene, yieldIfBusy);
+    const resolver = new Resolver(
+      pod,
+      new Sources(client, metadata.namespace, envContext.warn),
+      envContext,
+      yieldIfBusy,
+    );
     for (const service of services) await resolver.link(service);
     const resolved = { ...spec };
     for (const list of ["initContainers", "containers", "ephemeralContainers"] as const) {
@@ -49,14 +54,14 @@ class Resolver {
   readonly #pod: Pod;
   readonly #links = new Map<string, string>();
   readonly #sources: Sources;
-  readonly #scene: Scene;
+  readonly #envContext: EnvContext;
   readonly #yieldIfBusy: () => Promise<void>;
-  readonly #allowance = new Allowance("variables");
+  readonly #sizeLimit = new SizeLimit("variables");
 
-  constructor(pod: Pod, sources: Sources, scene: Scene, yieldIfBusy: () => Promise<void>) {
+  constructor(pod: Pod, sources: Sources, envContext: EnvContext, yieldIfBusy: () => Promise<void>) {
     this.#pod = pod;
     this.#sources = sources;
-    this.#scene = scene;
+    this.#envContext = envContext;
     this.#yieldIfBusy = yieldIfBusy;
   }
 
@@ -64,18 +69,18 @@ class Resolver {
   async link(service: LinkedService): Promise<void> {
     await this.#yieldIfBusy();
     for (const [name, value] of variablesOf(service)) {
-      this.#allowance.addEntry(name, value);
+      this.#sizeLimit.addEntry(name, value);
       this.#links.set(name, value);
     }
   }
 
   async container(container: Container): Promise<Container> {
-    const allowance = this.#allowance;
+    const sizeLimit = this.#sizeLimit;
     const values = new Map<string, string>();
-    const filled = (text: string): string => expand(text, (name) => allowance.addText(values.get(name)));
+    const filled = (text: string): string => expand(text, (name) => sizeLimit.addText(values.get(name)));
     await this.#yieldIfBusy();
     for (const [name, value] of this.#links) {
-      allowance.addEntry();
+      sizeLimit.addEntry();
       values.set(name, value);
     }
     for (const { configMapRef, secretRef, prefix = "" } of container.envFrom ?? []) {
@@ -83,16 +88,17 @@ class Resolver {
       await this.#yieldIfBusy();
       let invalid: string | undefined;
       for (const [key, value] of data ?? []) {
-        allowance.addEntry(prefix, key, value);
+        sizeLimit.addEntry(prefix, key, value);
         if (VALID_NAME.test(prefix + key)) values.set(prefix + key, value);
         else invalid ??= JSON.stringify(prefix + key);
       }
-      if (invalid) this.#scene.warn("InvalidEnvironmentVariableNames", `names such as ${invalid} were left out of env`);
+      if (invalid)
+        this.#envContext.warn("InvalidEnvironmentVariableNames", `names such as ${invalid} were left out of env`);
     }
     for (const { name, value = "", valueFrom } of container.env ?? []) {
       await this.#yieldIfBusy();
-      allowance.addEntry(name);
-      const found = valueFrom ? allowance.addText(await this.#valueFrom(valueFrom, container)) : filled(value);
+      sizeLimit.addEntry(name);
+      const found = valueFrom ? sizeLimit.addText(await this.#valueFrom(valueFrom, container)) : filled(value);
       if (found !== undefined) values.set(name, found);
     }
     await this.#yieldIfBusy();
@@ -105,8 +111,8 @@ class Resolver {
     const { configMapKeyRef, secretKeyRef, fieldRef, resourceFieldRef } = source;
     if (configMapKeyRef) return this.#sources.one("ConfigMap", configMapKeyRef);
     if (secretKeyRef) return this.#sources.one("Secret", secretKeyRef);
-    if (fieldRef) return fieldOf(this.#pod, fieldRef.fieldPath, this.#scene);
-    if (resourceFieldRef) return resourceOf(this.#pod, container, resourceFieldRef, this.#scene);
+    if (fieldRef) return fieldOf(this.#pod, fieldRef.fieldPath, this.#envContext);
+    if (resourceFieldRef) return resourceOf(this.#pod, container, resourceFieldRef, this.#envContext);
     throw cannotGive(`a ${Object.keys(source)}`, "a virtual node does not have that source");
   }
 }

@@ -5,13 +5,13 @@ export const LinkedService = Service.select({
 });
 export type LinkedService = ObjectOf<typeof LinkedService>;
 
-const shout = (name: string): string => name.toUpperCase().replaceAll("-", "_");
+const toEnvName = (name: string): string => name.toUpperCase().replaceAll("-", "_");
 
 /** The variables by which a pod finds a Service without DNS. */
 export function* variablesOf({ metadata, spec }: LinkedService): Generator<[name: string, value: string]> {
   const { clusterIP: ip, ports = [] } = spec ?? {};
   if (!ip || ip === "None") return;
-  const service = shout(metadata.name);
+  const service = toEnvName(metadata.name);
   yield [`${service}_SERVICE_HOST`, ip];
   for (const [index, { name, port, protocol = "TCP" }] of ports.entries()) {
     const scheme = protocol.toLowerCase();
@@ -19,7 +19,7 @@ export function* variablesOf({ metadata, spec }: LinkedService): Generator<[name
     const link = `${service}_PORT_${port}_${protocol}`;
     if (index === 0) yield [`${service}_SERVICE_PORT`, String(port)];
     if (index === 0) yield [`${service}_PORT`, url];
-    if (name) yield [`${service}_SERVICE_PORT_${shout(name)}`, String(port)];
+    if (name) yield [`${service}_SERVICE_PORT_${toEnvName(name)}`, String(port)];
     yield [link, url];
     yield [`${link}_PROTO`, scheme];
     yield [`${link}_PORT`, String(port)];

@@ -1,8 +1,8 @@
 import { type Client, ConfigMap, type KubeObject, messageOf, Secret } from "../../index.ts";
 import { checkSourceCount } from "../pods/limits.ts";
 import { PodError } from "../pods/problem.ts";
-import { Allowance } from "./allowance.ts";
 import { ENV_REASON } from "./downward.ts";
+import { SizeLimit } from "./size-limit.ts";
 
 export type SourceKind = "ConfigMap" | "Secret";
 
@@ -19,7 +19,7 @@ export class Sources {
   readonly #namespace: string | undefined;
   readonly #warn: (reason: string, message: string) => void;
   readonly #reads = new Map<string, ReadonlyMap<string, string> | undefined>();
-  readonly #allowance = new Allowance("keys in ConfigMaps and Secrets");
+  readonly #sizeLimit = new SizeLimit("keys in ConfigMaps and Secrets");
 
   constructor(client: Client, namespace: string | undefined, warn: (reason: string, message: string) => void) {
     this.#client = client;
@@ -27,7 +27,7 @@ export class Sources {
     this.#warn = warn;
   }
 
-  /** Undefined if it is optional and does not exist. */
+  /** The object's data. Undefined if the reference is optional and the object does not exist. */
   async all(kind: SourceKind, reference: Reference): Promise<ReadonlyMap<string, string> | undefined> {
     const key = `${kind} ${reference.name ?? ""}`;
     if (!this.#reads.has(key)) this.#reads.set(key, await this.#read(kind, reference));
@@ -45,7 +45,8 @@ export class Sources {
   async #read(kind: SourceKind, reference: Reference): Promise<Map<string, string> | undefined> {
     checkSourceCount(this.#reads.size + 1);
     const target = { name: reference.name ?? "", namespace: this.#namespace };
-    // Even for an optional one: a pod that starts without a value that exists would run wrongly for all its life.
+    // A failed read is an error even for an optional reference: a pod that starts without a value that exists would run
+    // wrongly for all its life.
     const object = await this.#client
       .find<{ data?: Record<string, string> } & KubeObject>(DATA[kind], target)
       .catch((error) => {
@@ -55,7 +56,7 @@ export class Sources {
     const data = new Map<string, string>();
     for (const [key, stored] of Object.entries(object.data ?? {})) {
       const value = kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored;
-      this.#allowance.addEntry(key, value);
+      this.#sizeLimit.addEntry(key, value);
       data.set(key, value);
     }
     return data;

@@ -13,7 +13,7 @@ const ANY_PURPOSE = "2.5.29.37.0";
 export interface Certificates {
   cert: string;
   key: string;
-  /** Never undefined, which to Node means every public CA. */
+  /** The CAs of callers. It is never undefined, which Node would take to mean every public CA. */
   ca: string[];
   minVersion: "TLSv1.2";
 }
@@ -77,8 +77,8 @@ export class CertificateSource {
 }
 
 /**
- * Kubernetes trusts any CA that it is given. OpenSSL trusts an intermediate one only if it is marked so.
- * The mark stands in for `allowPartialTrustChain`, which Node's TLS server does not pass on.
+ * Marks each CA as trusted. Kubernetes trusts any CA that it is given, but OpenSSL trusts an intermediate CA only if it
+ * is marked. The mark stands in for `allowPartialTrustChain`, which Node's TLS server does not pass on.
  */
 function anchorsIn(pem: string): string[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g) ?? [pem];

@@ -1,21 +1,21 @@
 import { Duplex } from "node:stream";
 
-/** How a channel's bytes leave. `done` is called once they have. */
-export interface Outlet {
+/** Sends a channel's bytes. `done` is called once they have left. */
+export interface ChannelWriter {
   send(data: Buffer, done: (error?: Error | null) => void): void;
   finish(): void;
 }
 
 /** One of the streams that share a connection. */
 export class Channel extends Duplex {
-  readonly #outlet: Outlet;
+  readonly #writer: ChannelWriter;
   #hasEnded = false;
   #onRoom: (() => void) | undefined;
 
-  constructor(outlet: Outlet) {
+  constructor(writer: ChannelWriter) {
     super();
-    this.#outlet = outlet;
-    // A failure ends the whole connection, and that is how its users hear of it.
+    this.#writer = writer;
+    // The error is ignored here. A failure ends the whole connection, which is how the channel's users learn of it.
     this.on("error", () => {});
   }
 
@@ -39,11 +39,11 @@ export class Channel extends Duplex {
   }
 
   override _write(data: Buffer, _encoding: string, done: (error?: Error | null) => void): void {
-    this.#outlet.send(data, done);
+    this.#writer.send(data, done);
   }
 
   override _final(done: () => void): void {
-    this.#outlet.finish();
+    this.#writer.finish();
     done();
   }
 

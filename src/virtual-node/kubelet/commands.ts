@@ -1,4 +1,4 @@
-/** Exec and attach. */
+/** Serves exec and attach. */
 import { finished } from "node:stream/promises";
 import { messageOf } from "../../index.ts";
 import { InvalidInputError, type Terminal } from "../provider.ts";
@@ -12,7 +12,7 @@ import {
   upgradeToWebSocket,
 } from "./upgrade.ts";
 
-/** In the order of their numbers on a WebSocket. */
+/** The streams, in the order of their channel numbers on a WebSocket. */
 const STREAMS = ["stdin", "stdout", "stderr", "error", "resize"] as const;
 type Stream = (typeof STREAMS)[number];
 type Channels = Partial<Record<Stream, Channel>>;
@@ -59,14 +59,14 @@ export function serveCommand(exchange: Streaming, run: Run): void {
   session.signal.addEventListener("abort", () => deadline.cancel());
 }
 
-/** Never rejects. */
+/** Runs the command, and sends its exit status on the error channel. Never rejects. */
 async function runOn(session: Session, { stdin, stdout, stderr, error, resize }: Channels, run: Run): Promise<void> {
   const terminal = { stdin, stdout, stderr, tty: !!resize, resizes: sizesFrom(resize), signal: session.signal };
   const status = await run(terminal)
     .then(statusOfExit)
     .catch((fault) => ({ status: "Failure", reason: "InternalError", message: messageOf(fault), code: 500 }));
   const flush = (channel: Channel | undefined): unknown => channel && finished(channel.end(), { readable: false });
-  // The output first: some clients stop reading at the status.
+  // The output is flushed first, because some clients stop reading at the status.
   await Promise.allSettled([stdout, stderr].map(flush));
   error?.write(JSON.stringify({ metadata: {}, ...status }));
   await Promise.allSettled([error, stdin, resize].map(flush));

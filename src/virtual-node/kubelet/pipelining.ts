@@ -17,7 +17,7 @@ function screen(this: Socket, chunk: Buffer): void {
   this.destroy();
 }
 
-/** Call it once the HTTP server has the connection. */
+/** Call this after the HTTP server has been given the connection. */
 export function watchForPipelining(socket: Socket): void {
   // Only `on` makes the server read through events, where a listener can come before its parser.
   socket.on("data", screen).off("data", screen).prependListener("data", screen);

@@ -39,7 +39,7 @@ function overSpdy(exchange: Streaming, dial: Dial): void {
   });
 }
 
-/** One connection to each port of the query. Each channel starts with its port. */
+/** Opens one connection to each port of the query. The first bytes on each channel are its port. */
 function overWebSocket(exchange: Streaming, dial: Dial): void {
   const ports = exchange.query.getAll("port").flatMap((list) => list.split(",").map(portOf));
   if (ports.length === 0 || ports.length > MOST_PORTS) throw new InvalidInputError(`give 1 to ${MOST_PORTS} ports`);
@@ -59,11 +59,11 @@ function portOf(text: string | undefined): number {
   throw new InvalidInputError(`port: got ${JSON.stringify(text)}, expected a number from 1 to 65535`);
 }
 
-/** Resolves when the pod has no more to say. Never rejects. */
+/** Resolves when the pod's side of the connection has ended. Never rejects. */
 async function forward(data: Channel, error: Channel, connect: () => Promise<Duplex>): Promise<void> {
   try {
     const pod = await connect();
-    // Not reported: at any error kubectl drops all its other connections too.
+    // The error is not reported, because at any error kubectl drops all its other connections too.
     pod.on("error", () => {});
     pod.once("close", () => data.unpipe(pod).end().resume());
     // What the caller wrote before a clean end may still be on its way to the pod.

@@ -1,14 +1,14 @@
-/** What callers who have been let in may hold at once. Most come through the API server, and so share one name. */
+/** Limits what authorized callers may hold at once. Most come through the API server, and so share one name. */
 import type { EventEmitter } from "node:events";
 import { type KubeObject, keyOf } from "../../index.ts";
 import { HttpError } from "./http-error.ts";
 
 const STREAMS = { pod: 64, namespace: 256, all: 1024 };
-/** Each holds a sample or a list of the node's pods until its reader has taken it all. */
+/** Each read holds a sample or a list of the node's pods until its reader has taken it all. */
 const READS = 32;
-/** Two for each forwarded connection. */
+/** Each forwarded connection takes two channels. */
 const CHANNELS = 4096;
-/** Twice the largest message. */
+/** This is twice the size of the largest WebSocket message. */
 const UNREAD_BYTES = 64 * 1024 * 1024;
 
 /** An amount that its users take from and give back. */
@@ -20,9 +20,9 @@ export interface Share {
 
 /** What the streams to the pods of one namespace have between them. */
 export interface Shares {
-  /** Of SPDY. */
+  /** The number of SPDY streams. */
   channels: Share;
-  /** Of WebSocket messages. */
+  /** The bytes of WebSocket messages that have yet to be read. */
   unreadBytes: Share;
 }
 

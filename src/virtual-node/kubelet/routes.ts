@@ -14,7 +14,7 @@ import { serveForwarding } from "./port-forward.ts";
 import type { Quotas } from "./quotas.ts";
 import { Stats } from "./stats.ts";
 
-export interface Backing {
+export interface RoutesOptions {
   provider: Provider<KubeObject>;
   calls: Calls;
   trackedPods: TrackedPods;
@@ -22,7 +22,7 @@ export interface Backing {
   quotas: Quotas;
 }
 
-/** A request that has passed the gate. */
+/** A request whose caller has been authorized. */
 export interface Exchange {
   request: IncomingMessage;
   /** Undefined if the request asks to upgrade. */
@@ -39,12 +39,12 @@ const TEXT_TYPE = "text/plain; charset=utf-8";
 const QUIET_LOG = 1000;
 
 export class Routes {
-  readonly #backing: Backing;
+  readonly #options: RoutesOptions;
   readonly #stats: Stats;
 
-  constructor(backing: Backing) {
-    this.#backing = backing;
-    this.#stats = new Stats(backing);
+  constructor(options: RoutesOptions) {
+    this.#options = options;
+    this.#stats = new Stats(options);
   }
 
   async answer(exchange: Exchange): Promise<void> {
@@ -57,16 +57,18 @@ export class Routes {
     if (isStreaming) return this.#command(exchange);
     if (!response) throw new InvalidInputError("only exec, attach and portForward can be upgraded");
     if (route === "containerLogs") return this.#logs(exchange, response);
-    this.#backing.quotas.holdRead(exchange.caller, exchange.nodeName, response);
+    this.#options.quotas.holdRead(exchange.caller, exchange.nodeName, response);
     const [type, pieces] = await this.#document([route, ...parts].join("/"), exchange.nodeName);
-    await pipeline(inSlices(this.#backing.clock, pieces), response.writeHead(200, { "content-type": type })).catch(
+    await pipeline(inSlices(this.#options.clock, pieces), response.writeHead(200, { "content-type": type })).catch(
       unlessReaderLeft,
     );
   }
 
-  /** In pieces, so that neither a large node nor a slow reader costs more than one piece at a time. */
+  /**
+   * Gives the document in pieces, so that neither a large node nor a slow reader costs more than one piece at a time.
+   */
   async #document(path: string, nodeName: string): Promise<[type: string, pieces: Iterable<string>]> {
-    const { provider, calls, trackedPods } = this.#backing;
+    const { provider, calls, trackedPods } = this.#options;
     const podList = (items: object[]): Iterable<string> =>
       jsonWithList({ apiVersion: "v1", kind: "PodList", metadata: {} }, "items", items);
     switch (path) {
@@ -75,7 +77,7 @@ export class Routes {
       case "pods":
         return [JSON_TYPE, podList(trackedPods.on(nodeName).map(({ pod }) => pod))];
       case "runningpods": {
-        // Only their names: the provider's own copies hold the values of Secrets.
+        // Only the pods' names are given, since the provider's own copies hold the values of Secrets.
         const held = [...(await calls.make({ method: "listPods" }, (call) => provider.listPods(call)))];
         const ours = held.filter(({ metadata }) => trackedPods.get(metadata.uid)?.nodeName === nodeName);
         return [
@@ -95,7 +97,7 @@ export class Routes {
   }
 
   async #logs(exchange: Exchange, response: ServerResponse): Promise<void> {
-    const { provider, calls, clock, quotas } = this.#backing;
+    const { provider, calls, clock, quotas } = this.#options;
     const leaving = new AbortController();
     response.once("close", () => leaving.abort());
     const options = logOptionsOf(exchange.query, clock.now(), leaving.signal);
@@ -107,7 +109,8 @@ export class Routes {
       if (response.headersSent) return;
       response.writeHead(200, { "content-type": TEXT_TYPE, "x-content-type-options": "nosniff" }).flushHeaders();
     };
-    // A generator that fails at once still gets its status code. A quiet log must not keep a follower from its 200.
+    // The headers wait for the first chunk, so that a generator that fails at once still gets its status code. A
+    // follower of a quiet log gets its 200 after a short time anyway.
     const quiet = options.follow ? clock.after(QUIET_LOG, open) : undefined;
     const reader = upTo(options.limitBytes ?? Infinity, chunks ?? [], clock);
     try {
@@ -123,7 +126,7 @@ export class Routes {
   }
 
   #command(exchange: Exchange): void {
-    const { provider, clock, quotas } = this.#backing;
+    const { provider, clock, quotas } = this.#options;
     const container = this.#containerOf(exchange);
     const command = exchange.query.getAll("command");
     const isExec = exchange.route === "exec";
@@ -138,7 +141,7 @@ export class Routes {
   }
 
   #forward(exchange: Exchange): void {
-    const { provider, calls, clock, quotas } = this.#backing;
+    const { provider, calls, clock, quotas } = this.#options;
     const pod = this.#podOf(exchange, 2);
     this.#require("portForward");
     const shares = quotas.holdStream(pod, holderOf(exchange));
@@ -149,11 +152,11 @@ export class Routes {
     });
   }
 
-  /** Only this node's: the caller's right was checked for no other. */
+  /** Finds only a pod of this node, since the caller's right was checked for no other node. */
   #podOf({ parts, nodeName }: Exchange, length: number): KubeObject {
     if (parts.length !== length) throw new HttpError(404, "there is no such route");
     const key = parts.slice(0, 2).join("/");
-    const tracked = this.#backing.trackedPods.named(key);
+    const tracked = this.#options.trackedPods.named(key);
     if (tracked?.nodeName !== nodeName) throw new WorkloadNotFoundError(`node ${nodeName} has no pod ${key}`);
     return tracked.pod;
   }
@@ -169,7 +172,7 @@ export class Routes {
   }
 
   #require(method: keyof Provider): void {
-    const { provider } = this.#backing;
+    const { provider } = this.#options;
     if (!provider[method]) throw new HttpError(501, `provider ${provider.name} has no ${method}`);
   }
 }

@@ -16,20 +16,20 @@ import type { Endpoint } from "../nodes/node-status.ts";
 import type { Endpoints } from "../nodes/nodes.ts";
 import type { KubeletSettings } from "../settings.ts";
 import { inSlice } from "../slices.ts";
+import { Authorizer } from "./auth.ts";
 import { CertificateSource } from "./certificates.ts";
-import { Gate } from "./gate.ts";
 import { codeFor, HttpError } from "./http-error.ts";
 import { isInTurn, watchForPipelining } from "./pipelining.ts";
 import { Quotas } from "./quotas.ts";
-import { type Backing, Routes } from "./routes.ts";
+import { Routes, type RoutesOptions } from "./routes.ts";
 
 const CERTIFICATE_PERIOD = 60_000;
 /** Connections that may await their first review, beyond two for each node. */
 const UNAUTHENTICATED_CONNECTIONS = 200;
-/** Those that one caller may have once it is let in, likewise. It is above the limit on streams. */
+/** Connections that one authorized caller may have, beyond two for each node. This is above the limit on streams. */
 const CONNECTIONS_OF_A_CALLER = 1500;
 
-interface Surroundings extends Omit<Backing, "clock" | "quotas"> {
+interface KubeletApiOptions extends Omit<RoutesOptions, "clock" | "quotas"> {
   manager: Manager;
   settings: KubeletSettings;
   hostIP: string;
@@ -37,11 +37,11 @@ interface Surroundings extends Omit<Backing, "clock" | "quotas"> {
 
 /** The kubelet's HTTPS API. Each node has a port of its own, since that is all that tells which one a caller means. */
 export class KubeletApi implements Endpoints {
-  readonly #surroundings: Surroundings;
+  readonly #options: KubeletApiOptions;
   readonly #log: Logger;
-  readonly #gate: Gate;
+  readonly #authorizer: Authorizer;
   readonly #routes: Routes;
-  /** It does not listen. Each node's listener hands it its connections. */
+  /** This server does not listen. Each node's listener hands its connections to it. */
   readonly #https: HttpsServer;
   readonly #listeners = new Map<string, { server: Server; port: number }>();
   readonly #nodeAt = new Map<number, string>();
@@ -52,12 +52,12 @@ export class KubeletApi implements Endpoints {
   #reload: Timer | undefined;
   #hasStopped = false;
 
-  constructor(surroundings: Surroundings) {
-    const { manager, settings } = surroundings;
-    this.#surroundings = surroundings;
+  constructor(options: KubeletApiOptions) {
+    const { manager, settings } = options;
+    this.#options = options;
     this.#log = manager.log.child({ server: "kubelet" });
-    this.#gate = new Gate(manager.client, settings.allowAnonymous);
-    this.#routes = new Routes({ ...surroundings, clock: manager.clock, quotas: this.#quotas });
+    this.#authorizer = new Authorizer(manager.client, settings.allowAnonymous);
+    this.#routes = new Routes({ ...options, clock: manager.clock, quotas: this.#quotas });
     // A certificate is asked for and not demanded, so that callers with a token get in too.
     this.#https = createHttpsServer({ requestCert: true, rejectUnauthorized: false, ca: [] })
       .on("secureConnection", watchForPipelining)
@@ -69,7 +69,7 @@ export class KubeletApi implements Endpoints {
   }
 
   async start(client: Client, nodeNames: string[]): Promise<void> {
-    const { manager, settings, hostIP } = this.#surroundings;
+    const { manager, settings, hostIP } = this.#options;
     const source = new CertificateSource(settings, hostIP, this.#log);
     let loaded = "";
     const load = async (): Promise<void> => {
@@ -95,11 +95,11 @@ export class KubeletApi implements Endpoints {
     for (const name of nodeNames) await this.open(name);
   }
 
-  /** In turn, so that no two nodes choose one port. */
+  /** Opens a node's port. Calls run one at a time, so that no two nodes choose one port. */
   open(nodeName: string): Promise<Endpoint> {
     const opening = this.#opening.then(async () => {
       const { port } = this.#listeners.get(nodeName) ?? (await this.#listen(nodeName));
-      return { address: this.#surroundings.hostIP, port };
+      return { address: this.#options.hostIP, port };
     });
     this.#opening = opening.catch(() => {});
     return opening;
@@ -123,15 +123,16 @@ export class KubeletApi implements Endpoints {
     this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
     this.#unauthenticated.add(socket, UNAUTHENTICATED_CONNECTIONS + 2 * this.#listeners.size);
     socket.on("error", () => {});
-    // A handshake takes a millisecond or more, and hundreds can arrive together, so each waits for a turn with time left.
+    // A handshake takes a millisecond or more, and hundreds can arrive together. So each waits for a turn of the event
+    // loop that has time left.
     socket.once("readable", () => {
-      void inSlice(this.#surroundings.manager.clock, () => socket.destroyed || this.#https.emit("connection", socket));
+      void inSlice(this.#options.manager.clock, () => socket.destroyed || this.#https.emit("connection", socket));
     });
   }
 
   async #listen(nodeName: string): Promise<{ server: Server; port: number }> {
     if (this.#hasStopped) throw new TrimtabError("the kubelet API has stopped");
-    const { host, port: first } = values.address.parse(this.#surroundings.settings.address);
+    const { host, port: first } = values.address.parse(this.#options.settings.address);
     let wanted = first;
     while (this.#nodeAt.has(wanted)) wanted++;
     const server = createServer({ keepAlive: true }, (socket) => this.#accept(socket));
@@ -158,7 +159,7 @@ export class KubeletApi implements Endpoints {
       const url = URL.parse(request.url ?? "", "https://kubelet");
       if (!nodeName || !url) throw new HttpError(404, "there is no such node");
       const [route = "", ...parts] = url.pathname.split("/").filter(Boolean);
-      const caller = await this.#gate.admit(request, route, nodeName);
+      const caller = await this.#authorizer.admit(request, route, nodeName);
       // What is counted for a connection is given back when it closes, so it must not have closed yet.
       if (socket.destroyed) return;
       if (this.#unauthenticated.has(socket)) {

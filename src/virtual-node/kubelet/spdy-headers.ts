@@ -1,6 +1,6 @@
 import { constants, createDeflate, createInflate, type Deflate, type Inflate } from "node:zlib";
 
-/** Real blocks are under 100 bytes, and a small compressed one could swell without end. */
+/** Real blocks are under 100 bytes. The limit is needed because a small compressed block could inflate without end. */
 const LARGEST_BLOCK = 64 * 1024;
 
 const WORDS =
@@ -74,7 +74,7 @@ function through(zlib: Inflate | Deflate, input: Buffer): Promise<Buffer> {
       else chunks.push(chunk);
     });
     zlib.write(input);
-    // A turn later, by when the stream has handed over all that the flush made.
+    // The result is read one turn of the event loop later, by when the stream has emitted all that the flush made.
     zlib.flush(constants.Z_SYNC_FLUSH, () => setImmediate(() => resolve(Buffer.concat(chunks))));
   });
 }

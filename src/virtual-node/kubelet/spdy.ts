@@ -16,7 +16,7 @@ const LARGEST_CONTROL_FRAME = 64 * 1024;
 const LARGEST_DATA_FRAME = 1024 * 1024;
 /** Each new stream gets a reply, so a peer that has left this much unread opens no more until it has read it. */
 const LARGEST_BACKLOG = 1024 * 1024;
-/** Even, as a server's must be. */
+/** The id of the server's pings, which SPDY requires to be even. */
 const OUR_PING = 2;
 
 export type StreamHandler = (channel: Channel, headers: Map<string, string>) => void;
@@ -30,7 +30,7 @@ export class SpdySession {
   readonly #incoming: AsyncIterator<Buffer>;
   readonly #codec = new HeaderCodec();
   readonly #channels = new Map<number, Channel>();
-  readonly #life = new AbortController();
+  readonly #closed = new AbortController();
   readonly #liveness: Liveness;
   #unread: Buffer = Buffer.alloc(0);
   #isWaitingForReader = false;
@@ -46,8 +46,8 @@ export class SpdySession {
       isBackedUp: () => this.#isWaitingForReader || socket.writableLength > 0,
       drop: () => socket.destroy(),
     });
-    // Each forwarded connection listens.
-    setMaxListeners(Infinity, this.#life.signal);
+    // Each forwarded connection adds a listener to the signal.
+    setMaxListeners(Infinity, this.#closed.signal);
     socket.once("close", () => this.#end());
     this.#readFrames().catch(() => {
       socket.destroy();
@@ -58,10 +58,13 @@ export class SpdySession {
 
   /** Aborts when the connection has gone. */
   get signal(): AbortSignal {
-    return this.#life.signal;
+    return this.#closed.signal;
   }
 
-  /** Reading goes on until the peer hangs up: closing with bytes unread would cost it our last ones. */
+  /**
+   * Reading goes on until the peer hangs up, because closing with bytes unread would make the peer lose the last bytes
+   * sent to it.
+   */
   close(): void {
     this.#socket.end();
     for (const channel of this.#channels.values()) channel.destroy();
@@ -69,7 +72,7 @@ export class SpdySession {
 
   #end(): void {
     this.#liveness.stop();
-    this.#life.abort();
+    this.#closed.abort();
     for (const channel of this.#channels.values()) channel.destroy();
   }
 
@@ -82,7 +85,7 @@ export class SpdySession {
         await this.#readData(this.#channels.get(word), length);
         if (flags & FIN) this.#channels.get(word)?.receiveEnd();
       } else if (word >>> 16 === CONTROL && length <= LARGEST_CONTROL_FRAME) {
-        await this.#obey(word & 0xffff, flags, await this.#read(length));
+        await this.#onControlFrame(word & 0xffff, flags, await this.#read(length));
       } else {
         throw new RangeError("that is not SPDY/3");
       }
@@ -99,10 +102,10 @@ export class SpdySession {
     }
   }
 
-  async #obey(type: number, flags: number, body: Buffer): Promise<void> {
+  async #onControlFrame(type: number, flags: number, body: Buffer): Promise<void> {
     const id = (): number => body.readUInt32BE(0) & ID_MASK;
     if (type === SYN_STREAM) await this.#accept(id(), flags, await this.#codec.decode(body.subarray(10)));
-    // Unused, but the next block cannot be inflated without it.
+    // These headers are not used, but the next block cannot be inflated unless this one is.
     if (type === HEADERS) await this.#codec.decode(body.subarray(4));
     if (type === RST_STREAM) this.#channels.get(id())?.destroy();
     if (type === PING && id() % 2 === 1 && !this.#socket.writableNeedDrain) this.#control(PING, body);

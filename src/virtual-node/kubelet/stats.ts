@@ -4,10 +4,10 @@ import type { Usage } from "../provider.ts";
 import { checkUsage } from "../reports.ts";
 import { inSlice } from "../slices.ts";
 import { jsonWithList } from "./documents.ts";
-import type { Backing } from "./routes.ts";
+import type { RoutesOptions } from "./routes.ts";
 
-/** A scraper gives up after about 10 s, and one slow pod must not cost it the others. */
-const PATIENCE = 5000;
+/** A scraper gives up after about 10 s, and one slow pod must not make it lose the figures of the others. */
+const USAGE_TIMEOUT = 5000;
 
 interface PodSample extends Usage {
   pod: NodePod;
@@ -21,14 +21,14 @@ interface NodeSample extends Usage {
 
 /** Turns the provider's figures into the kubelet's two formats. */
 export class Stats {
-  readonly #backing: Backing;
-  /** A node's count must not fall when a pod leaves, so it adds up each container's gains. */
+  readonly #options: RoutesOptions;
+  /** By node. A node's CPU counter must not fall when a pod leaves, so it is the sum of each pod's increases. */
   readonly #totals = new Map<string, { cpuSeconds: number; last: Map<string, number> }>();
-  /** By node. Scrapers who come together share a sample. */
+  /** The samples that are being taken, by node. Scrapers who come together share a sample. */
   readonly #underWay = new Map<string, Promise<NodeSample>>();
 
-  constructor(backing: Backing) {
-    this.#backing = backing;
+  constructor(options: RoutesOptions) {
+    this.#options = options;
   }
 
   async summary(nodeName: string): Promise<Iterable<string>> {
@@ -59,7 +59,7 @@ export class Stats {
   }
 
   async #measure(nodeName: string): Promise<NodeSample> {
-    const { trackedPods, clock } = this.#backing;
+    const { trackedPods, clock } = this.#options;
     const held = trackedPods.on(nodeName).filter(({ state, pod }) => state.stage === "held" && !isFinished(pod.status));
     const results = await Promise.allSettled(held.map(({ pod }) => this.#samplePod(pod)));
     const pods = results.flatMap((it) => (it.status === "fulfilled" && it.value.containers.length > 0 ? it.value : []));
@@ -79,9 +79,9 @@ export class Stats {
   }
 
   async #samplePod(pod: NodePod): Promise<PodSample> {
-    const { provider, calls, clock } = this.#backing;
+    const { provider, calls, clock } = this.#options;
     const given = await inSlice(clock, () =>
-      calls.make({ method: "usage", limit: PATIENCE }, (it) => provider.usage?.(pod, it)),
+      calls.make({ method: "usage", limit: USAGE_TIMEOUT }, (it) => provider.usage?.(pod, it)),
     );
     return inSlice(clock, () => sampleOf(pod, checkUsage(given ?? {})));
   }
@@ -96,11 +96,14 @@ function sampleOf(pod: NodePod, usage: Record<string, Usage>): PodSample {
   return { pod, containers, ...sumOf(containers) };
 }
 
-/** Written by hand, since metrics-server needs a time on each sample. The API allows no name that needs escaping. */
+/**
+ * The text is written without prom-client, since metrics-server needs a time on each sample. The API allows no name
+ * that needs escaping.
+ */
 function* metricsOf(node: NodeSample): Generator<string> {
   type Sample = Usage & { labels: string; startedAt?: string | undefined };
   const labelsOf = ({ metadata }: NodePod): string => `namespace="${metadata.namespace}",pod="${metadata.name}"`;
-  /** Each gives its samples in groups, and a group is one piece of the text. */
+  /** Each level gives its samples in groups, and a group is one piece of the text. */
   const levels = {
     *node(): Iterable<Sample[]> {
       yield [{ ...node, labels: "" }];

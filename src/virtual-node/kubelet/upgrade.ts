@@ -8,7 +8,7 @@ import { WebSocketSession } from "./websocket.ts";
 /** How long a caller has to open the streams that belong together. */
 export const TIME_TO_OPEN = 30_000;
 
-/** Best first. The older ones cannot carry an exit code. */
+/** The protocols that are served, best first. Versions before v4 cannot carry an exit code. */
 export const CHANNEL_PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"];
 
 /** An exchange that is to become a stream. */

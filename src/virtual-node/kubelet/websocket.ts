@@ -6,7 +6,7 @@ import { Channel } from "./channel.ts";
 import { Liveness } from "./liveness.ts";
 import type { Share } from "./quotas.ts";
 
-/** Followed by a channel's number, it ends that channel's input. */
+/** A message that has this byte and then a channel's number ends that channel's input. */
 const HALF_CLOSE = 255;
 const LARGEST_MESSAGE = 32 * 1024 * 1024;
 
@@ -14,7 +14,7 @@ const LARGEST_MESSAGE = 32 * 1024 * 1024;
 export class WebSocketSession {
   readonly #socket: WebSocket;
   readonly #channels = new Map<number, Channel>();
-  readonly #life = new AbortController();
+  readonly #closed = new AbortController();
 
   /** `onOpen` is not called for a bad handshake, which the library answers. */
   static accept(
@@ -27,7 +27,7 @@ export class WebSocketSession {
     const server = new WebSocketServer({
       noServer: true,
       maxPayload: LARGEST_MESSAGE,
-      // One message in each turn of the event loop, however many small ones have come.
+      // One message is handled in each turn of the event loop, however many small ones have come.
       allowSynchronousEvents: false,
       autoPong: false,
       handleProtocols: () => protocol,
@@ -56,24 +56,24 @@ export class WebSocketSession {
       drop: () => socket.terminate(),
     });
     socket.on("error", () => socket.terminate());
-    // A peer that does not read must not pile up our answers.
+    // A pong is sent only if nothing is buffered, so that pongs do not pile up for a peer that does not read.
     socket.on("ping", (data) => socket.bufferedAmount === 0 && socket.pong(data));
     socket.on("pong", () => liveness.heard());
     socket.on("message", (message: Buffer) => {
       liveness.heard();
-      void this.#hear(message).then(release);
+      void this.#onMessage(message).then(release);
     });
     socket.on("close", () => {
       liveness.stop();
       release();
-      this.#life.abort();
+      this.#closed.abort();
       this.#destroyChannels();
     });
   }
 
   /** Aborts when the connection has gone. */
   get signal(): AbortSignal {
-    return this.#life.signal;
+    return this.#closed.signal;
   }
 
   /** Messages for a channel that is not open are dropped. */
@@ -91,8 +91,8 @@ export class WebSocketSession {
     this.#socket.close(1000);
   }
 
-  /** Resolves when its reader has room for more. */
-  async #hear(message: Buffer): Promise<void> {
+  /** Passes a message to its channel, and resolves when that channel's reader has room for more. */
+  async #onMessage(message: Buffer): Promise<void> {
     const [number = -1, ended = -1] = message;
     if (number === HALF_CLOSE) this.#channels.get(ended)?.receiveEnd();
     const room = this.#channels.get(number)?.receive(message.subarray(1));

@@ -11,7 +11,7 @@ export async function renewLease(client: Client, node: KubeObject, duration: num
       renewTime: formatMicroTime(client.clock.now()),
     },
   };
-  // Behind a burst of pod writes, a healthy node would look dead.
+  // The renewal is urgent, because a healthy node would look dead if it waited behind a burst of pod writes.
   const urgent = client.with({ urgent: true, timeout: Math.max(duration / 4, 1000) });
   try {
     await urgent.patch(NodeLease, { name }, { merge: lease });

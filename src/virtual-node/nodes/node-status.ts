@@ -2,7 +2,9 @@ import { formatTime, Node, type ObjectOf, ZONE_LABEL } from "../../index.ts";
 import type { NodeCondition, NodeReport } from "../reports.ts";
 import type { Settings } from "../settings.ts";
 
-/** Marks a node as ours. One without it is never taken over, since a real kubelet may be behind it. */
+/**
+ * Marks a node as a provider's. A node without this label is never taken over, since a real kubelet may be behind it.
+ */
 export const PROVIDER_LABEL = "trimtab.dev/provider";
 const TAINT_KEY = "virtual-kubelet.io/provider";
 const USUAL_CAPACITY = { cpu: "16", memory: "64Gi", pods: "110" };
@@ -19,7 +21,7 @@ export interface Endpoint {
   port: number;
 }
 
-/** All that we say about a node, less the times and the version. */
+/** All that the controller writes to a node, except the times and the kubelet version. */
 export interface Description {
   labels: Record<string, string>;
   status: Omit<NonNullable<Node["status"]>, "conditions">;
@@ -38,7 +40,7 @@ export function taintsFor(provider: string, { disableTaint }: Settings): NonNull
   return disableTaint ? [] : [{ key: TAINT_KEY, value: provider, effect: "NoSchedule" }];
 }
 
-/** What an adopted node gets. */
+/** Describes only the conditions and the endpoint, which is all that is written to an adopted node. */
 export function describeHealth(report: NodeReport, endpoint: Endpoint | undefined): Description {
   const conditions = new Map([...HEALTHY, ...(report.conditions ?? [])].map((it) => [it.type, it]));
   const status = endpoint && {
@@ -48,7 +50,7 @@ export function describeHealth(report: NodeReport, endpoint: Endpoint | undefine
   return { labels: {}, status: status ?? {}, conditions: [...conditions.values()] };
 }
 
-/** What a node of our own gets. The user's settings win over the provider's report. */
+/** Describes a node that this controller registered. The user's settings win over the provider's report. */
 export function describeOwn(
   { name, index, provider }: { name: string; index: number; provider: string },
   settings: Settings,
@@ -77,7 +79,7 @@ export function describeOwn(
   return { labels, conditions, status: { ...status, capacity, allocatable: capacity, nodeInfo: nodeInfo as never } };
 }
 
-/** Whether someone has changed what we last wrote, as the control plane does when it loses sight of a node. */
+/** Whether someone has changed what this controller last wrote, as the control plane does when a node falls silent. */
 export function hasDrifted({ metadata, status }: ServedNode, { labels, conditions }: Description): boolean {
   return (
     conditions.some((ours) => !status?.conditions?.some((it) => it.type === ours.type && it.status === ours.status)) ||

@@ -9,12 +9,12 @@ interface ServerVersion {
   gitVersion?: string;
   major?: string;
   minor?: string;
-  /** The release that it behaves as, which can be older than its binary. */
+  /** The release that the server behaves as, which can be older than its binary. */
   emulationMajor?: string;
   emulationMinor?: string;
 }
 
-/** Such as `1.31.4`, for `v1.31.4-eks-2d5f260`. Undefined if the server names none. */
+/** The server's release, such as `1.31.4` for `v1.31.4-eks-2d5f260`. Undefined if the server names none. */
 export function releaseOf(server: ServerVersion): string | undefined {
   const [, built, patch] = /^v?([1-9]\d*\.\d+)\.(\d+)/.exec(server.gitVersion ?? "") ?? [];
   // A vendor's minor can be "31+".
@@ -23,7 +23,7 @@ export function releaseOf(server: ServerVersion): string | undefined {
   return served && `${served}.${served === built ? patch : 0}`;
 }
 
-/** The version that our nodes report. It follows the API server's, and so keeps to the version skew policy. */
+/** The version that virtual nodes report. It follows the API server's, and so keeps to the version skew policy. */
 export class KubeletVersion {
   readonly #log: Logger;
   /** Times are on the clock's `elapsed`. */
@@ -34,7 +34,7 @@ export class KubeletVersion {
     this.#log = log;
   }
 
-  /** Undefined until the server has told its own. */
+  /** Undefined until the server's version has been read. */
   get current(): string | undefined {
     const releases = this.#readings.map(({ release }) => release);
     const [oldest] = releases.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));

@@ -17,7 +17,7 @@ export class ConfigWatches {
   readonly #manager: Manager;
   readonly #onChange: (tracked: TrackedPod) => void;
   readonly #watches = new Map<string, Watch>();
-  /** Each pod's watches, with the last change of each that its provider has taken. */
+  /** The keys of each pod's watches, each with the last change that the provider has accepted for that pod. */
   readonly #told = new Map<TrackedPod, Map<string, ConfigChange | undefined>>();
 
   constructor(manager: Manager, onChange: (tracked: TrackedPod) => void) {
@@ -54,7 +54,10 @@ export class ConfigWatches {
     this.#told.delete(tracked);
   }
 
-  /** A change counts as taken only when the loop comes back for the next, so one whose handling throws is kept. */
+  /**
+   * Yields the changes that the provider has yet to accept. A change counts as accepted only when the loop comes back
+   * for the next, so a change whose handling throws is yielded again later.
+   */
   *changesFor(tracked: TrackedPod): Generator<ConfigChange> {
     const told = this.#told.get(tracked) ?? new Map();
     for (const [key, taken] of told) {
@@ -79,7 +82,7 @@ export class ConfigWatches {
   }
 }
 
-/** Each once. */
+/** The ConfigMaps and Secrets that a pod names, without repeats. */
 function configsNamedBy({ spec }: Pod): Named[] {
   const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
   const volumes = spec?.volumes ?? [];
@@ -95,7 +98,7 @@ function configsNamedBy({ spec }: Pod): Named[] {
     { kind: "ConfigMap", name: configMap ?? "" },
     { kind: "Secret", name: secret ?? "" },
   ]);
-  // The API does not check the names in volumes, and no object can have any other.
+  // The API server does not check the names in volumes. No object can have an invalid name, so it needs no watch.
   const valid = named.filter(({ name }) => DNS_SUBDOMAIN.test(name));
   return [...new Map(valid.map((it) => [`${it.kind} ${it.name}`, it])).values()];
 }

@@ -11,7 +11,9 @@ export function statusesIn({ status }: NodePod): ContainerStatus[] {
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
 
-/** The statuses that a report gives a pod's init containers, or its others. A pod with too many gets none. */
+/**
+ * The statuses that a report gives a pod's init containers, or its main ones. A pod with too many containers gets none.
+ */
 export function containerStatusesOf(
   { pod, reported }: TrackedPod,
   report: PodReport,
@@ -51,7 +53,10 @@ export function containerStatusesOf(
   });
 }
 
-/** The API server refuses to bring such a container back. */
+/**
+ * Whether a container has ended and its policy allows no restart. The API server refuses to bring such a container
+ * back.
+ */
 function isOverForGood({ state }: ContainerStatus, { spec }: NodePod): boolean {
   if (!state?.terminated || spec?.restartPolicy === "Always") return false;
   return spec?.restartPolicy === "Never" || state.terminated.exitCode === 0;
@@ -72,7 +77,7 @@ export function exitOf({ exitCode, reason, message }: NonNullable<State["termina
   return { exitCode, reason, message };
 }
 
-/** Times that the report leaves out are those already written for the same run, or else now. */
+/** A time that the report leaves out is the time already written for the same run, or else now. */
 function stateOf(container: ContainerReport, old: State | undefined, now: number): State {
   const { state, reason, message, exitCode = 0 } = container;
   if (state === "waiting") return { waiting: { reason: reason ?? "ContainerCreating", message } };
@@ -90,7 +95,7 @@ function stateOf(container: ContainerReport, old: State | undefined, now: number
   };
 }
 
-/** Compares only what we write, and takes empty for absent as the server does. */
+/** Compares only the fields that this controller writes, and takes empty for absent as the server does. */
 export function areSame(ours: ContainerStatus[] = [], theirs: ContainerStatus[] = []): boolean {
   return (
     ours.length === theirs.length &&

@@ -5,7 +5,10 @@ import type { TrackedPods } from "./tracked-pods.ts";
 
 const Identified = Pod.select({});
 
-/** Takes on, for deletion, the provider's pods that the API has not. It throws its first fault only at the end. */
+/**
+ * Queues the deletion of each pod that the provider has and the API has not. An error does not stop the search, and the
+ * first error is thrown at the end.
+ */
 export async function findDanglingPods(held: HeldPod[], trackedPods: TrackedPods, client: Client): Promise<void> {
   const errors: unknown[] = [];
   const unconfirmed = new Set<HeldPod>();

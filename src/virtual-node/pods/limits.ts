@@ -2,7 +2,7 @@
 import { InvalidInputError } from "../provider.ts";
 import type { NodePod } from "./node-pod.ts";
 
-/** So many statuses still fit in a pod, each with the longest message. */
+/** This many container statuses still fit in a pod, even if each has the longest message. */
 const MOST_CONTAINERS = 250;
 const MOST_SOURCES = 200;
 

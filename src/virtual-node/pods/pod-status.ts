@@ -18,7 +18,7 @@ export function hasStarted(pod: NodePod): boolean {
   return pod.status?.phase === "Running" || statusesIn(pod).some(({ state }) => state?.running ?? state?.terminated);
 }
 
-/** The fields of ours that the API's copy has wrong, as a strategic merge patch. Undefined if there are none. */
+/** This controller's fields that the API's copy has wrong, as a strategic merge patch. Undefined if there are none. */
 export function statusPatchFor(tracked: TrackedPod, context: StatusContext): object | undefined {
   const old = tracked.pod.status ?? {};
   if (isFinished(old)) return undefined;
@@ -30,17 +30,20 @@ export function statusPatchFor(tracked: TrackedPod, context: StatusContext): obj
   if ((why.message ?? "") !== (old.message ?? "")) patch.message = why.message ?? null;
   const { generation } = tracked.state;
   const isBehind = generation !== undefined && generation !== old.observedGeneration;
-  // It goes with any other change, which is how we learn that a server has begun to store it.
+  // `observedGeneration` is sent with any other change too, which shows when a server has begun to store it.
   const isNeeded = Object.keys(patch).length > 0 || (isBehind && tracksGenerations(tracked, context));
   return isNeeded ? { ...patch, observedGeneration: generation } : undefined;
 }
 
-/** A server that has stopped storing them still does for a pod that has one. */
+/** A server that has stopped storing `observedGeneration` still stores it for a pod that already has one. */
 function tracksGenerations({ pod, state }: TrackedPod, { keepsGenerations }: StatusContext): boolean {
   return state.generation !== undefined && (keepsGenerations || !!pod.status?.observedGeneration);
 }
 
-/** The provider's word, with ours laid over it. Undefined if we know no more than the API does. */
+/**
+ * The provider's report, with the controller's own findings laid over it. Undefined if neither adds to what the API
+ * has.
+ */
 function reportFor({ pod, reported, state }: TrackedPod): PodReport | undefined {
   const { report, invalidReport } = reported;
   const { failure, stage, syncProblem, refusedUpdate } = state;
@@ -71,7 +74,9 @@ function changesFor(tracked: TrackedPod, report: PodReport, context: StatusConte
   return patch;
 }
 
-/** Only those that change, so that the others keep their times and other writers keep theirs. */
+/**
+ * Gives only the conditions that change, so that the others keep their times and other writers keep their conditions.
+ */
 function conditionsFor(
   tracked: TrackedPod,
   phase: string,
@@ -86,7 +91,7 @@ function conditionsFor(
   const areReady = !isOver && !!mains?.every(({ ready }) => ready) && inits.every(({ ready }) => ready);
   const unready = isOver ? (phase === "Failed" ? "PodFailed" : "PodCompleted") : "ContainersNotReady";
   const passesGates = spec?.readinessGates?.every((it) => isConditionTrue(old, it.conditionType)) ?? true;
-  // The control plane marks the pods of a failed node, and that must stand until the node is well.
+  // The control plane marks the pods of a failed node not ready, and that must stand until the node is Ready again.
   const mayBeReady = isNodeReady || isConditionTrue(old, "Ready");
   const isInitialized =
     isConditionTrue(old, "Initialized") || (!!mains && inits.every((it) => it.ready)) || phase === "Running";

@@ -36,12 +36,15 @@ const SWEEP_PERIOD = "1m";
 /** How long a deletion waits for the pod's last status to be written. */
 const LAST_STATUS_TIMEOUT = "5s";
 
-/** All that is read of a reply. The grace period tells the cache that the write did not remove the pod. */
+/**
+ * The fields that are read of the reply to a write. The grace period tells the cache that the write did not remove the
+ * pod.
+ */
 const Written = Pod.select({ metadata: { deletionGracePeriodSeconds: true }, status: { observedGeneration: true } });
 
 interface PodsOptions {
   manager: Manager;
-  /** Goes before each controller's name. */
+  /** The prefix of each controller's name. */
   prefix: string;
   provider: Provider<KubeObject>;
   calls: Calls;
@@ -61,7 +64,7 @@ export class Pods {
   readonly #deletions: Controller;
   readonly #sweeps: Controller;
   #unfollow: (() => void) | undefined;
-  /** Whether the last status that had an `observedGeneration` was stored with it. */
+  /** Whether the API server stored the `observedGeneration` of the last status that had one. */
   #keepsGenerations = true;
 
   constructor(options: PodsOptions) {
@@ -148,7 +151,7 @@ export class Pods {
     this.#sweeps.enqueue("all", { after: hasSwept ? SWEEP_PERIOD : "1s" });
   }
 
-  /** Writes what the provider said as it stopped, since the queues have stopped before it. */
+  /** Writes the statuses that the provider reported as it stopped, since the queues have stopped before it. */
   async finish(client: Client): Promise<void> {
     const served = [...this.trackedPods.all()].filter(({ key }) => this.#served(key));
     await Promise.allSettled(served.map((tracked) => this.#writeStatus(tracked, client)));
@@ -163,7 +166,7 @@ export class Pods {
     this.#queueWrites(tracked);
   }
 
-  /** One that has left the API is stopped even if its node has gone too. */
+  /** The pod, if the controller may act on it. A pod that has left the API is stopped even if its node has gone too. */
   #served(key: string): TrackedPod | undefined {
     const tracked = this.trackedPods.get(key);
     return tracked && (!tracked.isInApi || this.#options.nodes.serves(tracked.nodeName)) ? tracked : undefined;
@@ -191,7 +194,7 @@ export class Pods {
     this.#syncs.enqueue(key);
   }
 
-  /** Queues the writes that the pod is owed. */
+  /** Queues the pod's status write and its removal from the API, if either is due. */
   #queueWrites(tracked: TrackedPod): void {
     const isStale = this.#patchFor(tracked) !== undefined;
     if (isStale) this.#statuses.enqueue(tracked.key);
@@ -215,7 +218,7 @@ export class Pods {
     const { report } = tracked.reported;
     const { generation } = tracked.state;
     try {
-      // By version too: a pod that someone else has just ended must stay ended.
+      // The write names the resource version too, because a pod that someone else has just ended must stay ended.
       const written = await client.patch(
         Written,
         tracked.pod,
@@ -247,7 +250,7 @@ export class Pods {
   }
 }
 
-/** Several nodes share one watch of all pods. */
+/** A lone node watches only its own pods. Several nodes share one watch of all pods. */
 function viewFor(provider: Provider<KubeObject>, onlyNode: string | undefined): View<Pod, NodePod> {
   const fields = provider.pods?.fields ?? true;
   const view = fields === true ? Pod : including(including(NodePod, fields), { metadata: { ownerReferences: true } });

@@ -4,7 +4,10 @@ import { type Clock, limiters } from "../../index.ts";
 const backoff = limiters.exponential("1s", "5m");
 const FORGIVEN_AFTER = 600_000;
 
-/** An owner replaces a failed pod at once, with one that fails the same way. So its pods are failed ever more slowly. */
+/**
+ * An owner replaces a failed pod at once, and the new pod fails in the same way. So an owner's pods are failed ever
+ * more slowly.
+ */
 export class Refusals {
   readonly #clock: Clock;
   readonly #owners = new LRUCache<string, { count: number; nextAt: number }>({ max: 10_000 });
@@ -13,7 +16,7 @@ export class Refusals {
     this.#clock = clock;
   }
 
-  /** Milliseconds until one more of this owner's pods may fail. With 0, it is counted. */
+  /** Milliseconds until one more of this owner's pods may fail. An answer of 0 counts that pod as failed. */
   take(ownerUid: string): number {
     const now = this.#clock.elapsed();
     const { count = 0, nextAt = -Infinity } = this.#owners.get(ownerUid) ?? {};

@@ -2,16 +2,16 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
-import { setTimeout as waitForKernel } from "node:timers/promises";
+import { setTimeout as realDelay } from "node:timers/promises";
 import { type Clock, type Logger, messageOf } from "../../index.ts";
 import { InvalidInputError, type Terminal, type Usage } from "../provider.ts";
 import type { Exit } from "../reports.ts";
-import { Family, type Leader, MARK, send } from "./family.ts";
 import { exitCodeOf, type Launch, type Launched, launch } from "./launch.ts";
 import { LogFile } from "./log-file.ts";
 import { residentBytesOf } from "./proc.ts";
+import { MARK, ProcessTree, type SessionLeader, send } from "./process-tree.ts";
 
-/** A process that we could not find may hold the pipes open for ever. */
+/** How long to wait for the last output, since a process that was not found may hold the pipes open for ever. */
 const TIME_TO_DRAIN = 2000;
 const COULD_NOT_START = 128;
 /** Attached readers that fall this far behind between them lose output, and do not hold the container up. */
@@ -27,14 +27,14 @@ export interface RunSetup {
   log: Logger;
 }
 
-/** One run of a container: its first process, all that this starts, and their output. */
+/** One run of a container: its first process, every process that this one starts, and their output. */
 export class ContainerRun {
   /** Resolves when no process is left, and all the output is stored. Never rejects. */
   readonly ended: Promise<Exit>;
   logFile: LogFile | undefined;
-  leader: Leader | undefined;
+  leader: SessionLeader | undefined;
   readonly #setup: RunSetup;
-  readonly #family: Family;
+  readonly #tree: ProcessTree;
   readonly #attached = new Set<Terminal>();
   #child: ChildProcess | undefined;
   #isOver = false;
@@ -43,7 +43,7 @@ export class ContainerRun {
     const { clock } = setup;
     const startedAt = clock.now();
     this.#setup = setup;
-    this.#family = new Family(setup.mark, setup.launch.user.uid);
+    this.#tree = new ProcessTree(setup.mark, setup.launch.user.uid);
     this.ended = this.#run(onStart)
       .then(
         (exitCode): Exit => ({ exitCode }),
@@ -58,7 +58,7 @@ export class ContainerRun {
   }
 
   async signal(name: NodeJS.Signals): Promise<void> {
-    await (name === "SIGKILL" ? this.#family.kill() : this.#family.signal(name));
+    await (name === "SIGKILL" ? this.#tree.kill() : this.#tree.signal(name));
   }
 
   async exec(command: string[], { stdin, stdout, stderr, tty, signal }: Terminal): Promise<number> {
@@ -74,8 +74,8 @@ export class ContainerRun {
     if (child.stdin) stdin?.pipe(child.stdin);
     const copies = [copy(from.stdout, stdout), copy(from.stderr, stderr)];
     const exitCode = await exitCodeOf(child);
-    // This forgets its session, unless it left something running there.
-    await this.#family.members();
+    // Listing the members forgets the command's session, unless the command left something running there.
+    await this.#tree.members();
     await Promise.all(copies.map((drain) => drain()));
     signal.removeEventListener("abort", kill);
     return exitCode;
@@ -95,7 +95,7 @@ export class ContainerRun {
   }
 
   async usage(): Promise<Usage> {
-    const members = await this.#family.members();
+    const members = await this.#tree.members();
     return {
       cpuSeconds: members.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0),
       memoryBytes: members.reduce((sum, { pid }) => sum + residentBytesOf(pid), 0),
@@ -126,22 +126,22 @@ export class ContainerRun {
     onStart();
     const exitCode = await exitCodeOf(child);
     this.#isOver = true;
-    await this.#family.kill();
-    await Promise.race([drained, waitForKernel(TIME_TO_DRAIN, undefined, { ref: false })]);
+    await this.#tree.kill();
+    await Promise.race([drained, realDelay(TIME_TO_DRAIN, undefined, { ref: false })]);
     for (const stream of [child.stdin, ...outputs]) stream?.destroy();
     return exitCode;
   }
 
-  async #launch(changes: Partial<Launch>): Promise<Launched & { leader: Leader }> {
+  async #launch(changes: Partial<Launch>): Promise<Launched & { leader: SessionLeader }> {
     const { launch: usual, mark } = this.#setup;
     const launched = await launch({ ...usual, ...changes, env: { ...usual.env, [MARK]: mark } });
-    return { ...launched, leader: this.#family.add(launched.child.pid as number) };
+    return { ...launched, leader: this.#tree.add(launched.child.pid as number) };
   }
 }
 
 /**
- * Gives a function to call once the writer has exited, which waits for the rest. A process left in the background
- * may hold the pipe open, so that wait is cut short, but never while the reader is the slow one.
+ * Copies output, and gives a function to call once the writer has exited, which waits for the rest. A process left in
+ * the background may hold the pipe open, so that wait is cut short, but never while the reader is what is slow.
  */
 function copy(from: Readable, to: Writable | undefined): () => Promise<void> {
   const ended = finished(to ? from : from.resume()).then(
@@ -152,7 +152,7 @@ function copy(from: Readable, to: Writable | undefined): () => Promise<void> {
   return async () => {
     let isDone = false;
     while (!isDone) {
-      isDone = await Promise.race([ended, waitForKernel(TIME_TO_DRAIN, false, { ref: false })]);
+      isDone = await Promise.race([ended, realDelay(TIME_TO_DRAIN, false, { ref: false })]);
       isDone ||= !to?.writableNeedDrain;
     }
     from.unpipe().resume();

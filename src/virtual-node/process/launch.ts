@@ -15,7 +15,7 @@ export interface Launch {
   folder: string;
   user: User;
   hasStdin: boolean;
-  /** In a folder that only we can write. */
+  /** Where the output pipes are made. Only the manager may be able to write to that folder. */
   pipePath: string;
 }
 
@@ -45,7 +45,7 @@ export async function launch({ command, env, folder, user, hasStdin, pipePath }:
     lent.push(stdout.writeEnd, stderr.writeEnd);
     const stdio = Array<"pipe" | "ignore" | number>(Math.max(2, ...inherited) + 1).fill("ignore");
     stdio.splice(0, 3, hasStdin ? "pipe" : "ignore", stdout.writeEnd, stderr.writeEnd);
-    // A spawn cannot close them, only put something in their place.
+    // A spawn cannot close inherited descriptors, so /dev/null takes their place.
     for (const fd of inherited) stdio[fd] = nothing;
     const identity = process.geteuid?.() === 0 ? { uid: user.uid, gid: user.gid } : {};
     const child = spawn(program, args, { env, cwd: `/proc/self/fd/${lent[0]}`, detached: true, stdio, ...identity });
@@ -65,8 +65,9 @@ export async function launch({ command, env, folder, user, hasStdin, pipePath }:
 }
 
 /**
- * A child enters its folder while it is still root, and could so get behind a door that is closed to its user.
- * The folder is held open from the check until then, so that it cannot be swapped.
+ * Opens a folder, and throws unless the user may enter it and every folder above it. A child enters its folder while it
+ * is still root, so the kernel does not check this. The folder is held open from the check until the spawn, so that it
+ * cannot be swapped.
  */
 export function openAs({ name, uid, gid }: User, folder: string): number {
   let opened: number | undefined;
@@ -84,7 +85,7 @@ export function openAs({ name, uid, gid }: User, folder: string): number {
   }
 }
 
-/** As a shell gives it: 128 and the number, for a signal. */
+/** Waits for the exit code. As in a shell, death by a signal gives 128 plus the signal's number. */
 export async function exitCodeOf(child: ChildProcess): Promise<number> {
   if (child.exitCode === null && child.signalCode === null) await once(child, "exit");
   return child.exitCode ?? 128 + (os.signals[child.signalCode as NodeJS.Signals] ?? 0);

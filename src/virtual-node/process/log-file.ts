@@ -4,7 +4,7 @@ import { type Clock, TrimtabError } from "../../index.ts";
 import type { LogEntry } from "../logs.ts";
 import { inSlices } from "../slices.ts";
 
-/** An entry's time, and then its length. */
+/** The bytes of an entry's header, which holds its time and then its length. */
 const HEADER = 10;
 const BLOCK = 64 * 1024;
 /** What an entry costs a follower's backlog in memory, beyond its bytes. */
@@ -12,7 +12,10 @@ const ENTRY_OVERHEAD = 200;
 
 const halvesOf = (path: string): [older: string, newer: string] => [`${path}.0`, `${path}.1`];
 
-/** The output of one run of a container, in two files of half the cap each. When the newer is full, the older goes. */
+/**
+ * The output of one run of a container, in two files of half the cap each. When the newer file is full, the older is
+ * dropped.
+ */
 export class LogFile {
   readonly #path: string;
   readonly #cap: number;
@@ -22,7 +25,7 @@ export class LogFile {
   #size = 0;
   #hasFailed = false;
 
-  /** What was at the path becomes its previous run. */
+  /** The log that was at the path is kept as the previous run's. */
   constructor(path: string, cap: number, onError: (error: unknown) => void) {
     this.#path = path;
     this.#cap = cap;
@@ -41,7 +44,9 @@ export class LogFile {
     return halves.length > 0 ? new Snapshot(halves) : undefined;
   }
 
-  /** Synchronous, so that a reader sees each entry either in the files or as a follower, and never in both. */
+  /**
+   * The write is synchronous, so that a reader sees each entry either in the files or as a follower, and never in both.
+   */
   append(time: number, data: Buffer): void {
     for (const follower of this.#followers) follower.offer(time, data, this.#cap / this.#followers.size);
     const header = Buffer.alloc(HEADER);
@@ -50,13 +55,13 @@ export class LogFile {
     try {
       this.#store(Buffer.concat([header, data]));
     } catch (error) {
-      // A full disk costs the log some output, and must not cost the container its life.
+      // A full disk loses some output, and must not end the container.
       if (!this.#hasFailed) this.#onError(error);
       this.#hasFailed = true;
     }
   }
 
-  /** What is appended from now until `close`. */
+  /** Gives the entries that are appended from now until `close`. */
   follow(signal: AbortSignal): AsyncIterable<LogEntry> {
     const follower = new Follower(signal);
     this.#followers.add(follower);
@@ -90,7 +95,7 @@ export class LogFile {
   }
 }
 
-/** Loses output, and is told so, while it is too far behind. */
+/** A reader of new entries. While it is too far behind it skips output, and is told so. */
 class Follower {
   readonly entries: PassThrough;
   #behind = 0;
@@ -146,7 +151,7 @@ export class Snapshot {
         }
         return block.subarray(at - blockAt, at - blockAt + length);
       };
-      // Once it is closed, the descriptor may be another file's.
+      // Reading stops once the snapshot is closed, since the descriptor may then be another file's.
       for (let at = 0; at + HEADER <= size && this.#halves.length > 0; ) {
         const header = bytesAt(at, HEADER);
         const length = header.readUInt32BE(6);

@@ -54,7 +54,10 @@ function needsOf(container: ContainerSpec, user: User): string[] {
   ];
 }
 
-/** Any setting that we do not know to hold already is unmet: a pod must never run with less protection than it asks. */
+/**
+ * A setting counts as unmet unless it is known to hold already, since a pod must never run with less protection than it
+ * asks for.
+ */
 function unmetIn(context: object = {}, { uid, gid }: User): string[] {
   const holds: Record<string, unknown[]> = {
     runAsUser: [uid],

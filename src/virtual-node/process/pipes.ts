@@ -4,14 +4,14 @@ import { Socket } from "node:net";
 import type { User } from "./user.ts";
 
 export interface Pipe {
-  /** For the child. Close it once the child has it. */
+  /** The descriptor for the child. Close it once the child has it. */
   writeEnd: number;
   reader: Socket;
 }
 
 /**
- * Pipes for stdout and stderr, which have a name starting with `path` for a moment. Node's own are sockets,
- * and a child cannot open those as /dev/stdout.
+ * Makes pipes for stdout and stderr, which briefly have names that start with `path`. Node's own pipes are sockets, and
+ * a child cannot open a socket as /dev/stdout.
  */
 export function outputPipes(path: string, { uid, gid }: User): [stdout: Pipe, stderr: Pipe] {
   const names = [`${path}.stdout`, `${path}.stderr`] as const;

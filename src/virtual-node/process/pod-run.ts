@@ -19,11 +19,11 @@ import type { PodRecord, StateFolder } from "./state-folder.ts";
 import type { User } from "./user.ts";
 
 const USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-/** The kubelet's: the first restart is at once, and a run this long wipes the slate. */
+/** The backoff is the kubelet's: the first restart is at once, and a run of `HEALTHY_AFTER` resets it. */
 const backoff = limiters.exponential("10s", "5m");
 const HEALTHY_AFTER = 600_000;
 
-export interface Site {
+export interface PodRunContext {
   folder: StateFolder;
   user: User;
   clock: Clock;
@@ -39,23 +39,23 @@ export class PodRun {
   /** Resolves when no container will run again. Never rejects. */
   readonly ended: Promise<void>;
   readonly #pod: Pod;
-  readonly #site: Site;
+  readonly #context: PodRunContext;
   readonly #work: string;
   readonly #containers: Record<string, ContainerReport> = {};
   readonly #runs = new Map<string, ContainerRun>();
-  /** Ends a container's wait for its restart. */
+  /** Each function ends one container's wait for its restart. */
   readonly #wakers = new Set<() => void>();
   #state: "running" | "stopping" | "suspended" = "running";
   #kill: { at: number; timer: Timer } | undefined;
 
   /** `completed` has the containers that succeeded under an earlier manager, and must not run again. */
-  constructor(pod: Pod, site: Site, completed: Record<string, ContainerReport>) {
+  constructor(pod: Pod, context: PodRunContext, completed: Record<string, ContainerReport>) {
     const { uid, name, namespace } = pod.metadata;
     const spec = pod.spec as PodSpec;
     const { initContainers = [], containers, restartPolicy = "Always", terminationGracePeriodSeconds = 30 } = spec;
     this.#pod = pod;
-    this.#site = site;
-    this.#work = site.folder.prepare(uid, site.user);
+    this.#context = context;
+    this.#work = context.folder.prepare(uid, context.user);
     for (const { name } of [...initContainers, ...containers]) {
       const reason = initContainers.length > 0 ? "PodInitializing" : "ContainerCreating";
       this.#containers[name] = Object.hasOwn(completed, name)
@@ -65,25 +65,25 @@ export class PodRun {
     this.record = {
       version: 1,
       metadata: { uid, name, namespace },
-      userId: site.user.uid,
+      userId: context.user.uid,
       restartPolicy,
       gracePeriod: Number(terminationGracePeriodSeconds) * 1000,
-      report: { phase: "Pending", podIP: site.address, containers: this.#containers },
+      report: { phase: "Pending", podIP: context.address, containers: this.#containers },
       leaders: {},
     };
-    // Before any process exists, so that none can be unknown to the next manager.
-    site.folder.save(this.record);
-    this.ended = this.#live(initContainers, containers);
+    // The record is saved before any process exists, so that the next manager knows of every process.
+    context.folder.save(this.record);
+    this.ended = this.#runAll(initContainers, containers);
   }
 
-  /** Its current run, or its last. */
+  /** The container's current run, or its last. */
   runOf(container: string): ContainerRun | undefined {
     return this.#runs.get(container);
   }
 
-  /** SIGTERM now, and SIGKILL after the grace period. A later call can bring that forward. */
+  /** Sends SIGTERM now, and SIGKILL after the grace period. A later call can bring the SIGKILL forward. */
   stop(gracePeriod: number): void {
-    const { clock } = this.#site;
+    const { clock } = this.#context;
     const signalAll = (name: NodeJS.Signals): void => {
       for (const run of this.#runs.values()) void run.signal(name);
     };
@@ -99,39 +99,43 @@ export class PodRun {
     void this.ended.then(() => timer.cancel());
   }
 
-  /** Stops it because the manager is stopping. Its exits are not recorded: they say nothing about its work. */
+  /**
+   * Stops the pod because the manager is stopping. The exits are not recorded, since they say nothing about the pod's
+   * work.
+   */
   suspend(gracePeriod: number): void {
     if (this.#state === "running") this.#state = "suspended";
     this.stop(gracePeriod);
   }
 
-  async #live(inits: ContainerSpec[], mains: ContainerSpec[]): Promise<void> {
+  async #runAll(inits: ContainerSpec[], mains: ContainerSpec[]): Promise<void> {
     const { restartPolicy } = this.record;
-    let isWell = true;
+    let hasSucceeded = true;
     for (const init of inits) {
-      isWell &&= await this.#keep(init, (exit) => restartPolicy !== "Never" && exit.exitCode !== 0);
+      hasSucceeded &&= await this.#supervise(init, (exit) => restartPolicy !== "Never" && exit.exitCode !== 0);
     }
-    if (isWell && this.#state === "running") {
+    if (hasSucceeded && this.#state === "running") {
       const restarts = (exit: Exit): boolean =>
         restartPolicy === "Always" || (restartPolicy === "OnFailure" && exit.exitCode !== 0);
-      isWell = (await Promise.all(mains.map((main) => this.#keep(main, restarts)))).every(Boolean);
+      hasSucceeded = (await Promise.all(mains.map((main) => this.#supervise(main, restarts)))).every(Boolean);
     } else {
-      isWell = false;
+      hasSucceeded = false;
     }
     if (this.#state === "suspended") return;
-    this.record.report.phase = isWell ? "Succeeded" : "Failed";
+    this.record.report.phase = hasSucceeded ? "Succeeded" : "Failed";
     this.#publish();
   }
 
-  /** Gives whether it ended with success. */
-  async #keep(container: ContainerSpec, shouldRestart: (exit: Exit) => boolean): Promise<boolean> {
+  /** Runs a container, and restarts it for as long as it should be. Gives whether its last run succeeded. */
+  async #supervise(container: ContainerSpec, shouldRestart: (exit: Exit) => boolean): Promise<boolean> {
     const { name } = container;
     if (this.#containers[name]?.state === "terminated") return true;
-    const { clock } = this.#site;
+    const { clock } = this.#context;
     const set = (report: ContainerReport): Promise<void> => inSlice(clock, () => this.#set(name, report));
     let [last, before]: (Exit | undefined)[] = [];
     for (let restarts = 0, failures = 0; ; restarts++) {
-      // A start takes milliseconds, and so does each report. A pod has many containers, which start and end together.
+      // Each start and each report takes milliseconds, and a pod's many containers start and end together. So each
+      // waits for a turn of the event loop that has time left.
       const exit = await inSlice(
         clock,
         () => this.#state === "running" && this.#runOnce(container, { restarts, last }),
@@ -157,7 +161,7 @@ export class PodRun {
   }
 
   #runOnce(container: ContainerSpec, history: Pick<ContainerReport, "restarts" | "last">): Promise<Exit> {
-    const { folder, user, clock, log, logCap } = this.#site;
+    const { folder, user, clock, log, logCap } = this.#context;
     const { name, command = [], args = [], env = [], workingDir = ".", stdin = false, stdinOnce = false } = container;
     const { uid } = this.#pod.metadata;
     const logPath = folder.logPath(uid, name);
@@ -186,7 +190,7 @@ export class PodRun {
         this.#wakers.delete(wake);
         resolve();
       };
-      const timer = this.#site.clock.after(delay, wake);
+      const timer = this.#context.clock.after(delay, wake);
       this.#wakers.add(wake);
     });
   }
@@ -199,7 +203,7 @@ export class PodRun {
   }
 
   #publish(): void {
-    const { folder, log, report } = this.#site;
+    const { folder, log, report } = this.#context;
     const { metadata } = this.record;
     try {
       folder.save(this.record);

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { endianness } from "node:os";
 import ipaddr from "ipaddr.js";
 
-/** Fixed by the kernel's interface, whatever its own timer does. */
+/** The kernel's interface fixes this rate, whatever the rate of its own timer. */
 const TICKS_A_SECOND = 100;
 const CLOSE_ON_EXEC = 0o2000000;
 const SHORTAGES = ["EMFILE", "ENFILE", "ENOMEM"];
@@ -11,14 +11,17 @@ const SHORTAGES = ["EMFILE", "ENFILE", "ENOMEM"];
 export interface Process {
   pid: number;
   session: number;
-  /** Since the boot. */
+  /** When the process started, in ticks since the boot. */
   startTick: number;
-  /** Its own, and that of the children it has waited for. */
+  /** The CPU time of the process, and of the children that it has waited for. */
   cpuSeconds: number;
   isZombie: boolean;
 }
 
-/** Empty for a process that has gone, or is not ours to see. Throws if it is we who lack something. */
+/**
+ * Gives no text for a process that has gone, or that the manager may not see. Throws if the manager is out of
+ * descriptors or memory.
+ */
 function read(path: string): string {
   try {
     return readFileSync(path, "latin1");
@@ -38,7 +41,7 @@ export function bootId(): string {
 export function processOf(pid: number): Process | undefined {
   const stat = read(`/proc/${pid}/stat`);
   if (!stat) return undefined;
-  // The name before them can hold anything, brackets too.
+  // The fields follow the process's name, which can hold anything, brackets included.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const ticks = fields.slice(11, 15).reduce((sum, it) => sum + Number(it), 0);
   return {
@@ -46,7 +49,7 @@ export function processOf(pid: number): Process | undefined {
     session: Number(fields[3]),
     startTick: Number(fields[19]),
     cpuSeconds: ticks / TICKS_A_SECOND,
-    // One whose first thread has ended shows as a zombie too, while its others run on.
+    // A process whose first thread has ended shows as a zombie too, while its other threads run on.
     isZombie: fields[0] === "Z" && Number(fields[17]) <= 1,
   };
 }
@@ -63,13 +66,16 @@ export function variableOf(pid: number, name: string): string | undefined {
   return found.find((it) => it.startsWith(`${name}=`))?.slice(name.length + 1);
 }
 
-/** Its real user, which a setuid program leaves as it was. */
+/** The process's real user, which a setuid program leaves as it was. */
 export function userOf(pid: number): number | undefined {
   const [, uid] = /^Uid:\s*(\d+)/m.exec(read(`/proc/${pid}/status`)) ?? [];
   return uid === undefined ? undefined : Number(uid);
 }
 
-/** Our descriptors past stderr that a child would get too. Node opens none such, but our parent may have. */
+/**
+ * The manager's descriptors past stderr that a child would inherit. Node opens no such descriptor, but the manager's
+ * parent may have.
+ */
 export function inheritableDescriptors(): number[] {
   const isInheritable = (fd: number): boolean => {
     const [, flags] = /^flags:\s*(\d+)/m.exec(read(`/proc/self/fdinfo/${fd}`)) ?? [];

@@ -22,16 +22,29 @@ import type { ContainerRun } from "./container.ts";
 import { type HostLock, lockOnHost } from "./host-lock.ts";
 import { LogFile } from "./log-file.ts";
 import { checkNeeds, type PodSpec } from "./needs.ts";
-import { PodRun, type Site } from "./pod-run.ts";
+import { PodRun, type PodRunContext } from "./pod-run.ts";
 import { listenerOf } from "./proc.ts";
-import { completedIn, endStrays, LONGEST_GRACE, reportOfStopped } from "./recovery.ts";
+import { completedIn, killLeftovers, LONGEST_GRACE, reportOfStopped } from "./recovery.ts";
 import { type ProcessSettings, standaloneSettings } from "./settings.ts";
 import { type PodRecord, StateFolder } from "./state-folder.ts";
 import { findUser } from "./user.ts";
 
+/** The keys of `virtualNode.process` in the config file. Only `namespaces` is required. */
 export type ProcessOptions = Pick<ProcessSettings, "namespaces"> & Partial<ProcessSettings>;
 
-/** Runs each container's command as a process on this host. Linux only. */
+/**
+ * A provider that runs each container's `command` as a process on this host, and ignores its `image`.
+ * It throws on any system but Linux, and if `namespaces` is empty.
+ *
+ * Whoever can create a pod in one of those namespaces can run any command on the host, as `user`. There is no
+ * isolation, and resource limits are not enforced. The default user is `nobody`, which needs a manager that runs as root.
+ *
+ * Processes do not outlive their manager: a stop ends them, and after a crash the next start does. A pod that asks for
+ * what a plain process cannot have, such as a volume or a probe, fails with reason `Unsupported`.
+ *
+ * @example
+ * addVirtualNodes(manager, processProvider({ namespaces: ["edge"], user: "edge-jobs" }));
+ */
 export function processProvider(options: ProcessOptions): Provider {
   if (process.platform !== "linux") throw new InputError("the process provider runs only on Linux");
   return new Processes(parseSettings(standaloneSettings, options, "process"));
@@ -39,7 +52,7 @@ export function processProvider(options: ProcessOptions): Provider {
 
 interface Entry {
   record: PodRecord;
-  /** Undefined for a pod of an earlier manager. */
+  /** Undefined for a pod that an earlier manager started. */
   run: PodRun | undefined;
   removal?: Promise<void>;
 }
@@ -53,9 +66,9 @@ class Processes implements Provider {
   readonly namespaces: string[];
   readonly #settings: ProcessSettings;
   readonly #entries = new Map<string, Entry>();
-  #site!: Site;
+  #context!: PodRunContext;
   #nodeLock: HostLock | undefined;
-  #report: Site["report"] = () => {};
+  #report: PodRunContext["report"] = () => {};
 
   constructor(settings: ProcessSettings) {
     this.#settings = settings;
@@ -64,7 +77,8 @@ class Processes implements Provider {
 
   async start(host: Host): Promise<void> {
     const server = host.client.host;
-    // Two would each run every pod. A sandbox is a cluster of this process alone.
+    // Two managers for one node would each run every pod. A sandbox belongs to one process, so the PID stands for its
+    // server.
     this.#nodeLock = await lockOnHost(
       `${server === "sandbox" ? process.pid : server} ${host.nodeName}`,
       `another manager on this host runs node ${host.nodeName}: stop it, or choose another --nodename`,
@@ -87,7 +101,7 @@ class Processes implements Provider {
     this.#release();
   }
 
-  watchPods(report: Site["report"]): void {
+  watchPods(report: PodRunContext["report"]): void {
     this.#report = report;
   }
 
@@ -95,8 +109,8 @@ class Processes implements Provider {
     const { uid, namespace = "" } = pod.metadata;
     if (this.podStatus(pod)) return;
     if (!this.namespaces.includes(namespace)) throw new InvalidInputError(`namespace ${namespace} is not allowed`);
-    checkNeeds(pod.spec as PodSpec, this.#site.user);
-    const run = new PodRun(pod, this.#site, completedIn(this.#entries.get(uid)?.record));
+    checkNeeds(pod.spec as PodSpec, this.#context.user);
+    const run = new PodRun(pod, this.#context, completedIn(this.#entries.get(uid)?.record));
     this.#entries.set(uid, { record: run.record, run });
   }
 
@@ -121,7 +135,7 @@ class Processes implements Provider {
   }
 
   podAddress(): string {
-    return this.#site.address ?? "127.0.0.1";
+    return this.#context.address ?? "127.0.0.1";
   }
 
   nodeStatus(): NodeReport {
@@ -134,25 +148,25 @@ class Processes implements Provider {
     if (!entry) throw new WorkloadNotFoundError(`pod ${pod.metadata.name} has no logs on this host`);
     const { state, restarts = 0, last } = entry.record.report.containers?.[name] ?? {};
     if (state === "waiting" && !last) throw new InvalidInputError(`container ${name} is waiting to start`);
-    // Between runs, the one that has just ended is the previous one too.
+    // Between runs, the run that has just ended is both the current and the previous one.
     const isPrevious = options.previous && state !== "waiting";
-    const past = LogFile.read(this.#site.folder.logPath(uid, name), isPrevious);
+    const past = LogFile.read(this.#context.folder.logPath(uid, name), isPrevious);
     if (isPrevious && !past && restarts === 0) throw new InvalidInputError(`container ${name} has no previous run`);
     const isFollowed = options.follow && !options.previous;
     const future = isFollowed ? entry.run?.runOf(name)?.logFile?.follow(options.signal) : undefined;
-    const { clock } = this.#site;
+    const { clock } = this.#context;
     // The reader may leave before it has asked for anything.
     options.signal?.addEventListener("abort", () => past?.close());
     async function* thenFuture(): AsyncGenerator<LogEntry> {
       past?.close();
       yield* future ?? [];
     }
-    // It always goes on to what follows the past, since that closes the files.
+    // `follow` is always set, because the files are closed only when the reader moves on from the past entries.
     return formatLogs(() => past?.entries(clock) ?? [], thenFuture(), { ...options, follow: true });
   }
 
   async exec(container: Container, command: string[], terminal: Terminal): Promise<number> {
-    return inSlice(this.#site.clock, () => this.#running(container).exec(command, terminal));
+    return inSlice(this.#context.clock, () => this.#running(container).exec(command, terminal));
   }
 
   async attach(container: Container, terminal: Terminal): Promise<void> {
@@ -161,10 +175,10 @@ class Processes implements Provider {
 
   /** Pods share the host's network, and a right to one pod's ports must not reach the host's other servers. */
   async portForward(pod: Pod, port: number, signal: AbortSignal): Promise<Duplex> {
-    const { uid, name } = this.#site.user;
+    const { uid, name } = this.#context.user;
     if (this.podStatus(pod)?.phase !== "Running")
       throw new InvalidInputError(`pod ${pod.metadata.name} is not running`);
-    const host = await inSlice(this.#site.clock, () => listenerOf(uid, port));
+    const host = await inSlice(this.#context.clock, () => listenerOf(uid, port));
     if (!host) throw new InvalidInputError(`no process of user ${name} listens on port ${port}`);
     const socket = connect({ host, port, allowHalfOpen: true, noDelay: true });
     await once(socket, "connect", { signal }).catch((error) => {
@@ -187,12 +201,12 @@ class Processes implements Provider {
     const user = await findUser(this.#settings.user);
     const home = process.geteuid?.() === 0 ? "/var/lib" : join(homedir(), ".local", "state");
     const folder = await StateFolder.open(stateDir ?? join(home, "trimtab", nodeName), user);
-    const report: Site["report"] = (uid, status) => this.#report(uid, status);
-    this.#site = { folder, user, clock, log, logCap: logMiB * 2 ** 20, address, report };
+    const report: PodRunContext["report"] = (uid, status) => this.#report(uid, status);
+    this.#context = { folder, user, clock, log, logCap: logMiB * 2 ** 20, address, report };
     const recovering = (await folder.records()).map(async ([uid, record]) => {
-      // A record is written before any process starts.
+      // A pod with no record has no process, since the record is written before any process starts.
       if (!record) return folder.remove(uid);
-      const strays = await endStrays(record);
+      const strays = await killLeftovers(record);
       if (strays > 0)
         log.warn(
           { pod: record.metadata.name, strays },
@@ -204,7 +218,7 @@ class Processes implements Provider {
   }
 
   #release(): void {
-    this.#site?.folder.close();
+    this.#context?.folder.close();
     this.#nodeLock?.close();
   }
 
@@ -216,9 +230,9 @@ class Processes implements Provider {
   }
 
   async #remove({ record: { metadata }, run }: Entry): Promise<void> {
-    const { folder, log } = this.#site;
+    const { folder, log } = this.#context;
     await run?.ended;
-    // Its record stays with it, so the next manager tries again.
+    // If the removal fails, the record stays in the folder, so the next manager tries again.
     await folder.remove(metadata.uid).catch((error) => {
       log.error(
         { pod: metadata.name, error: messageOf(error) },

@@ -1,9 +1,9 @@
 /** What becomes of the pods of a manager that has stopped. Their processes end with it, or as soon as it is back. */
 
-import { setTimeout as waitForKernel } from "node:timers/promises";
+import { setTimeout as realDelay } from "node:timers/promises";
 import { isFinished } from "../../index.ts";
 import type { ContainerReport, PodReport } from "../reports.ts";
-import { Family } from "./family.ts";
+import { ProcessTree } from "./process-tree.ts";
 import type { PodRecord } from "./state-folder.ts";
 
 /** The longest that the manager's own stop or start waits for a pod. */
@@ -16,21 +16,21 @@ export function markOf(uid: string, container: string): string {
 }
 
 /** Ends what a crashed manager left running. Gives how many processes that was. */
-export async function endStrays({ metadata, userId, report, leaders, gracePeriod }: PodRecord): Promise<number> {
+export async function killLeftovers({ metadata, userId, report, leaders, gracePeriod }: PodRecord): Promise<number> {
   const counts = Object.keys(report.containers ?? {}).map(async (name) => {
-    const family = new Family(markOf(metadata.uid, name), userId, leaders[name]);
-    const count = await family.signal("SIGTERM");
+    const tree = new ProcessTree(markOf(metadata.uid, name), userId, leaders[name]);
+    const count = await tree.signal("SIGTERM");
     for (let left = Math.min(gracePeriod, LONGEST_GRACE); left > 0; left -= CHECK_PERIOD) {
-      if ((await family.members()).length === 0) break;
-      await waitForKernel(CHECK_PERIOD);
+      if ((await tree.members()).length === 0) break;
+      await realDelay(CHECK_PERIOD);
     }
-    await family.kill();
+    await tree.kill();
     return count;
   });
   return (await Promise.all(counts)).reduce((sum, count) => sum + count, 0);
 }
 
-/** The status of a pod with no process left. One that must not run twice has failed, and any other is waiting. */
+/** The status of a pod with no process left. A pod that must not run twice has failed, and any other is waiting. */
 export function reportOfStopped({ report, restartPolicy }: PodRecord): PodReport {
   if (isFinished(report)) return report;
   const isFinal = restartPolicy === "Never";
@@ -47,7 +47,7 @@ export function reportOfStopped({ report, restartPolicy }: PodRecord): PodReport
   };
 }
 
-/** The containers whose work is done, whoever ran them. */
+/** The containers that have succeeded, under this manager or an earlier one. */
 export function completedIn(record: PodRecord | undefined): Record<string, ContainerReport> {
   const containers = Object.entries(record?.report.containers ?? {});
   return Object.fromEntries(containers.filter(([, { state, exitCode }]) => state === "terminated" && exitCode === 0));

@@ -6,9 +6,9 @@ import { promisify } from "node:util";
 import { InputError, messageOf, TrimtabError } from "../../index.ts";
 import type { HeldPod } from "../provider.ts";
 import type { PodReport } from "../reports.ts";
-import type { Leader } from "./family.ts";
 import { type HostLock, lockOnHost } from "./host-lock.ts";
 import { openAs } from "./launch.ts";
+import type { SessionLeader } from "./process-tree.ts";
 import type { User } from "./user.ts";
 
 /** Pods can pass through to their own working folder, and can list or change nothing on the way. */
@@ -23,10 +23,10 @@ export interface PodRecord extends HeldPod {
   /** Milliseconds. */
   gracePeriod: number;
   report: PodReport;
-  leaders: Record<string, Leader | undefined>;
+  leaders: Record<string, SessionLeader | undefined>;
 }
 
-/** A folder for each pod, with its record, its logs and its working folder. One manager has it at a time. */
+/** Holds a folder for each pod, with its record, its logs and its working folder. One manager uses it at a time. */
 export class StateFolder {
   readonly #path: string;
   readonly #lock: HostLock;
@@ -39,7 +39,7 @@ export class StateFolder {
   static async open(given: string, user: User): Promise<StateFolder> {
     const path = await mkdir(join(given, "pods"), { recursive: true, mode: PASSABLE })
       .then(async (first) => {
-        // Whatever the umask is.
+        // The mode is set again, since the umask may have narrowed it.
         for (let made = resolve(given, "pods"); first && made.startsWith(resolve(first)); made = dirname(made))
           await chmod(made, PASSABLE);
         return realpath(join(given, "pods"));
@@ -47,7 +47,7 @@ export class StateFolder {
       .catch((error) => {
         throw new InputError(`--process-state-dir: cannot make ${given}: ${messageOf(error)}`);
       });
-    // Its records name processes for us to kill.
+    // No one else may write to the folder, because its records name processes that the manager will kill.
     for (const { uid, mode } of await Promise.all([path, given].map((it) => stat(it)))) {
       if (uid === process.geteuid?.() && !(mode & 0o022)) continue;
       throw new InputError(`--process-state-dir: ${given} must be ours, and closed to writes by anyone else`);
@@ -77,7 +77,7 @@ export class StateFolder {
     });
   }
 
-  /** Gives the working folder. */
+  /** Makes the pod's folders, and gives the path of its working folder. */
   prepare(uid: string, user: User): string {
     const work = this.#in(uid, "work");
     mkdirSync(this.#in(uid), { recursive: true });
@@ -97,7 +97,10 @@ export class StateFolder {
     return this.#in(uid, `${encodeURIComponent(container)}.log`);
   }
 
-  /** With the system's rm, which unlike Node's cannot be led astray by a link that a pod swaps in meanwhile. */
+  /**
+   * Removes the pod's folder with the system's rm, which unlike Node's does not follow a link that a pod swaps in
+   * meanwhile.
+   */
   async remove(uid: string): Promise<void> {
     const run = (program: string, ...args: string[]): Promise<unknown> =>
       promisify(execFile)(program, [...args, "--", this.#in(uid)]);

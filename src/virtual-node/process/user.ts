@@ -9,7 +9,10 @@ export interface User {
   gid: number;
 }
 
-/** Never falls back to our own user, whose pods could read our credentials. The config must ask for that. */
+/**
+ * Never falls back to the manager's own user, since pods could then read the manager's credentials. The config must ask
+ * for that.
+ */
 export async function findUser(wanted: string): Promise<User> {
   const id = (option: string): Promise<string> =>
     promisify(execFile)("id", [option, "--", wanted]).then(({ stdout }) => stdout.trim());

@@ -2,8 +2,8 @@ const FIRST = 240;
 const COUNT = 2 ** 24;
 
 /**
- * Gives pods distinct addresses in 240.0.0.0/8, which is reserved, so that a Service never sends real traffic to a
- * real host in their name. Each starts from the UID, and so needs no record across a restart.
+ * Gives pods distinct addresses in 240.0.0.0/8, which is reserved, so that a Service never sends their traffic to a
+ * real host. An address is derived from the pod's UID, and so needs no record across a restart.
  */
 export class Addresses {
   readonly #taken = new Set<string>();

@@ -33,7 +33,14 @@ import {
 } from "./script.ts";
 import { simulatedSettings } from "./settings.ts";
 
-export type SimulatedOptions = Partial<Record<keyof Timing, Duration>>;
+export interface SimulatedOptions {
+  /** How long a pod takes to start. Default: 0. */
+  startDelay?: Duration;
+  /** How long a pod takes to stop, within its grace period. Default: 0. */
+  stopDelay?: Duration;
+  /** How long a Job's pod runs. 0 is for ever. Default: 5 s. */
+  jobDuration?: Duration;
+}
 
 const NODE_FAULTS = {
   "not-ready": { type: "Ready", status: "False" },
@@ -51,11 +58,21 @@ interface Run extends HeldPod {
   startsAt: number;
   goneAt: number;
   timer: Timer | undefined;
-  /** Its use of CPU up to when that was last asked, by container. */
+  /** The pod's use of CPU up to the last call of `usage`, by container. */
   used: { at: number; cpuSeconds: number[] } | undefined;
 }
 
-/** Runs nothing, and reports what would have happened. A pod's annotations are its script. */
+/**
+ * A provider that runs nothing, and reports what would have happened. Annotations under `trimtab.dev/`, such as
+ * `run-for` and `fail`, script a pod or a node.
+ *
+ * Its pods turn Ready, so a Service will list them. Their addresses are in the reserved 240.0.0.0/8, so that traffic
+ * reaches no real host. A Job's pod succeeds after `jobDuration`, although it has done none of its work.
+ * All state is in the API, so a restart of the manager changes no running pod.
+ *
+ * @example
+ * addVirtualNodes(manager, simulatedProvider({ startDelay: "2s", jobDuration: "30s" }), { nodes: 10 });
+ */
 export function simulatedProvider(options: SimulatedOptions = {}): Provider<SimulatedPod> {
   return new Simulated(parseSettings(section(simulatedSettings), options, "simulated"));
 }
@@ -89,7 +106,7 @@ class Simulated implements Provider<SimulatedPod> {
     if (this.#runs.has(pod.metadata.uid)) return;
     const script = scriptOf(pod, this.#timing);
     if (script.fault === "create") throw new TrimtabError("its annotation trimtab.dev/fail asks for this");
-    this.#play(this.#add(pod, script, this.#clock.now() + script.startDelay));
+    this.#advance(this.#add(pod, script, this.#clock.now() + script.startDelay));
   }
 
   updatePod(pod: SimulatedPod): void {
@@ -98,37 +115,37 @@ class Simulated implements Provider<SimulatedPod> {
     const { fault, crashing } = run.script;
     run.script = scriptOf(pod, this.#timing);
     const now = this.#clock.now();
-    // Crashes count on from those that it has had, and not from its age.
+    // The restart count continues from the restarts that the pod has had, and is not worked out from its age.
     const restarts = pod.status?.containerStatuses?.[0]?.restartCount ?? 0;
     if (run.script.crashing && !crashing && run.startsAt <= now) run.startsAt = now - restarts * CRASH_PERIOD;
     else if (fault === "start") run.startsAt = now;
-    this.#play(run);
+    this.#advance(run);
   }
 
   deletePod({ metadata }: HeldPod, { gracePeriod }: { gracePeriod: number }): void {
     const run = this.#runs.get(metadata.uid);
     if (!run) return;
-    const isRunning = this.#sceneOf(run).report.phase === "Running";
+    const isRunning = this.#statusOf(run).report.phase === "Running";
     run.goneAt = Math.min(
       run.goneAt,
       this.#clock.now() + (isRunning ? Math.min(run.script.stopDelay, gracePeriod) : 0),
     );
     if (run.goneAt <= this.#clock.now()) this.#forget(run);
-    else this.#play(run);
+    else this.#advance(run);
   }
 
-  /** All that there is to a running pod is in the API, so a restart of the manager loses none. */
+  /** The API holds all the state of a simulated pod, so a restart of the manager loses no pod. */
   resumePod(pod: SimulatedPod): void {
     const { metadata, status } = pod;
     const startedAt = status?.containerStatuses?.[0]?.state?.running?.startedAt ?? status?.startTime;
-    // Its own script is read by the update that follows, where a fault in that does not cost the pod its life.
+    // The annotations are left to the update that follows, where an invalid annotation does not fail the pod.
     const script = scriptOf({ ...pod, metadata: { ...metadata, annotations: {}, ownerReferences: [] } }, this.#timing);
     this.#add(pod, script, Math.min(Date.parse(startedAt ?? "") || Infinity, this.#clock.now()));
   }
 
   podStatus({ metadata }: HeldPod): PodReport | undefined {
     const run = this.#runs.get(metadata.uid);
-    return run && this.#sceneOf(run).report;
+    return run && this.#statusOf(run).report;
   }
 
   listPods(): Iterable<HeldPod> {
@@ -149,7 +166,7 @@ class Simulated implements Provider<SimulatedPod> {
 
   usage(pod: SimulatedPod): Record<string, Usage> | undefined {
     const run = this.#runs.get(pod.metadata.uid);
-    if (!run || this.#sceneOf(run).report.phase !== "Running") return undefined;
+    if (!run || this.#statusOf(run).report.phase !== "Running") return undefined;
     const now = this.#clock.now();
     const { at, cpuSeconds: before } = run.used ?? { at: run.startsAt, cpuSeconds: [] as number[] };
     const rates = usedBy(pod);
@@ -168,24 +185,24 @@ class Simulated implements Provider<SimulatedPod> {
     return run;
   }
 
-  #sceneOf({ script, startsAt, podIP }: Run): { report: PodReport; until: number } {
-    const scene = sceneAt(script, this.#clock.now() - startsAt);
-    if (scene.report.phase !== "Pending") scene.report.podIP = podIP;
-    return scene;
+  #statusOf({ script, startsAt, podIP }: Run): { report: PodReport; until: number } {
+    const status = sceneAt(script, this.#clock.now() - startsAt);
+    if (status.report.phase !== "Pending") status.report.podIP = podIP;
+    return status;
   }
 
-  #play(run: Run): void {
+  #advance(run: Run): void {
     const now = this.#clock.now();
     if (now >= run.goneAt) {
       this.#forget(run);
       this.#report(run.metadata.uid, undefined);
       return;
     }
-    const { report, until } = this.#sceneOf(run);
+    const { report, until } = this.#statusOf(run);
     if (isFinished(report) && run.goneAt < Infinity) run.goneAt = now;
     const next = Math.min(run.startsAt + until, run.goneAt);
     run.timer?.cancel();
-    run.timer = next === Infinity ? undefined : this.#clock.after(next - now, () => this.#play(run));
+    run.timer = next === Infinity ? undefined : this.#clock.after(next - now, () => this.#advance(run));
     this.#report(run.metadata.uid, report);
   }
 

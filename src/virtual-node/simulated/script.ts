@@ -41,7 +41,7 @@ const exitCode = values.integer({ min: 0, max: 255 });
 const DONE: ContainerReport = { state: "terminated" };
 export const CRASH_PERIOD = 30_000;
 
-/** Reads one of our annotations. */
+/** Reads the annotation `trimtab.dev/NAME`. Throws an InvalidInputError if its value is not of the type. */
 export function annotation<T>(
   annotations: Record<string, string> = {},
   name: string,
@@ -73,7 +73,7 @@ export function scriptOf(pod: SimulatedPod, timing: Timing): Script {
   };
 }
 
-/** The pod's status at an age, and the age at which that next changes. Both count from its start. */
+/** The pod's status at an age, and the age at which that status next changes. Both ages count from the pod's start. */
 export function sceneAt(script: Script, age: number): { report: PodReport; until: number } {
   const { fault, crashing, runFor, exitCode } = script;
   if (age < 0) return { report: { phase: "Pending" }, until: 0 };

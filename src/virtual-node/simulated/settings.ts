@@ -1,6 +1,6 @@
 import { setting, values } from "../../declaring.ts";
 
-/** With the value "true", it asks for an existing node to be simulated. */
+/** An existing node that has this label, with the value "true", asks to be simulated. */
 export const SIMULATED_LABEL = "trimtab.dev/simulated";
 
 export const simulatedSettings = {

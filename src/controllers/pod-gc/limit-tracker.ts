@@ -7,48 +7,51 @@ import { ruleFinder } from "./rules.ts";
 import { hasThreshold, type PodGCSettings } from "./settings.ts";
 import { Threshold } from "./threshold.ts";
 
-export interface LedgerOptions {
+export interface LimitTrackerOptions {
   settings: PodGCSettings;
   pods: Watched<GCPod>;
   clock: Clock;
   finishTimes: FinishTimes;
-  /** Hears of a pod that a change, to it or to another pod, may have condemned. It is silent until `filled`. */
-  onCondemned(key: string): void;
+  /**
+   * Called for a pod that may have become deletable through a change to it or to another pod. It is not called before
+   * `filled` resolves.
+   */
+  onDeletable(key: string): void;
 }
 
 /** Keeps one set of limits on finished pods up to date, one change at a time. */
-export class Ledger {
+export class LimitTracker {
   readonly settings: PodGCSettings;
   readonly pods: Watched<GCPod>;
-  /** Resolves once the pods that were already there have been counted, or the ledger is closed. */
+  /** Resolves once the pods that were already there have been counted, or the tracker is closed. */
   readonly filled: Promise<void>;
-  readonly #options: LedgerOptions;
+  readonly #options: LimitTrackerOptions;
   readonly #ruleFor: ReturnType<typeof ruleFinder>;
   readonly #policies: Policy[] = [];
-  /** By key. */
+  /** The functions that take a pod out of each policy, by the pod's key. */
   readonly #untrack = new Map<string, (() => void)[]>();
   /** The finished pods that were already there, by key, until each has been counted. */
   readonly #backlog = new Map<string, GCPod>();
-  readonly #stopHearing: () => void;
+  readonly #unsubscribe: () => void;
   #stopWaiting = (): void => {};
   #state: "filling" | "filled" | "closed" = "filling";
 
-  constructor(options: LedgerOptions) {
+  constructor(options: LimitTrackerOptions) {
     const { settings, pods, clock } = options;
     const { terminatedPodGCThreshold, deleteFirstReasons, retention } = settings;
-    const onCondemned = (key: string): void => this.#announce(key);
+    const onDeletable = (key: string): void => this.#announce(key);
     this.settings = settings;
     this.pods = pods;
     this.#options = options;
     this.#ruleFor = ruleFinder(retention.rules);
     if (hasThreshold(settings))
-      this.#policies.push(new Threshold(terminatedPodGCThreshold, deleteFirstReasons, onCondemned));
-    if (retention.rules.length > 0) this.#policies.push(new Retention(retention, clock, onCondemned));
-    this.#stopHearing = pods.onChange((change) => this.#hear(change));
+      this.#policies.push(new Threshold(terminatedPodGCThreshold, deleteFirstReasons, onDeletable));
+    if (retention.rules.length > 0) this.#policies.push(new Retention(retention, clock, onDeletable));
+    this.#unsubscribe = pods.onChange((change) => this.#onChange(change));
     this.filled = this.#fill();
   }
 
-  /** No verdict can be trusted without this, since a part of the pods gives a wrong count. */
+  /** No verdict can be trusted while this is false, since counting only some of the pods gives a wrong count. */
   get isCurrent(): boolean {
     return this.#state === "filled" && this.pods.isLive;
   }
@@ -58,7 +61,10 @@ export class Ledger {
     return this.#policies.flatMap((policy) => policy.judge(key) ?? []);
   }
 
-  /** All the verdicts on a pod. `swept` is that of the sweeps which look at its node, and a keep rule overrules it. */
+  /**
+   * All the verdicts on a pod. `swept` is the verdict of the sweeps that look at the pod's node, and a `keep` rule
+   * overrules it.
+   */
   verdicts(pod: GCPod, swept: Verdict | undefined): Verdict[] {
     if (isFinished(pod.status)) {
       const limited = this.limitsOn(keyOf(pod));
@@ -68,7 +74,9 @@ export class Ledger {
     return swept ? [{ ...swept, keepsPod: this.#keeps({ ...pod, status: { ...pod.status, phase: "Failed" } }) }] : [];
   }
 
-  /** Visits each finished pod, in slices. It gives up if the ledger is closed. */
+  /**
+   * Visits each finished pod, and yields to the event loop when that is busy. It stops early if the tracker is closed.
+   */
   async forEachFinished(visit: (pod: GCPod) => void): Promise<void> {
     for (const key of [...this.#untrack.keys()]) {
       if (this.#state === "closed") return;
@@ -80,13 +88,13 @@ export class Ledger {
 
   close(): void {
     this.#state = "closed";
-    this.#stopHearing();
+    this.#unsubscribe();
     this.#stopWaiting();
     this.#backlog.clear();
   }
 
   async #fill(): Promise<void> {
-    // The first rule needs more of each pod's fields, which takes a new list.
+    // The watch may be listing again, because the first retention rule needs more of each pod's fields.
     if (!this.pods.isLive) {
       await new Promise<void>((resolve) => {
         const stopObserving = this.pods.observe(() => this.pods.isLive && this.#stopWaiting());
@@ -101,7 +109,7 @@ export class Ledger {
     if (this.#state === "filling") this.#state = "filled";
   }
 
-  #hear({ type, object: pod, isReplay }: CacheChange<GCPod>): void {
+  #onChange({ type, object: pod, isReplay }: CacheChange<GCPod>): void {
     // A new list found the pod unchanged.
     if (isReplay && type === "updated") return;
     const key = keyOf(pod);
@@ -126,7 +134,7 @@ export class Ledger {
   }
 
   #announce(key: string): void {
-    if (this.#state === "filled") this.#options.onCondemned(key);
+    if (this.#state === "filled") this.#options.onDeletable(key);
   }
 
   #keeps(pod: GCPod): boolean {

@@ -2,13 +2,17 @@ import { type ExclusiveJob, formatTime, type Manager, type Taint } from "../../i
 import { idOf, TaintedNode } from "./deadline.ts";
 import { needsWhole } from "./settings.ts";
 
-const isUndated = ({ effect, timeAdded }: Taint): boolean => effect === "NoExecute" && !timeAdded;
+const lacksTimeAdded = ({ effect, timeAdded }: Taint): boolean => effect === "NoExecute" && !timeAdded;
 
-/** `kubectl taint` writes no time. Writing one is what lets a countdown outlive this process. */
-export function dateTaints(manager: Manager, name: string, job: ExclusiveJob): void {
+/**
+ * Gives a `timeAdded` to each NoExecute taint that has none, as `kubectl taint` leaves them. That lets a countdown
+ * outlive this process.
+ */
+export function fillTimeAdded(manager: Manager, name: string, job: ExclusiveJob): void {
   const firstSeen = new Map<string, Map<string, string>>();
   manager.watch(TaintedNode).onChange(({ type, object: { metadata, spec } }) => {
-    // Remembered, so that an owner who keeps writing the taint back without its time does not restart the count.
+    // The time is remembered, so that an owner who keeps writing the taint back without its time does not restart the
+    // countdown.
     const known = firstSeen.get(metadata.uid);
     const taints = type === "deleted" ? [] : (spec?.taints?.filter(({ effect }) => effect === "NoExecute") ?? []);
     const times = taints.map(
@@ -25,14 +29,14 @@ export function dateTaints(manager: Manager, name: string, job: ExclusiveJob): v
       job,
       workers: 8,
       maxBackoff: "10s",
-      when: ({ spec }) => !!spec?.taints?.some(isUndated),
+      when: ({ spec }) => !!spec?.taints?.some(lacksTimeAdded),
     })
     .needs(TaintedNode, ["patch"])
     .reconcile(async (node, { client }) => {
-      if (!node.spec?.taints?.some(isUndated)) return;
+      if (!node.spec?.taints?.some(lacksTimeAdded)) return;
       const times = firstSeen.get(node.metadata.uid);
       const taints = node.spec.taints.map((taint) =>
-        isUndated(taint) ? { ...taint, timeAdded: times?.get(idOf(taint)) } : taint,
+        lacksTimeAdded(taint) ? { ...taint, timeAdded: times?.get(idOf(taint)) } : taint,
       );
       await client.patch(TaintedNode, node, { merge: { spec: { taints } } }, { ifUnchanged: true });
     });

@@ -1,16 +1,18 @@
 import { cannotGive } from "./downward.ts";
 
-/** Each reference can double a value, so a small pod could fill the memory. Linux starts no process with this much. */
+/**
+ * Each `$(NAME)` can double a value, so a small pod could fill the memory. Linux starts no process with this much env.
+ */
 const LARGEST_TEXT = 16 * 1024 * 1024;
 const MOST_ENTRIES = 250_000;
 
 /** Counts what one pod's env takes, and throws an InvalidInputError once that is too much. */
-export class Allowance {
+export class SizeLimit {
   readonly #entriesAre: string;
   #length = 0;
   #entries = 0;
 
-  /** `entriesAre` names them in the error, such as "variables". */
+  /** `entriesAre` is what the error calls the entries, such as "variables". */
   constructor(entriesAre: string) {
     this.#entriesAre = entriesAre;
   }

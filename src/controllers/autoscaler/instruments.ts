@@ -5,7 +5,7 @@ export interface Result {
   error: "spec" | "internal" | "none";
 }
 
-export interface Measures {
+export interface Instruments {
   reconciled(result: Result, took: number): void;
   computed(result: Result, type: string, took: number): void;
 }
@@ -17,8 +17,11 @@ export function actionFor(from: number, to: number): Result["action"] {
   return to === from ? "none" : to > from ? "scale_up" : "scale_down";
 }
 
-/** With kube-controller-manager's names. Times are given in milliseconds. */
-export function measuresOn({ metrics }: Manager): Measures {
+/**
+ * Registers the controller's Prometheus metrics, under kube-controller-manager's names. Pass times to them in
+ * milliseconds.
+ */
+export function instrumentsOn({ metrics }: Manager): Instruments {
   const pair = (total: string, duration: string, what: string, labels: string[]) => {
     const counter = metrics.counter(`${PREFIX}_${total}_total`, `${what}.`, labels);
     const histogram = metrics.histogram(

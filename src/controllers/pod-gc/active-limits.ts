@@ -2,37 +2,37 @@ import { isDeepStrictEqual } from "node:util";
 import { keyOf, type Manager, type Watched } from "../../index.ts";
 import { FinishTimes } from "./finish-times.ts";
 import { dueAt, type Verdict } from "./finished.ts";
-import { Ledger } from "./ledger.ts";
+import { LimitTracker } from "./limit-tracker.ts";
 import { type GCPod, viewFor } from "./pods.ts";
 import { Preview } from "./preview.ts";
 import { NAME, type PodGCSettings } from "./settings.ts";
 
-export interface LedgersOptions {
+export interface ActiveLimitsOptions {
   /** The verdict of the sweeps that look at the pod's node. */
   sweep(pod: GCPod): Verdict | undefined;
-  /** Hears of a pod that may have a new verdict. `isBacklog` says that the pod itself has not just changed. */
-  onCondemned(key: string, isBacklog: boolean): void;
+  /** Called for a pod that may have a new verdict. `isBacklog` says that the pod itself has not just changed. */
+  onDeletable(key: string, isBacklog: boolean): void;
 }
 
 /**
- * The limits in force, and those of a change to the config file that is waiting. While there are both, a pod goes only
- * if both condemn it. So what a change spares is spared at once, whatever else is in it.
+ * The limits in force, and those of a change to the config file that is waiting. While there are both, a pod is deleted
+ * only if both would delete it. So the pods that a change spares are spared at once, whatever else is in the change.
  */
-export class Ledgers {
+export class ActiveLimits {
   readonly #manager: Manager;
-  readonly #options: LedgersOptions;
+  readonly #options: ActiveLimitsOptions;
   readonly #finishTimes: FinishTimes;
-  #inForce: Ledger;
-  #waiting: Ledger | undefined;
+  #inForce: LimitTracker;
+  #waiting: LimitTracker | undefined;
 
-  constructor(manager: Manager, settings: PodGCSettings, options: LedgersOptions) {
+  constructor(manager: Manager, settings: PodGCSettings, options: ActiveLimitsOptions) {
     this.#manager = manager;
     this.#options = options;
     this.#finishTimes = new FinishTimes(manager.clock);
     this.#inForce = this.#open(settings);
     this.#inForce.pods.onDelete((pod) => this.#finishTimes.forget(pod));
     const { filled } = this.#inForce;
-    // The controller starts after this, so its first look at each pod finds the limits ready.
+    // The controller starts after this runnable, so its first reconcile of each pod finds the limits ready.
     manager.add({ name: "pod GC's count of finished pods", start: () => filled });
   }
 
@@ -49,17 +49,17 @@ export class Ledgers {
     return this.#inForce.limitsOn(keyOf(pod)).length > 0;
   }
 
-  /** The pod must come from `pods`. */
+  /** All the verdicts on a pod, which must come from `pods`. */
   verdicts(pod: GCPod): Verdict[] {
     const swept = this.#options.sweep(pod);
     const verdicts = this.#inForce.verdicts(pod, swept);
-    const seconding = this.#waiting?.verdicts(pod, swept);
-    if (!seconding) return verdicts;
-    if (seconding.length === 0) return [];
+    const waitingVerdicts = this.#waiting?.verdicts(pod, swept);
+    if (!waitingVerdicts) return verdicts;
+    if (waitingVerdicts.length === 0) return [];
     return verdicts.map((verdict) => ({
       ...verdict,
-      notBefore: Math.max(verdict.notBefore ?? 0, dueAt(seconding)),
-      keepsPod: [verdict, ...seconding].some(({ keepsPod }) => keepsPod),
+      notBefore: Math.max(verdict.notBefore ?? 0, dueAt(waitingVerdicts)),
+      keepsPod: [verdict, ...waitingVerdicts].some(({ keepsPod }) => keepsPod),
     }));
   }
 
@@ -94,27 +94,27 @@ export class Ledgers {
     if (!signal.aborted) log.warn({ controller: NAME, ...preview.fields() }, preview.message());
   }
 
-  #open(settings: PodGCSettings): Ledger {
-    return new Ledger({
+  #open(settings: PodGCSettings): LimitTracker {
+    return new LimitTracker({
       settings,
       pods: this.#manager.watch(viewFor(settings)),
       clock: this.#manager.clock,
       finishTimes: this.#finishTimes,
-      onCondemned: (key) => this.#options.onCondemned(key, false),
+      onDeletable: (key) => this.#options.onDeletable(key, false),
     });
   }
 
   /** Looks at every finished pod again, once the limits in force have counted them all. */
   async #review(): Promise<void> {
-    const ledger = this.#inForce;
-    await ledger.filled;
-    await ledger.forEachFinished((pod) => {
-      if (ledger.limitsOn(keyOf(pod)).length > 0 || this.#options.sweep(pod))
-        this.#options.onCondemned(keyOf(pod), true);
+    const tracker = this.#inForce;
+    await tracker.filled;
+    await tracker.forEachFinished((pod) => {
+      if (tracker.limitsOn(keyOf(pod)).length > 0 || this.#options.sweep(pod))
+        this.#options.onDeletable(keyOf(pod), true);
     });
   }
 }
 
-function hasLimitsOf({ settings }: Ledger, other: PodGCSettings): boolean {
+function hasLimitsOf({ settings }: LimitTracker, other: PodGCSettings): boolean {
   return isDeepStrictEqual({ ...settings, queue: undefined }, { ...other, queue: undefined });
 }

@@ -1,12 +1,15 @@
-import { setTimeout as waitForKernel } from "node:timers/promises";
+import { setTimeout as realDelay } from "node:timers/promises";
 import { bootId, liveProcesses, type Process, processOf, userOf, variableOf } from "./proc.ts";
 
-/** In the env of every process of a container. It finds those that leave their session, or outlive us. */
+/**
+ * A variable in the env of every process of a container. It finds the processes that leave their session, or outlive
+ * the manager.
+ */
 export const MARK = "TRIMTAB_CONTAINER";
 const RESCAN_AFTER = 100;
 
-/** The first process of a session. Its number is given out again in time, but never with the same start. */
-export interface Leader extends Pick<Process, "pid" | "startTick"> {
+/** The first process of a session. The kernel uses a PID again in time, but never with the same start time. */
+export interface SessionLeader extends Pick<Process, "pid" | "startTick"> {
   boot: string;
 }
 
@@ -17,37 +20,42 @@ interface Marked extends Process {
 
 let latest: Promise<Marked[]> | undefined;
 
-/** Those who ask in one turn share a scan, so that many pods ending together cost no more than one. */
+/**
+ * Callers that ask in one turn of the event loop share a scan, so that many pods ending together cost no more than one.
+ */
 function scan(wait = 0): Promise<Marked[]> {
-  latest ??= waitForKernel(wait).then(() => {
+  latest ??= realDelay(wait).then(() => {
     latest = undefined;
     try {
       const own = processOf(process.pid)?.session;
       const others = liveProcesses().filter(({ session }) => session !== own);
       return others.map((it) => ({ ...it, mark: variableOf(it.pid, MARK), uid: userOf(it.pid) }));
     } catch {
-      // We are out of descriptors or memory, which says nothing about who is alive.
+      // The manager is out of descriptors or memory, which says nothing about which processes are alive.
       return scan(RESCAN_AFTER);
     }
   });
   return latest;
 }
 
-/** All that a container has started: the sessions that we began for it, and those that its processes began. */
-export class Family {
+/**
+ * The processes of a container: those in the sessions that the manager began for it, and in the sessions that they
+ * began.
+ */
+export class ProcessTree {
   readonly #mark: string;
   readonly #uid: number;
-  readonly #leaders: Set<Leader>;
+  readonly #leaders: Set<SessionLeader>;
 
-  /** `leader` is one from before a restart. */
-  constructor(mark: string, uid: number, leader?: Leader) {
+  /** Give `leader` for a container that was started before the manager restarted. */
+  constructor(mark: string, uid: number, leader?: SessionLeader) {
     this.#mark = mark;
     this.#uid = uid;
     this.#leaders = new Set(leader?.boot === bootId() ? [leader] : []);
   }
 
-  /** Takes in a child of ours that has just begun a session. */
-  add(pid: number): Leader {
+  /** Adds a child of the manager that has just begun a session. */
+  add(pid: number): SessionLeader {
     const leader = { pid, boot: bootId(), startTick: processOf(pid)?.startTick ?? 0 };
     this.#leaders.add(leader);
     return leader;
@@ -64,11 +72,12 @@ export class Family {
       const found = now
         ? all.filter(({ session }) => session === leader.pid && now.startTick === leader.startTick)
         : couldBeOursIn(leader.pid).filter(({ startTick }) => startTick >= leader.startTick);
-      // A stranger's session may get the number of an empty one.
+      // An empty session is forgotten, because an unrelated session may get its number.
       if (found.length === 0) this.#leaders.delete(leader);
       for (const it of found) members.add(it);
     }
-    // Anyone can set the mark, such as an administrator who copies a pod's env into their own shell.
+    // The user must match too. Anyone can set the mark, such as an administrator who copies a pod's env into their own
+    // shell.
     const marked = all.filter(({ mark, uid }) => mark === this.#mark && uid === this.#uid);
     for (const it of marked) members.add(it);
     for (const session of new Set(marked.map((it) => it.session))) {
@@ -78,19 +87,19 @@ export class Family {
     return [...members];
   }
 
-  /** Gives how many got it. */
+  /** Sends the signal to every member, and gives how many got it. */
   async signal(name: NodeJS.Signals): Promise<number> {
     const members = await this.members();
     const leaders = name === "SIGKILL" ? members.filter(({ pid, session }) => pid === session) : [];
     const count = members.filter(({ pid }) => send(pid, name)).length;
-    // By group too, which catches a child that is being born.
+    // The process groups are killed too, which catches a child that is just being forked.
     for (const { pid } of leaders) send(-pid, name);
     return count;
   }
 
-  /** Resolves when none is left that we can signal. */
+  /** Resolves when no process is left that the manager can signal. */
   async kill(): Promise<void> {
-    for (let wait = 1; (await this.signal("SIGKILL")) > 0; wait = Math.min(2 * wait, 1000)) await waitForKernel(wait);
+    for (let wait = 1; (await this.signal("SIGKILL")) > 0; wait = Math.min(2 * wait, 1000)) await realDelay(wait);
   }
 }
 
@@ -99,7 +108,7 @@ export function send(target: number, name: NodeJS.Signals): boolean {
     // To the kernel, -1 means every process.
     return Math.abs(target) > 1 && process.kill(target, name);
   } catch {
-    // It has gone, or has become another user's.
+    // The process has gone, or has become another user's.
     return false;
   }
 }

@@ -1,15 +1,15 @@
 import type { Clock } from "../../index.ts";
 
-/** A loop that works in slices. Each step must be short. */
+/** A loop that yields to the event loop between steps when that is busy. Each step must be short. */
 export type ForEach = <Item>(items: Iterable<Item>, step: (item: Item) => unknown) => Promise<void>;
 
 /**
- * Shares the event loop among the syncs that are under way.
- * Namespaces take turns. In the clock's own line, a sync would wait for a slice of each of another namespace's many syncs.
+ * Shares the event loop among the syncs that are under way, round robin by namespace. With the clock's `yieldIfBusy`
+ * alone, a sync would wait for a time slice of each of another namespace's many syncs.
  */
-export class Turns {
+export class TimeSlicer {
   readonly #clock: Clock;
-  /** By namespace. The one that was served last is at the back. */
+  /** The waiting loops, by namespace. The namespace that was served last is at the back. */
   readonly #waiting = new Map<string, (() => void)[]>();
   #isServing = false;
 
@@ -17,7 +17,7 @@ export class Turns {
     this.#clock = clock;
   }
 
-  /** Takes one step, in its turn. */
+  /** Runs one step, as soon as the namespace gets time. */
   async run<T>(namespace: string, step: () => T): Promise<T> {
     while (this.#clock.yieldIfBusy?.()) await this.#wait(namespace);
     return step();
@@ -40,9 +40,9 @@ export class Turns {
 
   #wait(namespace: string): Promise<void> {
     return new Promise((resume) => {
-      const line = this.#waiting.get(namespace) ?? [];
-      line.push(resume);
-      this.#waiting.set(namespace, line);
+      const queue = this.#waiting.get(namespace) ?? [];
+      queue.push(resume);
+      this.#waiting.set(namespace, queue);
       if (!this.#isServing) void this.#serve();
     });
   }
@@ -50,15 +50,15 @@ export class Turns {
   async #serve(): Promise<void> {
     this.#isServing = true;
     for (;;) {
-      // With time to spare this still waits for a moment, in which the loop that was resumed last takes its steps.
+      // Even with time to spare this awaits once, so that the loop that was resumed last can take its steps.
       do await this.#clock.yieldIfBusy?.();
       while (this.#clock.yieldIfBusy?.());
       const [next] = this.#waiting;
       if (!next) break;
-      const [namespace, line] = next;
-      line.shift()?.();
+      const [namespace, queue] = next;
+      queue.shift()?.();
       this.#waiting.delete(namespace);
-      if (line.length > 0) this.#waiting.set(namespace, line);
+      if (queue.length > 0) this.#waiting.set(namespace, queue);
     }
     this.#isServing = false;
   }

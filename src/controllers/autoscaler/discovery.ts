@@ -1,11 +1,13 @@
 import { type Client, defineKind, groupOf, TrimtabError, type View } from "../../index.ts";
 import type { Reference } from "./resource.ts";
 
-/** Kinds and API versions come and go, and a thousand autoscalers must not each ask. */
+/**
+ * Answers are cached for this long. Kinds and API versions come and go, but a thousand autoscalers must not each ask.
+ */
 const REFRESH_PERIOD = 10_000;
 
 /** Finds what the server calls a kind, and which version of the custom metrics API it has. */
-export class Catalog {
+export class Discovery {
   readonly #client: Client;
   readonly #answers = new Map<string, { at: number; answer: Promise<unknown> }>();
 
@@ -13,9 +15,12 @@ export class Catalog {
     this.#client = client;
   }
 
-  /** By group and kind, in the version that the server prefers among those with a scale, if any has one. */
+  /**
+   * Finds a kind by its group and name. The version is the server's preferred one among those with a scale subresource,
+   * if any has one.
+   */
   async kindOf({ apiVersion = "", kind }: Reference): Promise<View> {
-    const kinds = await this.#remembered("kinds", async () => {
+    const kinds = await this.#cached("kinds", async () => {
       const { resources } = await this.#client.discover();
       const bestFirst = [...resources.filter(({ subresources }) => subresources.includes("scale")), ...resources];
       return new Map(bestFirst.reverse().map((it) => [`${it.group}/${it.kind}`, defineKind(it)]));
@@ -26,14 +31,14 @@ export class Catalog {
   }
 
   customMetricsPath(): Promise<string> {
-    return this.#remembered("custom metrics", async () => {
+    return this.#cached("custom metrics", async () => {
       const path = "/apis/custom.metrics.k8s.io";
       const { versions = [] } = await this.#client.request<{ versions?: { version: string }[] }>(path);
       return `${path}/${versions.some(({ version }) => version === "v1beta2") ? "v1beta2" : "v1beta1"}`;
     });
   }
 
-  #remembered<T>(question: string, ask: () => Promise<T>): Promise<T> {
+  #cached<T>(question: string, ask: () => Promise<T>): Promise<T> {
     const now = this.#client.clock.elapsed();
     let known = this.#answers.get(question);
     if (!known || now - known.at >= REFRESH_PERIOD) {

@@ -4,7 +4,7 @@ import { sandbox } from "./helpers.ts";
 import { Kubelets } from "./kubelets.ts";
 
 /** A sandbox with `zones` of nodes named `a0`, `a1`, `b0` and so on, and the two controllers running from time 0. */
-export async function nodeScene(
+export async function nodeSandbox(
   zones,
   { lifecycle = {}, eviction = {}, seed, offsetOf = () => undefined, managerOptions } = {},
 ) {

@@ -3,7 +3,7 @@ import type { Settings } from "../settings.ts";
 import { conditionsAt, type Description, hasDrifted, PROVIDER_LABEL, ServedNode, taintsFor } from "./node-status.ts";
 import type { KubeletVersion } from "./version.ts";
 
-interface Surroundings {
+interface NodeWriterOptions {
   manager: Manager;
   name: string;
   providerName: string;
@@ -13,27 +13,29 @@ interface Surroundings {
   version: KubeletVersion;
 }
 
-interface Report {
+interface StatusWrite {
   uid: string;
-  /** Set until it has been written. */
+  /** The status to write. It is cleared once it has been written. */
   wanted: Description | undefined;
   written: string;
-  /** On the clock's `elapsed`. */
+  /** When the status must be written again even if unchanged, on the clock's `elapsed`. */
   staleAt: number;
 }
 
-/** Writes Nodes and their statuses. These writes wait their turn, so they have a queue apart from the Leases'. */
-export class Records {
+/**
+ * Writes Nodes and their statuses. These writes are paced, and Lease renewals are not, so the two have separate queues.
+ */
+export class NodeWriter {
   readonly problems = new Map<string, string>();
-  readonly #surroundings: Surroundings;
+  readonly #options: NodeWriterOptions;
   readonly #cache: Watched<ServedNode>;
   readonly #controller: Controller;
-  readonly #reports = new Map<string, Report>();
+  readonly #writes = new Map<string, StatusWrite>();
   readonly #unregistered = new Set<string>();
 
-  constructor(surroundings: Surroundings) {
-    const { manager, name, settings, view, tuning } = surroundings;
-    this.#surroundings = surroundings;
+  constructor(options: NodeWriterOptions) {
+    const { manager, name, settings, view, tuning } = options;
+    this.#options = options;
     this.#cache = manager.watch(view);
     const builder = manager.controller(name, { ...tuning, resync: 0 }).reads(view);
     if (!manager.dryRun) builder.needs(view, settings.nodes > 0 ? ["create"] : []).needs(view, ["patch"], "status");
@@ -53,13 +55,16 @@ export class Records {
     this.#controller.enqueue(name);
   }
 
-  /** It is written if it is news, or the last one is old or has been changed. */
+  /**
+   * Queues a write of the status if it differs from the last write, or that write is old or has been changed by someone
+   * else.
+   */
   report(node: ServedNode, wanted: Description): void {
     const { name, uid } = node.metadata;
-    const known = this.#reports.get(name);
+    const known = this.#writes.get(name);
     const report = known?.uid === uid ? known : { uid, wanted: undefined, written: "", staleAt: 0 };
     const isWaiting = report.wanted !== undefined;
-    this.#reports.set(name, report);
+    this.#writes.set(name, report);
     if (!isWaiting && !this.#isDue(node, report, wanted)) return;
     report.wanted = wanted;
     this.#controller.enqueue(name);
@@ -67,26 +72,26 @@ export class Records {
 
   /** Drops any status that has yet to be written. */
   forget(name: string): void {
-    this.#reports.delete(name);
+    this.#writes.delete(name);
   }
 
-  #isDue(node: ServedNode, { staleAt, written }: Report, wanted: Description): boolean {
-    const isStale = this.#surroundings.manager.clock.elapsed() >= staleAt;
+  #isDue(node: ServedNode, { staleAt, written }: StatusWrite, wanted: Description): boolean {
+    const isStale = this.#options.manager.clock.elapsed() >= staleAt;
     return isStale || JSON.stringify(wanted) !== written || hasDrifted(node, wanted);
   }
 
   async #write(name: string, { client, clock }: Context): Promise<void> {
-    const { providerName, settings, version } = this.#surroundings;
-    // An adopted node has no `nodeInfo` of ours, and keeps its own version.
-    if (this.#reports.get(name)?.wanted?.status.nodeInfo) await version.refresh(client);
+    const { providerName, settings, version } = this.#options;
+    // This controller writes no `nodeInfo` to an adopted node, which keeps its own version.
+    if (this.#writes.get(name)?.wanted?.status.nodeInfo) await version.refresh(client);
     const node = this.#cache.get(name);
     if (!node && this.#unregistered.has(name)) {
-      // The other labels come with the status, as applied fields, so that one dropped from the settings goes.
+      // The other labels are applied with the status, so that a label that is dropped from the settings is removed.
       const metadata = { name, labels: { [PROVIDER_LABEL]: providerName } };
       await client.create(ServedNode, { metadata, spec: { taints: taintsFor(providerName, settings) } });
     }
     this.#unregistered.delete(name);
-    const report = this.#reports.get(name);
+    const report = this.#writes.get(name);
     const wanted = report?.wanted;
     if (!wanted || report.uid !== node?.metadata.uid) return;
     if (this.#isDue(node, report, wanted)) {

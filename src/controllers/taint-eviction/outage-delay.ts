@@ -7,10 +7,11 @@ const TO_REPORT = 15_000;
 const TO_SEE_TOTAL_LOSS = 60_000;
 
 /**
- * A failed node's countdown runs on while no one leads, and while the API server is away.
- * Gives how much longer one from before such a spell must wait, for what happened in it to come to light.
+ * A failed node's countdown runs on while no manager leads, and while the API server is away. If a countdown began
+ * before such an outage, the eviction must wait until it is known what happened meanwhile. This gives a function that
+ * says how many milliseconds of that wait are left.
  */
-export function blindSpells(manager: Manager, nodes: Pick<Watched, "outageEndedAt">): (deadline: Deadline) => number {
+export function outageDelays(manager: Manager, nodes: Pick<Watched, "outageEndedAt">): (deadline: Deadline) => number {
   const { clock } = manager;
   let renewalSeenAt = -Infinity;
   manager.watch(NodeLease).onChange(({ type, isReplay }) => {
