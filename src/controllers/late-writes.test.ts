@@ -9,12 +9,12 @@ import { addPodGC, addPools, addRollouts, addTaintEviction, PoolSet, StatefulRol
 
 const OUT_OF_SERVICE = { key: "node.kubernetes.io/out-of-service", effect: "NoSchedule" };
 
-async function holdUp(cluster, { write, doom, reprieve, stale = Node }) {
+async function holdUp(cluster, { write, giveReason, removeReason, stale = Node }) {
   const refusal = cluster.inject("429", write);
-  await doom();
+  await giveReason();
   await cluster.until(() => refusal.hits > 0);
   cluster.inject("stale-watch", { kind: stale, delay: "1m" });
-  await reprieve();
+  await removeReason();
   refusal.remove();
   await cluster.advance("20s");
 }
@@ -29,8 +29,8 @@ test("a pod is not evicted for a taint that has been lifted", async () => {
   await cluster.run((manager) => addTaintEviction(manager));
   await holdUp(cluster, {
     write: { verbs: ["delete"] },
-    doom: () => setTaints(client, [{ key: "k", effect: "NoExecute" }]),
-    reprieve: () => setTaints(client, []),
+    giveReason: () => setTaints(client, [{ key: "k", effect: "NoExecute" }]),
+    removeReason: () => setTaints(client, []),
   });
   expect((await client.get(Pod, pod)).metadata.deletionTimestamp).toBeUndefined();
 });
@@ -41,8 +41,8 @@ test("a pod is not failed as an orphan once its node is back", async () => {
   await cluster.run((manager) => addPodGC(manager));
   await holdUp(cluster, {
     write: { kind: Pod, verbs: ["patch"] },
-    doom: () => addPod(client, "p", { node: "n", phase: "Running" }),
-    reprieve: () => addNode(client, "n"),
+    giveReason: () => addPod(client, "p", { node: "n", phase: "Running" }),
+    removeReason: () => addNode(client, "n"),
   });
   expect((await client.get(Pod, { name: "p" })).status.phase).toBe("Running");
 });
@@ -55,8 +55,8 @@ test("a terminating pod is not forced off a node that is back in service", async
   await cluster.run((manager) => addPodGC(manager));
   await holdUp(cluster, {
     write: { kind: Pod, verbs: ["patch"] },
-    doom: () => client.delete(Pod, pod),
-    reprieve: () => setTaints(client, []),
+    giveReason: () => client.delete(Pod, pod),
+    removeReason: () => setTaints(client, []),
   });
   expect((await client.get(Pod, pod)).status.phase).toBe("Running");
 });
@@ -66,8 +66,8 @@ test("a node that has renewed its Lease is not marked Unknown", async () => {
   const renewal = { merge: { spec: { renewTime: "2030-01-01T00:00:51.000000Z" } } };
   await holdUp(cluster, {
     write: { kind: Node, verbs: ["patch"] },
-    doom: () => kubelets.silence("a0"),
-    reprieve: () => client.patch(Lease, { name: "a0", namespace: "kube-node-lease" }, renewal),
+    giveReason: () => kubelets.silence("a0"),
+    removeReason: () => client.patch(Lease, { name: "a0", namespace: "kube-node-lease" }, renewal),
     stale: Lease,
   });
   expect(timesOf("mark", "Unknown")).toEqual([]);
@@ -78,8 +78,8 @@ test("the pods of a node that has recovered are not marked not ready", async () 
   await kubelets.addReadyPod("p", "a0");
   await holdUp(cluster, {
     write: { kind: Pod, verbs: ["patch"] },
-    doom: () => kubelets.silence("a0"),
-    reprieve: () => kubelets.start("a0"),
+    giveReason: () => kubelets.silence("a0"),
+    removeReason: () => kubelets.start("a0"),
   });
   expect((await conditionOfPod("p", "Ready")).status).toBe("True");
 });
@@ -96,8 +96,8 @@ test("the workload of a pool that is back is not deleted", async () => {
   await cluster.settle();
   await holdUp(cluster, {
     write: { verbs: ["delete"] },
-    doom: () => client.delete(Node, { name: "n" }),
-    reprieve: join,
+    giveReason: () => client.delete(Node, { name: "n" }),
+    removeReason: join,
   });
   expect(await namesOf(client, Deployment)).toEqual(["web-a"]);
 });
@@ -114,8 +114,8 @@ test("a drained pod is not deleted once another has gone down", async () => {
   const { uid } = (await client.get(Pod, { name: "es-0" })).metadata;
   await holdUp(cluster, {
     write: { verbs: ["delete"] },
-    doom: () => es.annotate(0, { "trimtab.dev/draining": "please" }),
-    async reprieve() {
+    giveReason: () => es.annotate(0, { "trimtab.dev/draining": "please" }),
+    async removeReason() {
       await es.annotate(1, { "trimtab.dev/fail": "ready" });
       await cluster.until(async () => conditionOf(await client.get(Pod, { name: "es-1" }), "Ready").status === "False");
     },

@@ -1,6 +1,6 @@
 import { ConfigMap, Node, Pod, parseSettings, section, UNREACHABLE_TAINT } from "trimtab";
 import { describe, expect, test } from "vitest";
-import { METRICS, stage } from "../../test/support/autoscaling.ts";
+import { METRICS, prepareTarget } from "../../test/support/autoscaling.ts";
 import { recordingLog, sandbox, writesOf } from "../../test/support/helpers.ts";
 import { metricsApi, serveInSandbox } from "../../test/support/metrics-api.ts";
 import { addNode, addPod, namesOf } from "../../test/support/objects.ts";
@@ -182,7 +182,7 @@ test("a shorter sync period counts at once, and keeps the autoscaler's history",
   await cluster.load({
     apiVersion: "autoscaling/v2",
     kind: "HorizontalPodAutoscaler",
-    ...(await stage(cluster.client, api, "a", {
+    ...(await prepareTarget(cluster.client, api, "a", {
       pods: [{}],
       replicas: 5,
       metrics: [METRICS.external("a", { averageValue: "1" })],

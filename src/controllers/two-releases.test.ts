@@ -11,18 +11,18 @@ const release = (name) => ({ leaderElection: { name } });
 const standsDown = (job) => [expect.stringContaining(`${job} stands down, because the manager with the Lease`)];
 
 test("a second release calls no drain hook while the first runs the rollouts, and takes them over afterwards", async () => {
-  const scene = await setUpRollout(2, {}, { options: release("first") });
+  const fixture = await setUpRollout(2, {}, { options: release("first") });
   const hook = recordingHook();
-  const second = await scene.cluster.run(
+  const second = await fixture.cluster.run(
     (manager) => addRollouts(manager, { hooks: { test: hook } }),
     release("second"),
   );
-  await scene.release(2).then(() => scene.pass());
-  expect([await scene.isUpToDate(), hook.calls]).toEqual([true, []]);
+  await fixture.release(2).then(() => fixture.pass());
+  expect([await fixture.isUpToDate(), hook.calls]).toEqual([true, []]);
   expect(second.manager.problems()).toEqual(standsDown("rollout-controller"));
-  await scene.operator.stop();
-  await scene.release(3).then(() => scene.pass());
-  expect([await scene.isUpToDate(), hook.drained.size, second.manager.problems()]).toEqual([true, 2, []]);
+  await fixture.operator.stop();
+  await fixture.release(3).then(() => fixture.pass());
+  expect([await fixture.isUpToDate(), hook.drained.size, second.manager.problems()]).toEqual([true, 2, []]);
 });
 
 test("a rollout that stands down in the middle of a reconcile calls no further hook", async () => {

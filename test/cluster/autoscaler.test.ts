@@ -2,7 +2,7 @@ import { CustomResourceDefinition, Deployment, HorizontalPodAutoscaler, Namespac
 import { Autoscaler } from "trimtab/controllers";
 import { startControlPlane } from "trimtab/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { CASES, stage } from "../support/autoscaling.ts";
+import { CASES, prepareTarget } from "../support/autoscaling.ts";
 import { runUnderChart } from "../support/chart.ts";
 import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
 
@@ -27,7 +27,7 @@ test("given the same metrics, both kinds come to the real KCM's sizes and status
   async function play(namespace, kind, start) {
     await client.create(Namespace, { metadata: { name: namespace } });
     for (const [name, given] of Object.entries(CASES))
-      await client.create(kind, await stage(client, api, name, given, namespace));
+      await client.create(kind, await prepareTarget(client, api, name, given, namespace));
     const running = await start();
     const looks = () =>
       api.asked.filter(({ url }) => url.includes(`/namespaces/${namespace}/`) && url.endsWith("app%3Dabove")).length;

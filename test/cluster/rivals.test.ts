@@ -3,7 +3,7 @@ import { startControlPlane } from "trimtab/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { inParallel } from "../../bench/fixtures.ts";
 import { freePorts } from "../../src/testing/daemon.ts";
-import { METRICS, stage } from "../support/autoscaling.ts";
+import { METRICS, prepareTarget } from "../support/autoscaling.ts";
 import { chartAccount } from "../support/chart.ts";
 import { trimtab } from "../support/cli.ts";
 import { metricsApi, serveOnPlane } from "../support/metrics-api.ts";
@@ -100,7 +100,7 @@ test("beside the real KCM an HPA keeps to its policy, and is ours once KCM's cop
   const size = async () => (await client.get(Deployment, { name: "a" })).spec.replicas;
   const behavior = { scaleUp: { policies: [{ type: "Pods", value: 2, periodSeconds: 600 }] } };
   const metrics = [METRICS.external("a", { averageValue: "1" })];
-  const draft = await stage(client, api, "a", { pods: [{}], replicas: 10, metrics, values: ["50"], behavior });
+  const draft = await prepareTarget(client, api, "a", { pods: [{}], replicas: 10, metrics, values: ["50"], behavior });
   await client.create(HorizontalPodAutoscaler, draft);
 
   await eventually(async () => expect(await ours.readiness()).toEqual(downForKcm(controller)));

@@ -1,6 +1,6 @@
 import { Deployment } from "trimtab";
 import { Autoscaler, addAutoscaler } from "trimtab/controllers";
-import { METRICS, stage } from "./autoscaling.ts";
+import { METRICS, prepareTarget } from "./autoscaling.ts";
 import { conditionOf, sandbox } from "./helpers.ts";
 import { metricsApi, serveInSandbox } from "./metrics-api.ts";
 
@@ -16,12 +16,12 @@ export async function setUp(settings = {}, { isInstalled = true, log } = {}) {
   return {
     ...{ cluster, client, api, operator, sizeOf },
     async add(kind, name, given, { spec, annotations } = {}) {
-      const draft = await stage(client, api, name, given);
+      const draft = await prepareTarget(client, api, name, given);
       await client.create(kind, { metadata: { name, annotations }, spec: { ...draft.spec, ...spec } });
       await cluster.advance(0);
       return draft;
     },
-    /** One whose proposal is whatever its metric's value is. */
+    /** A case whose proposal is whatever its metric's value is. */
     following: (replicas, value, more) => ({
       pods: [{}],
       replicas,

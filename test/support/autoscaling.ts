@@ -221,7 +221,7 @@ export const CASES = {
 };
 
 /** Makes a Deployment that no controller acts on, and its pods and metrics. Gives the autoscaler for it. */
-export async function stage(
+export async function prepareTarget(
   client,
   api,
   name,

@@ -52,7 +52,7 @@ export class Kubelets {
     return this.client.patch(Named, { name }, { strategic: { status: { conditions } } }, { subresource: "status" });
   }
 
-  /** With no names, all of them. */
+  /** Stops these nodes' renewals, or with no names those of all nodes. */
   silence(...names) {
     for (const name of names.length > 0 ? names : this.#timers.keys()) this.#timers.get(name).cancel();
     return Promise.all(this.#renewals);

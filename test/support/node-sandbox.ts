@@ -28,7 +28,7 @@ export async function nodeSandbox(
     start,
     operator: await start(),
     to: (seconds) => cluster.advance(seconds * 1000 - clock.elapsed()),
-    /** The whole seconds at which that was done. */
+    /** The times of the decisions with this action and reason, in whole seconds. */
     timesOf: (action, reason) =>
       decisions.filter((it) => it.action === action && (reason ?? it.reason) === it.reason).map(({ at }) => at),
     decisions,

@@ -3,7 +3,7 @@ import { Deployment, Event, HorizontalPodAutoscaler, Pod, ReplicaSet, withContro
 import { Autoscaler, addAutoscaler } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
 import { setUp } from "../../../test/support/autoscaler-sandbox.ts";
-import { CASES, METRICS, stage, times } from "../../../test/support/autoscaling.ts";
+import { CASES, METRICS, prepareTarget, times } from "../../../test/support/autoscaling.ts";
 import { conditionOf, metric, recordingLog, sandbox, warningsOf, writesOf } from "../../../test/support/helpers.ts";
 import { workloadSpec } from "../../../test/support/objects.ts";
 import { History } from "./history.ts";
@@ -209,7 +209,7 @@ describe("two autoscalers", () => {
 test("selection by ownership leaves out a stranger with the same labels", async () => {
   const { cluster, client, api, stateOf, sizesAfter } = await setUp();
   const stranger = { cpu: "1m", spec: { containers: [{ name: "main", image: "i" }] } };
-  const draft = await stage(client, api, "a", { pods: [{ cpu: "100m" }, stranger], replicas: 1 });
+  const draft = await prepareTarget(client, api, "a", { pods: [{ cpu: "100m" }, stranger], replicas: 1 });
   const under = (kind, owner) => withController({ namespace: "default" }, kind.resource, owner.metadata);
   const set = await client.create(ReplicaSet, {
     metadata: { name: "rs", ...under(Deployment, await client.get(Deployment, { name: "a" })) },

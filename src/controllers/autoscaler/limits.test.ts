@@ -2,7 +2,7 @@ import { Deployment, HorizontalPodAutoscaler, Namespace } from "trimtab";
 import { Autoscaler } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
 import { setUp } from "../../../test/support/autoscaler-sandbox.ts";
-import { CASES, METRICS, stage, times } from "../../../test/support/autoscaling.ts";
+import { CASES, METRICS, prepareTarget, times } from "../../../test/support/autoscaling.ts";
 import { warningsOf } from "../../../test/support/helpers.ts";
 
 const HPA = HorizontalPodAutoscaler;
@@ -60,7 +60,7 @@ test.for([
   [10_000, "AbleToScale", "FailedGetScale"],
 ])("a target whose selector has %i values is left alone", async ([count, type, reason]) => {
   const { cluster, client, api, stateOf } = await setUp();
-  const draft = await stage(client, api, "a", CASES.above);
+  const draft = await prepareTarget(client, api, "a", CASES.above);
   const { spec } = await client.get(Deployment, { name: "a" });
   await client.delete(Deployment, { name: "a" });
   const selector = selectorOf(["a", ...valuesOf(count)]);
@@ -117,7 +117,7 @@ test("one namespace's large autoscalers have their status written one at a time,
   await client.create(Namespace, { metadata: { name: "x" } });
   const annotations = { padding: "x".repeat(200_000) };
   for (const name of valuesOf(12)) {
-    const { spec } = await stage(client, api, name, { pods: [] }, "x");
+    const { spec } = await prepareTarget(client, api, name, { pods: [] }, "x");
     await client.create(HPA, { metadata: { name, namespace: "x", annotations }, spec });
   }
   await cluster.advance("1s");
@@ -133,7 +133,8 @@ test("a silent adapter delays no autoscaler of the same namespace that needs onl
   const { cluster, client, api, add } = await setUp();
   api.latencyOf = (path) => (path.includes("external") ? HOUR : 0);
   const metrics = valuesOf(3).map((name) => external(name, { value: "1" }));
-  for (const name of valuesOf(80)) await client.create(HPA, await stage(client, api, name, { pods: [{}], metrics }));
+  for (const name of valuesOf(80))
+    await client.create(HPA, await prepareTarget(client, api, name, { pods: [{}], metrics }));
   await cluster.advance("1s");
   const createdAt = cluster.clock.now();
   await add(HPA, "a", CASES["just-within"]).then(() => cluster.advance("35s"));
@@ -143,16 +144,16 @@ test("a silent adapter delays no autoscaler of the same namespace that needs onl
 
 describe("namespaces whose metrics are silent", () => {
   async function setUpTenants(tenants, count) {
-    const scene = await setUp({ queue: { workers: 8 } });
-    const { cluster, client, api } = scene;
+    const fixture = await setUp({ queue: { workers: 8 } });
+    const { cluster, client, api } = fixture;
     api.latencyOf = (path) => (path.includes("/default/") ? 100 : HOUR);
     for (const namespace of tenants) {
       await client.create(Namespace, { metadata: { name: namespace } });
       for (const name of valuesOf(count))
-        await client.create(HPA, await stage(client, api, name, scene.following(1, "1"), namespace));
+        await client.create(HPA, await prepareTarget(client, api, name, fixture.following(1, "1"), namespace));
     }
     await cluster.advance("1s");
-    return scene;
+    return fixture;
   }
 
   test.for([[["x"]], [["x", "y", "z"]]])("do not delay another namespace's syncs: %j", async ([tenants]) => {

@@ -2,26 +2,26 @@ import { connect, Deployment, formatTime, HorizontalPodAutoscaler as HPA, Namesp
 import { Autoscaler } from "trimtab/controllers";
 import { expect, test } from "vitest";
 import { setUp } from "../../../test/support/autoscaler-sandbox.ts";
-import { stage } from "../../../test/support/autoscaling.ts";
+import { prepareTarget } from "../../../test/support/autoscaling.ts";
 import { writesOf } from "../../../test/support/helpers.ts";
 import { kcmStandIn } from "../../../test/support/kcm-stand-in.ts";
 
 const DOWN = ["horizontal-pod-autoscaler-controller stands down, because kube-controller-manager is doing this job"];
 
 async function besideKcm() {
-  const scene = await setUp();
-  const kcm = await kcmStandIn(scene.cluster);
-  await kcm.start().then(() => scene.cluster.advance("1m"));
+  const fixture = await setUp();
+  const kcm = await kcmStandIn(fixture.cluster);
+  await kcm.start().then(() => fixture.cluster.advance("1m"));
   const conditions = [{ type: "AbleToScale", status: "True", message: "theirs" }];
   return {
-    ...scene,
+    ...fixture,
     kcm,
     syncAsKcm: (name) =>
       kcm.client.patch(HPA, { name }, { merge: { status: { conditions } } }, { subresource: "status" }),
-    problems: () => scene.operator.manager.problems(),
+    problems: () => fixture.operator.manager.problems(),
     async restart() {
-      scene.operator.crash({ restartAfter: "1s" });
-      await scene.cluster.advance("2s");
+      fixture.operator.crash({ restartAfter: "1s" });
+      await fixture.cluster.advance("2s");
     },
   };
 }
@@ -95,7 +95,7 @@ test("a tenant who forges the rival's marks in its own namespace stops no one", 
   const { cluster, client, kcm, api, add, following, problems, restart } = await besideKcm();
   await add(HPA, "a", following(10, "10"));
   await client.create(Namespace, { metadata: { name: "tenant" } });
-  const hpa = await client.create(HPA, await stage(client, api, "t", following(1, "1"), "tenant"));
+  const hpa = await client.create(HPA, await prepareTarget(client, api, "t", following(1, "1"), "tenant"));
   await cluster.advance("1m");
   const forged = {
     manager: "kube-controller-manager",

@@ -2,22 +2,22 @@ import { Deployment, HorizontalPodAutoscaler } from "trimtab";
 import { Autoscaler } from "trimtab/controllers";
 import { expect, test } from "vitest";
 import { setUp } from "../../../test/support/autoscaler-sandbox.ts";
-import { stage } from "../../../test/support/autoscaling.ts";
+import { prepareTarget } from "../../../test/support/autoscaling.ts";
 
 const a = { name: "a" };
 
 /** The sandbox, like a server without the feature gate, lets only an Autoscaler have `minReplicas: 0`. */
 async function setUpForZero(settings) {
-  const scene = await setUp({ downscaleStabilization: 0, ...settings });
-  const { client, api, add, following, stateOf } = scene;
+  const fixture = await setUp({ downscaleStabilization: 0, ...settings });
+  const { client, api, add, following, stateOf } = fixture;
   return {
-    ...scene,
+    ...fixture,
     start: (replicas, value) => add(Autoscaler, "a", following(replicas, value, { minReplicas: 0, behavior: {} })),
     setByHand: (replicas) => client.patch(Deployment, a, { merge: { spec: { replicas } } }),
     zeroState: () => stateOf(Autoscaler, "a", "ScaledToZero"),
     async createWithStatus(kind, status, minReplicas = 0) {
-      const draft = await stage(client, api, "a", following(0, "3", { minReplicas }));
-      scene.operator.crash({ restartAfter: "1s" });
+      const draft = await prepareTarget(client, api, "a", following(0, "3", { minReplicas }));
+      fixture.operator.crash({ restartAfter: "1s" });
       await client.patch(kind, await client.create(kind, draft), { merge: { status } }, { subresource: "status" });
       return draft;
     },

@@ -192,7 +192,7 @@ describe("zones", () => {
     expect(timesOf("taint").slice(4)).toEqual([1015, 1015, 1025, 1035, 1045]);
   });
 
-  test("a grace barely over the kubelets' period does not leave healthy nodes in doubt for ever", async () => {
+  test("a grace barely over the kubelets' period does not leave healthy nodes overdue for ever", async () => {
     const { silence, to, timesOf } = await nodeSandbox(
       { a: 20 },
       { lifecycle: { nodeMonitorGracePeriod: "12s" }, offsetOf: () => 1 + 9999 * random() },
@@ -310,7 +310,7 @@ test.for(Array.from({ length: 15 }, (_, seed) => seed))(
   "under faults and crashes, no healthy node's pod is evicted and the rate holds: seed %i",
   async (seed) => {
     const random = seededRandom(seed);
-    const scene = await nodeSandbox(
+    const fixture = await nodeSandbox(
       { a: 10, b: 3 },
       {
         seed,
@@ -319,7 +319,7 @@ test.for(Array.from({ length: 15 }, (_, seed) => seed))(
         managerOptions: { leaderElection: true },
       },
     );
-    const { cluster, client, kubelets, start, silence, to } = scene;
+    const { cluster, client, kubelets, start, silence, to } = fixture;
     await start();
     for (let at = 0; at < 10; at++) await kubelets.addReadyPod(`p${at}`, `a${at}`);
     const { resourceVersion } = await client.list(Node);

@@ -141,7 +141,7 @@ describe("the terminated sweep", () => {
     },
   );
 
-  test("a pod that takes a condemned one's name is not deleted in its place", async () => {
+  test("a pod that takes the name of one that was due for deletion is not deleted in its place", async () => {
     const { cluster, client, finished, start, left } = await setUp();
     const doomed = await finished("a", 2);
     await finished("b", 1);
@@ -155,17 +155,17 @@ describe("the terminated sweep", () => {
 
 describe("the orphaned sweep", () => {
   async function orphan(settings) {
-    const scene = await setUp();
-    await addNode(scene.client, "n");
-    await addPod(scene.client, "a", { node: "n", phase: "Running", metadata: { finalizers: ["example.com/look"] } });
-    const manager = await scene.start(settings);
-    await scene.cluster.advance("5s");
-    await scene.client.delete(Node, { name: "n" });
+    const fixture = await setUp();
+    await addNode(fixture.client, "n");
+    await addPod(fixture.client, "a", { node: "n", phase: "Running", metadata: { finalizers: ["example.com/look"] } });
+    const manager = await fixture.start(settings);
+    await fixture.cluster.advance("5s");
+    await fixture.client.delete(Node, { name: "n" });
     const phaseAfter = async (wait) => {
-      await scene.cluster.advance(wait);
-      return (await scene.client.get(Pod, { name: "a" })).status.phase;
+      await fixture.cluster.advance(wait);
+      return (await fixture.client.get(Pod, { name: "a" })).status.phase;
     };
-    return { ...scene, manager, phaseAfter };
+    return { ...fixture, manager, phaseAfter };
   }
 
   test("40 s after its node goes, a pod is failed, marked as disrupted, and deleted", async () => {
@@ -526,8 +526,8 @@ describe("a pod under keep: true", () => {
 describe("a namespace whose deletes hang", () => {
   /** Each delete in `default` takes 10 s while `isSlow`, as with a webhook that does not answer. */
   async function slowDefault() {
-    const scene = await setUp();
-    const { transport, clock } = scene.client.connection;
+    const fixture = await setUp();
+    const { transport, clock } = fixture.client.connection;
     const send = transport.send.bind(transport);
     const webhook = { isSlow: true };
     transport.send = async (request) => {
@@ -535,10 +535,10 @@ describe("a namespace whose deletes hang", () => {
       if (isHeld) await new Promise((resolve) => clock.after(10_000, resolve));
       return send(request);
     };
-    for (let pod = 0; pod < 300; pod++) await scene.finished(`slow-${pod}`, 0);
-    await scene.start({ retention: { minAge: 0, rules: [{ maxAge: 0 }] } });
-    const count = async (namespace) => (await scene.client.list(Pod.where({ namespace }))).items.length;
-    return { ...scene, webhook, count };
+    for (let pod = 0; pod < 300; pod++) await fixture.finished(`slow-${pod}`, 0);
+    await fixture.start({ retention: { minAge: 0, rules: [{ maxAge: 0 }] } });
+    const count = async (namespace) => (await fixture.client.list(Pod.where({ namespace }))).items.length;
+    return { ...fixture, webhook, count };
   }
 
   test("holds up another for only one of its answers", async () => {
@@ -643,7 +643,7 @@ function transitionAt(seconds) {
   return { lastTransitionTime: at(seconds) };
 }
 
-test("a cap always condemns exactly the lowest items over its limit, and has said so", () => {
+test("a cap always marks exactly the lowest items over its limit as excess, and reports each", () => {
   fc.assert(
     fc.property(fc.nat(4), fc.array(fc.tuple(fc.boolean(), fc.nat(9)), { maxLength: 60 }), (limit, steps) => {
       const [present, told] = [new Set(), new Map()];

@@ -133,8 +133,8 @@ describe("the node lifecycle controller", () => {
   const DOWN = standsDown("node-lifecycle-controller");
 
   async function setUp(name) {
-    const scene = await nodeSandbox({ a: 3 }, { managerOptions: { enforceRights: true } });
-    const kcm = await kcmStandIn(scene.cluster, name);
+    const fixture = await nodeSandbox({ a: 3 }, { managerOptions: { enforceRights: true } });
+    const kcm = await kcmStandIn(fixture.cluster, name);
     await kcm.start();
     const register = () => kcm.event("node-controller", "RegisteredNode", { kind: "Node", name: "a0" });
     const taint = (name, keys = [UNREACHABLE_TAINT]) => {
@@ -145,7 +145,7 @@ describe("the node lifecycle controller", () => {
       const status = { conditions: [{ type: "Ready", status: "Unknown" }] };
       return kcm.client.patch(Node, { name }, { strategic: { status } }, { subresource: "status" });
     };
-    return { ...scene, kcm, register, taint, markUnknown, problems: () => scene.operator.manager.problems() };
+    return { ...fixture, kcm, register, taint, markUnknown, problems: () => fixture.operator.manager.problems() };
   }
 
   test("stands down on the rival's Event, writes none of its own, and stays down when that has expired", async () => {
@@ -246,17 +246,17 @@ describe("the node lifecycle controller", () => {
 
 describe("the taint eviction controller", () => {
   async function setUp() {
-    const scene = await nodeSandbox({ a: 1 }, { lifecycle: false });
-    const kcm = await kcmStandIn(scene.cluster);
+    const fixture = await nodeSandbox({ a: 1 }, { lifecycle: false });
+    const kcm = await kcmStandIn(fixture.cluster);
     await kcm.start();
-    for (const name of ["p", "q"]) await scene.kubelets.addReadyPod(name, "a0");
-    await scene.to(100);
-    await scene.client.patch(
+    for (const name of ["p", "q"]) await fixture.kubelets.addReadyPod(name, "a0");
+    await fixture.to(100);
+    await fixture.client.patch(
       Node,
       { name: "a0" },
       { merge: { spec: { taints: [{ key: "k", effect: "NoExecute" }] } } },
     );
-    return { ...scene, kcm };
+    return { ...fixture, kcm };
   }
 
   test("stands down once the rival has evicted a pod", async () => {

@@ -16,17 +16,17 @@ const tolerate = (key, tolerationSeconds) => ({ key, operator: "Exists", effect:
 
 /** One node, with the eviction controller alone. */
 async function setUp(eviction) {
-  const scene = await nodeSandbox({ a: 1 }, { lifecycle: false, eviction });
+  const fixture = await nodeSandbox({ a: 1 }, { lifecycle: false, eviction });
   return {
-    ...scene,
+    ...fixture,
     taint: (...keys) =>
-      scene.client.patch(
+      fixture.client.patch(
         Node,
         { name: "a0" },
         { merge: { spec: { taints: keys.map((key) => ({ key, effect: "NoExecute" })) } } },
       ),
-    pod: (name, ...tolerations) => scene.kubelets.addReadyPod(name, "a0", tolerations),
-    evicted: () => scene.decisions.map(({ name, at }) => `${name}@${at}`).sort(),
+    pod: (name, ...tolerations) => fixture.kubelets.addReadyPod(name, "a0", tolerations),
+    evicted: () => fixture.decisions.map(({ name, at }) => `${name}@${at}`).sort(),
   };
 }
 

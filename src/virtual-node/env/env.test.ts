@@ -7,7 +7,7 @@ import { expand } from "./expand.ts";
 const field = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 const keyOf = (name, ref, source) => ({ name, valueFrom: { [ref]: source } });
 
-async function scene(more, options) {
+async function setUp(more, options) {
   const provider = puppet(more);
   const node = await virtualNode(provider, options);
   const run = async (name, container, spec, metadata) => {
@@ -35,7 +35,7 @@ test("any text comes through unchanged once its dollars are doubled", () => {
 });
 
 test("later sources win, references see earlier values and Services, and commands are filled in", async () => {
-  const { client, run } = await scene();
+  const { client, run } = await setUp();
   await client.create(ConfigMap, { metadata: { name: "c" }, data: { A: "map", B: "map", "1.x": "$(A)" } });
   await client.create(Secret, { metadata: { name: "s" }, stringData: { B: "sécret" } });
   const service = (name, clusterIP) =>
@@ -77,7 +77,7 @@ test("later sources win, references see earlier values and Services, and command
 });
 
 test("a pod learns its own fields, its address and its resources", async () => {
-  const { run } = await scene({ podAddress: () => "10.1.2.3" });
+  const { run } = await setUp({ podAddress: () => "10.1.2.3" });
   const resource = (name, resource, divisor) => keyOf(name, "resourceFieldRef", { resource, divisor });
   const env = [
     field("NAME", "metadata.name"),
@@ -105,7 +105,7 @@ test("a pod learns its own fields, its address and its resources", async () => {
 });
 
 test("a pod waits, and says why, for a source that it requires, and skips an optional one", async () => {
-  const { cluster, client, run, statusOf, eventsOf } = await scene();
+  const { cluster, client, run, statusOf, eventsOf } = await setUp();
   await client.create(ConfigMap, { metadata: { name: "c" } });
   const optional = [
     { name: "A", value: "kept" },
@@ -131,14 +131,14 @@ test("a pod waits, and says why, for a source that it requires, and skips an opt
 });
 
 test("a pod does not start without an optional value that could not be read", async () => {
-  const { cluster, run, eventsOf } = await scene();
+  const { cluster, run, eventsOf } = await setUp();
   cluster.inject("500", { kind: Secret });
   expect(await run("a", { envFrom: [{ secretRef: { name: "s", optional: true } }] })).toBeUndefined();
   expect(await eventsOf("a")).toEqual(["FailedToReadOptionalSecret"]);
 });
 
 test("env that doubles without end, or that asks for what there is not, fails the pod", async () => {
-  const { run, statusOf } = await scene();
+  const { run, statusOf } = await setUp();
   await run("bomb", {
     env: Array.from({ length: 60 }, (_, at) => ({ name: `V${at}`, value: `$(V${at - 1})$(V${at - 1})` })),
   });
@@ -155,7 +155,7 @@ test("no Secret is read for a pod of a namespace that is not allowed, or with re
     [{ namespaces: ["edge"] }, {}, "Failed"],
     [{}, { resolveEnv: false }, "Running"],
   ]) {
-    const { cluster, run, statusOf } = await scene(more, options);
+    const { cluster, run, statusOf } = await setUp(more, options);
     const reads = cluster.inject("latency", { kind: Secret, delay: 0 });
     await run("a", { envFrom });
     expect([reads.hits, (await statusOf("a")).phase]).toEqual([0, phase]);

@@ -25,20 +25,20 @@ const ADMIN = { authorization: "Bearer admin" };
 async function kubelet(provider, settings = {}) {
   const cluster = await sandbox();
   const { transport } = cluster.client.connection;
-  const scene = { cluster, reviews: [], isDown: false };
+  const fixture = { cluster, reviews: [], isDown: false };
   const send = transport.send.bind(transport);
   transport.send = async (sent) => {
     if (!/\/(token|subjectaccess)reviews/.test(sent.path)) return send(sent);
     const { spec } = JSON.parse(sent.body);
-    scene.reviews.push(spec);
-    await scene.answering;
+    fixture.reviews.push(spec);
+    await fixture.answering;
     const status = {
       authenticated: spec.token !== "bad",
       user: { username: spec.token },
       allowed: spec.user === "admin",
     };
     const body = bodyOf(Buffer.from(JSON.stringify({ metadata: {}, status })));
-    return { status: scene.isDown ? 500 : 201, headers: { "content-type": "application/json" }, body };
+    return { status: fixture.isDown ? 500 : 201, headers: { "content-type": "application/json" }, body };
   };
   await cluster.run((manager) => addVirtualNodes(manager, provider, { nodeName: "vn", nodes: 2, kubelet: settings }));
   const resources = { requests: { cpu: "500m", memory: "2Mi" } };
@@ -61,7 +61,7 @@ async function kubelet(provider, settings = {}) {
       agent: false,
       ...options,
     }).end();
-  return Object.assign(scene, {
+  return Object.assign(fixture, {
     open,
     ports,
     async get(...args) {
@@ -131,16 +131,16 @@ describe("callers", () => {
   });
 
   test("are refused while the review fails, and a flood of tokens does not reach the API server", async () => {
-    const scene = await kubelet(puppet());
-    scene.isDown = true;
-    expect((await scene.get("/pods")).code).toBe(500);
-    scene.isDown = false;
+    const fixture = await kubelet(puppet());
+    fixture.isDown = true;
+    expect((await fixture.get("/pods")).code).toBe(500);
+    fixture.isDown = false;
     const agent = new Agent({ keepAlive: true });
     onTestFinished(() => agent.destroy());
     const codes = new Set();
     for (let at = 0; at < 220; at++)
-      codes.add((await scene.get("/pods", { agent, headers: { authorization: `Bearer t${at}` } })).code);
-    expect([[...codes], scene.reviews.filter(({ token }) => token).length]).toEqual([[403, 429], 200]);
+      codes.add((await fixture.get("/pods", { agent, headers: { authorization: `Bearer t${at}` } })).code);
+    expect([[...codes], fixture.reviews.filter(({ token }) => token).length]).toEqual([[403, 429], 200]);
   });
 
   test("whose token was good are reviewed again even in a flood of made-up ones", async () => {
@@ -155,15 +155,15 @@ describe("callers", () => {
   });
 
   test("who come together share one review", async () => {
-    const scene = await kubelet(puppet());
-    scene.answering = gate();
-    const asking = Array.from({ length: 5 }, () => scene.open("/healthz"));
+    const fixture = await kubelet(puppet());
+    fixture.answering = gate();
+    const asking = Array.from({ length: 5 }, () => fixture.open("/healthz"));
     const answers = Promise.all(asking.map((it) => once(it, "response")));
     await Promise.all(asking.map((it) => once(it, "finish")));
-    await scene.get("/healthz", { headers: {} });
-    scene.answering.open();
+    await fixture.get("/healthz", { headers: {} });
+    fixture.answering.open();
     await answers;
-    expect(scene.reviews).toHaveLength(2);
+    expect(fixture.reviews).toHaveLength(2);
   });
 
   test("who send a request before the last is answered lose their connection", async () => {

@@ -32,11 +32,11 @@ const host = { client, clock: systemClock, log: recordingLog(), nodeName: "vn" }
 /** Processes run in real time, while grace periods and backoffs wait for the test to move the clock. */
 async function processNode(more) {
   const stateDir = openFolder()("state");
-  const scene = { stateDir };
-  const node = await virtualNode(() => (scene.provider = providerIn(stateDir, more)));
+  const fixture = { stateDir };
+  const node = await virtualNode(() => (fixture.provider = providerIn(stateDir, more)));
   const until = (name, wanted) => eventually(async () => expect(await node.statusOf(name)).toMatchObject(wanted));
-  const logsOf = async (pod, options = {}, name = "main") => text(scene.provider.logs({ pod, name }, options));
-  return Object.assign(scene, node, {
+  const logsOf = async (pod, options = {}, name = "main") => text(fixture.provider.logs({ pod, name }, options));
+  return Object.assign(fixture, node, {
     until,
     logsOf,
     run: (name, container, spec) => node.add(name, { containers: [container], ...spec }),
