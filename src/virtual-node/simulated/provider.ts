@@ -26,8 +26,8 @@ import {
   CRASH_PERIOD,
   type Script,
   SimulatedPod,
-  sceneAt,
   scriptOf,
+  statusAt,
   type Timing,
   usedBy,
 } from "./script.ts";
@@ -186,7 +186,7 @@ class Simulated implements Provider<SimulatedPod> {
   }
 
   #statusOf({ script, startsAt, podIP }: Run): { report: PodReport; until: number } {
-    const status = sceneAt(script, this.#clock.now() - startsAt);
+    const status = statusAt(script, this.#clock.now() - startsAt);
     if (status.report.phase !== "Pending") status.report.podIP = podIP;
     return status;
   }

@@ -74,7 +74,7 @@ export function scriptOf(pod: SimulatedPod, timing: Timing): Script {
 }
 
 /** The pod's status at an age, and the age at which that status next changes. Both ages count from the pod's start. */
-export function sceneAt(script: Script, age: number): { report: PodReport; until: number } {
+export function statusAt(script: Script, age: number): { report: PodReport; until: number } {
   const { fault, crashing, runFor, exitCode } = script;
   if (age < 0) return { report: { phase: "Pending" }, until: 0 };
   if (fault === "start") {
