@@ -1,19 +1,18 @@
-/** Plays scenarios on real control planes, and predicts each from a snapshot of that cluster. */
+/** Runs scenarios on real control planes, and predicts each from a snapshot of that cluster. */
 import { execFile } from "node:child_process";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { defineKind, formatMicroTime, Lease } from "trimtab";
+import { defineKind, formatMicroTime, Lease, NODE_LEASE_NAMESPACE } from "trimtab";
 import { type MeasureName, rehearse } from "trimtab/rehearsal";
 import { type ControlPlane, startControlPlane } from "trimtab/testing";
-import { rolesFor } from "../src/rehearsal/cast.ts";
-import { readWorld, type World } from "../src/rehearsal/cluster/world.ts";
-import { cuesOf } from "../src/rehearsal/events/acts.ts";
-import { Play } from "../src/rehearsal/play.ts";
+import { type InitialState, readInitialState } from "../src/rehearsal/cluster/initial-state.ts";
+import type { Environment } from "../src/rehearsal/environment/environment.ts";
+import { scheduleOf } from "../src/rehearsal/events/actions.ts";
+import { managersFor } from "../src/rehearsal/managers.ts";
 import { checkPlan } from "../src/rehearsal/rehearse.ts";
 import { readScenario } from "../src/rehearsal/scenario.ts";
-import type { Stage } from "../src/rehearsal/stage/stage.ts";
+import { Simulation } from "../src/rehearsal/simulation.ts";
 import { requireBinary } from "../src/testing/binaries.ts";
 import { systemClock } from "../src/time/clock.ts";
 import { systemRandom } from "../src/time/random.ts";
@@ -100,11 +99,11 @@ export interface Comparison {
   allowed: number;
 }
 
-/** They mostly wait, so all are played at once. The predictions come last, since those hold the event loop. */
+/** The trials mostly wait, so they all run at once. The predictions come last, because they hold the event loop. */
 export async function compareWithReal(trials = TRIALS): Promise<Comparison[]> {
   const planes: ControlPlane[] = [];
   try {
-    const staged = [];
+    const settingUp = [];
     for (const trial of trials) {
       const plane = await startControlPlane({
         controllerManager: [`--controllers=${WORKLOAD_CONTROLLERS}`],
@@ -112,16 +111,16 @@ export async function compareWithReal(trials = TRIALS): Promise<Comparison[]> {
         apiServerFlags: ["--disable-admission-plugins=TaintNodesByCondition"],
       });
       planes.push(plane);
-      staged.push(setUp(trial, plane));
+      settingUp.push(setUp(trial, plane));
     }
-    const ready = await Promise.all(staged);
-    const played = await Promise.all(ready.map(({ play }) => play()));
+    const ready = await Promise.all(settingUp);
+    const outcomes = await Promise.all(ready.map(({ run }) => run()));
     const comparisons: Comparison[] = [];
     for (const [at, { name: trial, scenario, measures, kcm }] of trials.entries()) {
       const cluster = { ...scenario.cluster, nodes: 0, workloads: [], from: [ready[at]?.snapshot] };
       const { runs } = await rehearse({ ...scenario, cluster }, { runs: [{ preset: kcm && "kcm" }] });
       for (const measure of measures) {
-        const [real = null, predicted = null] = [played[at], runs[0]].map((it) => it?.measures[measure]);
+        const [real = null, predicted = null] = [outcomes[at], runs[0]].map((it) => it?.measures[measure]);
         comparisons.push({ trial, measure, real, predicted, allowed: Math.max((real ?? 0) / 10, kcm ? 5000 : 2000) });
       }
     }
@@ -133,9 +132,9 @@ export async function compareWithReal(trials = TRIALS): Promise<Comparison[]> {
 
 async function setUp({ scenario: source, kcm }: Trial, plane: ControlPlane) {
   const scenario = await readScenario(source);
-  const world = await readWorld(scenario);
-  await populate(plane, world);
-  const play = await Play.prepare(realStage(plane), scenario, world);
+  const initial = await readInitialState(scenario);
+  await populate(plane, initial);
+  const simulation = await Simulation.prepare(realEnvironment(plane), scenario, initial);
   const get = [
     "get",
     "nodes,pods,deploy,rs,sts,hpa,pdb",
@@ -147,17 +146,17 @@ async function setUp({ scenario: source, kcm }: Trial, plane: ControlPlane) {
   ];
   const snapshot = join(plane.folder, "snapshot.yaml");
   await writeFile(snapshot, (await promisify(execFile)(requireBinary("kubectl"), get, { maxBuffer: 2 ** 26 })).stdout);
-  const roles = kcm ? [] : await rolesFor(checkPlan({}, scenario).values, "trimtab");
+  const builtIn = kcm ? [] : await managersFor(checkPlan({}, scenario).values, "trimtab");
   return {
     snapshot,
-    play() {
+    run() {
       if (kcm) plane.startControllerManager(kcm);
-      return play.run({ roles, cap: scenario.cluster.controllerManager }, cuesOf(scenario, world));
+      return simulation.run({ builtIn, cap: scenario.cluster.controllerManager }, scheduleOf(scenario, initial));
     },
   };
 }
 
-async function populate({ client }: ControlPlane, { manifests }: World): Promise<void> {
+async function populate({ client }: ControlPlane, { manifests }: InitialState): Promise<void> {
   const { resources } = await client.discover();
   for (const manifest of manifests) {
     const resource = resources.find(
@@ -167,20 +166,20 @@ async function populate({ client }: ControlPlane, { manifests }: World): Promise
   }
 }
 
-function realStage({ client }: ControlPlane): Stage {
+function realEnvironment({ client }: ControlPlane): Environment {
   return {
     transport: client.connection.transport,
     clock: systemClock,
     random: systemRandom,
-    step: (limit) => sleep(Math.min(limit, 50)),
     addControlPlane: async () => {},
-    open() {},
+    applyLimits() {},
+    setCpuUsage() {},
     setSpeed() {
       throw new Error("a real API server has a speed of its own");
     },
     renewLease(name) {
       const spec = { renewTime: formatMicroTime(systemClock.now()) };
-      void client.with({ urgent: true }).patch(Lease, { namespace: "kube-node-lease", name }, { merge: { spec } });
+      void client.with({ urgent: true }).patch(Lease, { namespace: NODE_LEASE_NAMESPACE, name }, { merge: { spec } });
     },
   };
 }

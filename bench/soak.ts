@@ -1,9 +1,9 @@
 import { getHeapCodeStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { FAULTS } from "../test/soak/fault-injector.ts";
 import { RULES } from "../test/soak/rules.ts";
 import { runSoak, type SoakOptions } from "../test/soak/soak.ts";
 import { Tally } from "../test/soak/tally.ts";
-import { FAULTS } from "../test/soak/weather.ts";
 import { median, printTable } from "./report.ts";
 
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);

@@ -12,6 +12,11 @@ interface Layer {
 
 const PUBLIC_API = ["index.ts", "declaring.ts"];
 const VIRTUAL_NODE_API = ["virtual-node/index.ts", "virtual-node/declaring.ts"];
+/**
+ * These files are not public. The conformance suite must call and check a provider exactly as the controller does, and
+ * the sandbox's metrics API must report the usage that the simulated provider would.
+ */
+const VIRTUAL_NODE_FOR_TESTS = ["virtual-node/calls.ts", "virtual-node/reports.ts", "virtual-node/simulated/script.ts"];
 
 /** A layer imports only from those before it. */
 export const LAYERS: Layer[] = [
@@ -27,7 +32,7 @@ export const LAYERS: Layer[] = [
   { name: "declaring.ts" },
   { name: "index.ts" },
   { name: "charts" },
-  { name: "virtual-node", importsOnly: PUBLIC_API, entries: VIRTUAL_NODE_API },
+  { name: "virtual-node", importsOnly: PUBLIC_API, entries: [...VIRTUAL_NODE_API, ...VIRTUAL_NODE_FOR_TESTS] },
   { name: "controllers", importsOnly: [...PUBLIC_API, ...VIRTUAL_NODE_API] },
   { name: "app" },
   { name: "sandbox", entries: ["sandbox/index.ts"] },

@@ -3,11 +3,15 @@ import type { Transport } from "../client/transport.ts";
 import { loadAll } from "../controllers/catalog.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
 import { STOP_SIGNALS, stopOnHangUp } from "../runtime/own-process.ts";
-import { addDemo, waitForNodes } from "../sandbox/demo.ts";
-import { serveOverHttps } from "../sandbox/front.ts";
-import { type KubeconfigFile, writeKubeconfigFile } from "../sandbox/kubeconfig-file.ts";
-import { ApiServer } from "../sandbox/server/api-server.ts";
-import { addStandIns, STAND_IN_NAMES } from "../sandbox/stand-ins/index.ts";
+import {
+  ApiServer,
+  addDemo,
+  addStandIns,
+  DEFAULT_STAND_INS,
+  type ServedSandbox,
+  serveSandbox,
+  waitForNodes,
+} from "../sandbox/index.ts";
 import { systemClock } from "../time/clock.ts";
 import { systemRandom } from "../time/random.ts";
 
@@ -25,26 +29,24 @@ export async function runSandbox(
     logFormat: "text",
   });
   const manager = await managerOn(transport);
-  // Every signal, not only the first: npm passes on a Ctrl-C that the terminal has already sent.
+  // Every signal is handled, and not only the first, because npm passes on a Ctrl-C that the terminal has already sent.
   for (const signal of STOP_SIGNALS) process.on(signal, () => void manager.stop());
   stopOnHangUp(() => void manager.stop());
-  const front = await serveOverHttps(transport);
-  let kubeconfig: KubeconfigFile | undefined;
+  let served: ServedSandbox | undefined;
   try {
-    await addStandIns(standIns, STAND_IN_NAMES);
+    await addStandIns(standIns, DEFAULT_STAND_INS);
     for (const kind of (await loadAll()).flatMap(({ kinds = [] }) => kinds)) {
       await standIns.client.create(CustomResourceDefinition, kind.definition());
     }
     await addDemo(standIns);
     await standIns.start();
     await waitForNodes(standIns);
-    kubeconfig = await writeKubeconfigFile(front.kubeconfig, kubeconfigPath);
+    served = await serveSandbox(transport, kubeconfigPath);
     await manager.start();
-    console.error(welcome(kubeconfig.path, manager.statusUrl));
+    console.error(welcome(served.kubeconfig, manager.statusUrl));
     await manager.stopped();
   } finally {
-    await kubeconfig?.remove();
-    front.close();
+    await served?.close();
     await standIns.stop();
   }
 }

@@ -1,5 +1,6 @@
-import { PLACE } from "../testing/manifests.ts";
-import { isWorkload, type World } from "./cluster/world.ts";
+import { findCondition } from "../index.ts";
+import { PLACE } from "../testing/internal.ts";
+import { type InitialState, isWorkload } from "./cluster/initial-state.ts";
 import type { Scenario } from "./scenario.ts";
 import { type Workloads, workloadKey } from "./workloads.ts";
 
@@ -8,7 +9,7 @@ import { type Workloads, workloadKey } from "./workloads.ts";
  * may have workloads that are not whole: that is how the cluster was.
  */
 export function faultAtRest(
-  { manifests }: World,
+  { manifests }: InitialState,
   { expect, placeOf }: Scenario,
   workloads: Workloads,
 ): string | undefined {
@@ -16,8 +17,8 @@ export function faultAtRest(
     const key = workloadKey(kind, metadata);
     if (workloads.isWhole(key)) continue;
     const { serving, wanted } = workloads.sizeOf(key);
-    const conditions = workloads.podsOf.get(key).flatMap(({ status }) => status?.conditions ?? []);
-    const why = conditions.find(({ type, status }) => type === "PodScheduled" && status === "False")?.message ?? "";
+    const scheduled = workloads.podsOf.get(key).map(({ status }) => findCondition(status?.conditions, "PodScheduled"));
+    const why = scheduled.find((condition) => condition?.status === "False")?.message ?? "";
     return `${place}: only ${serving} of the ${wanted} pods of ${key} can start. ${why}`.trim();
   }
   const vacuous = workloads.isEmpty && (["wholeAgain", "mostMissing"] as const).find((name) => expect[name]);

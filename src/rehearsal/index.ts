@@ -1,5 +1,10 @@
-export { serveCharts } from "../charts/live.ts";
-export type { MeasureName, Measures } from "./measures.ts";
+export type { DecisionGroup, Decisions } from "../charts/decisions.ts";
+export { serveCharts } from "../charts/index.ts";
+export type { Samples, SeriesName } from "../charts/timeline.ts";
+export type { Setup } from "../testing/index.ts";
+export type { Bounds, Expectations, MeasureName, Measures } from "./measures.ts";
 export { type Rehearsal, type RehearseOptions, type Run, type RunPlan, rehearse } from "./rehearse.ts";
 export { renderReport } from "./report.ts";
 export type { ScenarioSource } from "./scenario.ts";
+export type { Preset } from "./settings.ts";
+export type { Outcome } from "./simulation.ts";

@@ -1,7 +1,7 @@
 import type { Clock, HorizontalPodAutoscaler, Pod } from "../index.ts";
-import type { Manifest } from "../testing/manifests.ts";
+import type { Manifest } from "../testing/internal.ts";
+import { isAutoscaler, isWorkload, requestOf } from "./cluster/initial-state.ts";
 import { coresIn } from "./cluster/shape.ts";
-import { isAutoscaler, isWorkload, requestOf } from "./cluster/world.ts";
 import { type Workloads, workloadKey, workloadOf } from "./workloads.ts";
 
 /** Cores, in a straight line between two moments. */

@@ -2,16 +2,16 @@ import { InputError, type ManagerOptions, parseSettings } from "../index.ts";
 import { keyOfSetting } from "../settings/declare.ts";
 import { parseLayers } from "../settings/load.ts";
 import { oneOf } from "../settings/values.ts";
-import type { Setup } from "../testing/operator.ts";
-import { rolesFor } from "./cast.ts";
-import { readWorld, type World } from "./cluster/world.ts";
-import { cuesOf } from "./events/acts.ts";
+import type { Setup } from "../testing/internal.ts";
+import { nodesOf, readInitialState } from "./cluster/initial-state.ts";
+import { sandboxEnvironment } from "./environment/sandbox.ts";
+import { scheduleOf } from "./events/actions.ts";
 import { zoneOf } from "./events/targets.ts";
+import { managersFor } from "./managers.ts";
 import { type Expectations, type MeasureName, missedBy } from "./measures.ts";
-import { type Outcome, Play } from "./play.ts";
 import { readScenario, type Scenario, type ScenarioSource, seedType } from "./scenario.ts";
 import { KCM_SETTINGS, PRESETS, type Preset, type RehearsedSettings, rehearsedSettings } from "./settings.ts";
-import { sandboxStage } from "./stage/sandbox.ts";
+import { type Outcome, Simulation } from "./simulation.ts";
 
 const MOST_RUNS = 64;
 
@@ -48,8 +48,19 @@ export interface Run extends Outcome {
 }
 
 /** Plain data, which the same scenario and seed give again. Times are milliseconds from the scenario's start. */
-export interface Rehearsal extends Pick<Scenario, "name" | "description" | "duration" | "seed"> {
-  cluster: { nodes: number; zones: number } & Pick<World, "notModelled" | "simplified">;
+export interface Rehearsal {
+  name: string;
+  description: string | undefined;
+  duration: number;
+  seed: number;
+  cluster: {
+    nodes: number;
+    zones: number;
+    /** For each kind that the rehearsal does not model, the number of objects in the scenario's files. */
+    notModelled: Record<string, number>;
+    /** For each simplification that was made, the number of objects that it applies to. */
+    simplified: Record<string, number>;
+  };
   events: { at: number; text: string }[];
   expect: Expectations;
   runs: Run[];
@@ -64,24 +75,26 @@ export async function rehearse(source: ScenarioSource, options: RehearseOptions 
   const scenario = await readScenario(source);
   const seed = parseSettings(seedType, options.seed ?? scenario.seed, "seed");
   const checked = plans.map((plan) => checkPlan(plan, scenario));
-  const world = await readWorld(scenario);
-  const cues = cuesOf(scenario, world);
+  const initial = await readInitialState(scenario);
+  const schedule = scheduleOf(scenario, initial);
 
   const runs: Run[] = [];
   for (const [run, { name, preset, setup, values, settings }] of checked.entries()) {
     onProgress?.({ run, name, share: 0 });
-    const roles = await rolesFor(values, preset);
-    const guest = setup && { setup, options: { name: "operator", leaderElection: false, log } };
+    const builtIn = await managersFor(values, preset);
+    const user = setup && { setup, options: { name: "operator", leaderElection: false, log } };
     // In a stock cluster one flag caps the workload controllers too.
     const cap = preset === "kcm" ? values.client : scenario.cluster.controllerManager;
-    const play = await Play.prepare(sandboxStage(world, scenario.cluster, seed), scenario, world);
-    const outcome = await play.run({ roles, guest, cap }, cues, (share) => onProgress?.({ run, name, share }));
+    const simulation = await Simulation.prepare(sandboxEnvironment(initial, scenario.cluster, seed), scenario, initial);
+    const outcome = await simulation.run({ builtIn, user, cap }, schedule, (share) =>
+      onProgress?.({ run, name, share }),
+    );
     runs.push({ name, preset, settings, missed: missedBy(outcome.measures, scenario.expect), ...outcome });
   }
 
   const { name, description, duration, expect } = scenario;
-  const { notModelled, simplified } = world;
-  const nodes = world.manifests.filter(({ kind }) => kind === "Node");
+  const { notModelled, simplified } = initial;
+  const nodes = nodesOf(initial.manifests);
   const cluster = { nodes: nodes.length, zones: new Set(nodes.map(zoneOf)).size, notModelled, simplified };
   return {
     name,
@@ -89,7 +102,7 @@ export async function rehearse(source: ScenarioSource, options: RehearseOptions 
     duration,
     seed,
     cluster,
-    events: cues.map(({ at, text }) => ({ at, text })),
+    events: schedule.map(({ at, text }) => ({ at, text })),
     expect,
     runs,
   };

@@ -37,7 +37,7 @@ export const scenarioShape = section({
   description: setting(text(), { help: "A line under the title." }),
   duration: setting(duration({ min: 1000, max: LONGEST_SCENARIO }), {
     default: "15m",
-    help: "How long it is played for.",
+    help: "How long it runs for.",
   }),
   seed: setting(seedType, { default: 1, help: "Decides generated names and jitter." }),
   cluster: clusterShape,
@@ -76,13 +76,23 @@ export async function readScenario(source: ScenarioSource): Promise<Scenario> {
 }
 
 function fileOf(name: string): string {
-  if (BUILT_IN_SCENARIOS.includes(name)) {
-    return join(dirname(createRequire(import.meta.url).resolve("trimtab/package.json")), "scenarios", `${name}.yaml`);
-  }
+  if (BUILT_IN_SCENARIOS.includes(name)) return builtInFileOf(name);
   if (existsSync(name)) return name;
   const guess = nearest(name, BUILT_IN_SCENARIOS);
   const hint = guess ? `Did you mean ${guess}?` : `Those are ${BUILT_IN_SCENARIOS.join(", ")}`;
   throw new InputError(`${JSON.stringify(name)} is neither a file nor a built-in scenario. ${hint}`);
+}
+
+/** The built-in scenarios are files of the installed package, so a bundle of a user's program does not contain them. */
+function builtInFileOf(name: string): string {
+  // In a CommonJS bundle `import.meta` is empty, and `__filename` is defined instead.
+  const require = createRequire(import.meta.url ?? __filename);
+  try {
+    return join(dirname(require.resolve("trimtab/package.json")), "scenarios", `${name}.yaml`);
+  } catch (cause) {
+    const advice = "Install it beside this program, or give the path of a copy of the scenario";
+    throw new InputError(`cannot find the package trimtab, which holds the scenario ${name}. ${advice}`, { cause });
+  }
 }
 
 function* faultsIn({ events, expect, duration }: Scenario): Generator<[Path, string]> {

@@ -9,7 +9,7 @@ import {
   StatefulSet,
   type Watched,
 } from "../index.ts";
-import type { Kubelets } from "./stage/kubelets.ts";
+import type { Kubelets } from "./environment/kubelets.ts";
 
 export const WatchedPod = Pod.select({
   metadata: { labels: true, ownerReferences: true },

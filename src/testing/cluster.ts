@@ -3,7 +3,7 @@ import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
 import type { Right } from "../runtime/rights/rights.ts";
-import { addStandIns, createNodes, STAND_IN_NAMES, type StandIn } from "../sandbox/stand-ins/index.ts";
+import { addStandIns, createNodes, DEFAULT_STAND_INS, STAND_IN_NAMES, type StandIn } from "../sandbox/index.ts";
 import { section, setting } from "../settings/declare.ts";
 import { parseSettings } from "../settings/load.ts";
 import { boolean, integer, list, oneOf, text } from "../settings/values.ts";
@@ -17,8 +17,8 @@ import { type Backend, realBackend, sandboxBackend } from "./backend.ts";
 import { type FaultName, type FaultOptions, Faults, type InjectedFault } from "./faults.ts";
 import { type ManifestSource, readManifests } from "./manifests.ts";
 import { Operator, type Setup } from "./operator.ts";
-import { OUTSIDE_PATIENCE, waitForOutsideWork } from "./outside-work.ts";
 import { TappedTransport } from "./tapped-transport.ts";
+import { hasSettled, OUTSIDE_PATIENCE, TimeDriver } from "./time-driver.ts";
 import { Traffic } from "./traffic.ts";
 
 export interface ClusterOptions {
@@ -48,7 +48,7 @@ export interface Backup {
 
 const OPTIONS = section({
   real: setting(boolean, { default: false, help: "" }),
-  standIns: setting(list(oneOf(STAND_IN_NAMES)), { default: STAND_IN_NAMES, help: "" }),
+  standIns: setting(list(oneOf(STAND_IN_NAMES)), { default: DEFAULT_STAND_INS, help: "" }),
   nodes: setting(integer({ min: 0, max: 100_000 }), { help: "" }),
   seed: setting(integer({ min: -(2 ** 53), max: 2 ** 53 }), { default: 1, help: "" }),
   ignoreCelRules: setting(boolean, { help: "" }),
@@ -88,8 +88,10 @@ export class TestCluster {
   readonly #random: Random;
   readonly #faults: Faults;
   readonly #traffic: Traffic;
+  readonly #time: TimeDriver;
   readonly #operators: Operator[] = [];
 
+  /** @internal */
   constructor(backend: Backend, client: Client, random: Random) {
     this.client = client;
     this.clock = backend.clock;
@@ -97,6 +99,7 @@ export class TestCluster {
     this.#random = random;
     this.#faults = new Faults(random);
     this.#traffic = new Traffic(backend.clock);
+    this.#time = new TimeDriver(backend.clock, { operators: () => this.#operators });
   }
 
   /** @internal */
@@ -174,15 +177,7 @@ export class TestCluster {
     { timeout = this.#backend.patience }: { timeout?: Duration } = {},
   ): Promise<T> {
     if (typeof wanted !== "function") {
-      let hasSettled = false;
-      void Promise.allSettled([wanted]).then(() => {
-        hasSettled = true;
-      });
-      await this.#passTime(
-        () => hasSettled,
-        timeout,
-        () => "the promise did not settle",
-      );
+      await this.#passTime(hasSettled(wanted), timeout, () => "the promise did not settle");
       return wanted;
     }
     let outcome: PromiseSettledResult<T> | undefined;
@@ -214,12 +209,8 @@ export class TestCluster {
 
   async stop(): Promise<void> {
     for (const operator of this.#operators) operator.crash();
-    let hasStopped = false;
-    void Promise.allSettled(this.#operators.map((operator) => operator.manager?.stop())).then(() => {
-      hasStopped = true;
-    });
     // A runnable may need time to pass before it stops.
-    for (await this.#step(0); !hasStopped; ) await this.#step(Infinity);
+    await this.#time.waitFor(Promise.allSettled(this.#operators.map((operator) => operator.manager?.stop())));
     await this.#backend.stop();
   }
 
@@ -269,24 +260,13 @@ export class TestCluster {
     return found;
   }
 
-  async #step(limit: number): Promise<void> {
-    await this.#backend.step(limit);
-    while (this.clock !== systemClock && (await waitForOutsideWork(this.#operators))) await this.#backend.step(0);
-  }
-
   async #passTime(isDone: () => boolean | Promise<boolean>, timeout: Duration, complaint: () => string): Promise<void> {
     const limit = toMilliseconds(timeout);
-    const deadline = this.clock.elapsed() + limit;
-    for (let step = 0; ; step = deadline - this.clock.elapsed()) {
-      await this.#step(step);
-      this.#checkForRunaway();
-      if (await isDone()) return;
-      if (this.clock.elapsed() >= deadline) throw this.#notSettled(`${complaint()} in ${formatDuration(limit)}`);
-    }
-  }
-
-  #checkForRunaway(): void {
-    if (this.#traffic.isRunaway) throw this.#notSettled("a controller keeps writing, with no time passing");
+    const isInTime = await this.#time.runUntil(() => {
+      if (this.#traffic.isRunaway) throw this.#notSettled("a controller keeps writing, with no time passing");
+      return isDone();
+    }, limit);
+    if (!isInTime) throw this.#notSettled(`${complaint()} in ${formatDuration(limit)}`);
   }
 
   #notSettled(what: string): NotSettledError {

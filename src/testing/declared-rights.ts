@@ -2,6 +2,7 @@
 import { onlyNameIn } from "../api/selectors.ts";
 import { groupOf } from "../api/view.ts";
 import type { WireRequest } from "../client/transport.ts";
+import { grants } from "../runtime/rights/rbac.ts";
 import type { Right, Verb } from "../runtime/rights/rights.ts";
 
 interface Asked {
@@ -13,19 +14,17 @@ interface Asked {
   name?: string | undefined;
 }
 
-/** Why the server would refuse the request, in its words and then ours. */
+/** Why RBAC would refuse the request: the API server's message, and then the declaration to add. */
 export function denialOf(rights: readonly Right[], asked: Asked, { path, headers }: WireRequest): string | undefined {
   const { plural, subresource, namespace } = asked;
   const group = groupOf(asked.apiVersion);
   const name = asked.name ?? onlyNameIn(new URLSearchParams(path.split("?")[1]).get("fieldSelector") ?? "");
-  const reaches = (granted: string | undefined, wanted: string | undefined): boolean =>
-    (granted ?? "*") === "*" || granted === wanted;
-  const granted = rights
-    .filter((it) => reaches(it.resource.group, group) && reaches(it.resource.plural, plural))
-    .filter((it) => it.subresource === subresource || (it.resource.plural === "*" && !it.subresource))
-    .filter((it) => reaches(it.namespace, namespace) && reaches(it.name, name));
+  const isGranted = (verb: Verb): boolean =>
+    rights.some((right) => grants(right, { verb, resource: { group, plural }, subresource, namespace, name }));
+  // A server-side apply creates the object if it is missing, so it needs the right to create too.
   const mayCreate = !subresource && headers["content-type"]?.includes("apply-patch");
-  const verb = [asked.verb, ...(mayCreate ? ["create"] : [])].find((it) => !granted.some((right) => right.verb === it));
+  const needed: Verb[] = mayCreate ? [asked.verb, "create"] : [asked.verb];
+  const verb = needed.find((it) => !isGranted(it));
   if (!verb) return undefined;
   const declaration = /list|watch/.test(verb)
     ? "reads(kind)"

@@ -1,3 +1,4 @@
+export type { StandIn } from "../sandbox/index.ts";
 export {
   type Backup,
   type ClusterOptions,
@@ -8,5 +9,7 @@ export {
 } from "./cluster.ts";
 export { type ConformanceCheck, type ConformanceOptions, providerConformance } from "./conformance.ts";
 export { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";
-export type { FaultName, FaultOptions } from "./faults.ts";
-export type { Operator } from "./operator.ts";
+export type { Daemon } from "./daemon.ts";
+export type { FaultName, FaultOptions, InjectedFault } from "./faults.ts";
+export type { ManifestSource } from "./manifests.ts";
+export type { Operator, Setup } from "./operator.ts";

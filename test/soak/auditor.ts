@@ -1,9 +1,9 @@
 import { type Client, ConnectionError, type Manager, type Pod, type WireRequest, type WireResponse } from "trimtab";
 import { parseResourcePath } from "../../src/sandbox/server/request.ts";
+import { holderIn, named, readinessOf, readTruth, type Truth } from "./cluster-state.ts";
+import { ELECTION } from "./fixtures.ts";
 import { type Case, checkFor, ruleName, type Write } from "./rules.ts";
-import { ELECTION } from "./scene.ts";
 import { Tally } from "./tally.ts";
-import { holderIn, named, readinessOf, readTruth, type Truth } from "./truth.ts";
 
 /** Each controller, and the names under which it sends requests. */
 export const CONTROLLERS = {

@@ -1,5 +1,15 @@
 /** What the cluster must come to once the faults stop, worked out from what the script asked for. */
 import { type Client, NOT_READY_TAINT, UNREACHABLE_TAINT } from "trimtab";
+import {
+  appOf,
+  hasFinished,
+  hasTaint,
+  isTerminating,
+  named,
+  readinessOf,
+  readTruth,
+  type Truth,
+} from "./cluster-state.ts";
 import type { Database } from "./database.ts";
 import {
   ANCHOR,
@@ -11,9 +21,8 @@ import {
   REVISIONS,
   THRESHOLD,
   VIRTUAL_NODE,
-} from "./scene.ts";
+} from "./fixtures.ts";
 import type { Script } from "./script.ts";
-import { appOf, hasFinished, hasTaint, isTerminating, named, readinessOf, readTruth, type Truth } from "./truth.ts";
 
 const READINESS = { silent: "Unknown", "not-ready": "False", none: "True" };
 

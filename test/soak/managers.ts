@@ -11,8 +11,8 @@ import {
 import type { TestCluster } from "trimtab/testing";
 import { addVirtualNodes, simulatedProvider } from "trimtab/virtual-node";
 import type { Database } from "./database.ts";
+import { MACHINE, THRESHOLD, VIRTUAL_NODE } from "./fixtures.ts";
 import type { Pace } from "./pace.ts";
-import { MACHINE, THRESHOLD, VIRTUAL_NODE } from "./scene.ts";
 
 const ms = (time: number): string => `${time}ms`;
 

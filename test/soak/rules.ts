@@ -1,7 +1,16 @@
 /** What entitles each controller to a write that cannot be taken back. These follow the docs, and share no code with it. */
 import type { Node, Pod, Taint } from "trimtab";
+import {
+  appOf,
+  finishOf,
+  hasFinished,
+  hasTaint,
+  isTerminating,
+  named,
+  readinessOf,
+  type Truth,
+} from "./cluster-state.ts";
 import type { Database } from "./database.ts";
-import type { Pace } from "./pace.ts";
 import {
   KEPT_PODS,
   LARGEST_SIZE,
@@ -11,9 +20,9 @@ import {
   REVISIONS,
   THRESHOLD,
   VIRTUAL_NODE,
-} from "./scene.ts";
+} from "./fixtures.ts";
+import type { Pace } from "./pace.ts";
 import type { Script } from "./script.ts";
-import { appOf, finishOf, hasFinished, hasTaint, isTerminating, named, readinessOf, type Truth } from "./truth.ts";
 
 /** The times on objects are cut to this. */
 const SECOND = 1000;

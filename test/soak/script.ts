@@ -1,7 +1,5 @@
 import { type Client, Event, Node, NotFoundError, Pod, retryOnConflict, StatefulSet, type Taint } from "trimtab";
 import { PoolSet, StatefulRollout } from "trimtab/controllers";
-import type { Dice } from "./dice.ts";
-import type { Pace } from "./pace.ts";
 import {
   ANCHOR,
   containersOf,
@@ -12,7 +10,9 @@ import {
   machine,
   OUT_OF_SERVICE,
   VIRTUAL_NODE,
-} from "./scene.ts";
+} from "./fixtures.ts";
+import type { Pace } from "./pace.ts";
+import type { Dice } from "./seeded-random.ts";
 
 const MOST_MACHINES = 4;
 /** Three nodes down in a small zone would rightly stop its evictions. */

@@ -5,14 +5,14 @@ import { metricsApi, serveInSandbox } from "../support/metrics-api.ts";
 import { skewedClock } from "../support/skewed-clock.ts";
 import { Auditor, CONTROLLERS } from "./auditor.ts";
 import { Database } from "./database.ts";
-import { Dice } from "./dice.ts";
 import { workLeft } from "./end-state.ts";
+import { FAULTS, KILLS, RESTART, RIVAL, Weather } from "./fault-injector.ts";
+import { ELECTION, LOAD_PER_POD, setScene } from "./fixtures.ts";
 import { addEveryController, startKubelets } from "./managers.ts";
 import { type Pace, REAL_PACE, VIRTUAL_PACE } from "./pace.ts";
-import { ELECTION, LOAD_PER_POD, setScene } from "./scene.ts";
 import { Script } from "./script.ts";
+import { Dice } from "./seeded-random.ts";
 import type { Tally } from "./tally.ts";
-import { FAULTS, KILLS, RESTART, RIVAL, Weather } from "./weather.ts";
 
 const STAND_INS = ["garbage-collector", "scheduler", "deployment", "replicaset", "statefulset"] as const;
 /** Rounds go on until each fault has struck and each controller has worked, but for no more than this many. */

@@ -1,10 +1,10 @@
 /** Cuts users' objects down to what a rehearsal models, and says what it left out. */
 import { project } from "../../api/fields.ts";
 import { isRecord, valueAt } from "../../api/objects.ts";
-import { unknownRule } from "../../sandbox/stand-ins/fit.ts";
-import { kindsDefinedBy } from "../../testing/apply-manifests.ts";
-import type { Manifest } from "../../testing/manifests.ts";
-import { isDown, SIMULATED } from "../stage/kubelets.ts";
+import { unsupportedSchedulingRule } from "../../sandbox/index.ts";
+import type { Manifest } from "../../testing/internal.ts";
+import { kindsDefinedBy } from "../../testing/internal.ts";
+import { isNotReady, SIMULATED } from "../environment/kubelets.ts";
 
 /** Owners that are not in the files keep their kind, under a group that the garbage collector cannot look up. */
 const ABSENT = "absent.trimtab.dev/v1";
@@ -57,10 +57,12 @@ export function adapt(given: Manifest[]): Adapted {
     const isModelled = MODELLED.has(typeOf(it)) || custom.has(typeOf(it));
     const isOfOtherVersion = !isModelled && [...MODELLED].some((type) => type.endsWith(`/${it.kind}`));
     if (!isModelled) count(notModelled, isOfOtherVersion ? `${it.kind} in ${it.apiVersion}` : it.kind);
-    return (isModelled && !isSpent(it)) || STORED.has(typeOf(it));
+    return (isModelled && !isOldRevision(it)) || STORED.has(typeOf(it));
   });
   const uids = new Set(kept.map(({ metadata }) => metadata.uid));
-  const downNodes = new Set(kept.filter((it) => it.kind === "Node" && isDown(it)).map(({ metadata }) => metadata.name));
+  const downNodes = new Set(
+    kept.filter((it) => it.kind === "Node" && isNotReady(it)).map(({ metadata }) => metadata.name),
+  );
   const manifests = kept.flatMap((it) => {
     const note = (what: string): void => count(simplified, what);
     return (
@@ -73,7 +75,7 @@ export function adapt(given: Manifest[]): Adapted {
 const typeOf = ({ apiVersion, kind }: { apiVersion: string; kind: string }): string => `${apiVersion}/${kind}`;
 
 /** A Deployment's history. Cut down, its template could pass for the present one. */
-function isSpent({ kind, metadata, spec, status }: Loose): boolean {
+function isOldRevision({ kind, metadata, spec, status }: Loose): boolean {
   return kind === "ReplicaSet" && !!metadata.ownerReferences && spec?.replicas === 0 && !valueAt(status, ["replicas"]);
 }
 
@@ -104,17 +106,15 @@ function adaptMetadata(
 }
 
 /** What is wrong with the pod itself. One on a failed node is well again when that is. */
-function lastingFaultOf({ spec, status }: Loose, downNodes: Set<unknown>): "start" | "ready" | undefined {
+function lastingFaultOf(pod: Loose, downNodes: Set<unknown>): "start" | "ready" | undefined {
+  const { spec, status } = pod;
   const listAt = (name: string): unknown[] => [valueAt(status, [name]) ?? []].flat();
   const phase = valueAt(status, ["phase"]);
   const isStuck = (it: unknown): boolean =>
     /BackOff|Err|Invalid/.test(String(valueAt(it, ["state", "waiting", "reason"])));
   if (phase === "Pending")
     return [...listAt("initContainerStatuses"), ...listAt("containerStatuses")].some(isStuck) ? "start" : undefined;
-  const isUnready = listAt("conditions").some(
-    (it) => valueAt(it, ["type"]) === "Ready" && valueAt(it, ["status"]) !== "True",
-  );
-  return phase === "Running" && isUnready && !downNodes.has(spec?.nodeName) ? "ready" : undefined;
+  return phase === "Running" && isNotReady(pod) && !downNodes.has(spec?.nodeName) ? "ready" : undefined;
 }
 
 function adaptSpec(object: Loose, note: (what: string) => void): Loose | undefined {
@@ -146,7 +146,7 @@ function adaptSpec(object: Loose, note: (what: string) => void): Loose | undefin
   const rule =
     kind !== "ReplicaSet" &&
     Array.isArray(podSpec.topologySpreadConstraints ?? []) &&
-    unknownRule({ spec: podSpec } as never);
+    unsupportedSchedulingRule({ spec: podSpec } as never);
   if (rule) note(`Workloads whose new pods are placed without regard to their ${rule}`);
   if (spec.volumeClaimTemplates) note("StatefulSets whose pods may move to any zone, since volumes are not modelled");
   const template = { ...spec.template, spec: project(podSpec, POD_SPEC) };

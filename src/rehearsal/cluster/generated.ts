@@ -1,8 +1,8 @@
 /** The objects that a few lines of a scenario stand for. */
 import { NOT_READY_TAINT, UNREACHABLE_TAINT, ZONE_LABEL } from "../../index.ts";
-import { type Manifest, PLACE } from "../../testing/manifests.ts";
+import { type Manifest, PLACE } from "../../testing/internal.ts";
+import { SIMULATED } from "../environment/kubelets.ts";
 import type { Scenario } from "../scenario.ts";
-import { SIMULATED } from "../stage/kubelets.ts";
 import type { ClusterShape, WorkloadShape } from "./shape.ts";
 
 export function generatedManifests({ cluster, placeOf }: Scenario): Manifest[] {

@@ -2,8 +2,8 @@
 import { InputError } from "../../api/errors.ts";
 import { matchesSelector, ZONE_LABEL } from "../../index.ts";
 import { nearest } from "../../settings/suggest.ts";
-import type { Manifest } from "../../testing/manifests.ts";
-import { isWorkload, requestOf } from "../cluster/world.ts";
+import type { Manifest } from "../../testing/internal.ts";
+import { isWorkload, nodesOf, requestOf } from "../cluster/initial-state.ts";
 import { workloadKey } from "../workloads.ts";
 import type { NodeChoice } from "./shape.ts";
 
@@ -47,7 +47,7 @@ export class Targets {
 
   constructor(manifests: Manifest[]) {
     this.#manifests = manifests;
-    this.#nodes = manifests.filter(({ kind }) => kind === "Node");
+    this.#nodes = nodesOf(manifests);
   }
 
   /** Later events cannot name these. */

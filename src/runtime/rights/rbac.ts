@@ -1,4 +1,4 @@
-/** From rights to the roles that grant them, and no more. */
+/** What a right grants, and the RBAC roles that grant a list of rights and no more. */
 import { type Right, VERBS } from "./rights.ts";
 
 export interface Rule {
@@ -12,19 +12,36 @@ const RBAC = "rbac.authorization.k8s.io";
 
 const pathOf = ({ resource, subresource }: Right): string => resource.plural + (subresource ? `/${subresource}` : "");
 
-function grants(wide: Right, narrow: Right): boolean {
-  const isSameAct = wide.verb === narrow.verb && wide.resource.group === narrow.resource.group;
-  const reaches = (part: "namespace" | "name"): boolean => (wide[part] ?? narrow[part]) === narrow[part];
-  return isSameAct && pathOf(wide) === pathOf(narrow) && reaches("namespace") && reaches("name");
+/** What a request, or a narrower right, asks for. */
+export interface Access extends Pick<Right, "verb" | "subresource" | "namespace" | "name"> {
+  resource: Pick<Right["resource"], "group" | "plural">;
+}
+
+/** Whether RBAC would allow the access to someone who has the right. A group or plural of `*` stands for any. */
+export function grants(right: Right, asked: Access): boolean {
+  const { group, plural } = right.resource;
+  const coversSubresource = right.subresource === asked.subresource || (plural === "*" && !right.subresource);
+  return (
+    right.verb === asked.verb &&
+    (group === "*" || group === asked.resource.group) &&
+    (plural === "*" || plural === asked.resource.plural) &&
+    coversSubresource &&
+    (right.namespace === undefined || right.namespace === asked.namespace) &&
+    (right.name === undefined || right.name === asked.name)
+  );
 }
 
 function groupsOf<T>(items: readonly T[], keyOf: (item: T) => string): [T, ...T[]][] {
   const groups = new Map<string, [T, ...T[]]>();
-  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
   return [...groups.keys()].sort().map((key) => groups.get(key) as [T, ...T[]]);
 }
 
-/** In a fixed order, with resources that get the same verbs in one rule. Namespaces are ignored. */
+/** The rules come in a fixed order, and resources that get the same verbs share a rule. Namespaces are ignored. */
 export function rulesOf(rights: readonly Right[]): Rule[] {
   const rules = groupsOf(rights, (it) => `${it.resource.group} ${pathOf(it)} ${it.name ?? ""}`).map(
     (same): Rule => ({

@@ -1,13 +1,13 @@
+import { DNS_LABEL, DNS_SUBDOMAIN } from "../../api/names.ts";
 import type { ObjectMeta } from "../../api/objects.ts";
 import { formatSelector, LABEL_KEY, LABEL_VALUE, parseSelector, type SelectorObject } from "../../api/selectors.ts";
 import { fieldAt, same } from "../json.ts";
 import { type Fault, fault, required } from "../refusal.ts";
 
-const LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?";
 const NAME_FORMS = {
-  label: { pattern: new RegExp(`^(?=.{1,63}$)${LABEL}$`), rule: "a lowercase RFC 1123 label of at most 63 characters" },
+  label: { pattern: DNS_LABEL, rule: "a lowercase RFC 1123 label of at most 63 characters" },
   subdomain: {
-    pattern: new RegExp(`^(?=.{1,253}$)${LABEL}(?:\\.${LABEL})*$`),
+    pattern: DNS_SUBDOMAIN,
     rule: "a lowercase RFC 1123 subdomain of at most 253 characters",
   },
   path: { pattern: /^(?!\.\.?$)[^/%]+$/, rule: 'free of "/" and "%"' },

@@ -1,3 +1,4 @@
+import { findCondition } from "../../api/conditions.ts";
 import {
   ConfigMap,
   Event,
@@ -48,7 +49,7 @@ export const nodes: Rules<Node> = {
     {
       name: "Status",
       cell({ spec, status }) {
-        const ready = status?.conditions?.find(({ type }) => type === "Ready")?.status;
+        const ready = findCondition(status?.conditions, "Ready")?.status;
         return (
           (ready ? (ready === "True" ? "Ready" : "NotReady") : "Unknown") +
           (spec?.unschedulable ? ",SchedulingDisabled" : "")

@@ -5,6 +5,7 @@ import { formatJson } from "../../documents/json.ts";
 import { type ApiObject, fieldAt } from "../json.ts";
 import { type Fault, fault, required, unsupported } from "../refusal.ts";
 import { builtInSchema } from "../schema/built-in.ts";
+import { patternErrorOf } from "../schema/patterns.ts";
 import type { Schema } from "../schema/schema.ts";
 import { checkUnchanged } from "./checks.ts";
 import type { Column, Rules, ServedKind } from "./rules.ts";
@@ -36,9 +37,6 @@ export function definitionRules({ ignoreCelRules }: DefinitionOptions): Rules<Cu
           throw unsupported(
             `CEL rules, as at ${path}.x-kubernetes-validations. Set ignoreCelRules to go on without them`,
           );
-        }
-        if (schema.pattern && !isPattern(schema.pattern)) {
-          throw unsupported(`the pattern at ${path}: JavaScript cannot read it`);
         }
       }
       const accepted = (type: string, reason: string, message: string) => ({
@@ -83,12 +81,17 @@ function* walk(schema: unknown, path: string): Generator<[string, Schema]> {
   for (const name of ["items", "additionalProperties"]) yield* walk(schema[name], `${path}.${name}`);
 }
 
-function isPattern(pattern: string): boolean {
-  try {
-    return !/\\[pPAz]|\[\[:/.test(pattern) && !!new RegExp(pattern);
-  } catch {
-    return false;
-  }
+/** Checks the patterns of a schema, of its fields, and of the alternatives that any of those has. */
+function checkPatterns(root: Schema | undefined, rootPath: string): Fault[] {
+  return [...walk(root, rootPath)].flatMap(([path, schema]) => {
+    const faults = checkPatterns(schema.not, `${path}.not`);
+    for (const keyword of ["allOf", "anyOf", "oneOf"] as const) {
+      faults.push(...(schema[keyword] ?? []).flatMap((part, at) => checkPatterns(part, `${path}.${keyword}[${at}]`)));
+    }
+    const error = patternErrorOf(schema);
+    if (error) faults.push(fault(`${path}.pattern`, schema.pattern, `must be a valid regular expression: ${error}`));
+    return faults;
+  });
 }
 
 function checkDefinition(definition: CustomResourceDefinition, old: CustomResourceDefinition | undefined): Fault[] {
@@ -114,6 +117,7 @@ function checkDefinition(definition: CustomResourceDefinition, old: CustomResour
   }
   for (const [at, version] of versions.entries()) {
     if (!schemaOf(version)) faults.push(required(schemaPath(at)));
+    faults.push(...checkPatterns(schemaOf(version), schemaPath(at)));
     for (const [path, schema] of walk(schemaOf(version), schemaPath(at))) {
       const isOpen = schema["x-kubernetes-int-or-string"] || schema["x-kubernetes-preserve-unknown-fields"];
       if (!schema.type && !isOpen) faults.push(required(`${path}.type`));

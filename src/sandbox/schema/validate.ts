@@ -3,6 +3,7 @@ import { isRecord } from "../../api/objects.ts";
 import { formatJson } from "../../documents/json.ts";
 import { own, same } from "../json.ts";
 import { type Fault, fault, required } from "../refusal.ts";
+import { matchesPattern } from "./patterns.ts";
 import { fieldSchema, type Schema } from "./schema.ts";
 
 const FORMATS: Record<string, (text: string) => boolean> = {
@@ -89,10 +90,11 @@ function checkNumber(value: number, schema: Schema, path: string): Fault[] {
   return broken.filter(Boolean).map((rule) => fault(path, value, `should ${rule}`));
 }
 
-function checkText(value: string, { minLength, maxLength, pattern, format = "" }: Schema, path: string): Fault[] {
+function checkText(value: string, schema: Schema, path: string): Fault[] {
+  const { minLength, maxLength, pattern, format = "" } = schema;
   const faults =
     minLength || maxLength !== undefined ? checkSize([...value].length, minLength, maxLength, "characters", path) : [];
-  if (faults.length === 0 && pattern && !new RegExp(pattern).test(value)) {
+  if (faults.length === 0 && !matchesPattern(schema, value)) {
     faults.push(fault(path, value, `should match '${pattern}'`));
   }
   if (own(FORMATS, format)?.(value) === false) {
@@ -111,8 +113,8 @@ function checkList(list: unknown[], schema: Schema, path: string, old: unknown[]
   return list
     .flatMap((item, at) => {
       const id = keys || mustDiffer ? identify(item) : "";
-      const repeats =
-        mustDiffer && seen.size === seen.add(id).size ? [fault(`${path}[${at}]`, item, "repeated", "Duplicate")] : [];
+      const repeats = mustDiffer && seen.has(id) ? [fault(`${path}[${at}]`, item, "repeated", "Duplicate")] : [];
+      seen.add(id);
       return [...repeats, ...(items ? validate(item, items, `${path}[${at}]`, before.get(id)) : [])];
     })
     .concat(checkSize(list.length, schema.minItems, schema.maxItems, "items", path));

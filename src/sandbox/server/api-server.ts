@@ -1,5 +1,6 @@
 import { ConnectionError, messageOf } from "../../api/errors.ts";
 import { Namespace, Pod } from "../../api/kinds.ts";
+import { NODE_LEASE_NAMESPACE } from "../../api/nodes.ts";
 import { bodyOf, type Transport, type WireResponse } from "../../client/transport.ts";
 import { formatJson } from "../../documents/json.ts";
 import type { Clock, Random } from "../../time/clock.ts";
@@ -13,7 +14,7 @@ import { Call, LARGEST_BODY, parseResourcePath, type Reply, type ServerRequest }
 import { Storage } from "./storage.ts";
 import { noSuchPath, perform } from "./verbs.ts";
 
-const FIRST_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
+const FIRST_NAMESPACES = ["default", NODE_LEASE_NAMESPACE, "kube-public", "kube-system"];
 const SYSTEM_PRIORITIES = { "system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000 };
 
 export interface ApiServerOptions extends RegistryOptions {

@@ -1,5 +1,6 @@
 import type { KubeObject, Ref } from "../../api/objects.ts";
 import type { View } from "../../api/view.ts";
+import type { Clock, Random } from "../../time/clock.ts";
 import { Scope } from "../../time/scope.ts";
 import type { ApiObject } from "../json.ts";
 import type { ServedKind } from "../kinds/rules.ts";
@@ -12,12 +13,16 @@ import { create } from "./writes.ts";
 type Raw = { metadata: { name?: string | undefined; namespace?: string | undefined }; status?: unknown };
 type Typed = Pick<ApiObject, "apiVersion" | "kind">;
 
-/** The server's objects, reached as one would reach etcd: to set a scene, at a fraction of a request's cost. */
+/** Reads and writes the server's objects directly, as a client of etcd would, at a fraction of a request's cost. */
 export class Storage {
+  readonly clock: Clock;
+  readonly random: Random;
   readonly #registry: Registry;
   readonly #request = { method: "POST", path: "", headers: {}, signal: new Scope() };
 
   constructor(registry: Registry) {
+    this.clock = registry.clock;
+    this.random = registry.random;
     this.#registry = registry;
   }
 
@@ -29,7 +34,7 @@ export class Storage {
     return this.#registry.table(kind.resource).put(this.admit(kind, raw) as ApiObject) as unknown as T;
   }
 
-  /** Checks and defaults it as a create would, but keeps the UID, times and status that it has. Throws a Refusal. */
+  /** Checks and defaults an object as a create would, but keeps its UID, times and status. Throws a Refusal. */
   admit<T extends KubeObject>(kind: ServedKind, raw: Raw): T {
     const namespace = kind.resource.namespaced ? (raw.metadata.namespace ?? "default") : undefined;
     const call = new Call(
@@ -64,7 +69,7 @@ export class Storage {
     return [...this.#registry.table(resource).scan()] as Whole[];
   }
 
-  /** Stores it unchecked, and takes its metadata over. Its other parts may be shared with other objects. */
+  /** Stores an object unchecked. The table then owns its metadata, but its other parts may be shared with other objects. */
   put<Whole>({ resource }: View<Whole>, object: NoInfer<Whole>): void {
     this.#registry.table(resource).put(object as ApiObject);
   }

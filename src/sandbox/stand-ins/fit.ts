@@ -70,7 +70,7 @@ export function needsOf({ spec }: PlacedPod): Amounts {
 }
 
 /** A hard rule that this scheduler does not know. Placing the pod regardless would be a lie. */
-export function unknownRule({ spec }: PlacedPod): string | undefined {
+export function unsupportedSchedulingRule({ spec }: PlacedPod): string | undefined {
   if (spec?.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution) return "required pod affinity";
   if (spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution) {
     return "required pod anti-affinity";

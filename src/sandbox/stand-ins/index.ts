@@ -2,15 +2,21 @@ import { type Client, type Manager, Node } from "../../index.ts";
 import { deployments } from "./deployment.ts";
 import { disruptionBudgets } from "./disruption-budget.ts";
 import { garbageCollector } from "./garbage-collector.ts";
+import { jobs } from "./job.ts";
 import { namespaces } from "./namespaces.ts";
 import { nodes, simulatedNode } from "./nodes.ts";
 import { replicaSets } from "./replica-set.ts";
 import { scheduler } from "./scheduler.ts";
 import { statefulSets } from "./stateful-set.ts";
 
-/** Small controllers that play the parts of a real cluster. */
+interface StandInOptions {
+  /** The plurals of the kinds that the garbage collector does not watch. Default: `["events"]`. */
+  notCollected?: string[];
+}
+
+/** Small controllers that do the jobs of a real cluster's controllers, scheduler and kubelets. */
 const STAND_INS = {
-  "garbage-collector": garbageCollector,
+  "garbage-collector": (manager, { notCollected }) => garbageCollector(manager, notCollected),
   namespace: namespaces,
   scheduler,
   deployment: deployments,
@@ -18,13 +24,21 @@ const STAND_INS = {
   statefulset: statefulSets,
   disruption: disruptionBudgets,
   nodes,
-} satisfies Record<string, (manager: Manager) => Promise<void> | void>;
+  job: jobs,
+} satisfies Record<string, (manager: Manager, options: StandInOptions) => Promise<void> | void>;
 
+/** The name of one of the sandbox's stand-ins for a cluster's own controllers. */
 export type StandIn = keyof typeof STAND_INS;
 export const STAND_IN_NAMES = Object.keys(STAND_INS) as StandIn[];
+/** `job` runs only when it is named, because it ignores most of a Job's spec. */
+export const DEFAULT_STAND_INS: StandIn[] = STAND_IN_NAMES.filter((name) => name !== "job");
 
-export async function addStandIns(manager: Manager, names: readonly StandIn[]): Promise<void> {
-  for (const name of new Set(names)) await STAND_INS[name](manager);
+export async function addStandIns(
+  manager: Manager,
+  names: readonly StandIn[],
+  options: StandInOptions = {},
+): Promise<void> {
+  for (const name of new Set(names)) await STAND_INS[name](manager, options);
 }
 
 /** Registers `node-1`, `node-2` and so on, in `zone-a`, `zone-b` and `zone-c` by turns. */

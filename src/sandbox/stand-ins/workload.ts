@@ -4,6 +4,7 @@ import {
   controllerOf,
   type Draft,
   ForbiddenError,
+  findCondition,
   type KubeObject,
   type LabelSelector,
   type Manager,
@@ -33,8 +34,8 @@ export function isActive({ metadata, status }: WorkloadPod): boolean {
 
 /** Epoch milliseconds since which the pod has been ready, or Infinity. */
 export function readySince({ status }: WorkloadPod): number {
-  const ready = status?.conditions?.find(({ type, status }) => type === "Ready" && status === "True");
-  return ready ? Date.parse(ready.lastTransitionTime ?? "") || 0 : Infinity;
+  const ready = findCondition(status?.conditions, "Ready");
+  return ready?.status === "True" ? Date.parse(ready.lastTransitionTime ?? "") || 0 : Infinity;
 }
 
 /** How many pods are ready, how many have been for long enough, and the milliseconds until the next will have. */

@@ -2,7 +2,7 @@ import { getHeapStatistics } from "node:v8";
 import { InputError } from "../../api/errors.ts";
 import { valueAt } from "../../api/objects.ts";
 import { loadAll } from "../../controllers/catalog.ts";
-import { type Manifest, PLACE, readManifests } from "../../testing/manifests.ts";
+import { type Manifest, PLACE, readManifests } from "../../testing/internal.ts";
 import type { Scenario } from "../scenario.ts";
 import { workloadKey } from "../workloads.ts";
 import { type Adapted, adapt } from "./adapt.ts";
@@ -18,12 +18,12 @@ const BYTES_FOR_EACH_POD = 18_000;
 const USUAL_START = "2030-01-01T00:00:00Z";
 
 /** The cluster that each run of a scenario begins with. */
-export interface World extends Adapted {
+export interface InitialState extends Adapted {
   /** A snapshot goes on from its newest time, so that ages and countdowns hold. */
   startsAt: string;
 }
 
-export async function readWorld(scenario: Scenario): Promise<World> {
+export async function readInitialState(scenario: Scenario): Promise<InitialState> {
   const files = await readManifests(scenario.cluster.from, documentsIn);
   const definitions = (await loadAll()).flatMap(({ kinds = [] }) =>
     kinds.map((kind) => ({ ...kind.definition(), [PLACE]: "" }) as Manifest),
@@ -60,6 +60,8 @@ export async function readWorld(scenario: Scenario): Promise<World> {
   const newest = files.flatMap(timesIn).reduce((a, b) => Math.max(a, b), 0);
   return { ...adapted, manifests, startsAt: newest > 0 ? new Date(newest).toISOString() : USUAL_START };
 }
+
+export const nodesOf = (manifests: Manifest[]): Manifest[] => manifests.filter(({ kind }) => kind === "Node");
 
 export const isWorkload = ({ apiVersion, kind }: Manifest): boolean =>
   apiVersion === "apps/v1" && (kind === "Deployment" || kind === "StatefulSet");

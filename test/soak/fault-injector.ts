@@ -1,10 +1,10 @@
 import { Node, Pod } from "trimtab";
 import type { Backup, FaultName, FaultOptions, Operator, TestCluster } from "trimtab/testing";
 import type { kcmStandIn } from "../support/kcm-stand-in.ts";
-import type { Dice } from "./dice.ts";
+import { ANCHOR } from "./fixtures.ts";
 import type { Pace } from "./pace.ts";
-import { ANCHOR } from "./scene.ts";
 import type { Step } from "./script.ts";
+import type { Dice } from "./seeded-random.ts";
 import { Tally } from "./tally.ts";
 
 const INJECTED = ["429", "500", "lost-reply", "dropped-watch", "expired-watch", "stale-watch"];

@@ -1,5 +1,5 @@
 import { type Client, ControllerRevision, Deployment, Lease, Node, Pod, StatefulSet } from "trimtab";
-import { ELECTION } from "./scene.ts";
+import { ELECTION } from "./fixtures.ts";
 
 /** Whole objects, read from the server and through no cache. */
 export interface Truth {

@@ -2,11 +2,11 @@
 import { loadAll } from "../controllers/catalog.ts";
 import type { NodeLifecycleSettings } from "../controllers/node-lifecycle/settings.ts";
 import type { ManagerOptions } from "../index.ts";
-import type { Setup } from "../testing/operator.ts";
+import type { Setup } from "../testing/internal.ts";
 import { KCM_POD_GC_PERIOD, type Preset, REHEARSED, type RehearsedSettings } from "./settings.ts";
 
 /** One process. */
-export interface Role {
+export interface ManagerSpec {
   options: ManagerOptions;
   setup: Setup;
   /** The watches that it hears from only once a period. */
@@ -21,9 +21,9 @@ const NODE_FLOWS = [
   "events",
 ];
 
-export async function rolesFor(settings: RehearsedSettings, preset: Preset): Promise<Role[]> {
+export async function managersFor(settings: RehearsedSettings, preset: Preset): Promise<ManagerSpec[]> {
   const controllers = await loadAll(REHEARSED);
-  const role = (name: string, hasPart: (key: string) => boolean, sharesCap: string[] = []): Role => ({
+  const spec = (name: string, hasPart: (key: string) => boolean, sharesCap: string[] = []): ManagerSpec => ({
     options: {
       name,
       keepsMetrics: false,
@@ -35,12 +35,12 @@ export async function rolesFor(settings: RehearsedSettings, preset: Preset): Pro
       for (const { key, addTo } of controllers) if (hasPart(key)) addTo(manager, settings[key]);
     },
   });
-  if (preset === "trimtab") return [role("trimtab", () => true)];
+  if (preset === "trimtab") return [spec("trimtab", () => true)];
   const { nodeMonitorPeriod } = settings.nodeLifecycle as NodeLifecycleSettings;
   return [
-    { ...role("kcm", (key) => key !== "podGC", NODE_FLOWS), polls: { period: nodeMonitorPeriod, paths: /\/leases\?/ } },
+    { ...spec("kcm", (key) => key !== "podGC", NODE_FLOWS), polls: { period: nodeMonitorPeriod, paths: /\/leases\?/ } },
     {
-      ...role("kcm-pod-gc", (key) => key === "podGC"),
+      ...spec("kcm-pod-gc", (key) => key === "podGC"),
       polls: { period: KCM_POD_GC_PERIOD, paths: /\/(pods|nodes)\?/ },
     },
   ];

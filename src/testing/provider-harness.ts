@@ -3,18 +3,18 @@ import { TrimtabError } from "../api/errors.ts";
 import { Namespace, Pod } from "../api/kinds.ts";
 import type { Draft, KubeObject } from "../api/objects.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
-import { ApiServer } from "../sandbox/server/api-server.ts";
+import { ApiServer } from "../sandbox/index.ts";
 import { systemClock } from "../time/clock.ts";
 import { formatDuration } from "../time/duration.ts";
 import { systemRandom } from "../time/random.ts";
 import { Calls } from "../virtual-node/calls.ts";
-import { type Call, type HeldPod, type Provider, WorkloadNotFoundError } from "../virtual-node/provider.ts";
+import { type Call, type HeldPod, type Provider, WorkloadNotFoundError } from "../virtual-node/index.ts";
 import { checkHeldPods, checkPodReport, type PodReport } from "../virtual-node/reports.ts";
 
 export const NODE_NAME = "conformance";
 
 /** A provider under test, in real time, with an API server in memory to give its pods their defaults and UIDs. */
-export class ProviderBench {
+export class ProviderHarness {
   readonly provider: Provider<KubeObject>;
   readonly manager: Manager;
   /** The last status that it pushed, by UID. */
@@ -32,12 +32,12 @@ export class ProviderBench {
     this.#namespace = provider.namespaces?.[0] ?? "default";
   }
 
-  static async open(provider: Provider<KubeObject>, timeout: number): Promise<ProviderBench> {
+  static async open(provider: Provider<KubeObject>, timeout: number): Promise<ProviderHarness> {
     const transport = new ApiServer({ clock: systemClock, random: systemRandom });
     const manager = await createManager({ name: NODE_NAME, transport, leaderElection: false, log: "silent" });
-    const bench = new ProviderBench(provider, manager, timeout);
-    await manager.client.apply(Namespace, { metadata: { name: bench.#namespace } });
-    return bench;
+    const harness = new ProviderHarness(provider, manager, timeout);
+    await manager.client.apply(Namespace, { metadata: { name: harness.#namespace } });
+    return harness;
   }
 
   /** For a check that calls the provider itself. */

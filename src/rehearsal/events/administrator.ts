@@ -9,7 +9,7 @@ const RETRY_PERIOD = 5000;
 const AT_ONCE = 16;
 
 /** The person at the keyboard. All that they do ends with the run. */
-export class Hands {
+export class Administrator {
   readonly client: Client;
   readonly #signal: Scope;
   readonly #workloads: Workloads;
@@ -25,7 +25,7 @@ export class Hands {
   }
 
   /** Tries until the server takes it. What an earlier event has deleted is passed over. */
-  async insist(write: () => Promise<unknown>): Promise<void> {
+  async retry(write: () => Promise<unknown>): Promise<void> {
     for (;;) {
       try {
         return void (await write());

@@ -10,15 +10,15 @@ import {
   type Watched,
 } from "../../index.ts";
 import { SettingsError } from "../../settings/load.ts";
+import type { InitialState } from "../cluster/initial-state.ts";
 import { coresIn } from "../cluster/shape.ts";
-import type { World } from "../cluster/world.ts";
+import type { Environment } from "../environment/environment.ts";
+import type { Kubelets, NodeFault } from "../environment/kubelets.ts";
 import type { Loads } from "../loads.ts";
+import type { Recorder } from "../recorder.ts";
 import type { Scenario } from "../scenario.ts";
-import type { Scoreboard } from "../scoreboard.ts";
-import type { Kubelets, Trouble } from "../stage/kubelets.ts";
-import type { Stage } from "../stage/stage.ts";
 import { WatchedPod, WORKLOAD_KINDS, type Workloads, workloadKey, workloadOf } from "../workloads.ts";
-import type { Hands } from "./hands.ts";
+import type { Administrator } from "./administrator.ts";
 import { type Action, type ActionName, actionsOf } from "./shape.ts";
 import { TargetError, Targets } from "./targets.ts";
 
@@ -26,67 +26,71 @@ export const WatchedJob = Job.select({ status: { conditions: { type: true, statu
 const NodeName = Node.select({});
 
 /** All that an event can act on. */
-export interface Props {
-  stage: Stage;
-  hands: Hands;
+export interface EventContext {
+  environment: Environment;
+  admin: Administrator;
   kubelets: Kubelets;
   workloads: Workloads;
   jobs: Watched<typeof WatchedJob.types.seen>;
   loads: Loads;
   /** The image that each workload was last given. */
   images: Map<string, string>;
-  scoreboard: Scoreboard;
+  recorder: Recorder;
   restartManagers(downFor: number): void;
 }
 
-interface Act {
+interface PreparedAction {
   text: string;
   /** The workload whose load it sets. */
   loads?: string;
-  play(props: Props): Promise<void> | void;
+  perform(context: EventContext): Promise<void> | void;
 }
 
-export interface Cue extends Act {
+export interface ScheduledEvent extends PreparedAction {
   at: number;
 }
 
 const lasting = (duration: number | undefined): string => (duration ? ` for ${formatDuration(duration)}` : "");
 const spread = (duration: number): string => (duration ? ` over ${formatDuration(duration)}` : "");
 
-async function afflict(
-  { kubelets, hands }: Props,
+async function addNodeFault(
+  { kubelets, admin }: EventContext,
   names: string[],
-  trouble: Trouble,
+  fault: NodeFault,
   duration: number | undefined,
 ): Promise<void> {
-  const end = kubelets.afflict(names, trouble);
+  const end = kubelets.addFault(names, fault);
   if (duration === undefined) return;
-  await hands.sleep(duration);
+  await admin.sleep(duration);
   end();
 }
 
-function cordon({ hands }: Props, names: string[], unschedulable: boolean): Promise<void> {
-  return hands.each(names, (name) =>
-    hands.insist(() => hands.client.patch(NodeName, { name }, { merge: { spec: { unschedulable } } })),
+function cordon({ admin }: EventContext, names: string[], unschedulable: boolean): Promise<void> {
+  return admin.each(names, (name) =>
+    admin.retry(() => admin.client.patch(NodeName, { name }, { merge: { spec: { unschedulable } } })),
   );
 }
 
 /** As `kubectl drain --force --ignore-daemonsets` does with several nodes: all are cordoned first. */
-async function drain(props: Props, names: string[], atOnce: number): Promise<void> {
-  const { hands, workloads } = props;
+async function drain(context: EventContext, names: string[], atOnce: number): Promise<void> {
+  const { admin, workloads } = context;
   const empty = async (name: string): Promise<void> => {
     const pods = workloads.podsOn
       .get(name)
       .filter((pod) => !["DaemonSet", "Node"].includes(controllerOf(pod)?.kind ?? ""));
-    await Promise.all(pods.map((pod) => hands.insist(() => hands.client.evict(WatchedPod, pod))));
-    await hands.untilGone(pods);
+    await Promise.all(pods.map((pod) => admin.retry(() => admin.client.evict(WatchedPod, pod))));
+    await admin.untilGone(pods);
   };
-  await cordon(props, names, true);
-  await hands.each(names, empty, atOnce);
+  await cordon(context, names, true);
+  await admin.each(names, empty, atOnce);
 }
 
-async function runJobs({ hands, jobs }: Props, { count, runFor, over }: Action<"jobs">, prefix: string): Promise<void> {
-  const { clock } = hands.client;
+async function runJobs(
+  { admin, jobs }: EventContext,
+  { count, runFor, over }: Action<"jobs">,
+  prefix: string,
+): Promise<void> {
+  const { clock } = admin.client;
   const began = clock.elapsed();
   const all = Array.from({ length: count }, (_, index) => ({
     index,
@@ -97,94 +101,102 @@ async function runJobs({ hands, jobs }: Props, { count, runFor, over }: Action<"
     metadata: { annotations: { "trimtab.dev/run-for": formatDuration(runFor) } },
     spec: { restartPolicy: "Never" as const, containers: [{ name: "main", image: "example.com/job:1" }] },
   };
-  await hands.each(all, async ({ index, ...metadata }) => {
-    await hands.sleep(began + (over * index) / count - clock.elapsed());
-    await hands.insist(() => hands.client.apply(WatchedJob, { metadata, spec: { template } }));
+  await admin.each(all, async ({ index, ...metadata }) => {
+    await admin.sleep(began + (over * index) / count - clock.elapsed());
+    await admin.retry(() => admin.client.apply(WatchedJob, { metadata, spec: { template } }));
   });
-  for (const job of all) await hands.until(() => isConditionTrue(jobs.get(job)?.status?.conditions, "Complete"));
+  for (const job of all) await admin.until(() => isConditionTrue(jobs.get(job)?.status?.conditions, "Complete"));
 }
 
-function deletion(text: string, isDoomed: (pod: WatchedPod) => boolean, remove: (props: Props) => Promise<void>): Act {
+function deletion(
+  text: string,
+  isAffected: (pod: WatchedPod) => boolean,
+  remove: (context: EventContext) => Promise<void>,
+): PreparedAction {
   return {
     text: `Delete ${text}`,
-    play: (props) =>
-      props.scoreboard.time("deleted", async () => {
-        const doomed = props.workloads.pods.list().filter(isDoomed);
-        await remove(props);
-        await props.hands.untilGone(doomed);
+    perform: (context) =>
+      context.recorder.time("deleted", async () => {
+        const affected = context.workloads.pods.list().filter(isAffected);
+        await remove(context);
+        await context.admin.untilGone(affected);
       }),
   };
 }
 
-const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, index: number) => Act } = {
+const ACTIONS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, index: number) => PreparedAction } = {
   fail(action, targets) {
     const { names, words } = targets.nodes(action);
-    return { text: `Fail ${words}${lasting(action.for)}`, play: (props) => afflict(props, names, "dead", action.for) };
+    return {
+      text: `Fail ${words}${lasting(action.for)}`,
+      perform: (context) => addNodeFault(context, names, "dead", action.for),
+    };
   },
   recover(action, targets) {
     const { names, words } = targets.nodes(action);
-    return { text: `Bring back ${words}`, play: ({ kubelets }) => kubelets.recover(names) };
+    return { text: `Bring back ${words}`, perform: ({ kubelets }) => kubelets.recover(names) };
   },
   flap({ down, up, times, ...choice }, targets) {
     const { names, words } = targets.nodes(choice);
-    const play = async (props: Props): Promise<void> => {
+    const perform = async (context: EventContext): Promise<void> => {
       for (let round = 0; round < times; round++) {
-        await afflict(props, names, "dead", down);
-        await props.hands.sleep(up);
+        await addNodeFault(context, names, "dead", down);
+        await context.admin.sleep(up);
       }
     };
-    return { text: `Flap ${words}: down${lasting(down)} and up${lasting(up)}, ${times} times`, play };
+    return { text: `Flap ${words}: down${lasting(down)} and up${lasting(up)}, ${times} times`, perform };
   },
   cutOff(action, targets) {
     const { names, words } = targets.nodes(action);
     const text = `Cut ${words} off from the control plane${lasting(action.for)}`;
-    return { text, play: (props) => afflict(props, names, "cutOff", action.for) };
+    return { text, perform: (context) => addNodeFault(context, names, "cutOff", action.for) };
   },
   cordon(action, targets) {
     const { names, words } = targets.nodes(action);
-    return { text: `Cordon ${words}`, play: (props) => cordon(props, names, true) };
+    return { text: `Cordon ${words}`, perform: (context) => cordon(context, names, true) };
   },
   uncordon(action, targets) {
     const { names, words } = targets.nodes(action);
-    return { text: `Uncordon ${words}`, play: (props) => cordon(props, names, false) };
+    return { text: `Uncordon ${words}`, perform: (context) => cordon(context, names, false) };
   },
   drain(action, targets) {
     const { names, words } = targets.nodes(action);
     const text = `Drain ${words}${names.length > 1 ? `, ${action.atOnce} at a time` : ""}`;
-    return { text, play: (props) => props.scoreboard.time("drained", () => drain(props, names, action.atOnce)) };
+    return { text, perform: (context) => context.recorder.time("drained", () => drain(context, names, action.atOnce)) };
   },
   setImage({ workload, image }, targets) {
     const { key, kind, ref } = targets.workload(workload);
     const view = WORKLOAD_KINDS[kind] as typeof Deployment;
-    const rollOut = async ({ hands, workloads, images }: Props): Promise<void> => {
+    const rollOut = async ({ admin, workloads, images }: EventContext): Promise<void> => {
       const json = [{ op: "replace" as const, path: "/spec/template/spec/containers/0/image", value: image }];
       images.set(key, image);
-      await hands.insist(() => hands.client.patch(view, ref, { json }));
+      await admin.retry(() => admin.client.patch(view, ref, { json }));
       // By the newest image, since a later event may have replaced this one.
       const isStale = ({ spec }: WatchedPod): boolean => spec?.containers[0]?.image !== images.get(key);
-      await hands.until(() => workloads.isWhole(key) && !workloads.podsOf.get(key).some(isStale));
+      await admin.until(() => workloads.isWhole(key) && !workloads.podsOf.get(key).some(isStale));
     };
     return {
       text: `Give ${key} the image ${image}`,
-      play: (props) => props.scoreboard.time("rolledOut", () => rollOut(props)),
+      perform: (context) => context.recorder.time("rolledOut", () => rollOut(context)),
     };
   },
   jobs: (action, _targets, index) => ({
     text: `Create ${action.count} Jobs of ${formatDuration(action.runFor)}${spread(action.over)}`,
-    play: (props) => props.scoreboard.time("jobsDone", () => runJobs(props, action, `burst${index + 1}`)),
+    perform: (context) => context.recorder.time("jobsDone", () => runJobs(context, action, `burst${index + 1}`)),
   }),
   delete(action, targets) {
     if (action.namespace) {
       const name = targets.namespace(action.namespace);
       targets.remove(({ metadata }) => metadata.namespace === name);
-      const remove = ({ hands }: Props): Promise<void> => hands.insist(() => hands.client.delete(Namespace, { name }));
+      const remove = ({ admin }: EventContext): Promise<void> =>
+        admin.retry(() => admin.client.delete(Namespace, { name }));
       return deletion(`namespace ${name}`, ({ metadata }) => metadata.namespace === name, remove);
     }
     if (action.workload) {
       const { key, kind, ref } = targets.workload(action.workload);
       targets.remove(({ kind, metadata }) => workloadKey(kind, metadata) === key);
-      const remove = ({ hands }: Props): Promise<void> =>
-        hands.insist(() => hands.client.delete(WORKLOAD_KINDS[kind], ref));
+      const remove = ({ admin }: EventContext): Promise<void> =>
+        admin.retry(() => admin.client.delete(WORKLOAD_KINDS[kind], ref));
       return deletion(key, (pod) => workloadOf(pod) === key, remove);
     }
     const { names, words } = targets.nodes(action);
@@ -192,9 +204,9 @@ const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, ind
     return deletion(
       words,
       ({ spec }) => chosen.has(spec?.nodeName),
-      ({ hands, kubelets }) => {
-        kubelets.afflict(names, "deleted");
-        return hands.each(names, (name) => hands.insist(() => hands.client.delete(NodeName, { name })));
+      ({ admin, kubelets }) => {
+        kubelets.addFault(names, "deleted");
+        return admin.each(names, (name) => admin.retry(() => admin.client.delete(NodeName, { name })));
       },
     );
   },
@@ -202,11 +214,11 @@ const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, ind
     const { key, request } = targets.workload(workload);
     if (request === 0) throw new TargetError("workload", `${key} requests no CPU, so no load can be set against that`);
     const text = `Take the load on ${key} to ${coresIn(cpu)} cores${spread(over)}`;
-    return { text, loads: key, play: ({ loads }) => loads.move(key, coresIn(cpu), over) };
+    return { text, loads: key, perform: ({ loads }) => loads.move(key, coresIn(cpu), over) };
   },
   restart: (action) => ({
     text: `Crash the manager, and start it ${formatDuration(action.for)} later`,
-    play: ({ restartManagers }) => restartManagers(action.for),
+    perform: ({ restartManagers }) => restartManagers(action.for),
   }),
   apiServer({ latency, capacity }) {
     const changes = [
@@ -214,19 +226,19 @@ const ACTS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, ind
       capacity && `a capacity of ${capacity} requests a second`,
     ];
     const text = `Give the API server ${changes.filter(Boolean).join(" and ")}`;
-    return { text, play: ({ stage }) => stage.setSpeed({ latency, capacity }) };
+    return { text, perform: ({ environment }) => environment.setSpeed({ latency, capacity }) };
   },
 };
 
 /** The events in order of time. Throws if any names what the cluster does not have. */
-export function cuesOf({ events, placeOf }: Scenario, world: World): Cue[] {
-  const targets = new Targets(world.manifests);
+export function scheduleOf({ events, placeOf }: Scenario, initial: InitialState): ScheduledEvent[] {
+  const targets = new Targets(initial.manifests);
   const faults: string[] = [];
   const inOrder = [...events.entries()].sort(([, a], [, b]) => a.at - b.at);
-  const cues = inOrder.flatMap(([index, event]) => {
+  const schedule = inOrder.flatMap(([index, event]) => {
     const name = actionsOf(event)[0] as ActionName;
     try {
-      return { at: event.at, ...ACTS[name](event[name] as never, targets, index) };
+      return { at: event.at, ...ACTIONS[name](event[name] as never, targets, index) };
     } catch (error) {
       if (!(error instanceof TargetError)) throw error;
       faults.push(`${placeOf(["events", index, name, error.key])}: ${error.message}`);
@@ -234,5 +246,5 @@ export function cuesOf({ events, placeOf }: Scenario, world: World): Cue[] {
     }
   });
   if (faults.length > 0) throw new SettingsError(faults);
-  return cues;
+  return schedule;
 }

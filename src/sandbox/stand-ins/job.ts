@@ -1,7 +1,7 @@
 import { controllerOf, formatTime, isConditionTrue, Job, type Manager, Pod } from "../../index.ts";
-import { isActive, podFrom } from "../../sandbox/stand-ins/workload.ts";
+import { isActive, podFrom } from "./workload.ts";
 
-/** Keeps a pod in the API until its Job has counted it. */
+/** This finalizer keeps a pod in the API until its Job has counted it. */
 const TRACKING = "batch.kubernetes.io/job-tracking";
 /** The real controller gathers a Job's pod changes for this long. */
 const BATCH = "1s";
@@ -12,9 +12,12 @@ const JobPod = Pod.select({
   status: { phase: true, conditions: { type: true, status: true, lastTransitionTime: true } },
 });
 
-/** Runs Jobs of one pod. It makes the writes that the real controller does, since its request cap sets their pace. */
-export function runJobs(manager: Manager): void {
-  const jobs = manager.watch(Job);
+/**
+ * Runs one pod for each Job, and replaces the pod until one succeeds. The stand-in makes the same writes as the real
+ * controller, because in a rehearsal the cap on requests sets the pace of Jobs.
+ */
+export function jobs(manager: Manager): void {
+  const cachedJobs = manager.watch(Job);
   const pods = manager.watch(JobPod);
   const keyOfJob = (pod: typeof JobPod.types.seen): string | undefined =>
     pod.metadata.finalizers?.includes(TRACKING) ? `${pod.metadata.namespace}/${controllerOf(pod)?.name}` : undefined;
@@ -25,7 +28,7 @@ export function runJobs(manager: Manager): void {
     .watches(Job, ({ metadata }) => `${metadata.namespace}/${metadata.name}`, { when: (_job, previous) => !previous })
     .reads(JobPod)
     .reconcile(async (key, { client, clock }) => {
-      const [job, [pod]] = [jobs.get(key), uncounted.get(key)];
+      const [job, [pod]] = [cachedJobs.get(key), uncounted.get(key)];
       const release = (): Promise<unknown> | undefined =>
         pod && client.patch(JobPod, pod, { merge: { metadata: { finalizers: null } } });
       if (!job?.spec || isConditionTrue(job.status?.conditions, "Complete")) return void (await release());

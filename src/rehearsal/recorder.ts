@@ -9,15 +9,15 @@ import type { Workloads } from "./workloads.ts";
 const CALM = 10_000;
 
 /** The measures that are the end of something. */
-export type Ending = "trafficStopped" | "wholeAgain" | "drained" | "rolledOut" | "jobsDone" | "deleted";
+export type CompletionMeasure = "trafficStopped" | "wholeAgain" | "drained" | "rolledOut" | "jobsDone" | "deleted";
 
 /** Takes a run's measures and timelines from the API alone, so that it can judge a real control plane too. */
-export class Scoreboard {
+export class Recorder {
   readonly #clock: Clock;
   readonly #timeline: Timeline;
   readonly #workloads: Workloads;
   /** How many of each are under way, and when the last one ended. */
-  readonly #spells = new Map<Ending, { open: number; endedAt: number }>();
+  readonly #progress = new Map<CompletionMeasure, { open: number; endedAt: number }>();
   readonly #tally = {
     firstEviction: null as number | null,
     lastEviction: null as number | null,
@@ -77,8 +77,8 @@ export class Scoreboard {
   }
 
   /** Measures when this work, and any other of its name, ends. */
-  async time(name: Ending, work: () => Promise<unknown>): Promise<void> {
-    const open = (): number => this.#spells.get(name)?.open ?? 0;
+  async time(name: CompletionMeasure, work: () => Promise<unknown>): Promise<void> {
+    const open = (): number => this.#progress.get(name)?.open ?? 0;
     this.#setOpen(name, open() + 1);
     await work();
     this.#setOpen(name, open() - 1);
@@ -87,8 +87,8 @@ export class Scoreboard {
   finish(): { measures: Measures; timeline: Samples } {
     this.#timeline.stop();
     const timeline = this.#timeline.samples(this.#zero);
-    const end = (name: Ending): number | null => {
-      const { open = 0, endedAt = 0 } = this.#spells.get(name) ?? {};
+    const end = (name: CompletionMeasure): number | null => {
+      const { open = 0, endedAt = 0 } = this.#progress.get(name) ?? {};
       return open > 0 ? null : endedAt;
     };
     const measures = {
@@ -108,7 +108,7 @@ export class Scoreboard {
     return Math.max(0, Math.round(this.#clock.elapsed() - this.#zero));
   }
 
-  #setOpen(name: Ending, open: number): void {
-    if (open !== (this.#spells.get(name)?.open ?? 0)) this.#spells.set(name, { open, endedAt: this.#now() });
+  #setOpen(name: CompletionMeasure, open: number): void {
+    if (open !== (this.#progress.get(name)?.open ?? 0)) this.#progress.set(name, { open, endedAt: this.#now() });
   }
 }
