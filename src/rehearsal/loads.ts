@@ -4,7 +4,7 @@ import { isAutoscaler, isWorkload, requestOf } from "./cluster/initial-state.ts"
 import { coresIn } from "./cluster/shape.ts";
 import { type Workloads, workloadKey, workloadOf } from "./workloads.ts";
 
-/** Cores, in a straight line between two moments. */
+/** A load in cores, which changes linearly between two moments. */
 interface Ramp {
   from: number;
   to: number;
@@ -16,11 +16,14 @@ interface Ramp {
 export class Loads {
   readonly #clock: Clock;
   readonly #workloads: Workloads;
-  /** Each workload's cores for one pod. */
+  /** The cores that one pod of each workload requests. */
   readonly #requests = new Map<string, number>();
   readonly #ramps = new Map<string, Ramp>();
 
-  /** An autoscaled workload starts on its target, and so stays as it is. Any other uses half of its requests. */
+  /**
+   * An autoscaled workload starts at its target usage, so it is not scaled. Any other workload uses half of its
+   * requests.
+   */
   constructor(manifests: Manifest[], workloads: Workloads, clock: Clock) {
     this.#clock = clock;
     this.#workloads = workloads;
@@ -50,7 +53,7 @@ export class Loads {
     return from + (to - from) * (over > 0 ? Math.min(1, (this.#clock.elapsed() - beganAt) / over) : 1);
   }
 
-  /** What its serving pods request. */
+  /** The cores that the workload's serving pods request in all. */
   capacityOf(key: string): number {
     return this.#workloads.sizeOf(key).serving * (this.#requests.get(key) ?? 0);
   }

@@ -5,15 +5,15 @@ import type { ManagerOptions } from "../index.ts";
 import type { Setup } from "../testing/internal.ts";
 import { KCM_POD_GC_PERIOD, type Preset, REHEARSED, type RehearsedSettings } from "./settings.ts";
 
-/** One process. */
+/** How to make one manager, which stands for one process. */
 export interface ManagerSpec {
   options: ManagerOptions;
   setup: Setup;
-  /** The watches that it hears from only once a period. */
+  /** The watches whose events reach the manager only once a period. */
   polls?: { period: number; paths: RegExp };
 }
 
-/** In kube-controller-manager these are one controller, with one client that also sends its Events. */
+/** In kube-controller-manager these flows are one controller, with one client that also sends its Events. */
 const NODE_FLOWS = [
   "node-lifecycle-controller",
   "node-lifecycle-controller/pods",

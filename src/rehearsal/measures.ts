@@ -3,7 +3,7 @@ import { formatCount, formatSpan } from "../charts/chart.ts";
 interface Measure {
   label: string;
   unit: "time" | "count";
-  /** The events that give it a meaning. Without one, an expectation of it could not fail. */
+  /** The scenario must have one of these events. Without one, an expectation of the measure could not fail. */
   needs?: readonly string[];
 }
 
@@ -28,7 +28,7 @@ export type MeasureName = keyof typeof MEASURES;
 export const MEASURE_NAMES = Object.keys(MEASURES) as MeasureName[];
 export const measure = (name: MeasureName): Measure => MEASURES[name];
 
-/** Times are milliseconds from the scenario's start. Null is "not by its end". */
+/** Times are milliseconds from the scenario's start. Null means that it had not happened by the scenario's end. */
 export type Measures = Record<MeasureName, number | null>;
 
 export interface Bounds {
@@ -59,7 +59,7 @@ export function formatBounds(name: MeasureName, { min, max }: Partial<Bounds> = 
     .join(", ");
 }
 
-/** Those that are expected of, or that say something in any run. */
+/** The measures that have an expectation, or that have a value worth reporting in any run. */
 export function worthShowing(runs: { measures: Measures }[], expectations: Expectations): MeasureName[] {
   const mayNeverBegin: MeasureName[] = ["firstEviction", "lastEviction", "lastCollected"];
   const isTelling = (name: MeasureName, value: number | null): boolean =>

@@ -6,9 +6,9 @@ import type { Measures } from "./measures.ts";
 import type { Workloads } from "./workloads.ts";
 
 /** The charts begin this long before the scenario, and after the managers' own start. */
-const CALM = 10_000;
+const CHARTED_LEAD_IN = 10_000;
 
-/** The measures that are the end of something. */
+/** The measures that record when something was complete. */
 export type CompletionMeasure = "trafficStopped" | "wholeAgain" | "drained" | "rolledOut" | "jobsDone" | "deleted";
 
 /** Takes a run's measures and timelines from the API alone, so that it can judge a real control plane too. */
@@ -16,7 +16,7 @@ export class Recorder {
   readonly #clock: Clock;
   readonly #timeline: Timeline;
   readonly #workloads: Workloads;
-  /** How many of each are under way, and when the last one ended. */
+  /** For each such measure: how many pieces of work are under way, and when the last one ended. */
   readonly #progress = new Map<CompletionMeasure, { open: number; endedAt: number }>();
   readonly #tally = {
     firstEviction: null as number | null,
@@ -28,7 +28,7 @@ export class Recorder {
     mostFinished: 0,
   };
   /** The scenario's start, on the clock's `elapsed`. */
-  #zero = Infinity;
+  #startsAt = Infinity;
 
   constructor(cluster: Manager, workloads: Workloads, managers: () => Manager[]) {
     const timeline = new Timeline(cluster.clock);
@@ -42,10 +42,10 @@ export class Recorder {
     timeline.track("missingPods", () => workloads.missing);
   }
 
-  /** `loaded` are the workloads that get a load. */
-  start(zero: number, duration: number, loads: Loads, loaded: string[]): void {
+  /** `loaded` has the keys of the workloads that a `load` event names. */
+  start(startsAt: number, duration: number, loads: Loads, loaded: string[]): void {
     const [tally, workloads, timeline] = [this.#tally, this.#workloads, this.#timeline];
-    this.#zero = zero;
+    this.#startsAt = startsAt;
     workloads.onChange(() => {
       tally.mostMissing = Math.max(tally.mostMissing, workloads.missing);
       this.#setOpen("wholeAgain", Number(workloads.missing > 0));
@@ -67,16 +67,16 @@ export class Recorder {
       const total = (read: (key: string) => number): number => loaded.reduce((sum, key) => sum + read(key), 0);
       timeline.track("cpuServing", () => total((key) => loads.capacityOf(key)));
       timeline.track("cpuLoad", () => {
-        if (this.#clock.elapsed() > zero && loaded.some((key) => loads.loadOf(key) > loads.capacityOf(key) + 1e-9))
+        if (this.#clock.elapsed() > startsAt && loaded.some((key) => loads.loadOf(key) > loads.capacityOf(key) + 1e-9))
           tally.overloadedFor += 1000;
         return total((key) => loads.loadOf(key));
       });
     }
-    const secondsApart = Math.ceil((CALM + duration) / 1000 / (MOST_POINTS - 1));
-    this.#clock.after(zero - CALM - this.#clock.elapsed(), () => timeline.start(secondsApart));
+    const secondsApart = Math.ceil((CHARTED_LEAD_IN + duration) / 1000 / (MOST_POINTS - 1));
+    this.#clock.after(startsAt - CHARTED_LEAD_IN - this.#clock.elapsed(), () => timeline.start(secondsApart));
   }
 
-  /** Measures when this work, and any other of its name, ends. */
+  /** Runs the work. The measure is the time at which all the work under its name has ended. */
   async time(name: CompletionMeasure, work: () => Promise<unknown>): Promise<void> {
     const open = (): number => this.#progress.get(name)?.open ?? 0;
     this.#setOpen(name, open() + 1);
@@ -86,7 +86,7 @@ export class Recorder {
 
   finish(): { measures: Measures; timeline: Samples } {
     this.#timeline.stop();
-    const timeline = this.#timeline.samples(this.#zero);
+    const timeline = this.#timeline.samples(this.#startsAt);
     const end = (name: CompletionMeasure): number | null => {
       const { open = 0, endedAt = 0 } = this.#progress.get(name) ?? {};
       return open > 0 ? null : endedAt;
@@ -105,7 +105,7 @@ export class Recorder {
   }
 
   #now(): number {
-    return Math.max(0, Math.round(this.#clock.elapsed() - this.#zero));
+    return Math.max(0, Math.round(this.#clock.elapsed() - this.#startsAt));
   }
 
   #setOpen(name: CompletionMeasure, open: number): void {

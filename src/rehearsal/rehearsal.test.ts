@@ -10,7 +10,7 @@ import { SNAPSHOT } from "../../test/support/snapshot.ts";
 import { BUILT_IN_SCENARIOS } from "./scenario.ts";
 
 const SMALL = { nodes: 6, workloads: [{ name: "web", replicas: 12 }] };
-const play = async (events, rest = {}, plan = {}) =>
+const simulate = async (events, rest = {}, plan = {}) =>
   (await rehearse({ duration: "8m", cluster: SMALL, events, ...rest }, { runs: [plan] })).runs[0];
 const seconds = (time) => (time === null ? null : Math.round(time / 1000));
 const decided = ({ decisions }) => decisions.groups.map((it) => `${it.action} ${it.count} ${it.kind}: ${it.setting}`);
@@ -23,7 +23,7 @@ test.each(BUILT_IN_SCENARIOS)("the built-in %s meets its own expectations, with 
 
 describe("events", () => {
   test("a dead zone loses its traffic after the grace, and its pods after their toleration, a node each 10 s", async () => {
-    const run = await play([{ fail: { zone: "b" } }]);
+    const run = await simulate([{ fail: { zone: "b" } }]);
     const { trafficStopped, firstEviction, lastEviction, wholeAgain, evictions, mostMissing } = run.measures;
     expect(seconds(trafficStopped)).toBeGreaterThan(40);
     expect(seconds(trafficStopped)).toBeLessThanOrEqual(50);
@@ -44,28 +44,30 @@ describe("events", () => {
       [{ fail: { zone: "b", for: "2m" } }],
       [{ fail: { zone: "b" } }, { at: "2m", recover: { count: 6 } }],
     ]) {
-      const { measures } = await play(events);
+      const { measures } = await simulate(events);
       expect([measures.evictions, measures.firstEviction, seconds(measures.wholeAgain)]).toEqual([0, null, 120]);
     }
   });
 
   test("a brief failure or restart does not end a longer one, and a deleted node never returns", async () => {
     expect(
-      (await play([{ fail: { zone: "b" } }, { at: "10s", fail: { zone: "b", for: "10s" } }])).measures.evictions,
+      (await simulate([{ fail: { zone: "b" } }, { at: "10s", fail: { zone: "b", for: "10s" } }])).measures.evictions,
     ).toBe(4);
-    const restarts = await play([{ fail: { count: 1 } }, { restart: { for: "2m" } }, { at: "10s", restart: null }]);
+    const restarts = await simulate([{ fail: { count: 1 } }, { restart: { for: "2m" } }, { at: "10s", restart: null }]);
     expect(seconds(restarts.measures.trafficStopped)).toBe(170);
-    const deleted = await play([{ delete: { count: 1 } }, { at: "5s", recover: { count: 1 } }]);
+    const deleted = await simulate([{ delete: { count: 1 } }, { at: "5s", recover: { count: 1 } }]);
     expect(seconds(deleted.measures.trafficStopped)).toBe(40);
   });
 
   test("a rollback ends both rollouts", async () => {
     const to = (at, image) => ({ at, setImage: { workload: "web", image } });
-    expect((await play([to("0s", "web:2"), to("2s", "example.com/web:1")])).measures.rolledOut).toBeGreaterThan(2000);
+    expect((await simulate([to("0s", "web:2"), to("2s", "example.com/web:1")])).measures.rolledOut).toBeGreaterThan(
+      2000,
+    );
   });
 
   test("with the control plane cut off, pods lose their traffic and none is evicted", async () => {
-    const run = await play([{ cutOff: { for: "7m" } }]);
+    const run = await simulate([{ cutOff: { for: "7m" } }]);
     expect(run.measures).toMatchObject({ evictions: 0, mostMissing: 12, trafficStopped: 0 });
     expect(seconds(run.measures.wholeAgain)).toBe(420);
     expect(run.decisions.groups.map(({ reason }) => reason)).toContain("TotalLoss");
@@ -73,15 +75,15 @@ describe("events", () => {
 
   test("with no room left, workloads are not whole by the end, until the cordon is lifted", async () => {
     const events = [{ cordon: { count: 6 } }, { at: "10s", drain: { nodes: "node-1" } }];
-    const stuck = await play(events, { expect: { wholeAgain: { max: "8m" }, drained: { max: "20s" } } });
+    const stuck = await simulate(events, { expect: { wholeAgain: { max: "8m" }, drained: { max: "20s" } } });
     expect([stuck.measures.wholeAgain, stuck.missed]).toEqual([null, ["wholeAgain"]]);
-    expect(seconds((await play([...events, { at: "1m", uncordon: { zone: "b" } }])).measures.wholeAgain)).toBe(65);
+    expect(seconds((await simulate([...events, { at: "1m", uncordon: { zone: "b" } }])).measures.wholeAgain)).toBe(65);
   });
 
   test("a drain keeps within a disruption budget, and never ends under one that allows nothing", async () => {
     const under = async (maxUnavailable) =>
       (
-        await play([{ drain: { zone: "a" } }], {
+        await simulate([{ drain: { zone: "a" } }], {
           cluster: { nodes: 6, workloads: [{ name: "web", replicas: 12, maxUnavailable }] },
         })
       ).measures;
@@ -91,7 +93,7 @@ describe("events", () => {
 
   test("a new image takes a StatefulSet a start and a stop for each pod", async () => {
     const cluster = { nodes: 3, workloads: [{ name: "db", kind: "StatefulSet", replicas: 3 }] };
-    const { measures } = await play([{ setImage: { workload: "db", image: "db:2" } }], { cluster });
+    const { measures } = await simulate([{ setImage: { workload: "db", image: "db:2" } }], { cluster });
     expect([seconds(measures.rolledOut), measures.mostMissing]).toEqual([21, 1]);
   });
 
@@ -99,7 +101,7 @@ describe("events", () => {
     "deleting %o removes its pods, and leaves none missing",
     async (doomed) => {
       const cluster = { nodes: 3, workloads: [{ name: "web", namespace: "shop", replicas: 9 }, { name: "other" }] };
-      const { measures, timeline } = await play([{ delete: doomed }], { cluster });
+      const { measures, timeline } = await simulate([{ delete: doomed }], { cluster });
       expect([seconds(measures.deleted), timeline.series.readyPods.at(-1), timeline.series.missingPods.at(-1)]).toEqual(
         [2, 1, 0],
       );
@@ -107,14 +109,14 @@ describe("events", () => {
   );
 
   test("a manager that is down marks no node, and its successor gives each a fresh grace", async () => {
-    const { measures } = await play([{ fail: { count: 1 } }, { at: "10s", restart: { for: "1m" } }]);
+    const { measures } = await simulate([{ fail: { count: 1 } }, { at: "10s", restart: { for: "1m" } }]);
     expect(seconds(measures.trafficStopped)).toBe(120);
   });
 
   test("a slow API server delays the work, by what its capacity allows", async () => {
     const cluster = { nodes: 6, workloads: [{ name: "web", replicas: 300 }] };
     const stopsAt = async (capacity) =>
-      (await play([{ apiServer: { capacity } }, { fail: { zone: "b" } }], { cluster, duration: "3m" })).measures
+      (await simulate([{ apiServer: { capacity } }, { fail: { zone: "b" } }], { cluster, duration: "3m" })).measures
         .trafficStopped;
     // Its 100 pods take a write each, less those that are done before the last node's grace ends.
     expect((await stopsAt(4)) - (await stopsAt(1000))).toBeGreaterThan(20_000);
@@ -122,9 +124,9 @@ describe("events", () => {
 
   test("an autoscaled workload rests until its load moves, and a shorter period follows that sooner", async () => {
     const cluster = { nodes: 6, workloads: [{ name: "web", replicas: 4, cpu: 1, autoscale: { max: 20, cpu: 50 } }] };
-    expect((await play([], { cluster })).decisions.groups).toEqual([]);
+    expect((await simulate([], { cluster })).decisions.groups).toEqual([]);
     const under = (syncPeriod) =>
-      play(
+      simulate(
         [{ load: { workload: "web", cpu: 7 } }],
         { cluster },
         { settings: { horizontalPodAutoscaler: { syncPeriod } } },
@@ -142,14 +144,15 @@ test("the kcm preset has KCM's cap, which a setting can lift, and collects pods 
   const [ours, stock, raised] = outage.runs.map(({ measures }) => measures.trafficStopped);
   expect(stock).toBeGreaterThan(Math.max(ours, raised) + 5000);
   const flood = [[{ jobs: { count: 5, runFor: "1s" } }], { settings: { podGC: { terminatedPodGCThreshold: 1 } } }];
-  expect(seconds((await play(...flood)).measures.lastCollected)).toBe(6);
-  expect(seconds((await play(...flood, { preset: "kcm" })).measures.lastCollected)).toBe(20);
+  expect(seconds((await simulate(...flood)).measures.lastCollected)).toBe(6);
+  expect(seconds((await simulate(...flood, { preset: "kcm" })).measures.lastCollected)).toBe(20);
 });
 
 test("under the kcm preset a dead zone's first node is tainted as soon as it is marked, and not once all are", async () => {
   const lagUnder = async (preset) => {
-    const { groups } = (await play([{ fail: { zone: "b" } }], { cluster: { nodes: 30 }, duration: "2m" }, { preset }))
-      .decisions;
+    const { groups } = (
+      await simulate([{ fail: { zone: "b" } }], { cluster: { nodes: 30 }, duration: "2m" }, { preset })
+    ).decisions;
     const [marked, tainted] = ["mark", "taint"].map(
       (action) => groups.find((it) => it.action === action).examples[0].at,
     );
@@ -193,11 +196,11 @@ test("a user's controller joins in: time waits for its file reads, and its decis
         explain({ action: "delete", reason: "Dead", message: "it is", setting: "reap" });
     });
   };
-  const run = await play([{ fail: { count: 1 } }, { cordon: { nodes: "node-6" } }], { duration: "3m" }, { setup });
+  const run = await simulate([{ fail: { count: 1 } }, { cordon: { nodes: "node-6" } }], { duration: "3m" }, { setup });
   expect(decided(run)).toContain("delete 1 Node: reap");
   expect(seconds(run.measures.wholeAgain - run.measures.trafficStopped)).toBe(45);
   expect(Object.keys(run.failures)).toEqual(["reaper"]);
-  await expect(play([], {}, { setup: () => Promise.reject(new Error("bad setup")) })).rejects.toThrow("bad setup");
+  await expect(simulate([], {}, { setup: () => Promise.reject(new Error("bad setup")) })).rejects.toThrow("bad setup");
 });
 
 test("a manifest starts at its autoscaler's minimum, and one that cannot start is refused with the scheduler's reason", async () => {
@@ -222,11 +225,13 @@ test("a manifest starts at its autoscaler's minimum, and one that cannot start i
         spec: { scaleTargetRef, minReplicas: 4, maxReplicas: 9 },
       },
     ];
-    return play([], { cluster: { nodes: 3, from: [folderWith({ m: stringify(manifests) })("m")] } });
+    return simulate([], { cluster: { nodes: 3, from: [folderWith({ m: stringify(manifests) })("m")] } });
   };
   expect((await from("linux")).atStart).toEqual({ pods: 4, missing: 0 });
   await expect(from("windows")).rejects.toThrow(/only 0 of the 4 pods of Deployment default.a can start.*selector/);
-  await expect(play([], { cluster: { nodes: 1 }, expect: { mostMissing: { max: 0 } } })).rejects.toThrow("no workload");
+  await expect(simulate([], { cluster: { nodes: 1 }, expect: { mostMissing: { max: 0 } } })).rejects.toThrow(
+    "no workload",
+  );
 });
 
 describe("a snapshot", () => {

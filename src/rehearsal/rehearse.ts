@@ -15,35 +15,35 @@ import { type Outcome, Simulation } from "./simulation.ts";
 
 const MOST_RUNS = 64;
 
-/** One way to meet the scenario. */
+/** The configuration of one run of the scenario. */
 export interface RunPlan {
   /** Default: the preset's. */
   name?: string | undefined;
   /** Default: `"trimtab"`. */
   preset?: Preset | undefined;
-  /** As in a config file. They win over the scenario's own. */
+  /** Settings as in a config file. They win over the scenario's own. */
   settings?: unknown;
   /** Adds your own controllers, to a manager of their own. It runs again after a `restart` event. */
   setup?: Setup | undefined;
 }
 
 export interface RehearseOptions {
-  /** Each starts from the same cluster. Default: one, with the scenario's settings. */
+  /** Each run starts from the same cluster. Default: one run, with the scenario's settings. */
   runs?: RunPlan[] | undefined;
   /** Default: the scenario's. */
   seed?: number | undefined;
-  /** For your own controllers. Default: silent. */
+  /** The log of your own controllers. Default: silent. */
   log?: ManagerOptions["log"];
-  /** `share` of that run has been played, from 0 to 1. */
+  /** Called as each run proceeds. `run` is its index, and `share` goes from 0 to 1. */
   onProgress?: ((progress: { run: number; name: string; share: number }) => void) | undefined;
 }
 
 export interface Run extends Outcome {
   name: string;
   preset: Preset;
-  /** Each that is not at its default, by key. */
+  /** The settings that the preset, the scenario or the plan gave, by key. */
   settings: Record<string, unknown>;
-  /** The expectations that it did not meet. */
+  /** The expectations that the run did not meet. */
   missed: MeasureName[];
 }
 
@@ -66,7 +66,18 @@ export interface Rehearsal {
   runs: Run[];
 }
 
-/** Plays a scenario on the sandbox, in virtual time. It opens no connection. */
+/**
+ * Runs a scenario on the sandbox in virtual time, once for each of `runs`, and returns what each run measured.
+ * `source` is a built-in scenario's name, a file's path, or what such a file would hold. No cluster is contacted.
+ *
+ * The same scenario and seed give the same result, provided that your own controllers take time and randomness from
+ * their manager. Bad input rejects with an InputError. A missed expectation does not reject, so check each run's
+ * `missed`. The figures are a model's predictions: `cluster.notModelled` and `cluster.simplified` say what it left out.
+ *
+ * @example
+ * const { runs } = await rehearse("zone-outage", { runs: [{ preset: "kcm" }, { preset: "trimtab" }] });
+ * for (const { name, measures, missed } of runs) console.log(name, measures.wholeAgain, missed);
+ */
 export async function rehearse(source: ScenarioSource, options: RehearseOptions = {}): Promise<Rehearsal> {
   const { runs: plans = [{}], onProgress, log = "silent" } = options;
   if (plans.length < 1 || plans.length > MOST_RUNS) {

@@ -6,7 +6,7 @@ import { formatBounds, formatMeasure, measure, worthShowing } from "./measures.t
 import type { Rehearsal } from "./rehearse.ts";
 import { caveatsOf, hasExpectations, sceneOf, verdictOf } from "./summary.ts";
 
-/** One self-contained HTML page. */
+/** Renders a rehearsal as one self-contained HTML page. */
 export function renderReport(rehearsal: Rehearsal): string {
   const { name, description, events, runs } = rehearsal;
   const isAllMet = runs.every(({ missed }) => missed.length === 0);

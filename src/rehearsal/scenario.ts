@@ -48,7 +48,7 @@ export const scenarioShape = section({
 
 export interface Scenario extends Omit<SettingsOf<typeof scenarioShape>, "settings"> {
   name: string;
-  /** As they were written. */
+  /** The scenario's settings as they were written, before parsing. */
   settings: unknown;
   /** The file, line and key, for an error. */
   placeOf(path: Path): string;

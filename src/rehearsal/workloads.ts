@@ -43,22 +43,22 @@ export function workloadOf({ metadata }: Pick<WatchedPod, "metadata">): string |
 interface Size {
   wanted: number;
   serving: number;
-  /** What it has lacked ever since the start. */
+  /** The pods that the workload has lacked ever since the start, which do not count as missing. */
   excused: number;
 }
 
 const missingFrom = ({ wanted, serving, excused }: Size): number => Math.max(0, wanted - serving - excused);
 
-/** What the API cannot say: which ready pods are really up, and so how far each workload is from whole. */
+/** Tracks what the API cannot say: which ready pods are on live nodes, and so how many pods each workload lacks. */
 export class Workloads {
   readonly pods: Watched<WatchedPod>;
   readonly podsOn: Index<WatchedPod>;
   readonly podsOf: Index<WatchedPod>;
-  /** Over all workloads. One's surplus makes up for no other's lack. */
+  /** The pods that all workloads lack together. A surplus in one workload does not make up for a lack in another. */
   missing = 0;
   /** UIDs of the pods that are ready on a dead node. */
   readonly deadButReady = new Set<string>();
-  /** The workload of each pod that is ready on a live one. */
+  /** The workload of each pod that is ready on a live node, by the pod's UID. */
   readonly serving = new Map<string, string | undefined>();
   readonly #sizes = new Map<string, Size>();
   readonly #listeners: (() => void)[] = [];
@@ -67,7 +67,7 @@ export class Workloads {
     this.pods = manager.watch(WatchedPod);
     this.podsOn = this.pods.index(({ spec }) => spec?.nodeName);
     this.podsOf = this.pods.index(workloadOf);
-    const judge = (pod: WatchedPod, exists: boolean): void => {
+    const update = (pod: WatchedPod, exists: boolean): void => {
       const { uid } = pod.metadata;
       const getsTraffic = exists && isReady(pod);
       const isDead = kubelets.isDead(pod.spec?.nodeName ?? "");
@@ -75,11 +75,11 @@ export class Workloads {
       else this.deadButReady.delete(uid);
       if (getsTraffic && !isDead) this.#serve(uid, pod);
       else this.#withdraw(uid);
-      this.#tell();
+      this.#notify();
     };
-    this.pods.onChange(({ type, object }) => judge(object, type !== "deleted"));
+    this.pods.onChange(({ type, object }) => update(object, type !== "deleted"));
     kubelets.onChange((name) => {
-      for (const pod of this.podsOn.get(name)) judge(pod, true);
+      for (const pod of this.podsOn.get(name)) update(pod, true);
     });
     for (const [name, kind] of Object.entries(WORKLOAD_KINDS)) {
       manager
@@ -89,7 +89,7 @@ export class Workloads {
           this.#change(workloadKey(name, object.metadata), (size) => {
             size.wanted = type === "deleted" ? 0 : (object.spec?.replicas ?? 0);
           });
-          this.#tell();
+          this.#notify();
         });
     }
   }
@@ -106,7 +106,10 @@ export class Workloads {
     return missingFrom(this.sizeOf(key)) === 0;
   }
 
-  /** From now on, a workload is whole when it is no worse off than now. Gives the pods that this excuses. */
+  /**
+   * From now on, a workload counts as whole when it lacks no more pods than it does now. Returns how many pods are
+   * lacking.
+   */
   excuse(): number {
     const { missing } = this;
     for (const size of this.#sizes.values()) size.excused = missingFrom(size);
@@ -139,7 +142,7 @@ export class Workloads {
     this.missing += missingFrom(size);
   }
 
-  #tell(): void {
+  #notify(): void {
     for (const listener of this.#listeners) listener();
   }
 }

@@ -23,7 +23,7 @@ export async function addDemo(manager: Manager): Promise<void> {
     .controller(Namespace.where({ fields: `metadata.name=${namespace}` }), { name: "demo-reports" })
     .reads(reports)
     .reconcile(async ({ metadata }, context) => {
-      // With no collector running, they must not pile up for ever.
+      // The pods must not pile up for ever if pod GC is not running.
       if (metadata.deletionTimestamp || (await context.list(reports)).length >= 100) {
         return { requeueAfter: REPORT_PERIOD };
       }
@@ -38,7 +38,7 @@ export async function addDemo(manager: Manager): Promise<void> {
     });
 }
 
-/** A manager that started before the nodes had reported would take every zone for lost. */
+/** Waits until every node is ready. A manager that started sooner would conclude that every zone was down. */
 export async function waitForNodes({ client, clock }: Manager): Promise<void> {
   const isReady = ({ status }: Node): boolean => isConditionTrue(status?.conditions, "Ready");
   while (!(await client.list(Node)).items.every(isReady)) await sleep(clock, 10);

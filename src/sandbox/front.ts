@@ -13,12 +13,12 @@ import { LARGEST_BODY } from "./server/request.ts";
 
 export interface Front {
   url: string;
-  /** The text of a kubeconfig that reaches it. */
+  /** The text of a kubeconfig that reaches the sandbox. */
   kubeconfig: string;
   close(): void;
 }
 
-/** Serves the sandbox over HTTPS on loopback, to whoever has the kubeconfig's token. */
+/** Serves the sandbox over HTTPS on loopback, to clients that have the kubeconfig's token. */
 export async function serveOverHttps(api: ApiServer): Promise<Front> {
   const token = randomBytes(32).toString("hex");
   const { cert, key } = await selfSigned("trimtab-sandbox", "127.0.0.1");
@@ -53,7 +53,7 @@ async function answer(
       .end(JSON.stringify(new Refusal(401, "Unauthorized", "Unauthorized")));
     return;
   }
-  // Past the limit nothing more is kept, and what was kept is enough to be refused.
+  // Chunks past the limit are dropped. The kept part is already over the limit, so the server refuses it.
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of request) {

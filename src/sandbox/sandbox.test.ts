@@ -61,10 +61,6 @@ describe("what it does not support, it refuses by name", () => {
       (client) => client.create(CustomResourceDefinition, withRule),
     ],
     [
-      /does not support the pattern at/,
-      (client) => client.create(CustomResourceDefinition, withSchema({ type: "string", pattern: "(?i)a" })),
-    ],
-    [
       /does not support conversion webhooks/,
       (client) =>
         client.create(CustomResourceDefinition, {

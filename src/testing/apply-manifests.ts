@@ -53,18 +53,19 @@ export async function applyManifests(
       uid: newUids.get(owner.uid) ?? owner.uid,
     }));
     await client.patch(view, object, { merge: { metadata: { ownerReferences } } }).catch((error) => {
-      // Its new owner has already adopted it, and had no use for it.
+      // The object is gone if its new owner has already adopted it and then deleted it as surplus.
       if (!(error instanceof NotFoundError)) throw error;
     });
   }
 
-  // Deletes come last: a terminating namespace takes no objects, and a terminating owner must already have its own.
+  // Deletes come last, because a terminating namespace takes no objects, and a terminating owner must already have its
+  // dependents.
   for (const [manifest, [view, object]] of [...stored].reverse()) {
     if (isTerminating(manifest)) await naming(manifest, client.delete(view, object, deleteOptionsOf(manifest)));
   }
 }
 
-/** What can be told without a write. */
+/** Why the manifest cannot be loaded, as far as that can be told without writing anything. */
 function objectionTo(
   manifest: Manifest,
   kinds: { apiVersion: string; kind: string; verbs?: string[] }[],
@@ -88,7 +89,7 @@ function objectionTo(
   return undefined;
 }
 
-/** Owners among the manifests get new UIDs, so references to them are left off until all are in. */
+/** Owners among the manifests get new UIDs, so references to them are left off until every object has been written. */
 async function writeOne(
   client: Client,
   resource: DiscoveredResource,

@@ -24,7 +24,7 @@ import { Traffic } from "./traffic.ts";
 export interface ClusterOptions {
   /** A real etcd and kube-apiserver, in real time. Default: the sandbox, in virtual time. */
   real?: boolean;
-  /** Default: all of them. On a real cluster, the real controllers and scheduler do their jobs. */
+  /** Default: all but `job`. On a real cluster, the real controllers and scheduler do these jobs. */
   standIns?: readonly StandIn[];
   /** Simulated nodes to start with. Default: 3 with the `nodes` stand-in, and otherwise none. */
   nodes?: number;
@@ -32,7 +32,7 @@ export interface ClusterOptions {
   seed?: number;
   /** Sandbox only: accepts CRDs that have CEL rules, and does not enforce those. */
   ignoreCelRules?: boolean;
-  /** Real only. */
+  /** More flags for kube-apiserver, on a real cluster. */
   apiServerFlags?: string[];
 }
 
@@ -55,9 +55,26 @@ const OPTIONS = section({
   apiServerFlags: setting(list(text()), { default: [], help: "" }),
 });
 
-/** A test did not come to rest, or what it waited for never came. */
+/** Thrown when a test's cluster does not settle, or what the test waits for does not happen in time. */
 export class NotSettledError extends TrimtabError {}
 
+/**
+ * Starts a cluster for one test: the sandbox in virtual time or, with `real: true`, a real etcd and kube-apiserver.
+ * It resolves once the nodes are ready and the stand-ins have settled. Call `stop` when the test ends.
+ *
+ * On the sandbox, the same seed gives the same names, UIDs, faults and times. Time passes only inside the cluster's
+ * own methods, such as `advance`, `settle` and `until`. So a call that waits on the clock, such as a retry, never
+ * returns unless it is given to `until`. `Date.now` and `setTimeout` are not virtual.
+ *
+ * @example
+ * const testCluster = await startCluster({ nodes: 1 });
+ * try {
+ *   await testCluster.load({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a" } });
+ *   await testCluster.settle();
+ * } finally {
+ *   await testCluster.stop();
+ * }
+ */
 export async function startCluster(options: ClusterOptions = {}): Promise<TestCluster> {
   const { real, standIns, seed, ignoreCelRules, apiServerFlags, nodes } = parseSettings(
     OPTIONS,
@@ -81,8 +98,9 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
 
 /** A cluster for one test. The sandbox and a real control plane have this one interface. */
 export class TestCluster {
-  /** An administrator's client. No fault befalls it. */
+  /** An administrator's client. Injected faults do not affect it. */
   readonly client: Client;
+  /** On the sandbox this clock is virtual, and starts at 2030-01-01. */
   readonly clock: Clock;
   readonly #backend: Backend;
   readonly #random: Random;
@@ -111,22 +129,54 @@ export class TestCluster {
     await this.settle();
   }
 
-  /** Applies manifests, status included: definitions and namespaces first. */
+  /**
+   * Writes files, folders, YAML or JSON text, and objects, with their status. Definitions and namespaces go first.
+   * Objects get new UIDs, and owner references among them are rewritten to match.
+   *
+   * If a file cannot be read or a kind is unknown, nothing is written. If the server refuses an object, those before
+   * it stay. This does not wait for controllers to react: call `settle` for that.
+   *
+   * @example
+   * await cluster.load(Website.definition(), { apiVersion: "v1", kind: "Namespace", metadata: { name: "shop" } });
+   */
   async load(...sources: ManifestSource[]): Promise<void> {
     await applyManifests(await readManifests(sources), this.client, (isSo) => this.until(isSo));
   }
 
-  /** Starts a manager with your controllers. By default it has no leader election, and logs nothing. */
+  /**
+   * Starts a manager with your controllers, and resolves once the manager has started. By default it has no leader
+   * election, and logs nothing. `setup` runs again after each crash, so create in-memory state inside it: state from
+   * outside would survive a crash, which it cannot in production.
+   *
+   * @example
+   * const operator = await cluster.run((manager) => manager.controller(Website).reconcile(async () => {}));
+   * operator.crash({ restartAfter: "5s" });
+   * await cluster.settle();
+   */
   run(setup: Setup, options: RunOptions = {}): Promise<Operator> {
     return this.#start(setup, options, this.#faults);
   }
 
-  /** Makes a fault befall the requests of every operator, until it is removed. */
+  /**
+   * Injects a fault into the requests of every operator that `run` starts, until the fault is removed. It does not
+   * affect `client` or the stand-ins. A fault that matches no request does nothing, so check its `hits`.
+   *
+   * @example
+   * const fault = cluster.inject("lost-reply", { kind: Pod, verbs: ["create"], times: 1 });
+   * await cluster.settle();
+   * if (fault.hits === 0) throw new Error("no pod was created");
+   */
   inject(name: FaultName, options: FaultOptions = {}): InjectedFault {
     return this.#faults.add(name, options);
   }
 
-  /** Kills the API server, lets `downFor` pass, and resolves once a new one is ready. Every client meets the outage. */
+  /**
+   * Kills the API server, lets `downFor` pass, and resolves once a new server is ready. Objects stay, and watches are
+   * cut. Unlike an injected fault, the outage affects `client` and the stand-ins too.
+   *
+   * @example
+   * await cluster.restartApiServer({ downFor: "30s" });
+   */
   restartApiServer({ downFor = 0 }: { downFor?: Duration } = {}): Promise<void> {
     return this.#withApiServerDown(downFor, () => {});
   }
@@ -136,7 +186,7 @@ export class TestCluster {
    *
    * @example
    * const backup = await cluster.backUp();
-   * await cluster.client.delete(Website, blog);
+   * await cluster.client.delete(Website, site);
    * await backup.restore();
    */
   async backUp(): Promise<Backup> {
@@ -144,7 +194,14 @@ export class TestCluster {
     return { restore: ({ downFor = "2s" } = {}) => this.#withApiServerDown(downFor, putBack) };
   }
 
-  /** Lets time pass: at once on the sandbox, with every timer firing in order. */
+  /**
+   * Lets time pass. On the sandbox every timer fires in order, and the call takes only as long as the work that the
+   * timers start. Each simulated node renews a Lease every 10 s, so start with `nodes: 0` to skip days quickly.
+   * On a real cluster the call really waits.
+   *
+   * @example
+   * await cluster.advance("10m");
+   */
   async advance(duration: Duration): Promise<void> {
     const end = this.clock.elapsed() + toMilliseconds(duration);
     await this.#passTime(
@@ -156,8 +213,15 @@ export class TestCluster {
   }
 
   /**
-   * Waits until no controller has work to do now. Time moves only as far as retries and faults need:
-   * a `requeueAfter` is left for `advance`. Throws, saying who is still at what, if that takes past `timeout`.
+   * Waits until no controller has work to do now. Time moves only as far as retries and faults need, so a
+   * `requeueAfter` is left for `advance`. After `timeout`, a NotSettledError names the controllers that are still busy.
+   * The default is 10 min of virtual time, or 1 min of real time.
+   *
+   * On a real cluster this cannot see into kube-controller-manager or the scheduler, so `until` is more reliable there.
+   *
+   * @example
+   * await cluster.client.delete(Website, site);
+   * await cluster.settle();
    */
   async settle({ timeout = this.#backend.patience }: { timeout?: Duration } = {}): Promise<void> {
     const began = this.clock.elapsed();
@@ -171,7 +235,16 @@ export class TestCluster {
     this.#traffic.forget();
   }
 
-  /** Lets time pass until a promise settles, or until a check gives something truthy without throwing. */
+  /**
+   * Lets time pass until a promise settles, or until a check returns something truthy, and returns that value.
+   * A check that throws is tried again, so it may use assertions. After `timeout`, which has the same default as in
+   * `settle`, this throws a NotSettledError with the check's last error.
+   *
+   * A check that only asserts returns undefined and so never passes: end it with `return true`.
+   *
+   * @example
+   * const deployment = await cluster.until(() => cluster.client.find(Deployment, { name: "blog" }));
+   */
   async until<T>(
     wanted: Promise<T> | (() => T | Promise<T>),
     { timeout = this.#backend.patience }: { timeout?: Duration } = {},
@@ -207,6 +280,7 @@ export class TestCluster {
     return this.#backend.kubeconfig();
   }
 
+  /** Ends every operator as a crash would, stops any real programs, and removes the files that the cluster wrote. */
   async stop(): Promise<void> {
     for (const operator of this.#operators) operator.crash();
     // A runnable may need time to pass before it stops.

@@ -15,11 +15,11 @@ export interface ConformanceOptions<Seen extends KubeObject> {
   pods: {
     /** Runs until it is deleted. */
     lasting: Draft<Pod>;
-    /** These end by themselves. The checks for one that is left out are not made. */
+    /** `succeeding` and `failing` are pods that end by themselves. If either is left out, so is its check. */
     succeeding?: Draft<Pod>;
     failing?: Draft<Pod>;
   };
-  /** For each call and each wait, in real time. Default: 10 s. */
+  /** The limit for each call and each wait, in real time. Default: 10 s. */
   timeout?: Duration;
 }
 
@@ -146,7 +146,18 @@ const underController: Check = async (harness, draft) => {
   await harness.untilForgotten(pod);
 };
 
-/** The promises that a provider must keep, as checks for any test runner. They need no cluster, and run in real time. */
+/**
+ * Returns the promises that a virtual node's provider must keep, as named checks for any test runner. Nothing is
+ * checked until a check's `run` is called. The checks need no cluster, and run in real time.
+ *
+ * The provider really runs the pods. Each check calls `provider` for a new one, which must start with no pods.
+ * Without `succeeding` or `failing`, the checks of pods that end are left out.
+ *
+ * @example
+ * const lasting = { spec: { containers: [{ name: "main", image: "example.com/app:1" }] } };
+ * const checks = providerConformance({ provider: () => simulatedProvider(), pods: { lasting } });
+ * for (const check of checks) await check.run();
+ */
 export function providerConformance<Seen extends KubeObject>(options: ConformanceOptions<Seen>): ConformanceCheck[] {
   const { lasting, succeeding, failing } = options.pods;
   const alone =

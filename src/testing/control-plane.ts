@@ -42,7 +42,7 @@ export class ControlPlane {
   #apiServer: Daemon | undefined;
   /** The controller managers and the scheduler. */
   readonly #components: Daemon[] = [];
-  /** Those that a restore has stopped. */
+  /** The components that a restore has stopped. They start again with the API server. */
   #awaitingApiServer: Daemon[] = [];
   #client: Client | undefined;
   #kubeconfigs = 0;

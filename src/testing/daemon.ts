@@ -29,7 +29,7 @@ export class Daemon {
     this.args = args;
     this.logFile = join(folder, `${name}.log`);
     const log = openSync(this.logFile, "w");
-    // No inherited environment, so no proxy, kubeconfig or cloud credentials.
+    // The program inherits no environment, so it sees no proxy, kubeconfig or cloud credentials.
     this.#child = spawn(binary, args, { stdio: ["ignore", log, log], env: { ETCD_UNSUPPORTED_ARCH: process.arch } });
     closeSync(log);
     if (alive.add(this.#child).size === 1) process.on("exit", killAll);
@@ -63,7 +63,7 @@ export class Daemon {
     return readFileSync(this.logFile, "utf8");
   }
 
-  /** Freezes the program meanwhile, so that its files are as a crash would leave them. */
+  /** Pauses the program while `work` runs, so that the program's files are as a crash would leave them. */
   async whilePaused(work: () => Promise<void>): Promise<void> {
     this.#child.kill("SIGSTOP");
     await work().finally(() => this.#child.kill("SIGCONT"));

@@ -5,8 +5,8 @@ import type { Duration } from "../time/duration.ts";
 
 const WRITES: readonly Verb[] = ["create", "update", "patch", "delete"];
 
-/** Each fault, and the requests that it can befall. */
-const REACH = {
+/** Each fault, and the verbs that it can affect. */
+const AFFECTED_VERBS = {
   /** The request takes `delay` to arrive. */
   latency: VERBS,
   /** Refused with `Retry-After: 1`, as when the server sheds load. */
@@ -20,13 +20,13 @@ const REACH = {
   crash: WRITES,
   /** The connection is cut in place of some events. */
   "dropped-watch": ["watch"],
-  /** The same, and resuming gets 410 Gone, so the cache must list again. */
+  /** The connection is cut, and resuming gets 410 Gone, so the cache must list again. */
   "expired-watch": ["watch"],
   /** Events arrive `delay` late. */
   "stale-watch": ["watch"],
 } satisfies Record<string, readonly Verb[]>;
 
-export type FaultName = keyof typeof REACH;
+export type FaultName = keyof typeof AFFECTED_VERBS;
 
 export interface FaultOptions {
   /** Only requests for this kind. */
@@ -34,7 +34,7 @@ export interface FaultOptions {
   verbs?: Verb[];
   /** From 0 to 1, for each request or each batch of a watch's events. Default: 1. */
   chance?: number;
-  /** Stops after this many. Default: no limit. */
+  /** The fault stops after it has happened this many times. Default: no limit. */
   times?: number;
   /** Lets this many matching requests through first. */
   skip?: number;
@@ -45,7 +45,7 @@ export interface FaultOptions {
 }
 
 export interface InjectedFault {
-  /** How often it has struck. */
+  /** How many times the fault has happened. */
   readonly hits: number;
   remove(): void;
 }
@@ -72,13 +72,13 @@ export class Faults {
   }
 
   add(name: FaultName, options: FaultOptions): InjectedFault {
-    if (!Object.hasOwn(REACH, name)) {
-      throw new TypeError(`"${name}" is not a fault. There are: ${Object.keys(REACH).join(", ")}`);
+    if (!Object.hasOwn(AFFECTED_VERBS, name)) {
+      throw new TypeError(`"${name}" is not a fault. There are: ${Object.keys(AFFECTED_VERBS).join(", ")}`);
     }
-    const reach: readonly Verb[] = REACH[name];
-    const { verbs = [...reach], chance = 1 } = options;
-    if (!verbs.every((verb) => reach.includes(verb))) {
-      throw new TypeError(`verbs is ${verbs}, and ${name} can befall only ${reach.join(", ")}`);
+    const affected: readonly Verb[] = AFFECTED_VERBS[name];
+    const { verbs = [...affected], chance = 1 } = options;
+    if (!verbs.every((verb) => affected.includes(verb))) {
+      throw new TypeError(`verbs is ${verbs}, and ${name} can befall only ${affected.join(", ")}`);
     }
     if (options.kind && !options.kind.resource) {
       throw new TypeError(
@@ -96,8 +96,8 @@ export class Faults {
     };
   }
 
-  /** The first of these faults to strike the request, if any does. */
-  strike(
+  /** Picks the first of the named faults that affects this request, if any does. */
+  pick(
     names: readonly FaultName[],
     request: Observed,
   ): { name: FaultName; delay: Duration; isEarly: boolean } | undefined {

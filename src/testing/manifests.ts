@@ -24,7 +24,10 @@ export interface Manifest {
 }
 
 const WHAT = "the manifest";
-/** What others live in goes first. Then come pods before their workloads, which would otherwise make their own. */
+/**
+ * Definitions, namespaces and whatever else other objects need go first. Pods go before their workloads, which would
+ * otherwise make pods of their own.
+ */
 const FIRST = [
   "CustomResourceDefinition",
   "Namespace",
@@ -60,7 +63,10 @@ export async function readManifests(sources: readonly ManifestSource[], readFile
   return manifests.sort((a, b) => rank(a) - rank(b));
 }
 
-/** Undefined for anything but a list. A kind of a user's own may end in List too, but its objects have names. */
+/**
+ * The items of a list, or undefined for any other value. A custom kind may also end in List, but its objects have
+ * names.
+ */
 function itemsOf(value: unknown): unknown[] | undefined {
   if (Array.isArray(value)) return value;
   if (!isRecord(value)) return undefined;

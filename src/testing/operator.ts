@@ -19,7 +19,7 @@ const RESTART_AFTER_FAILURE = 1000;
 
 /** The code under test, as a process that can crash and be started again. */
 export class Operator {
-  /** How often it has been started again. */
+  /** How many times the operator has been restarted. */
   restarts = 0;
   readonly #setup: Setup;
   readonly #options: ManagerOptions;
@@ -31,13 +31,14 @@ export class Operator {
   #hasStopped = false;
   #failure: unknown;
 
+  /** @internal */
   constructor(setup: Setup, options: ManagerOptions, host: Host) {
     this.#setup = setup;
     this.#options = options;
     this.#host = host;
   }
 
-  /** A new one after each restart. */
+  /** The current manager. Each restart makes a new one, so read this again after a crash. */
   get manager(): Manager {
     return this.#manager as Manager;
   }
@@ -67,7 +68,7 @@ export class Operator {
       this.#settingUp = [];
       if (this.#hasStopped) return;
       await manager.start();
-      // As the kubelet would, after a loss of leadership.
+      // A manager that fails, such as by losing its leadership, is restarted as the kubelet would restart it.
       manager.stopped().catch((error) => error instanceof Crash || this.#failed(error));
     } finally {
       this.#isStarting = false;
@@ -75,7 +76,7 @@ export class Operator {
     }
   }
 
-  /** Ends it at once, with no clean-up and no release of its Lease. Without `restartAfter` it stays down. */
+  /** Ends the operator at once, with no clean-up and no release of its Lease. Without `restartAfter` it stays down. */
   crash({ restartAfter }: { restartAfter?: Duration } = {}): void {
     this.#restart?.cancel();
     this.#restart = undefined;
@@ -83,7 +84,7 @@ export class Operator {
     if (restartAfter !== undefined) this.#restartAfter(toMilliseconds(restartAfter));
   }
 
-  /** Shuts it down gracefully, for good. */
+  /** Shuts the operator down gracefully. It is not restarted. */
   async stop(): Promise<void> {
     this.#hasStopped = true;
     this.#restart?.cancel();

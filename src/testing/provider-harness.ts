@@ -17,7 +17,7 @@ export const NODE_NAME = "conformance";
 export class ProviderHarness {
   readonly provider: Provider<KubeObject>;
   readonly manager: Manager;
-  /** The last status that it pushed, by UID. */
+  /** The last status that the provider pushed for each pod, by UID. */
   readonly pushed = new Map<string, PodReport | undefined>();
   readonly #calls: Calls;
   readonly #timeout: number;
@@ -40,7 +40,7 @@ export class ProviderHarness {
     return harness;
   }
 
-  /** For a check that calls the provider itself. */
+  /** Starts the provider with no controller, for a check that calls the provider directly. */
   async startAlone(): Promise<void> {
     const { client, clock, log } = this.manager;
     await this.provider.start?.({ client, clock, log, nodeName: NODE_NAME, address: "127.0.0.1" });
@@ -94,7 +94,7 @@ export class ProviderHarness {
     return (await this.list()).filter((it) => it.metadata.uid === metadata.uid).length;
   }
 
-  /** `wanted` follows "expected". */
+  /** Polls until the check passes. `wanted` completes the error message "expected …". */
   async until(wanted: string, isSo: () => boolean | Promise<boolean>): Promise<void> {
     const deadline = systemClock.elapsed() + this.#timeout;
     while (!(await isSo())) {

@@ -18,9 +18,9 @@ interface Tap {
   inner: Transport;
   clock: Clock;
   traffic: Traffic;
-  /** Left out for the stand-ins, which play the cluster and so suffer no faults. */
+  /** Left out for the stand-ins, which are part of the cluster and so get no faults. */
   faults?: Faults | undefined;
-  /** If given, anything else is refused. */
+  /** If given, a request that these rights do not grant is refused. */
   rights?: (() => readonly Right[]) | undefined;
   onCrash?(restartAfter: Duration): void;
 }
@@ -56,7 +56,7 @@ export class TappedTransport implements Transport {
 
     traffic.inFlight++;
     try {
-      const slowness = faults?.strike(["latency"], observed);
+      const slowness = faults?.pick(["latency"], observed);
       if (slowness) await sleep(this.#tap.clock, toMilliseconds(slowness.delay), request.signal);
       if (verb === "watch" && !query.includes("sendInitialEvents") && this.#expired.delete(pathname)) {
         return refusal(410, "Expired");
@@ -74,7 +74,7 @@ export class TappedTransport implements Transport {
 
   async #exchange(request: WireRequest, observed: Observed): Promise<WireResponse> {
     const { inner, faults, onCrash } = this.#tap;
-    const fault = faults?.strike(["429", "500", "conflict", "lost-reply", "crash"], observed);
+    const fault = faults?.pick(["429", "500", "conflict", "lost-reply", "crash"], observed);
     if (!fault) return inner.send(request);
     if (fault.name === "429") return refusal(429, "TooManyRequests", { "retry-after": "1" });
     if (fault.name === "500") return refusal(500, "InternalError");
@@ -93,7 +93,7 @@ export class TappedTransport implements Transport {
     const { clock, traffic, faults } = this.#tap;
     for await (const chunk of body) {
       traffic.noteActivity(observed.plural);
-      const fault = faults?.strike(["dropped-watch", "expired-watch", "stale-watch"], observed);
+      const fault = faults?.pick(["dropped-watch", "expired-watch", "stale-watch"], observed);
       if (fault?.name === "expired-watch") this.#expired.add(collection);
       if (fault && fault.name !== "stale-watch") throw new ConnectionError(`injected fault: ${fault.name}`);
       if (fault) {

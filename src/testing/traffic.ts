@@ -1,10 +1,10 @@
 import type { Clock } from "../time/clock.ts";
 
-/** At one instant of virtual time. No controller that converges comes near these. */
+/** These limits are for one instant of virtual time. No controller that converges comes near them. */
 const MOST_WRITES_TO_ONE_OBJECT = 10_000;
 const MOST_WRITES_IN_BULK = 200_000;
 
-/** What the controllers of a test have been doing, so that one that never rests can be named. */
+/** Records the requests of a test's controllers, so that an error can name a controller that never settles. */
 export class Traffic {
   /** Requests and events that a fault is holding back, or that the server has yet to answer. */
   inFlight = 0;
@@ -24,8 +24,9 @@ export class Traffic {
   }
 
   /**
-   * `what` is who writes which object. `isBulk` is for creates, and for stand-ins, which follow each pod of a rollout.
-   * Gives false for the write that proves a runaway, and for its repeats. */
+   * `what` names the controller and the object. `isBulk` raises the limit for creates, and for stand-ins, which write
+   * once for each pod of a rollout. Returns false for the write that passes the limit, and for its repeats.
+   */
   noteWrite(what: string, isBulk: boolean, body: string | undefined): boolean {
     const now = this.#clock.elapsed();
     const record = this.#writes.get(what) ?? { total: 0, at: now, atOnce: 0, body };

@@ -1,11 +1,11 @@
 import { type Client, ConnectionError, type Manager, type Pod, type WireRequest, type WireResponse } from "trimtab";
 import { parseResourcePath } from "../../src/sandbox/server/request.ts";
-import { holderIn, named, readinessOf, readTruth, type Truth } from "./cluster-state.ts";
+import { type ClusterState, holderIn, named, readClusterState, readinessOf } from "./cluster-state.ts";
 import { ELECTION } from "./fixtures.ts";
 import { type Case, checkFor, ruleName, type Write } from "./rules.ts";
 import { Tally } from "./tally.ts";
 
-/** Each controller, and the names under which it sends requests. */
+/** Each controller, and the names of the flows in which it sends requests. */
 export const CONTROLLERS = {
   "pod GC": /^pod-garbage-collector/,
   "node lifecycle": /^node-lifecycle/,
@@ -19,16 +19,19 @@ export const CONTROLLERS = {
 
 /** Pod GC's page says that its count of finished pods can be this stale. */
 const STALEST_COUNT = 45_000;
-const GLIMPSES_KEPT = 16;
+const LIVE_READS_KEPT = 16;
 
 interface Process {
-  /** As it last wrote it into the election's Lease. */
+  /** The identity that the process last wrote into the election's Lease. */
   identity?: string;
 }
 
 type Send = (request: WireRequest) => Promise<WireResponse>;
 
-/** Stands at the server's door, behind the faults. It reads the truth, lets a write in, and judges it if it lands. */
+/**
+ * Intercepts requests between the injected faults and the server. It reads the cluster's state before each write, and
+ * judges the write if the server accepts it.
+ */
 export class Auditor {
   readonly violations: string[] = [];
   /** Writes that landed, by controller. */
@@ -40,9 +43,9 @@ export class Auditor {
   readonly #senders = new WeakMap<WireRequest, Process>();
   /**
    * In real time the cluster can change between a controller's last look and its write, and no controller can help that.
-   * So there a rule may also hold by the truth at one of that controller's latest live reads. Virtual time has no such excuse.
+   * So there a rule may also hold by the state at one of that controller's latest live reads. Virtual time has no such excuse.
    */
-  readonly #glimpses: Map<string, Partial<Truth>[]> | undefined;
+  readonly #liveReads: Map<string, Partial<ClusterState>[]> | undefined;
   #collected: { pod: Pod; at: number }[] = [];
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -51,7 +54,7 @@ export class Auditor {
     const send = transport.send.bind(transport);
     this.#client = client.with({ urgent: true });
     this.#context = context;
-    this.#glimpses = isRealTime ? new Map() : undefined;
+    this.#liveReads = isRealTime ? new Map() : undefined;
     transport.send = (request) => {
       const sender = this.#senders.get(request);
       return sender ? this.#admit(request, sender, send) : send(request);
@@ -75,7 +78,7 @@ export class Auditor {
     const { plural, namespace, name, subresource } = target;
     const controller = Object.entries(CONTROLLERS).find(([, flows]) => flows.test(flow))?.[0];
     if (method === "GET") {
-      if (controller && ["nodes", "pods", "leases"].includes(plural)) await this.#glimpse(controller);
+      if (controller && ["nodes", "pods", "leases"].includes(plural)) await this.#noteLiveRead(controller);
       return send(request);
     }
     if (plural === "leases" && namespace === ELECTION.namespace)
@@ -91,13 +94,13 @@ export class Auditor {
     const check = checkFor(write);
     if (!check) return send();
     const { clock } = this.#client;
-    // One at a time, so that two writes are never both judged by the truth from before either.
+    // Writes pass one at a time, so that two writes are never both judged by the state from before either.
     const judging = this.#turn.then(async () => {
-      const truth = await this.#read(["leases", ...check.reads]);
+      const state = await this.#read(["leases", ...check.reads]);
       const now = clock.now();
       this.#collected = this.#collected.filter(({ at }) => at + STALEST_COUNT > now);
-      const facts = { ...truth, ...this.#context, write, now, lately: this.#collected.map(({ pod }) => pod) };
-      const cases = [facts, ...(this.#glimpses?.get(write.controller) ?? []).map((seen) => ({ ...facts, ...seen }))];
+      const facts = { ...state, ...this.#context, write, now, lately: this.#collected.map(({ pod }) => pod) };
+      const cases = [facts, ...(this.#liveReads?.get(write.controller) ?? []).map((seen) => ({ ...facts, ...seen }))];
       const [rule] = cases.flatMap((it) => Object.keys(check.rules).filter((name) => check.rules[name]?.(it)));
       const response = await send();
       if (response.status < 300) this.#record(facts, rule, sender);
@@ -122,15 +125,15 @@ export class Auditor {
     if (pod && rule !== "over the threshold") this.#collected.push({ pod, at: now });
   }
 
-  async #glimpse(controller: string): Promise<void> {
-    if (!this.#glimpses) return;
+  async #noteLiveRead(controller: string): Promise<void> {
+    if (!this.#liveReads) return;
     const seen = await this.#read(["nodes", "pods", "leases"]);
-    this.#glimpses.set(controller, [seen, ...(this.#glimpses.get(controller) ?? [])].slice(0, GLIMPSES_KEPT));
+    this.#liveReads.set(controller, [seen, ...(this.#liveReads.get(controller) ?? [])].slice(0, LIVE_READS_KEPT));
   }
 
-  /** A write that cannot be judged does not get in. */
-  #read(parts: (keyof Truth)[]): Promise<Truth> {
-    return readTruth(this.#client, parts).catch((cause) => {
+  /** If the state cannot be read, the write is not sent, since it could not be judged. */
+  #read(parts: (keyof ClusterState)[]): Promise<ClusterState> {
+    return readClusterState(this.#client, parts).catch((cause) => {
       throw new ConnectionError("the server is away", { cause, maybeSent: false });
     });
   }

@@ -2,7 +2,7 @@ import { type Client, ControllerRevision, Deployment, Lease, Node, Pod, Stateful
 import { ELECTION } from "./fixtures.ts";
 
 /** Whole objects, read from the server and through no cache. */
-export interface Truth {
+export interface ClusterState {
   nodes: Node[];
   pods: Pod[];
   leases: Lease[];
@@ -20,7 +20,10 @@ const KINDS = {
   revisions: ControllerRevision,
 };
 
-export async function readTruth<Part extends keyof Truth>(client: Client, parts: Part[]): Promise<Pick<Truth, Part>> {
+export async function readClusterState<Part extends keyof ClusterState>(
+  client: Client,
+  parts: Part[],
+): Promise<Pick<ClusterState, Part>> {
   const read = async (part: Part) => [part, (await client.list(KINDS[part] as typeof Node)).items];
   return Object.fromEntries(await Promise.all(parts.map(read)));
 }
@@ -28,7 +31,7 @@ export async function readTruth<Part extends keyof Truth>(client: Client, parts:
 export const named = <T extends { metadata: { name: string } }>(objects: T[], name: string | undefined) =>
   objects.find(({ metadata }) => metadata.name === name);
 
-export const holderIn = ({ leases }: Pick<Truth, "leases">): string | undefined =>
+export const holderIn = ({ leases }: Pick<ClusterState, "leases">): string | undefined =>
   named(leases, ELECTION.name)?.spec?.holderIdentity;
 
 export const readinessOf = ({ status }: Node | Pod): string | undefined =>
@@ -43,6 +46,6 @@ export const appOf = ({ metadata }: Pod): string | undefined => metadata.labels?
 export const hasTaint = ({ spec }: Node, key: string, effect?: string): boolean =>
   !!spec?.taints?.some((taint) => taint.key === key && taint.effect === (effect ?? taint.effect));
 
-/** NaN if its container left no record. */
+/** When the pod finished, or NaN if its container has no record of that. */
 export const finishOf = ({ status }: Pod): number =>
   Date.parse(status?.containerStatuses?.[0]?.state?.terminated?.finishedAt ?? "");

@@ -2,13 +2,13 @@
 import { type Client, NOT_READY_TAINT, UNREACHABLE_TAINT } from "trimtab";
 import {
   appOf,
+  type ClusterState,
   hasFinished,
   hasTaint,
   isTerminating,
   named,
+  readClusterState,
   readinessOf,
-  readTruth,
-  type Truth,
 } from "./cluster-state.ts";
 import type { Database } from "./database.ts";
 import {
@@ -29,16 +29,16 @@ const READINESS = { silent: "Unknown", "not-ready": "False", none: "True" };
 const imageOf = (version: number): string | undefined => containersOf(version)[0]?.image;
 
 export async function workLeft(client: Client, script: Script, db: Database): Promise<string[]> {
-  const truth = await readTruth(client, ["nodes", "pods", "leases", "deployments", "sets", "revisions"]);
+  const state = await readClusterState(client, ["nodes", "pods", "leases", "deployments", "sets", "revisions"]);
   const drains = db.openDrains > 0 ? ["a drain is still open"] : [];
-  return [...ofNodes(truth, script), ...ofPods(truth), ...ofWorkloads(truth, script), ...drains];
+  return [...ofNodes(state, script), ...ofPods(state), ...ofWorkloads(state, script), ...drains];
 }
 
 function* differing(what: string, found: unknown, expected: unknown): Generator<string> {
   if (`${found}` !== `${expected}`) yield `${what}: ${found}, and not ${expected}`;
 }
 
-function* ofNodes({ nodes }: Truth, { machines }: Script): Generator<string> {
+function* ofNodes({ nodes }: ClusterState, { machines }: Script): Generator<string> {
   const names = nodes.map(({ metadata }) => metadata.name);
   yield* differing("nodes", names.sort(), [ANCHOR, VIRTUAL_NODE, ...machines.keys()].sort());
   const blocks = nodes.flatMap(({ spec }) => spec?.podCIDR?.match(/^10\.128\.[0-7]\.0\/24$/)?.[0] ?? []);
@@ -64,7 +64,7 @@ function* ofNodes({ nodes }: Truth, { machines }: Script): Generator<string> {
   }
 }
 
-function* ofPods({ pods, nodes }: Truth): Generator<string> {
+function* ofPods({ pods, nodes }: ClusterState): Generator<string> {
   const finished = pods.filter((pod) => hasFinished(pod) && !isTerminating(pod) && !KEPT_PODS.test(pod.metadata.name));
   if (finished.length > THRESHOLD) yield `${finished.length} finished pods are kept`;
   for (const pod of pods) {
@@ -84,7 +84,10 @@ function* ofPods({ pods, nodes }: Truth): Generator<string> {
   }
 }
 
-function* ofWorkloads({ pods, deployments, sets, revisions }: Truth, { wanted, machines }: Script): Generator<string> {
+function* ofWorkloads(
+  { pods, deployments, sets, revisions }: ClusterState,
+  { wanted, machines }: Script,
+): Generator<string> {
   for (const name of AUTOSCALED)
     yield* differing(`${name}'s size`, named(deployments, name)?.spec?.replicas, wanted.size);
 

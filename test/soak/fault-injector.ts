@@ -4,7 +4,7 @@ import type { kcmStandIn } from "../support/kcm-stand-in.ts";
 import { ANCHOR } from "./fixtures.ts";
 import type { Pace } from "./pace.ts";
 import type { Step } from "./script.ts";
-import type { Dice } from "./seeded-random.ts";
+import type { SeededRandom } from "./seeded-random.ts";
 import { Tally } from "./tally.ts";
 
 const INJECTED = ["429", "500", "lost-reply", "dropped-watch", "expired-watch", "stale-watch"];
@@ -17,32 +17,33 @@ export const FAULTS = [...INJECTED, RESTART, RESTORE, CLOCK_STEP, RIVAL, ...KILL
 
 type Fault = ReturnType<TestCluster["inject"]>;
 
-/** The faults of a soak, and how often each has struck. */
-export class Weather {
+/** Injects the faults of a soak, and counts how often each has happened. */
+export class FaultInjector {
   readonly struck = new Tally();
   readonly #cluster: TestCluster;
-  readonly #dice: Dice;
+  readonly #random: SeededRandom;
   readonly #pace: Pace;
   #injected: [FaultName, Fault][] = [];
 
-  constructor(cluster: TestCluster, dice: Dice, pace: Pace) {
+  constructor(cluster: TestCluster, random: SeededRandom, pace: Pace) {
     this.#cluster = cluster;
-    this.#dice = dice;
+    this.#random = random;
     this.#pace = pace;
   }
 
-  /** Faults for the round to come, each at a rate of its own, so that some rounds are mild and some are storms. */
-  gather(): void {
-    const upTo = (percent: number): number => (1 + this.#dice.below(percent)) / 100;
-    // A fault that has yet to strike is not left to chance.
+  /** Injects the faults for the next round, each at a random rate, so that some rounds are mild and some are severe. */
+  injectForRound(): void {
+    const upTo = (percent: number): number => (1 + this.#random.below(percent)) / 100;
+    // A fault that has not happened yet is made certain to happen.
     for (const name of this.struck.lacks(INJECTED)) {
-      this.#inject(name as FaultName, { skip: this.#dice.below(20), times: 1, delay: this.#pace.staleness });
+      this.#inject(name as FaultName, { skip: this.#random.below(20), times: 1, delay: this.#pace.staleness });
     }
     this.#inject("429", { chance: upTo(20) });
     this.#inject("500", { chance: upTo(8) });
     this.#inject("lost-reply", { chance: upTo(15) });
-    this.#inject("stale-watch", { chance: upTo(10), delay: 1 + this.#dice.below(this.#pace.staleness) });
-    // Few, since each doubles a watch's backoff, and a manager that is blind all round does nothing to check.
+    this.#inject("stale-watch", { chance: upTo(10), delay: 1 + this.#random.below(this.#pace.staleness) });
+    // Watches are cut only a few times. Each cut doubles the backoff, and a manager with no watch does nothing that
+    // could be checked.
     this.#inject("dropped-watch", { chance: upTo(3), times: 2 });
     this.#inject("expired-watch", { chance: upTo(3), times: 1 });
   }
@@ -56,24 +57,24 @@ export class Weather {
   }
 
   async restartApiServer(): Promise<void> {
-    await this.#cluster.restartApiServer({ downFor: this.#dice.below(this.#pace.outage) });
+    await this.#cluster.restartApiServer({ downFor: this.#random.below(this.#pace.outage) });
     this.struck.add(RESTART);
   }
 
   /**
-   * Plays the steps, and then restores etcd to before them. The witnesses go back with it, so that they judge by what
+   * Runs the steps, and then restores etcd to before them. The records go back with it, so that they judge by what
    * the cluster again holds. A restore outlasts the leader, as a real one does, and the standby lives through it.
    */
-  withRestore(steps: Step[], witnesses: { backUp(): () => void }[]): Step[] {
+  withRestore(steps: Step[], records: { backUp(): () => void }[]): Step[] {
     let backup: Backup;
     let rewinds: (() => void)[];
     const backUp = async (): Promise<void> => {
-      rewinds = witnesses.map((it) => it.backUp());
+      rewinds = records.map((it) => it.backUp());
       backup = await this.#cluster.backUp();
     };
     const restore = async (): Promise<void> => {
       const { election, outage } = this.#pace;
-      const restoring = backup.restore({ downFor: election.renewDeadline + this.#dice.below(outage) });
+      const restoring = backup.restore({ downFor: election.renewDeadline + this.#random.below(outage) });
       for (const rewind of rewinds) rewind();
       await restoring;
       this.struck.add(RESTORE);
@@ -82,16 +83,16 @@ export class Weather {
   }
 
   /** The worst timing: writes are refused until their reason has gone, and the news of that comes late. */
-  async holdUp([doom, reprieve]: [Step, Step]): Promise<void> {
+  async delayWrites([change, undo]: [Step, Step]): Promise<void> {
     const { nodeGrace, staleness, pause } = this.#pace;
     const refusals = [
-      this.#inject("429", { verbs: ["delete"], chance: this.#dice.pick([0, 1, 1]) }),
-      this.#inject("429", { kind: Pod, verbs: ["patch"], chance: this.#dice.below(2) }),
+      this.#inject("429", { verbs: ["delete"], chance: this.#random.pick([0, 1, 1]) }),
+      this.#inject("429", { kind: Pod, verbs: ["patch"], chance: this.#random.below(2) }),
     ];
-    await doom();
-    await this.#cluster.advance(this.#dice.below(nodeGrace + 4 * pause));
+    await change();
+    await this.#cluster.advance(this.#random.below(nodeGrace + 4 * pause));
     const delay = this.#inject("stale-watch", { kind: Node, delay: staleness });
-    await reprieve();
+    await undo();
     for (const fault of refusals) fault.remove();
     await this.#cluster.advance(staleness);
     delay.remove();
@@ -99,7 +100,7 @@ export class Weather {
 
   /** Sets each manager's clock wrong, by up to an hour either way. */
   async stepClocks(clocks: { offset: number }[]): Promise<void> {
-    for (const clock of clocks) clock.offset = this.#dice.below(7_200_000) - 3_600_000;
+    for (const clock of clocks) clock.offset = this.#random.below(7_200_000) - 3_600_000;
     this.struck.add(CLOCK_STEP);
   }
 
@@ -107,21 +108,22 @@ export class Weather {
   async rivalComesAndGoes(kcm: Awaited<ReturnType<typeof kcmStandIn>>): Promise<void> {
     await kcm.start();
     await kcm.event("node-controller", "RegisteredNode", { kind: "Node", name: ANCHOR });
-    await this.#cluster.advance(1000 + this.#dice.below(this.#pace.nodeGrace));
+    await this.#cluster.advance(1000 + this.#random.below(this.#pace.nodeGrace));
     await kcm.start();
     this.struck.add(RIVAL);
   }
 
-  /** One kill between writes, and one at a write. */
+  /** Two steps: one kills the leader between writes, and the other crashes a manager at a write. */
   killsOf(replicas: Operator[]): Step[] {
-    const restartAfter = this.#dice.below(this.#pace.pause);
+    const restartAfter = this.#random.below(this.#pace.pause);
     const killLeader = async (): Promise<void> => {
       const { patience: timeout } = this.#pace;
       const leader = await this.#cluster.until(() => replicas.find(isAtWork), { timeout });
       leader?.crash({ restartAfter });
       this.struck.add("leader kill");
     };
-    const crash: Step = async () => this.#inject("crash", { skip: this.#dice.below(3), times: 1, delay: restartAfter });
+    const crash: Step = async () =>
+      this.#inject("crash", { skip: this.#random.below(3), times: 1, delay: restartAfter });
     return [killLeader, crash];
   }
 

@@ -12,7 +12,7 @@ import { Autoscaler, PoolSet, StatefulRollout } from "trimtab/controllers";
 import type { TestCluster } from "trimtab/testing";
 import type { Pace } from "./pace.ts";
 
-/** Nothing befalls this node, so there is always room, and never an outage of every zone. */
+/** This node never fails, so there is always room, and never an outage of every zone. */
 export const ANCHOR = "anchor";
 export const VIRTUAL_NODE = "virtual";
 export const ELECTION = { namespace: "kube-system", name: "soak" };
@@ -25,7 +25,10 @@ export const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
 export const FAIL = "trimtab.dev/fail";
 
 export const THRESHOLD = 3;
-/** These get the label that pod GC's keep rule selects. They are few, since they stay for the whole soak. */
+/**
+ * Pods with these names get the label that pod GC's keep rule selects. They are few, since they stay for the whole
+ * soak.
+ */
 export const KEPT_PODS = /^batch-[0246]$/;
 export const REVISIONS = 2;
 export const LARGEST_SIZE = 3;
@@ -44,7 +47,7 @@ export function machine(name: string, pool: string, zone: string): Draft<Node> {
   };
 }
 
-export async function setScene(cluster: TestCluster, pace: Pace): Promise<void> {
+export async function createFixtures(cluster: TestCluster, pace: Pace): Promise<void> {
   const { client } = cluster;
   const workload = (app: string, tolerated: string[]) => {
     const tolerations = [NOT_READY_TAINT, UNREACHABLE_TAINT, ...tolerated].map((key) => {

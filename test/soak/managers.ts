@@ -28,7 +28,7 @@ export function addEveryController(manager: Manager, pace: Pace, db: Database): 
     nodeEvictionRate: 1000 / pace.evictionGap,
   });
   addTaintEviction(manager);
-  // Eight blocks, so that they are soon used again, and one that leaks is missed.
+  // The range has only eight blocks, so that blocks are soon reused, and a leaked block is noticed.
   addNodeIpam(manager, { allocateNodeCIDRs: true, clusterCIDR: "10.128.0.0/21" });
   addAutoscaler(manager, { syncPeriod: ms(pace.syncPeriod), downscaleStabilization: ms(pace.syncPeriod) });
   addRollouts(manager, { hooks: { db } });
@@ -40,7 +40,10 @@ export function addEveryController(manager: Manager, pace: Pace, db: Database): 
   });
 }
 
-/** The kit's own would lift taints, which is work of the controllers under test. No injected fault befalls these. */
+/**
+ * The test kit's `nodes` stand-in would lift taints, which is the work of the controllers under test. Injected faults
+ * do not affect these kubelets.
+ */
 export async function startKubelets(cluster: TestCluster, pace: Pace): Promise<Manager> {
   const { transport, clock, random } = cluster.client.connection;
   const manager = await createManager({

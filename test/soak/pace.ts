@@ -9,7 +9,7 @@ export interface Pace {
   nodeLease: number;
   nodeGrace: number;
   nodePeriod: number;
-  /** Between two nodes of a zone that are tainted. */
+  /** The time between the tainting of one node and of the next in its zone. */
   evictionGap: number;
   toleration: number;
   reportAge: number;
@@ -37,7 +37,7 @@ export const VIRTUAL_PACE: Pace = {
   drain: 4000,
   syncPeriod: 15_000,
   poll: 20_000,
-  // Past every backoff that these faults can earn.
+  // This is longer than any backoff that the soak's faults can cause.
   patience: 600_000,
 };
 

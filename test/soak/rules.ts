@@ -2,13 +2,13 @@
 import type { Node, Pod, Taint } from "trimtab";
 import {
   appOf,
+  type ClusterState,
   finishOf,
   hasFinished,
   hasTaint,
   isTerminating,
   named,
   readinessOf,
-  type Truth,
 } from "./cluster-state.ts";
 import type { Database } from "./database.ts";
 import {
@@ -24,7 +24,7 @@ import {
 import type { Pace } from "./pace.ts";
 import type { Script } from "./script.ts";
 
-/** The times on objects are cut to this. */
+/** Timestamps on objects are rounded down to this precision. */
 const SECOND = 1000;
 
 export interface Write {
@@ -40,7 +40,7 @@ export interface Write {
   };
 }
 
-export interface Case extends Truth {
+export interface Case extends ClusterState {
   write: Write;
   now: number;
   pace: Pace;
@@ -53,9 +53,9 @@ export interface Case extends Truth {
 interface Check {
   controller: string;
   action: string;
-  /** Beside the Leases. */
-  reads: (keyof Truth)[];
-  /** One of these must hold. */
+  /** What the rules need read, besides the Leases. */
+  reads: (keyof ClusterState)[];
+  /** At least one of these rules must hold. */
   rules: Record<string, (it: Case) => boolean | undefined>;
 }
 
@@ -110,9 +110,9 @@ const CHECKS: Check[] = [
     reads: ["pods", "nodes"],
     rules: {
       ...SWEEPS,
-      // It goes first, by a count that may hold pods which others have just removed. Nothing is lost with it.
+      // Pod GC takes such a pod first, by a count that may include pods that others have just removed. Nothing is lost.
       "finished and already deleted": ofPod((pod) => hasFinished(pod) && isTerminating(pod)),
-      // Failing it was checked in its turn.
+      // The write that marked the pod Failed was checked when it was made.
       "failed as an orphan": ofPod(({ status }) => status?.conditions?.some((it) => it.reason === "DeletionByPodGC")),
       "past its age": ofPod(
         (pod, _, { now, pace }) => appOf(pod) === "report" && finishOf(pod) + pace.reportAge <= now,

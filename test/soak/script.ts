@@ -12,7 +12,7 @@ import {
   VIRTUAL_NODE,
 } from "./fixtures.ts";
 import type { Pace } from "./pace.ts";
-import type { Dice } from "./seeded-random.ts";
+import type { SeededRandom } from "./seeded-random.ts";
 
 const MOST_MACHINES = 4;
 /** Three nodes down in a small zone would rightly stop its evictions. */
@@ -33,7 +33,7 @@ export type Step = () => Promise<unknown>;
 /** What people and machines do to the cluster, and a record of what they have asked for. */
 export class Script {
   readonly wanted = { size: 2, dbVersion: 0, dbReplicas: 2, cacheVersion: 0 };
-  /** All but the anchor. */
+  /** Every node but the one named `ANCHOR`. */
   readonly machines = new Map<string, Machine>();
   /** When each pool first lost its last node. */
   readonly lostPools = new Map<string, number>();
@@ -42,14 +42,14 @@ export class Script {
   /** The taints that each node had when it was last deleted. */
   readonly lastTaints = new Map<string, Taint[]>();
   readonly #client: Client;
-  readonly #dice: Dice;
+  readonly #random: SeededRandom;
   readonly #pace: Pace;
   readonly #isBrief: boolean;
   #round = 0;
 
-  constructor(client: Client, dice: Dice, pace: Pace, isBrief: boolean) {
+  constructor(client: Client, random: SeededRandom, pace: Pace, isBrief: boolean) {
     this.#client = client;
-    this.#dice = dice;
+    this.#random = random;
     this.#pace = pace;
     this.#isBrief = isBrief;
   }
@@ -66,11 +66,11 @@ export class Script {
     return () => void Object.assign(this, saved, { wanted: { ...saved.wanted, size: this.wanted.size } });
   }
 
-  /** Each kind of step at least once. */
+  /** The steps of the next round, which has each kind of step at least once. */
   nextRound(): Step[] {
     this.#round++;
     const onMachine = (act: (machine: Machine) => Promise<unknown>): Step => {
-      return async () => this.machines.size > 0 && act(this.#dice.pick([...this.machines.values()]));
+      return async () => this.machines.size > 0 && act(this.#random.pick([...this.machines.values()]));
     };
     const twice: Step[] = [
       () => this.#join(),
@@ -91,20 +91,22 @@ export class Script {
       () => this.#releaseDatabase(),
       () => this.#resizeDatabase(),
       () => this.#releaseCache(),
-      async () => (this.wanted.size = 1 + ((this.wanted.size + this.#dice.below(LARGEST_SIZE - 1)) % LARGEST_SIZE)),
+      async () => (this.wanted.size = 1 + ((this.wanted.size + this.#random.below(LARGEST_SIZE - 1)) % LARGEST_SIZE)),
     ];
   }
 
-  /** A step that dooms pods or a pool, and one that takes it back. */
-  secondThoughts(): [Step, Step] {
-    const it = this.#dice.pick([...this.machines.values()].filter(({ failure }) => !failure));
+  /**
+   * A step that gives a controller a reason to delete pods or a pool's workload, and a step that takes the reason away.
+   */
+  changeAndUndo(): [Step, Step] {
+    const it = this.#random.pick([...this.machines.values()].filter(({ failure }) => !failure));
     const nothing = async (): Promise<void> => {};
     if (!it) return [nothing, nothing];
     const silence = async (): Promise<void> => {
       await this.#toggleFailure(it, "silent");
       if (it.failure) await this.#declareOutOfService(it);
     };
-    return this.#dice.pick<[Step, Step]>([
+    return this.#random.pick<[Step, Step]>([
       [() => this.#toggleMaintenance(it), () => this.#toggleMaintenance(it)],
       [() => this.#remove(it), () => this.#join(it.name, it.pool)],
       [silence, async () => it.failure && this.#toggleFailure(it)],
@@ -119,19 +121,19 @@ export class Script {
     }
   }
 
-  /** As their time to live would. */
+  /** Deletes every Event, as the server would after their time to live. */
   async expireEvents(): Promise<void> {
     for (const event of (await this.#client.list(Event.select({}))).items) await this.#client.delete(Event, event);
   }
 
-  /** Names slide with the rounds, so that each is soon used again, and then never. */
+  /** The range of names moves on with each round, so that each name is soon reused and later never used again. */
   #nameFor(prefix: string, choices: number): string {
-    return `${prefix}-${this.#round + this.#dice.below(choices)}`;
+    return `${prefix}-${this.#round + this.#random.below(choices)}`;
   }
 
   async #join(name = this.#nameFor("node", 5), pool = this.#nameFor("pool", 2)): Promise<void> {
     if (this.machines.has(name) || this.machines.size === MOST_MACHINES) return;
-    await this.#client.create(Node, machine(name, pool, this.#dice.pick(["zone-a", "zone-b"])));
+    await this.#client.create(Node, machine(name, pool, this.#random.pick(["zone-a", "zone-b"])));
     this.machines.set(name, { name, pool });
   }
 
@@ -145,10 +147,10 @@ export class Script {
       remember(this.lastTaints, name, node.spec?.taints ?? []);
       await this.#client.delete(Node, node, { ifUnchanged: true });
     });
-    if (this.#isBrief || this.#dice.below(4) === 0) await this.#join(name, this.#nameFor("spare", 2));
+    if (this.#isBrief || this.#random.below(4) === 0) await this.#join(name, this.#nameFor("spare", 2));
   }
 
-  async #toggleFailure(it: Machine, failure = this.#dice.pick(FAILURES)): Promise<void> {
+  async #toggleFailure(it: Machine, failure = this.#random.pick(FAILURES)): Promise<void> {
     if (!it.failure && [...this.machines.values()].filter((other) => other.failure).length === MOST_FAILED) return;
     if (it.failure) await this.#editTaints(it, (taints) => taints.filter(({ key }) => key !== OUT_OF_SERVICE));
     it.failure = it.failure ? undefined : failure;
@@ -170,7 +172,7 @@ export class Script {
     });
   }
 
-  /** With no NoExecute effect, so that the pods must first be evicted for the silence. */
+  /** The taint has no NoExecute effect, so the pods must first be evicted because their node is silent. */
   #declareOutOfService(it: Machine): Promise<unknown> {
     return this.#editTaints(it, (taints) => [
       ...taints.filter(({ key }) => key !== OUT_OF_SERVICE),
@@ -191,8 +193,8 @@ export class Script {
       const name = this.#nameFor(app, 8);
       if (await this.#client.find(Pod, { name })) continue;
       const annotations = {
-        "trimtab.dev/run-for": `${1 + this.#dice.below(this.#pace.pause)}ms`,
-        "trimtab.dev/exit-code": `${this.#dice.below(2)}`,
+        "trimtab.dev/run-for": `${1 + this.#random.below(this.#pace.pause)}ms`,
+        "trimtab.dev/exit-code": `${this.#random.below(2)}`,
       };
       await this.#client.create(Pod, {
         metadata: { name, labels: { app, ...(KEPT_PODS.test(name) && { keep: "" }) }, annotations },
@@ -254,7 +256,7 @@ export class Script {
     return this.#client.patch(PoolSet, { name: "cache" }, { json: [{ op: "replace", path, value }] });
   }
 
-  /** With no node, on all. */
+  /** Records the database's pods on the node, or on every node if none is given. */
   async #noteDisplaced(node?: string): Promise<void> {
     for (const { metadata, spec } of (await this.#client.list(Pod.where({ labels: { app: "db" } }))).items) {
       if (spec?.nodeName === (node ?? spec?.nodeName)) remember(this.displaced, metadata.uid, true);

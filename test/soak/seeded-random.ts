@@ -1,7 +1,10 @@
 import { seededRandom } from "../../src/time/random.ts";
 
-/** Apart from the cluster's own randomness, so that a seed's script stays the same when a controller changes. */
-export class Dice {
+/**
+ * The soak's randomness is separate from the cluster's, so that a seed's script stays the same when a controller
+ * changes.
+ */
+export class SeededRandom {
   readonly #random: () => number;
 
   constructor(seed: number) {

@@ -6,12 +6,12 @@ import { skewedClock } from "../support/skewed-clock.ts";
 import { Auditor, CONTROLLERS } from "./auditor.ts";
 import { Database } from "./database.ts";
 import { workLeft } from "./end-state.ts";
-import { FAULTS, KILLS, RESTART, RIVAL, Weather } from "./fault-injector.ts";
-import { ELECTION, LOAD_PER_POD, setScene } from "./fixtures.ts";
+import { FAULTS, FaultInjector, KILLS, RESTART, RIVAL } from "./fault-injector.ts";
+import { createFixtures, ELECTION, LOAD_PER_POD } from "./fixtures.ts";
 import { addEveryController, startKubelets } from "./managers.ts";
 import { type Pace, REAL_PACE, VIRTUAL_PACE } from "./pace.ts";
 import { Script } from "./script.ts";
-import { Dice } from "./seeded-random.ts";
+import { SeededRandom } from "./seeded-random.ts";
 import type { Tally } from "./tally.ts";
 
 const STAND_INS = ["garbage-collector", "scheduler", "deployment", "replicaset", "statefulset"] as const;
@@ -54,26 +54,26 @@ export async function runSoak(options: SoakOptions): Promise<SoakReport> {
   let kubelets: Manager | undefined;
   try {
     kubelets = await startKubelets(cluster, pace);
-    return await play(cluster, pace, options);
+    return await runRounds(cluster, pace, options);
   } finally {
     kubelets?.abort(new Error("the soak is over"));
     await cluster.stop();
   }
 }
 
-async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Promise<SoakReport> {
+async function runRounds(cluster: TestCluster, pace: Pace, options: SoakOptions): Promise<SoakReport> {
   const { seed, rounds, real = false, restartEvery = 1, isBrief = false, isLongLived, afterRound } = options;
   const { client, clock } = cluster;
   const began = clock.elapsed();
-  const dice = new Dice(seed);
+  const random = new SeededRandom(seed);
   const db = new Database(pace.drain);
-  const script = new Script(client, dice, pace, isBrief);
-  const weather = new Weather(cluster, dice, pace);
+  const script = new Script(client, random, pace, isBrief);
+  const injector = new FaultInjector(cluster, random, pace);
   const auditor = new Auditor(client, { pace, script, db }, real);
   const metrics = metricsApi(() => clock.now());
   Object.defineProperty(metrics.values, "load", { get: () => [`${script.wanted.size * LOAD_PER_POD}`] });
   serveInSandbox(cluster, metrics);
-  await setScene(cluster, pace);
+  await createFixtures(cluster, pace);
   await script.begin();
 
   const setup = (manager: Manager): void => {
@@ -92,31 +92,31 @@ async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Pro
   const spared = [...(isLongLived ? KILLS : []), ...(isBrief ? [RESTART] : []), ...(kcm ? [] : [RIVAL])];
   const faults = FAULTS.filter((name) => !spared.includes(name));
   const untried = (): string[] => [
-    ...weather.struck.lacks(faults).map((name) => `${name} never struck`),
+    ...injector.struck.lacks(faults).map((name) => `${name} never struck`),
     ...auditor.work.lacks(Object.keys(CONTROLLERS)).map((name) => `${name} did no work`),
   ];
-  const restart = (): Promise<void> => weather.restartApiServer();
+  const restart = (): Promise<void> => injector.restartApiServer();
   for (let round = 0; round < rounds || (untried().length > 0 && round < rounds + MOST_EXTRA_ROUNDS); round++) {
-    const kills = round < rounds || weather.struck.lacks(KILLS).length > 0;
-    const steps = dice.shuffle([
+    const kills = round < rounds || injector.struck.lacks(KILLS).length > 0;
+    const steps = random.shuffle([
       ...script.nextRound(),
-      ...(isBrief && round > 0 ? [] : [() => weather.holdUp(script.secondThoughts())]),
-      () => weather.stepClocks(clocks),
-      ...(kcm ? [() => weather.rivalComesAndGoes(kcm)] : []),
-      ...(kills && !isLongLived ? weather.killsOf(replicas) : []),
+      ...(isBrief && round > 0 ? [] : [() => injector.delayWrites(script.changeAndUndo())]),
+      () => injector.stepClocks(clocks),
+      ...(kcm ? [() => injector.rivalComesAndGoes(kcm)] : []),
+      ...(kills && !isLongLived ? injector.killsOf(replicas) : []),
       ...(!isBrief && round % restartEvery === 0 ? [restart] : []),
     ]);
     if (isBrief ? round === 1 : round % restartEvery === 0) {
-      const at = isBrief ? 0 : dice.below(steps.length);
-      const lost = steps.slice(at, at + 1 + dice.below(MOST_STEPS_LOST));
-      steps.splice(at, lost.length, ...weather.withRestore(lost, [script, db]));
+      const at = isBrief ? 0 : random.below(steps.length);
+      const lost = steps.slice(at, at + 1 + random.below(MOST_STEPS_LOST));
+      steps.splice(at, lost.length, ...injector.withRestore(lost, [script, db]));
     }
-    weather.gather();
+    injector.injectForRound();
     for (const step of steps) {
       await step();
-      await cluster.advance(dice.below(pace.pause));
+      await cluster.advance(random.below(pace.pause));
     }
-    weather.clear();
+    injector.clear();
     metrics.asked.length = 0;
     if (isLongLived) await script.expireEvents();
     await afterRound?.(round);
@@ -130,14 +130,14 @@ async function play(cluster: TestCluster, pace: Pace, options: SoakOptions): Pro
   const restarted = isLongLived && replicas.some(({ restarts }) => restarts > 0) ? ["the manager was restarted"] : [];
   return {
     violations: [...auditor.violations, ...missed.map((it) => `missed work: ${it}`), ...untried(), ...restarted],
-    struck: weather.struck,
+    struck: injector.struck,
     work: auditor.work,
     entitled: auditor.entitled,
     lasted: clock.elapsed() - began,
   };
 }
 
-/** Gives what is still left when patience runs out. */
+/** Returns the work that is still left when the time runs out. */
 async function converge(cluster: TestCluster, pace: Pace, look: () => Promise<string[]>): Promise<string[]> {
   const deadline = cluster.clock.elapsed() + pace.patience;
   for (;;) {

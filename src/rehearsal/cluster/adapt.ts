@@ -11,7 +11,7 @@ const ABSENT = "absent.trimtab.dev/v1";
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 const container = { name: true, image: true, resources: true, ports: true, restartPolicy: true } as const;
-/** There is no env, command or volume here, so none can reach a report. */
+/** These fields leave out env, commands and volumes, so none of those can reach a report. */
 const POD_SPEC = {
   nodeName: true,
   nodeSelector: true,
@@ -34,7 +34,7 @@ const MODELLED = new Set([
   "autoscaling/v2/HorizontalPodAutoscaler",
   "apiextensions.k8s.io/v1/CustomResourceDefinition",
 ]);
-/** No controller of ours reads them, but a user's may. */
+/** No built-in controller reads these kinds, but a user's controller may. */
 const STORED = new Set(["v1/ConfigMap", "v1/Service"]);
 
 type Spec = Record<string, unknown>;
@@ -42,7 +42,7 @@ type Loose = Manifest & { spec?: Spec };
 
 export interface Adapted {
   manifests: Manifest[];
-  /** How many objects there are of each kind that plays no part. */
+  /** How many objects there are of each kind that is not modelled. */
   notModelled: Record<string, number>;
   /** How many objects each simplification touches. */
   simplified: Record<string, number>;
@@ -74,7 +74,10 @@ export function adapt(given: Manifest[]): Adapted {
 
 const typeOf = ({ apiVersion, kind }: { apiVersion: string; kind: string }): string => `${apiVersion}/${kind}`;
 
-/** A Deployment's history. Cut down, its template could pass for the present one. */
+/**
+ * Whether this is an empty ReplicaSet in a Deployment's history. Once cut down, its template could be mistaken for the
+ * current one.
+ */
 function isOldRevision({ kind, metadata, spec, status }: Loose): boolean {
   return kind === "ReplicaSet" && !!metadata.ownerReferences && spec?.replicas === 0 && !valueAt(status, ["replicas"]);
 }
@@ -101,11 +104,14 @@ function adaptMetadata(
     note(fault === "ready" ? "Running pods that are not ready, and stay so" : "Pods that cannot start, and stay so");
   }
   const labels = object.kind === "Node" ? { ...rest.labels, ...SIMULATED } : rest.labels;
-  // No one here would remove another controller's finalizer.
+  // Finalizers of built-in kinds are dropped, because the controllers that would remove them do not run in a rehearsal.
   return { ...rest, labels, annotations, ownerReferences, finalizers: isCustom ? finalizers : undefined };
 }
 
-/** What is wrong with the pod itself. One on a failed node is well again when that is. */
+/**
+ * What is wrong with the pod itself. A pod that is unready on a failed node has no fault, since it recovers with the
+ * node.
+ */
 function lastingFaultOf(pod: Loose, downNodes: Set<unknown>): "start" | "ready" | undefined {
   const { spec, status } = pod;
   const listAt = (name: string): unknown[] => [valueAt(status, [name]) ?? []].flat();
@@ -122,7 +128,7 @@ function adaptSpec(object: Loose, note: (what: string) => void): Loose | undefin
   if (!isRecord(spec)) return object;
   if (kind === "Pod") return { ...object, spec: project(spec, POD_SPEC) as Spec };
   if (kind === "StatefulRollout") {
-    // A hook would open a connection.
+    // Drain hooks are dropped, because a hook would open a connection.
     if (["http", "elasticsearch", "custom"].some((hook) => valueAt(spec, ["drain", hook])))
       note("StatefulRollouts that run without their drain hooks");
     return { ...object, spec: { ...spec, drain: undefined } };

@@ -13,13 +13,13 @@ import { coresIn, MOST_NODES, MOST_PODS } from "./shape.ts";
 /** A StatefulSet goes before its pods, which take its revision. */
 const FIRST = ["CustomResourceDefinition", "Namespace", "Node", "StatefulSet"];
 const byName = new Intl.Collator("en", { numeric: true }).compare;
-/** In the server and the caches together, as the benchmark measures it. */
+/** The memory of one pod in the server and the caches together, as the benchmark measures it. */
 const BYTES_FOR_EACH_POD = 18_000;
 const USUAL_START = "2030-01-01T00:00:00Z";
 
 /** The cluster that each run of a scenario begins with. */
 export interface InitialState extends Adapted {
-  /** A snapshot goes on from its newest time, so that ages and countdowns hold. */
+  /** The clock starts at a snapshot's newest timestamp, so that ages and countdowns stay true. */
   startsAt: string;
 }
 
@@ -31,7 +31,7 @@ export async function readInitialState(scenario: Scenario): Promise<InitialState
   const isOurs = ({ kind, metadata }: Manifest): boolean =>
     definitions.some((it) => it.kind === kind && it.metadata.name === metadata.name);
   const adapted = adapt([...definitions, ...files.filter((it) => !isOurs(it))]);
-  // Workloads are followed by name, from before the server could generate one.
+  // Every object needs a name, because workloads are tracked by name before the server could generate one.
   const nameless = adapted.manifests.find(({ metadata }) => !metadata.name);
   if (nameless) throw new InputError(`cannot load ${nameless[PLACE]}: metadata.name is missing`);
   const rank = ({ kind }: Manifest): number => (FIRST.includes(kind) ? FIRST.indexOf(kind) : FIRST.length);
@@ -80,7 +80,10 @@ export function requestOf(workload: Manifest): number {
   );
 }
 
-/** A manifest leaves the replicas of an autoscaled workload out, and a live one would have its minimum. */
+/**
+ * A manifest usually leaves out the replicas of an autoscaled workload, so the workload starts at its autoscaler's
+ * minimum.
+ */
 function withMinimums(manifests: Manifest[]): Manifest[] {
   const minimums = new Map(
     manifests.filter(isAutoscaler).map((it) => {

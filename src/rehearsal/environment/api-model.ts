@@ -4,7 +4,7 @@ import { sleep } from "../../time/wait.ts";
 
 /** API Priority and Fairness refuses a request that has queued for a quarter of its 60 s. */
 const LONGEST_QUEUE = 15_000;
-const SHED = JSON.stringify({
+const OVERLOADED = JSON.stringify({
   kind: "Status",
   status: "Failure",
   code: 429,
@@ -25,7 +25,7 @@ export interface Speed {
   capacity: number;
 }
 
-/** Gives the sandbox a real server's slowness: one line of requests, served at a fixed rate. */
+/** Gives the sandbox a real server's slowness: requests wait in one queue, which is served at a fixed rate. */
 export class ApiModel implements Transport {
   readonly host = "sandbox";
   /** While unset, answers come at once. */
@@ -43,13 +43,13 @@ export class ApiModel implements Transport {
     const { speed } = this;
     const now = this.#clock.elapsed();
     if (!speed || request.path.includes("watch=true")) return this.#server.send(request);
-    // Leases have priority levels of their own.
+    // Requests for Leases do not queue, because a real server gives them priority levels of their own.
     const queued = request.path.includes("/leases") ? undefined : Math.max(0, this.#freeAt - now);
-    const isShed = (queued ?? 0) > LONGEST_QUEUE;
-    if (queued !== undefined && !isShed) this.#freeAt = now + queued + 1000 / speed.capacity;
+    const isRefused = (queued ?? 0) > LONGEST_QUEUE;
+    if (queued !== undefined && !isRefused) this.#freeAt = now + queued + 1000 / speed.capacity;
     await sleep(this.#clock, Math.min(queued ?? 0, LONGEST_QUEUE) + speed.latency, request.signal);
-    if (isShed) return reply(429, SHED, { "retry-after": "1" });
-    // An Event takes its turn like any write, and is then not worth storing.
+    if (isRefused) return reply(429, OVERLOADED, { "retry-after": "1" });
+    // An Event waits in the queue like any write, but storing it is not worth the cost.
     return request.method !== "GET" && EVENTS.test(request.path) ? reply(200, NO_EVENT) : this.#server.send(request);
   }
 

@@ -17,7 +17,8 @@ export function polling(inner: Transport, clock: Clock, period: number, paths: R
     host: inner.host,
     close: () => inner.close(),
     async send(request) {
-      // A held watch would seem to outlive its timeout, and so to be dead.
+      // The server is asked to end the watch a period sooner. Otherwise a held watch would seem to outlive its timeout,
+      // and so to be dead.
       const isPolled = request.path.includes("watch=true") && paths.test(request.path);
       if (!isPolled) return inner.send(request);
       const sooner = (seconds: string): string => String(Math.max(1, Number(seconds) - Math.ceil(period / 1000)));

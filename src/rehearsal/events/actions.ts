@@ -41,7 +41,7 @@ export interface EventContext {
 
 interface PreparedAction {
   text: string;
-  /** The workload whose load it sets. */
+  /** The key of the workload whose load the action sets. */
   loads?: string;
   perform(context: EventContext): Promise<void> | void;
 }
@@ -66,7 +66,7 @@ async function addNodeFault(
 }
 
 function cordon({ admin }: EventContext, names: string[], unschedulable: boolean): Promise<void> {
-  return admin.each(names, (name) =>
+  return admin.inParallel(names, (name) =>
     admin.retry(() => admin.client.patch(NodeName, { name }, { merge: { spec: { unschedulable } } })),
   );
 }
@@ -82,7 +82,7 @@ async function drain(context: EventContext, names: string[], atOnce: number): Pr
     await admin.untilGone(pods);
   };
   await cordon(context, names, true);
-  await admin.each(names, empty, atOnce);
+  await admin.inParallel(names, empty, atOnce);
 }
 
 async function runJobs(
@@ -101,7 +101,7 @@ async function runJobs(
     metadata: { annotations: { "trimtab.dev/run-for": formatDuration(runFor) } },
     spec: { restartPolicy: "Never" as const, containers: [{ name: "main", image: "example.com/job:1" }] },
   };
-  await admin.each(all, async ({ index, ...metadata }) => {
+  await admin.inParallel(all, async ({ index, ...metadata }) => {
     await admin.sleep(began + (over * index) / count - clock.elapsed());
     await admin.retry(() => admin.client.apply(WatchedJob, { metadata, spec: { template } }));
   });
@@ -171,7 +171,7 @@ const ACTIONS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, 
       const json = [{ op: "replace" as const, path: "/spec/template/spec/containers/0/image", value: image }];
       images.set(key, image);
       await admin.retry(() => admin.client.patch(view, ref, { json }));
-      // By the newest image, since a later event may have replaced this one.
+      // Pods are compared with the workload's newest image, because a later event may have replaced this event's.
       const isStale = ({ spec }: WatchedPod): boolean => spec?.containers[0]?.image !== images.get(key);
       await admin.until(() => workloads.isWhole(key) && !workloads.podsOf.get(key).some(isStale));
     };
@@ -206,7 +206,7 @@ const ACTIONS: { [Name in ActionName]: (action: Action<Name>, targets: Targets, 
       ({ spec }) => chosen.has(spec?.nodeName),
       ({ admin, kubelets }) => {
         kubelets.addFault(names, "deleted");
-        return admin.each(names, (name) => admin.retry(() => admin.client.delete(NodeName, { name })));
+        return admin.inParallel(names, (name) => admin.retry(() => admin.client.delete(NodeName, { name })));
       },
     );
   },

@@ -3,12 +3,14 @@ import type { Scope } from "../../time/scope.ts";
 import { sleep } from "../../time/wait.ts";
 import type { WatchedPod, Workloads } from "../workloads.ts";
 
-const LOOK_PERIOD = 100;
-/** As `kubectl drain` waits after a refused eviction. */
+const POLL_PERIOD = 100;
+/** `kubectl drain` waits this long after a refused eviction. */
 const RETRY_PERIOD = 5000;
 const AT_ONCE = 16;
 
-/** The person at the keyboard. All that they do ends with the run. */
+/**
+ * Makes the requests that a cluster's administrator would make. Every request and wait is cancelled when the run ends.
+ */
 export class Administrator {
   readonly client: Client;
   readonly #signal: Scope;
@@ -24,7 +26,7 @@ export class Administrator {
     return sleep(this.client.clock, delay, this.#signal);
   }
 
-  /** Tries until the server takes it. What an earlier event has deleted is passed over. */
+  /** Retries the write until the server accepts it. An object that an earlier event has deleted is skipped. */
   async retry(write: () => Promise<unknown>): Promise<void> {
     for (;;) {
       try {
@@ -41,17 +43,17 @@ export class Administrator {
     }
   }
 
-  /** In order, a few at a time. */
-  async each<T>(items: readonly T[], work: (item: T) => Promise<unknown>, atOnce = AT_ONCE): Promise<void> {
-    const line = items.values();
+  /** Works through the items in order, `atOnce` of them at a time. */
+  async inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>, atOnce = AT_ONCE): Promise<void> {
+    const queue = items.values();
     const worker = async (): Promise<void> => {
-      for (const item of line) await work(item);
+      for (const item of queue) await work(item);
     };
     await Promise.all(Array.from({ length: Math.min(atOnce, items.length) }, worker));
   }
 
   async until(isSo: () => boolean): Promise<void> {
-    while (!isSo()) await this.sleep(LOOK_PERIOD);
+    while (!isSo()) await this.sleep(POLL_PERIOD);
   }
 
   async untilGone(pods: readonly WatchedPod[]): Promise<void> {

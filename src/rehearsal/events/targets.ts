@@ -1,4 +1,4 @@
-/** Finds what an event names, before anything is played. */
+/** Finds the objects that an event names, before the scenario runs. */
 import { InputError } from "../../api/errors.ts";
 import { matchesSelector, ZONE_LABEL } from "../../index.ts";
 import { nearest } from "../../settings/suggest.ts";
@@ -13,7 +13,7 @@ interface NamedWorkload {
   key: string;
   kind: "Deployment" | "StatefulSet";
   ref: { namespace: string; name: string };
-  /** Cores, for one pod. */
+  /** The cores that one pod requests. */
   request: number;
 }
 
@@ -50,16 +50,16 @@ export class Targets {
     this.#nodes = nodesOf(manifests);
   }
 
-  /** Later events cannot name these. */
+  /** Forgets the objects that an event deletes, so that later events cannot name them. */
   remove(isDeleted: (manifest: Manifest) => boolean): void {
     this.#manifests = this.#manifests.filter((it) => !isDeleted(it));
   }
 
-  /** Their names, and words for them. */
+  /** The names of the chosen nodes, and a phrase that describes them. */
   nodes({ zone, nodes, selector, count }: NodeChoice): { names: string[]; words: string } {
     const all = new Set(this.#nodes.map(({ metadata }) => metadata.name));
-    const stranger = nodes?.find((name) => !all.has(name));
-    if (stranger !== undefined) throw unknown("nodes", stranger, "node", all);
+    const unknownNode = nodes?.find((name) => !all.has(name));
+    if (unknownNode !== undefined) throw unknown("nodes", unknownNode, "node", all);
     const zones = this.#nodes.flatMap((node) => zoneOf(node) ?? []);
     if (zone !== undefined && !zones.includes(zone)) throw unknown("zone", zone, "zone", zones);
     const named = nodes && new Set(nodes);

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Deployment, Node, Pod } from "../../index.ts";
-import { manifestsFor } from "./rbac.ts";
+import { grants, manifestsFor } from "./rbac.ts";
 
 const right = fc.record({
   resource: fc.constantFrom(Pod.resource, Deployment.resource, Node.resource),
@@ -40,4 +40,17 @@ test("the roles allow a request exactly when some right does, in whatever order 
       }
     }),
   );
+});
+
+test("a wildcard stands for any group or resource, and never for a verb or a named subresource", () => {
+  const everything = { resource: { group: "*", plural: "*" }, verb: "get" };
+  const anyScale = { ...everything, subresource: "scale" };
+  const deployments = { resource: Deployment.resource, verb: "get" };
+  const scale = { ...deployments, subresource: "scale" };
+  expect(grants(everything, scale)).toBe(true);
+  expect(grants(anyScale, scale)).toBe(true);
+  expect(grants(anyScale, deployments)).toBe(false);
+  expect(grants(deployments, scale)).toBe(false);
+  expect(grants(deployments, everything)).toBe(false);
+  expect(grants(everything, { ...deployments, verb: "patch" })).toBe(false);
 });

@@ -9,7 +9,10 @@ const RESTART_POLICIES = ["OnFailure", "Never"];
 
 type StoredJob = Job & { spec: NonNullable<Job["spec"]> };
 
-/** Leaves out what may change: where a suspended Job will run, until it starts, and the size of an Indexed one. */
+/**
+ * The immutable part of a Job. It leaves out where a suspended Job will run, until the Job starts, and the size of an
+ * Indexed Job.
+ */
 function fixedPart({ spec }: StoredJob, old: StoredJob | undefined): object {
   const {
     nodeSelector: _selector,

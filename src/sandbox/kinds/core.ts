@@ -33,7 +33,7 @@ export const namespaces: Rules<Namespace> = {
   },
   prepare(namespace, old) {
     this.defaults?.(namespace);
-    // Only the finalize subresource changes these.
+    // Only the finalize subresource changes a namespace's spec.finalizers.
     namespace.spec = old
       ? old.spec
       : { finalizers: [...new Set([...(namespace.spec?.finalizers ?? []), "kubernetes"])] };

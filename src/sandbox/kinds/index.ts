@@ -18,7 +18,8 @@ export function builtInKinds(options: DefinitionOptions): ServedKind[] {
     const type = `${group.split(".")[0] || "core"}.${kind}`;
     return {
       ...rules,
-      // On first use: most tests touch few kinds, and expanding them all would be a fifth of a test's time.
+      // The schema is expanded on first use. Most tests touch few kinds, and expanding them all would take a fifth of a
+      // test's time.
       get schema() {
         return builtInSchema(type);
       },

@@ -55,7 +55,7 @@ export const pods: Rules<StoredPod> = {
       }
       for (const port of spec.hostNetwork ? ports : []) port.hostPort ??= port.containerPort;
     }
-    // The list follows the single address, and the single address the list.
+    // `podIP` and `podIPs` are each filled in from the other, and `podIP` wins if they disagree.
     const ip = status.podIP ?? status.podIPs?.[0]?.ip;
     if (ip && status.podIPs?.[0]?.ip !== ip) status.podIPs = [{ ip }];
     if (ip) status.podIP = ip;

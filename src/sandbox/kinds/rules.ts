@@ -5,7 +5,7 @@ import type { Schema } from "../schema/schema.ts";
 
 /** What a kind's rules may ask of the server. */
 export interface Surroundings {
-  /** A timestamp. */
+  /** The current time, as a timestamp. */
   now(): string;
   /** `name` is the plural, and the group if it has one: `deployments.apps`. */
   all(name: string, namespace?: string): Iterable<ApiObject>;
@@ -37,25 +37,25 @@ export interface Rules<T = ApiObject> {
   createsOnUpdate?: boolean;
   /** A delete answers with the object, not a Status. */
   returnsDeleted?: boolean;
-  /** What a change of raises the generation. Without it the kind has no generation. */
+  /** A change to the part that this returns raises the generation. A kind without `intentOf` has no generation. */
   intentOf?(object: T): unknown;
-  /** For field selectors, beside name and namespace. */
+  /** The fields that a field selector can name, besides the name and namespace. */
   fields?: Record<string, (object: T) => unknown>;
-  /** Between Name and Age, unless one of them is named Age. */
+  /** The columns of `kubectl get`. They go between Name and Age, unless one of them is itself named Age. */
   columns?: Column<T>[];
 
-  /** The writer owns what these fill in. */
+  /** Fills in defaults. The request's field manager owns the fields that this sets. */
   defaults?(object: T): void;
-  /** What admission and the registry add, which no one owns. It may throw a Refusal. */
+  /** Adds what admission and the registry would, which no field manager owns. It may throw a Refusal. */
   prepare?(object: T, old: T | undefined, server: Surroundings): void;
-  /** Not run for a write of the status. */
+  /** Validation does not run for a write of the status. */
   validate?(object: T, old: T | undefined): Fault[];
 }
 
 /** A kind as it is served in one version. */
 export interface ServedKind extends Rules {
   schema: Schema;
-  /** Of a custom kind served in another version than it is stored in: the schema that it is stored by. */
+  /** The storage version's schema, if this is a custom kind that is served in another version. */
   storageSchema?: Schema | undefined;
   isCustom: boolean;
   singular: string;

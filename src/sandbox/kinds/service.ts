@@ -9,7 +9,7 @@ type StoredService = Service & { spec: ServiceSpec };
 const isReachableFromOutside = (spec: ServiceSpec): boolean =>
   hasNodePorts(spec) || (spec.type === "ClusterIP" && !!spec.externalIPs);
 
-/** Fields that only some types of Service have. They go when it stops being of such a type. */
+/** The fields that only some types of Service have. They are dropped when a Service changes to another type. */
 const FIELDS_BY_TYPE: [applies: (spec: ServiceSpec) => boolean, fields: (keyof ServiceSpec)[]][] = [
   [
     ({ type }) => type !== "ExternalName",

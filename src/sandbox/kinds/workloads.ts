@@ -86,7 +86,7 @@ export const deployments: Rules<Full<Deployment>> = {
   resource: Deployment.resource,
   shortNames: ["deploy"],
   scale,
-  // Annotations are copied to ReplicaSets, so they count.
+  // A Deployment's annotations are copied to its ReplicaSets, so a change to them raises its generation.
   intentOf: ({ spec, metadata }) => [spec, metadata.annotations],
   columns: [
     { name: "Ready", cell: ({ spec, status }) => `${status.readyReplicas ?? 0}/${spec.replicas}` },

@@ -4,7 +4,7 @@ import { formatJson } from "../../documents/json.ts";
 import { badRequest, Refusal } from "../refusal.ts";
 
 const MOST_OPERATIONS = 10_000;
-/** Each copy can double the object. */
+/** Limits what `copy` operations may add, because each of them can double the object's size. */
 const MOST_COPIED = 3 * 1024 * 1024;
 
 /** RFC 6902. The target is not changed. */

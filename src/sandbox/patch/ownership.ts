@@ -25,7 +25,10 @@ const NEVER_OWNED: FieldSet = {
   "f:metadata": Object.fromEntries([".", ...SYSTEM_METADATA.map((name) => `f:${name}`)].map((step) => [step, MEMBER])),
 };
 
-/** The pods of one workload own the same fields, which would otherwise be half of what each takes to store. */
+/**
+ * The pods of one workload have equal field sets, which are shared here. Otherwise those would be half of each pod's
+ * size.
+ */
 const recent = new LRUCache<string, FieldSet>({ max: 1000 });
 
 function shared(set: FieldSet): FieldSet {
@@ -70,7 +73,7 @@ export function changesBetween(
   return [ownable(changed, writer), ownable(removed, writer)];
 }
 
-/** The entries, once `lost` is taken from all the others and the writer owns `fieldsV1`. */
+/** The `managedFields` after the writer has come to own `fieldsV1`, and every other manager has given up `lost`. */
 export function reassign(
   entries: ManagedFields[],
   {
@@ -113,7 +116,7 @@ export function afterUpdate(
   const isReset = same(sent, [{}]);
   const entries =
     sent.length > 0 && sent.every(({ operation, fieldsV1 }) => operation && fieldsV1) ? sent : entriesOf(before);
-  // An object that has lost its entries is not tracked again until the next apply.
+  // An object whose `managedFields` were cleared is not tracked again until the next apply.
   if (isReset || (entries.length === 0 && before.metadata.uid)) return undefined;
   const [changed, removed] = changesBetween(before, after, schema, writer);
   if (!changed && !removed) return entries.length > 0 ? entries : undefined;

@@ -7,7 +7,7 @@ import type { Schema } from "./schema.ts";
  * OpenAPI does not say which fields are pointers in Go, so the three lists here do.
  */
 
-/** Numbers and booleans that vanish when 0 or false. */
+/** The numbers and booleans that the server leaves out when they are 0 or false. */
 const VALUES = new Set(
   `hostNetwork hostPID hostIPC hostPort stdin stdinOnce tty readOnly paused unschedulable minReadySeconds nodePort
   initialDelaySeconds timeoutSeconds periodSeconds successThreshold failureThreshold signal count generation
@@ -16,7 +16,7 @@ const VALUES = new Set(
   updatedNumberScheduled numberAvailable numberUnavailable preserveUnknownFields`.split(/\s+/),
 );
 
-/** Exceptions to that list, and text that stays when empty. */
+/** The fields that are pointers in Go: exceptions to the list above, and text that is kept when empty. */
 const POINTERS = new Set(
   `DeploymentSpec.replicas ReplicaSetSpec.replicas StatefulSetSpec.replicas LeaseSpec.holderIdentity
   PersistentVolumeClaimSpec.storageClassName HorizontalPodAutoscalerStatus.observedGeneration

@@ -8,7 +8,7 @@ import { fieldSchema, type Schema } from "./schema.ts";
 /** A value that its field's Go type cannot hold. */
 export class WrongType extends Error {}
 
-/** Text, as it should be, but not in the field's format. */
+/** A value that is text, as its field requires, but is not in the field's format. */
 export class WrongFormat extends WrongType {}
 
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
@@ -58,7 +58,7 @@ export function decodeBuiltIn(
 function wrong(value: unknown, { type, format }: Schema, path: string): never {
   const wanted =
     format === "micro-time" ? "a time with six fractional digits" : (format ?? type ?? "integer or string");
-  // Not the value itself, which may be a Secret's.
+  // The message leaves out the value itself, which may come from a Secret.
   throw new (typeof value === "string" && (type ?? "string") === "string" ? WrongFormat : WrongType)(
     `${path || "the object"} must be ${wanted}, and this ${Array.isArray(value) ? "array" : typeof value} is not`,
   );

@@ -34,7 +34,7 @@ export interface Schema {
   "x-kubernetes-patch-strategy"?: string;
   "x-kubernetes-patch-merge-key"?: string;
   "x-kubernetes-validations"?: unknown[];
-  /** Of a built-in field: its Go type cannot tell an empty value from none, so the server leaves it out. */
+  /** Set on a built-in field whose Go type cannot tell an empty value from none, so that the server leaves it out. */
   omitsEmpty?: boolean;
 }
 

@@ -24,7 +24,7 @@ const POLICY_FINALIZERS = new Map([
 ]);
 const DEFINITION_FINALIZER = "customresourcecleanup.apiextensions.k8s.io";
 
-/** From the body if there is one, and otherwise from the query. */
+/** The delete options come from the body if there is one, and otherwise from the query. */
 export function deleteOptionsOf(call: Call): DeleteOptions {
   if (!call.request.body?.length) {
     return {
@@ -142,7 +142,7 @@ function finalizersFor(
   return kept.length > 0 ? kept : undefined;
 }
 
-/** The server itself empties a deleted definition, and lets it go when the last instance has. */
+/** The server itself deletes the objects of a deleted definition, and removes the definition after the last of them. */
 function removeInstances(registry: Registry, name: string): void {
   const definitions = registry.table(CustomResourceDefinition.resource);
   const kind = registry.kinds.find(
@@ -157,7 +157,7 @@ function removeInstances(registry: Registry, name: string): void {
     if (finalizers.length > 0) definitions.put({ ...definition, metadata: { ...definition.metadata, finalizers } });
     else definitions.remove(definition);
   };
-  // Later, so that every watcher hears of the last deletion before its watch ends.
+  // `finish` is deferred, so that every watcher sees the last deletion before its watch ends.
   const watcher = { changed: () => queueMicrotask(finish), end: () => {} };
   instances?.watchers.add(watcher);
   for (const instance of instances?.scan() ?? []) {

@@ -44,7 +44,7 @@ function groupsOf(apiVersions: string[]): object[] {
     const [group = "", version] = groupVersion.split("/");
     if (version) groups.set(group, [...(groups.get(group) ?? []), { groupVersion, version }]);
   }
-  // Stable before beta before alpha, and then the newest.
+  // Versions are ordered stable, beta, alpha, and within each of those the newest comes first.
   const rank = (version: string): string =>
     `${version.includes("alpha") ? 0 : version.includes("beta") ? 1 : 2}${version}`;
   return Array.from(groups, ([name, versions]) => {

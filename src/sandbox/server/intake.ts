@@ -14,14 +14,14 @@ function decode(kind: ServedKind, raw: unknown, unknown: string[], old?: ApiObje
     kind.isCustom ? decodeCustom(raw, kind.schema, "", unknown) : decodeBuiltIn(raw, kind.schema, "", unknown, old)
   ) as ApiObject;
   const { apiVersion, kind: name } = kind.resource;
-  // Its own top level and metadata, which later steps change.
+  // The top level and the metadata are copied, because later steps change them.
   return { ...decoded, kind: name, apiVersion, metadata: { ...decoded.metadata } };
 }
 
-/** What a new object's changes are counted from. */
+/** The empty object that a new object is compared with, to find the fields that its creator owns. */
 export function emptyObject(kind: ServedKind): ApiObject {
   const empty = empties.get(kind) ?? (kind.isCustom ? ({ metadata: {} } as ApiObject) : decode(kind, {}, []));
-  // In Go, an empty pod's list of containers is there, as null.
+  // In Go, an empty pod still has the field `containers`, with the value null.
   for (const path of empties.has(kind) ? [] : POD_SPECS) {
     Object.assign(fieldAt(empty, path) ?? {}, { containers: null });
   }

@@ -42,7 +42,7 @@ export function list(call: Call, registry: Registry): { items: ApiObject[]; meta
     : table.scan(namespace, { version, after: from?.after })) {
     if (items.length >= limit) beyond++;
     else if (matches(object)) items.push(object);
-    // The token carries the count on, so that only the first page walks to the end.
+    // The continue token carries the remaining count, so that only the first page walks to the end.
     if (beyond > 0 && (from || !isCounted)) break;
   }
   const metadata: ListMeta = { resourceVersion: String(version) };
@@ -77,7 +77,7 @@ function readToken(token: string): Bookmark {
     const bookmark = JSON.parse(Buffer.from(token, "base64url").toString());
     if (Number.isInteger(bookmark.version) && typeof bookmark.after === "string") return bookmark;
   } catch {
-    // Refused below.
+    // A token that cannot be parsed is refused below.
   }
   throw badRequest("invalid continue token");
 }

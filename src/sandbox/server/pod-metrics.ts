@@ -22,7 +22,7 @@ export function podMetrics(pods: Pod[], timestamp: string, coresOf: CoresOf | un
       const metrics = { metadata: { name, namespace, labels }, timestamp, window: "15s", containers };
       return pod.status?.phase === "Running" ? metrics : [];
     } catch (error) {
-      // Its status says which annotation is at fault.
+      // A pod with an invalid annotation has no metrics. The pod's status says which annotation is at fault.
       if (error instanceof InvalidInputError) return [];
       throw error;
     }

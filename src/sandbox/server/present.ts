@@ -22,7 +22,7 @@ function through(schema: Schema, object: ApiObject): ApiObject {
   };
 }
 
-/** What the storage version has no field for is lost. */
+/** Prunes the fields that the storage version does not have. */
 export function asStored({ storageSchema }: ServedKind, object: ApiObject): ApiObject {
   return storageSchema ? through(storageSchema, object) : object;
 }
@@ -113,7 +113,7 @@ function columnsOf({ columns = [], isCustom }: ServedKind): Column<ApiObject>[] 
   return has("Age") || (isCustom && columns.length > 0) ? [name, ...columns] : [name, ...columns, age];
 }
 
-/** Two units while the larger is small, as kubectl shows ages. */
+/** Formats an age as kubectl does: in two units while the count of the larger unit is small. */
 function formatAge(milliseconds: number): string {
   const seconds = Math.max(0, Math.floor(milliseconds / 1000));
   const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit)) as [

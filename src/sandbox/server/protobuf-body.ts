@@ -3,7 +3,7 @@ import { decodeWholeObject } from "../../client/wire/protobuf.ts";
 import { OutsideTableError } from "../../client/wire/protobuf-message.ts";
 import { badRequest, Refusal } from "../refusal.ts";
 
-/** `kubectl create deployment` and its kin post protobuf. No field is ever dropped unread. */
+/** `kubectl create deployment` and similar commands post protobuf. An unknown field is refused, and never dropped. */
 export function decodeProtobufBody(body: Buffer): unknown {
   try {
     return decodeWholeObject(body);

@@ -84,7 +84,7 @@ export class Registry implements Surroundings {
       if (isCustom && resourceName(resource) === name) this.#kinds.delete(key);
     }
     for (const kind of definition ? kindsDefinedBy(definition) : []) if (!this.kind(kind.resource)) this.#serve(kind);
-    // Open watches decode by the old schema, so they end and come back.
+    // Open watches decode by the old schema, so they are ended, and their clients reconnect.
     for (const watcher of this.#tables.get(name)?.watchers ?? []) watcher.end();
   }
 }

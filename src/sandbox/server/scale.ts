@@ -38,7 +38,7 @@ export function scale(call: Call, registry: Registry, paths: Paths): object {
     .reduceRight<unknown>((inner, field) => ({ [field]: inner }), replicas);
   const guards = { metadata: { name: name ?? null, resourceVersion: resourceVersion || old.metadata.resourceVersion } };
   const object = takeIn(call, mergePatch(mergePatch(old, change), guards), old);
-  // The writer comes to own the count only if it had an owner and is not 0.
+  // The writer becomes an owner of the replica count only if that field had an owner and is not 0.
   const isOwned = replicas > 0 && entriesOf(old).some(({ fieldsV1 }) => pathsOf(fieldsV1).includes(paths.specPath));
   const entries = entriesOf(tracked(call, registry, object, old)).filter(
     ({ subresource }) => isOwned || subresource !== "scale",

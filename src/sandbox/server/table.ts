@@ -57,7 +57,7 @@ export class Table {
     return this.#objects.get(keyOf(ref));
   }
 
-  /** Takes the object over, and gives it its version. */
+  /** Stores the object itself and sets its resource version, so the caller must not change it afterwards. */
   put(object: ApiObject): ApiObject {
     const key = keyOf(object);
     const previous = this.#objects.get(key);
@@ -82,7 +82,7 @@ export class Table {
   ): Generator<ApiObject> {
     const prefix = namespace ? `${namespace}/` : "";
     const undone = version === undefined ? [] : this.since(version).reverse();
-    // A copy takes constant time, and lets the caller write while it reads.
+    // Cloning the tree takes constant time, and lets the caller write to the table while it reads.
     const objects = this.#objects.clone();
     for (const { key, previous } of undone) {
       if (previous) objects.set(key, previous);
@@ -102,13 +102,13 @@ export class Table {
     return this.#history.slice(this.#history.findLastIndex((revision) => revision.version <= version) + 1);
   }
 
-  /** As when a server dies: watches are cut, and the next one's history begins at the newest version. */
+  /** Acts as a crash of the server does: watches are cut, and the history begins again at the newest version. */
   crash(error: Error): void {
     for (const watcher of this.watchers) watcher.end(error);
     this.#forgetAll();
   }
 
-  /** A copy takes constant time. */
+  /** Cloning the tree takes constant time. */
   backUp(): Objects {
     return this.#objects.clone();
   }

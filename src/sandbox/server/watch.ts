@@ -77,7 +77,7 @@ export class Watch implements TableWatcher {
     if (version <= this.#from) return;
     const wasIn = previous && this.#matches(previous);
     if (object && this.#matches(object)) this.#send({ type: wasIn ? "MODIFIED" : "ADDED", object });
-    // Leaving the selection looks like a deletion.
+    // An object that stops matching the selectors is reported as deleted.
     else if (wasIn) this.#send({ type: "DELETED", object: withVersion(previous, version) });
   }
 
@@ -95,7 +95,9 @@ export class Watch implements TableWatcher {
       yield Buffer.from(`${lines.map((line) => this.#encode(line)).join("\n")}\n`);
   }
 
-  /** The same as objects, for a reader in this process. Each is a copy, since a cache freezes what it holds. */
+  /**
+   * The watch's events as objects, for a reader in this process. Each is a copy, because a cache freezes what it holds.
+   */
   async *events(keeps: Fields): AsyncGenerator<WireEvent[]> {
     const copy = (line: Line): WireEvent =>
       typeof line === "string"

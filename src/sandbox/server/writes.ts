@@ -12,7 +12,7 @@ import { asServed, asStored } from "./present.ts";
 import type { Registry } from "./registry.ts";
 import type { Call } from "./request.ts";
 
-/** No vowels, so that no word is spelt by chance. */
+/** Generated names have no vowels, so that no word is spelt by chance. */
 const NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
 const MODIFIED = "the object has been modified; please apply your changes to the latest version and try again";
 
@@ -33,7 +33,7 @@ export function writerOf({ kind, manager, subresource }: Call, registry: Registr
   return { manager, apiVersion: kind.resource.apiVersion, subresource, time: registry.now(), unreachable };
 }
 
-/** Records that the caller owns what it changed. An apply does this its own way. */
+/** Records that the caller owns the fields that it changed. Server-side apply records ownership separately. */
 export function tracked(call: Call, registry: Registry, object: ApiObject, old: ApiObject | undefined): ApiObject {
   if (registry.isLean && !old && call.kind.resource === Pod.resource) return object;
   object.metadata.managedFields = afterUpdate(
@@ -139,7 +139,7 @@ export function update(call: Call, registry: Registry, sent: ApiObject, old: Api
   return object;
 }
 
-/** The part of what was sent that this path may write, on top of the old object. */
+/** The old object, overlaid with the part of the sent object that this subresource may write. */
 function reachablePart(kind: ServedKind, subresource: string | undefined, sent: ApiObject, old: ApiObject): ApiObject {
   if (subresource !== "status") return kind.hasStatus ? { ...sent, status: old.status } : sent;
   // Built-in kinds let most metadata through with their status.
@@ -174,7 +174,7 @@ function checkEnums({ schema }: ServedKind, object: ApiObject, old: ApiObject | 
   return spec ? validate(object.spec, spec, "spec", old?.spec).filter(({ problem }) => problem === "NotSupported") : [];
 }
 
-/** A write that would change only when a manager last wrote is no write. */
+/** A write is skipped if it would change nothing but the times in `managedFields`. */
 function withoutTimes(object: ApiObject): ApiObject {
   const managedFields = object.metadata.managedFields
     ?.map((entry) => ({ ...entry, time: undefined }))
@@ -184,7 +184,7 @@ function withoutTimes(object: ApiObject): ApiObject {
   return { ...object, metadata: { ...object.metadata, managedFields } };
 }
 
-/** Deleted, with no grace period or finalizer left. */
+/** Whether the object has been deleted, and has no grace period or finalizer left. */
 export function isReadyToGo(object: ApiObject): boolean {
   const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata;
   const hasContent =

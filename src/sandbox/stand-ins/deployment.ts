@@ -19,7 +19,7 @@ type Condition = NonNullable<NonNullable<Deployment["status"]>["conditions"]>[nu
 
 const revisionOf = ({ metadata }: ReplicaSet | Deployment): number => Number(metadata.annotations?.[REVISION] ?? 0);
 
-/** Worked out afresh, since an adopted set's label may come from another hash function. */
+/** The hash is computed again, because an adopted ReplicaSet's label may come from another hash function. */
 const templateHashOf = ({ spec }: ReplicaSet): string => hashWithoutLabel(spec?.template ?? {});
 
 /** A cache keeps one object for a template that has not changed, so each is hashed once. */
@@ -44,7 +44,7 @@ export function deployments(manager: Manager): void {
     .index(({ metadata }) => metadata.deletionTimestamp && metadata.ownerReferences?.map(({ uid }) => uid));
   const sizeOf = (set: ReplicaSet | undefined): SetSize => ({
     wanted: set?.spec?.replicas ?? 0,
-    // Recreate waits for terminating pods too, and for a size that has not been acted on.
+    // The Recreate strategy also waits for terminating pods, and for a ReplicaSet that has not yet acted on its size.
     present: set
       ? (set.status?.replicas ?? 0) +
         Number(leaving.has(set.metadata.uid) || set.status?.observedGeneration !== set.metadata.generation)
@@ -91,7 +91,7 @@ export function deployments(manager: Manager): void {
         await client.delete(ReplicaSet, set);
       }
       if (revisionOf(deployment) !== revision) {
-        // Through the status, which leaves the generation alone.
+        // The annotation is written through the status subresource, which leaves the generation alone.
         const annotations = { [REVISION]: String(revision) };
         await client.patch(Deployment, deployment, { merge: { metadata: { annotations } } }, { subresource: "status" });
         return;

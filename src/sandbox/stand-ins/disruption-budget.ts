@@ -10,7 +10,7 @@ import {
 } from "../../index.ts";
 import { isActive, makeWayAfter, readySince, scaled, WorkloadPod } from "./workload.ts";
 
-/** Keeps the status that the eviction subresource spends from. */
+/** Keeps each budget's status up to date. The eviction subresource counts `disruptionsAllowed` down from there. */
 export function disruptionBudgets(manager: Manager): void {
   const budgetsIn = manager.watch(PodDisruptionBudget).index(({ metadata }) => metadata.namespace);
   const owners = {

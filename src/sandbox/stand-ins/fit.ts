@@ -69,7 +69,7 @@ export function needsOf({ spec }: PlacedPod): Amounts {
   return needs;
 }
 
-/** A hard rule that this scheduler does not know. Placing the pod regardless would be a lie. */
+/** Names a hard scheduling rule of the pod that the sandbox cannot evaluate. Placing the pod regardless would mislead. */
 export function unsupportedSchedulingRule({ spec }: PlacedPod): string | undefined {
   if (spec?.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution) return "required pod affinity";
   if (spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution) {

@@ -2,7 +2,7 @@ import { type Client, defineKind, type Manager, Namespace, type View } from "../
 
 const Terminating = Namespace.where({ fields: "status.phase=Terminating" });
 
-/** Deletes what is in the namespace. Gives a view of something that finalizers or a grace period keep there. */
+/** Deletes the namespace's objects. Returns a view of something that finalizers or a grace period still keep there. */
 async function empty(client: Client, namespace: string): Promise<View | undefined> {
   const { resources } = await client.discover();
   let obstacle: View | undefined;
@@ -15,7 +15,7 @@ async function empty(client: Client, namespace: string): Promise<View | undefine
   return obstacle;
 }
 
-/** Empties a deleted namespace, and then lets it go. */
+/** Empties a deleted namespace, and then removes its finalizer. */
 export function namespaces(manager: Manager): void {
   const obstacles = new Map<string, View>();
   const controller = manager.controller(Terminating).reconcile(async (namespace, { client, signal }) => {

@@ -21,7 +21,7 @@ export function simulatedNode(name: string, zone: string): Draft<Node> {
   return { metadata: { name, labels }, status: { capacity: size, nodeInfo: { kubeletVersion: "v1.34.3" } as never } };
 }
 
-/** Plays the kubelet, with the simulated provider. A pod ends only if its annotation says so. */
+/** Stands in for the kubelet, with the simulated provider. A pod ends only if its annotation says so. */
 export function nodes(manager: Manager): void {
   addVirtualNodes(manager, simulatedProvider({ jobDuration: 0 }), {
     nodes: 0,
@@ -30,7 +30,7 @@ export function nodes(manager: Manager): void {
     events: "warnings",
   });
 
-  // The node lifecycle controller's job, on a real cluster.
+  // Lifts the not-ready taint from a node that is ready. On a real cluster the node lifecycle controller does this.
   manager.controller(TaintedNode, { name: "new-nodes" }).reconcile(async (node, { client }) => {
     const { metadata, spec, status } = node;
     const taints = spec?.taints?.filter(({ key }) => key !== NOT_READY_TAINT) ?? [];

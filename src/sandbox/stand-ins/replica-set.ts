@@ -24,14 +24,14 @@ function leastUsefulFirst(a: WorkloadPod, b: WorkloadPod): number {
   return rank(a) - rank(b) || (b.metadata.creationTimestamp ?? "").localeCompare(a.metadata.creationTimestamp ?? "");
 }
 
-/** Gives the server's words if it will not take such a pod. */
+/** Returns the server's message if the server refuses the pod. */
 async function createPods(client: Client, draft: Draft<Pod>, count: number): Promise<string | undefined> {
   try {
     for (let made = 0; made < count; made++) await client.create(WorkloadPod, draft);
     return undefined;
   } catch (error) {
     if (!(error instanceof ApiError) || ![403, 422, 501].includes(error.code)) throw error;
-    // Without the generated name, which would make each refusal look new.
+    // The generated name is cut out of the message, because it would make each refusal look new.
     return error.status.message?.replace(/"[^"]*" (?=is (forbidden|invalid))/, "");
   }
 }
@@ -56,7 +56,7 @@ export function replicaSets(manager: Manager): void {
       for (const pod of missing < 0 ? pods.sort(leastUsefulFirst).slice(0, -missing) : []) {
         await client.delete(WorkloadPod, pod);
       }
-      // Those writes bring another reconcile, with better numbers.
+      // Creating or deleting pods triggers another reconcile, which writes the status with newer counts.
       if (missing !== 0 && !refusal) return;
 
       const failure = { type: "ReplicaFailure", status: "True", reason: "FailedCreate", message: refusal };

@@ -18,7 +18,7 @@ export function allowances(
 ): { surge: number; unavailable: number } {
   if (type === "Recreate") return { surge: 0, unavailable: 0 };
   const surge = scaled(rollingUpdate?.maxSurge, replicas, Math.ceil);
-  // With neither, nothing could ever move.
+  // With no surge and no unavailable pod allowed, the rollout could never move, so one pod may be unavailable.
   const unavailable = scaled(rollingUpdate?.maxUnavailable, replicas, Math.floor) || (surge === 0 ? 1 : 0);
   return { surge, unavailable: Math.min(unavailable, replicas) };
 }
@@ -40,7 +40,8 @@ export function nextSizes(
   const usable = ({ wanted, available }: SetSize): number => Math.min(wanted, available);
   const sum = (size: (set: SetSize) => number): number => old.reduce((total, set) => total + size(set), 0);
   const room = replicas + surge - current.wanted - sum(({ wanted }) => wanted);
-  // Pods that are not available cost nothing to drop, but may become so: they too count against the floor.
+  // Removing an unavailable pod costs no availability. But such a pod may yet become available, so it too counts
+  // against the minimum.
   let droppable = sum(({ wanted }) => wanted) + usable(current) - (replicas - unavailable);
   const sizes = old.map(({ wanted }) => wanted);
   for (const floorOf of [usable, (): number => 0]) {

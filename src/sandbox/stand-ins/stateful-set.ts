@@ -88,7 +88,10 @@ export function statefulSets(manager: Manager): void {
     });
 }
 
-/** What to do now: an ordinal to create, or a pod to delete. In order, each waits until the ones before are available. */
+/**
+ * The next step: an ordinal to create, or a pod to delete. Under OrderedReady, each pod waits until those before it are
+ * available.
+ */
 function* steps(
   { replicas = 1, ordinals: { start = 0 } = {}, podManagementPolicy }: Spec,
   pods: WorkloadPod[],

@@ -27,7 +27,7 @@ export type WorkloadPod = ObjectOf<typeof WorkloadPod>;
 type Template =
   NonNullable<Pod["spec"]> extends infer Spec ? { metadata?: Draft<Pod>["metadata"]; spec?: Spec } : never;
 
-/** Neither finished nor being deleted. */
+/** Whether the pod has neither finished nor begun to be deleted. */
 export function isActive({ metadata, status }: WorkloadPod): boolean {
   return !metadata.deletionTimestamp && status?.phase !== "Succeeded" && status?.phase !== "Failed";
 }
@@ -55,7 +55,10 @@ export function scaled(amount: number | string | undefined, total: number, round
   return typeof amount === "string" ? round((Number.parseInt(amount, 10) * total) / 100) : (amount ?? 0);
 }
 
-/** Its owner is about to be deleted too, so that is no failure. */
+/**
+ * A create that is refused because the namespace is terminating is no failure, since the owner is about to be deleted
+ * too.
+ */
 export function isNamespaceTerminating(error: unknown): boolean {
   return (
     error instanceof ForbiddenError &&
@@ -80,7 +83,7 @@ export function podFrom(
   return { metadata: withController(own, kind.resource, owner.metadata), spec: template?.spec };
 }
 
-/** A zero is stored as no field at all, so it is asked for that way: then an unchanged status is not written. */
+/** The server stores a zero as no field at all, so a zero is patched as null. An unchanged status is then not written. */
 export function counts<Name extends string>(values: Record<Name, number>): Record<Name, number | null> {
   return Object.fromEntries(Object.entries(values).map(([name, count]) => [name, count || null])) as Record<
     Name,
@@ -89,8 +92,8 @@ export function counts<Name extends string>(values: Record<Name, number>): Recor
 }
 
 /**
- * A reconcile walks all its pods, and each pod's change asks for another. So after a large one, the other controllers
- * get to finish first, and those changes merge. No time passes.
+ * A reconcile walks all of a workload's pods, and each pod's change asks for another reconcile. So a large workload
+ * yields to the other controllers, and their changes merge into one reconcile. No time passes.
  */
 export async function makeWayAfter(pods: readonly unknown[], { sleep }: Context): Promise<void> {
   if (pods.length > 100) await sleep(0);
@@ -147,7 +150,8 @@ export class Children<T extends Child> {
     }
     for (const orphan of this.#byOwner.get(`orphans in ${namespace}`)) {
       if (!matches(orphan) || orphan.metadata.deletionTimestamp) continue;
-      // The cache may not know yet that the owner is being deleted, and has just let this one go.
+      // The owner is read from the server, because the cache may not show yet that the owner is being deleted and has
+      // just orphaned this child.
       const live = await client.find(this.#ownerKind, owner);
       if (live?.metadata.uid !== uid || live.metadata.deletionTimestamp) break;
       claimed.push(
