@@ -208,7 +208,7 @@ test("a bad option or fault is refused by name", async () => {
   );
   const cluster = await sandbox();
   expect(() => cluster.inject("timeout")).toThrow(/"timeout" is not a fault/);
-  expect(() => cluster.inject("lost-reply", { verbs: ["list"] })).toThrow(/can befall only create/);
+  expect(() => cluster.inject("lost-reply", { verbs: ["list"] })).toThrow(/can affect only create/);
 });
 
 test("until keeps the pass of a slow check, and does not run it again", async () => {

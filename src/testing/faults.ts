@@ -78,7 +78,7 @@ export class Faults {
     const affected: readonly Verb[] = AFFECTED_VERBS[name];
     const { verbs = [...affected], chance = 1 } = options;
     if (!verbs.every((verb) => affected.includes(verb))) {
-      throw new TypeError(`verbs is ${verbs}, and ${name} can befall only ${affected.join(", ")}`);
+      throw new TypeError(`verbs is ${verbs}, and ${name} can affect only ${affected.join(", ")}`);
     }
     if (options.kind && !options.kind.resource) {
       throw new TypeError(

@@ -5,7 +5,7 @@ import { parseQuantity } from "../../api/quantity.ts";
 import { same } from "../json.ts";
 import { type Fault, forbidden, unsupported } from "../refusal.ts";
 import { checkPodSpec, containersOf, defaultPodSpec, type PodSpec } from "./pod-spec.ts";
-import type { Rules, Surroundings } from "./rules.ts";
+import type { Rules, ServerContext } from "./rules.ts";
 
 type StoredPod = Pod & { spec: PodSpec; status: NonNullable<Pod["status"]> };
 
@@ -102,7 +102,7 @@ function selectByOwnLabels({ metadata: { labels = {} }, spec }: StoredPod): void
 
 type Priority = Pick<PodSpec, "priority" | "preemptionPolicy" | "priorityClassName">;
 
-function priorityOf({ metadata, spec }: StoredPod, old: StoredPod | undefined, server: Surroundings): Priority {
+function priorityOf({ metadata, spec }: StoredPod, old: StoredPod | undefined, server: ServerContext): Priority {
   if (old) return { priority: old.spec.priority, preemptionPolicy: old.spec.preemptionPolicy };
   const classes = [...server.all("priorityclasses.scheduling.k8s.io")] as unknown as (Pod &
     Priority & { value: number; globalDefault?: boolean })[];

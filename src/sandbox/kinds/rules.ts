@@ -4,7 +4,7 @@ import type { Fault } from "../refusal.ts";
 import type { Schema } from "../schema/schema.ts";
 
 /** What a kind's rules may ask of the server. */
-export interface Surroundings {
+export interface ServerContext {
   /** The current time, as a timestamp. */
   now(): string;
   /** `name` is the plural, and the group if it has one: `deployments.apps`. */
@@ -47,7 +47,7 @@ export interface Rules<T = ApiObject> {
   /** Fills in defaults. The request's field manager owns the fields that this sets. */
   defaults?(object: T): void;
   /** Adds what admission and the registry would, which no field manager owns. It may throw a Refusal. */
-  prepare?(object: T, old: T | undefined, server: Surroundings): void;
+  prepare?(object: T, old: T | undefined, server: ServerContext): void;
   /** Validation does not run for a write of the status. */
   validate?(object: T, old: T | undefined): Fault[];
 }

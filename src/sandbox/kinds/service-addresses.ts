@@ -1,7 +1,7 @@
 import { Service } from "../../api/kinds.ts";
 import { keyOf } from "../../api/objects.ts";
 import { fault, invalid, Refusal } from "../refusal.ts";
-import type { Surroundings } from "./rules.ts";
+import type { ServerContext } from "./rules.ts";
 
 export type ServiceSpec = NonNullable<Service["spec"]>;
 
@@ -15,7 +15,7 @@ export function withAddresses(
   service: Service,
   given: ServiceSpec,
   old: ServiceSpec | undefined,
-  server: Surroundings,
+  server: ServerContext,
 ): ServiceSpec {
   const others = ([...server.all("services")] as Service[]).filter((other) => keyOf(other) !== keyOf(service));
   const refuse = (field: string, value: unknown, why: string): never => {

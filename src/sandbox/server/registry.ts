@@ -5,7 +5,7 @@ import { formatTime } from "../../time/timestamps.ts";
 import type { ApiObject } from "../json.ts";
 import { type DefinitionOptions, kindsDefinedBy } from "../kinds/custom.ts";
 import { builtInKinds } from "../kinds/index.ts";
-import type { ServedKind, Surroundings } from "../kinds/rules.ts";
+import type { ServedKind, ServerContext } from "../kinds/rules.ts";
 import { Table, Versions } from "./table.ts";
 
 export interface RegistryOptions extends DefinitionOptions {
@@ -14,7 +14,7 @@ export interface RegistryOptions extends DefinitionOptions {
 }
 
 /** The kinds that are served, and their objects. */
-export class Registry implements Surroundings {
+export class Registry implements ServerContext {
   readonly clock: Clock;
   readonly random: Random;
   readonly isLean: boolean;
