@@ -15,8 +15,8 @@ const flagsOf = ({ flags, inKcm }: Reference): string => `${flags.map(code).join
 
 const all = references();
 const queues = all.filter(({ key }) => key.endsWith(".retryBurst")).map(({ key }) => key.replace(/retryBurst$/, ""));
-const knobsOf = (queue = ""): Reference[] => all.filter(({ key }) => key.startsWith(queue));
-const knobName = ({ key }: Reference): string => key.split(".").at(-1) as string;
+const settingsOfQueue = (queue = ""): Reference[] => all.filter(({ key }) => key.startsWith(queue));
+const shortKeyOf = ({ key }: Reference): string => key.split(".").at(-1) as string;
 const others = all.filter(({ key }) => !queues.some((queue) => key.startsWith(queue)));
 const sectionOf = ({ key }: Reference): string => (key.includes(".") ? (key.split(".")[0] as string) : "At the top");
 
@@ -33,19 +33,20 @@ const sections = [...new Set(others.map(sectionOf))].map((title) => {
   return `## ${title}\n\n${tableOf(["Key", "Flag", "Default", "Live", "Meaning"], rows)}`;
 });
 
-const knobs = knobsOf(queues[0]);
-const isUniform = (at: number): boolean => queues.every((queue) => knobsOf(queue)[at]?.default === knobs[at]?.default);
-const varying = [...knobs.keys()].filter((at) => !isUniform(at));
-const meanings = knobs.map((it, at) => [
-  code(knobName(it)),
+const queueKeys = settingsOfQueue(queues[0]);
+const isUniform = (at: number): boolean =>
+  queues.every((queue) => settingsOfQueue(queue)[at]?.default === queueKeys[at]?.default);
+const varying = [...queueKeys.keys()].filter((at) => !isUniform(at));
+const meanings = queueKeys.map((it, at) => [
+  code(shortKeyOf(it)),
   isUniform(at) ? code(it.default) : "below",
   `${it.help} Allowed: ${it.allowed}.`,
 ]);
 const defaults = queues.map((queue) => [
   code(queue.slice(0, -1)),
-  ...varying.map((at) => code(knobsOf(queue)[at]?.default)),
-  knobsOf(queue)
-    .flatMap((it) => (it.flags.length > 0 ? `${flagsOf(it)} for ${code(knobName(it))}` : []))
+  ...varying.map((at) => code(settingsOfQueue(queue)[at]?.default)),
+  settingsOfQueue(queue)
+    .flatMap((it) => (it.flags.length > 0 ? `${flagsOf(it)} for ${code(shortKeyOf(it))}` : []))
     .join(", "),
 ]);
 
@@ -55,6 +56,6 @@ console.log(
     ...sections,
     "## Queues\n\nEach queue has these keys, and all are live.",
     tableOf(["Key", "Default", "Meaning"], meanings),
-    tableOf(["Queue", ...varying.map((at) => code(knobName(knobs[at] as Reference))), "Flags"], defaults),
+    tableOf(["Queue", ...varying.map((at) => code(shortKeyOf(queueKeys[at] as Reference))), "Flags"], defaults),
   ].join("\n\n"),
 );

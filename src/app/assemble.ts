@@ -1,8 +1,9 @@
-/** The manager that some settings of `trimtab run` describe. */
+/** Builds the manager, with its controllers, that the settings of `trimtab run` describe. */
 import type { BuiltIn, Declaration } from "../controllers/built-in.ts";
 import { loadAll } from "../controllers/catalog.ts";
 import { createManager, type Manager } from "../runtime/manager.ts";
 import type { ManagerOptions } from "../runtime/options.ts";
+import { placeSectionAt } from "../settings/declare.ts";
 import { chosenControllers, type RunSettings } from "./settings.ts";
 
 export interface Assembled {
@@ -17,8 +18,8 @@ export async function assemble(settings: RunSettings, overrides: Partial<Manager
   const { client, dryRun, logLevel, syncTimeout, shutdownTimeout, shard } = settings;
   const chosen = await loadAll(chosenControllers(settings));
   const [only] = chosen.length === 1 ? chosen : [];
-  const usualLease = only?.electionAlone?.(settings[only.key]) ?? "trimtab";
-  const { enabled = usualLease !== false, name = usualLease || "trimtab", ...election } = settings.leaderElection;
+  const defaultLease = only?.electionAlone?.(settings[only.key]) ?? "trimtab";
+  const { enabled = defaultLease !== false, name = defaultLease || "trimtab", ...election } = settings.leaderElection;
   const manager = await createManager({
     name: "trimtab",
     ...client,
@@ -31,8 +32,6 @@ export async function assemble(settings: RunSettings, overrides: Partial<Manager
     shutdownTimeout,
     ...overrides,
   });
-  const sectionOf = ({ key, forDemo }: Declaration & BuiltIn, all: RunSettings): unknown =>
-    all.sandbox && forDemo ? forDemo(all[key]) : all[key];
   const running = chosen.map((it) => ({ builtIn: it, configure: it.addTo(manager, sectionOf(it, settings)) }));
   let current = settings;
   const changedBy = (next: RunSettings): typeof running =>
@@ -50,4 +49,9 @@ export async function assemble(settings: RunSettings, overrides: Partial<Manager
       );
     },
   };
+}
+
+/** The settings that a controller gets. `forDemo` may parse them anew, so their key is recorded again for `tuningOf`. */
+export function sectionOf({ key, forDemo }: Declaration & BuiltIn, all: RunSettings): unknown {
+  return all.sandbox && forDemo ? placeSectionAt(key, forDemo(all[key]) as object) : all[key];
 }

@@ -1,5 +1,7 @@
+import { InputError } from "../api/errors.ts";
 import { keyOfSetting, type SettingInfo, settingsIn } from "../settings/declare.ts";
-import { formatDefault } from "../settings/flags.ts";
+import { formatFlagValue } from "../settings/flags.ts";
+import { nearest } from "../settings/suggest.ts";
 import type { Shape } from "../settings/values.ts";
 import { SHARED_FLAGS } from "./kcm/flags.ts";
 import { fileSettings } from "./settings.ts";
@@ -12,7 +14,7 @@ export interface Reference {
   allowed: string;
   default: string | undefined;
   live: boolean;
-  /** Some live changes of it delete or evict more, and so wait. */
+  /** Some live changes of the setting delete or evict more, and so wait. */
   mayWait: boolean;
   inKcm: boolean;
 }
@@ -35,7 +37,7 @@ export function references(settings: SettingInfo[] = settingsIn(fileSettings)): 
         flags,
         help,
         allowed: type.description ?? "",
-        default: formatDefault(info),
+        default: formatFlagValue(type, info.default),
         live,
         mayWait: deletesMore !== undefined,
         inKcm,
@@ -43,4 +45,24 @@ export function references(settings: SettingInfo[] = settingsIn(fileSettings)): 
       ...references(fields),
     ];
   });
+}
+
+/** Finds the settings that a key, a section's key or a flag names, or else those whose key ends in `wanted`. */
+export function findReferences(wanted: string): Reference[] {
+  const all = references();
+  const word = wanted.toLowerCase().replace(/^-+|=.*/g, "");
+  const exact = all.filter(
+    ({ key, flags }) => `${key}.`.toLowerCase().startsWith(`${word}.`) || flags.includes(`--${word}`),
+  );
+  const found = exact.length > 0 ? exact : all.filter(({ key }) => key.toLowerCase().endsWith(`.${word}`));
+  if (found.length === 0) {
+    const guess = nearest(
+      wanted,
+      all.flatMap(({ key, flags }) => [key, ...flags]),
+    );
+    throw new InputError(
+      `there is no setting ${wanted}. ${guess ? `Did you mean ${guess}?` : "trimtab config show lists them all"}`,
+    );
+  }
+  return found;
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LOG_FORMATS, LOG_LEVELS } from "../api/log.ts";
 import { rateSettings } from "../client/rate-settings.ts";
-import { BUILT_IN, type Listed } from "../controllers/catalog.ts";
+import { BUILT_IN, type CatalogEntry } from "../controllers/catalog.ts";
 import { checkElectionTiming, electionTimingSettings } from "../runtime/leadership/leader-election.ts";
 import { refusalOf, shardSettings } from "../runtime/leadership/shard.ts";
 import { type Conflict, type SettingsOf, section, setting } from "../settings/declare.ts";
@@ -17,7 +17,7 @@ import {
   text,
   type ValueType,
 } from "../settings/values.ts";
-import { USUAL_STATUS_ADDRESS } from "./status-address.ts";
+import { DEFAULT_STATUS_ADDRESS } from "./status-address.ts";
 
 const NAMES = BUILT_IN.map(({ name }) => name);
 const controllerName = oneOf(
@@ -43,7 +43,7 @@ export function chosenControllers({
 }: {
   controllers?: string[] | undefined;
   sandbox: boolean;
-}): Listed[] {
+}): CatalogEntry[] {
   const choices = controllers ?? (sandbox ? ["*"] : []);
   return BUILT_IN.filter(
     ({ name }) => !choices.includes(`-${name}`) && (choices.includes(name) || choices.includes("*")),
@@ -115,7 +115,7 @@ const shape = {
     custom(address.description as string, (input) => (address.safeParse(input).success ? String(input) : undefined)),
     {
       flag: "status-address",
-      help: `Where /healthz, /readyz, /status and /metrics are served. Without it: ${USUAL_STATUS_ADDRESS.host}:${USUAL_STATUS_ADDRESS.port}, or a free port if that is taken.`,
+      help: `Where /healthz, /readyz, /status and /metrics are served. Without it: ${DEFAULT_STATUS_ADDRESS.host}:${DEFAULT_STATUS_ADDRESS.port}, or a free port if that is taken.`,
     },
   ),
   publicStatus: setting(boolean, {
@@ -156,7 +156,7 @@ function conflictsIn(settings: RunSettings, needsControllers: boolean): Conflict
   if (!sandbox && settings.writeKubeconfig !== undefined)
     return [{ key: "writeKubeconfig", message: "it needs --sandbox" }];
   if (!controllers && !needsControllers) return [];
-  // An upgrade must not start a new controller beside kube-controller-manager's own.
+  // `*` is refused on a real cluster, since an upgrade must not start a new controller beside kube-controller-manager's own.
   const isUnnamed = chosenControllers(settings).length === 0 || (!sandbox && controllers?.includes("*"));
   if (isUnnamed) return [{ key: "controllers", message: `name each controller to run, out of: ${NAMES.join(", ")}` }];
   return chosenControllers(settings)
@@ -164,7 +164,10 @@ function conflictsIn(settings: RunSettings, needsControllers: boolean): Conflict
     .map((message) => ({ key: "controllers", message }));
 }
 
-/** Settings that can run, and are hardly meant for a real cluster. The sandbox gives an idle controller work of its own. */
+/**
+ * Finds values that can run but are unlikely to be meant for a real cluster: those that leave a controller idle, and
+ * those that would do harm. On the sandbox no controller counts as idle, since the demo gives each one work.
+ */
 export function mistakesIn(settings: RunSettings): Conflict[] {
   const chosen = settings.sandbox ? [] : chosenControllers(settings);
   return BUILT_IN.flatMap((controller) => {
@@ -177,10 +180,11 @@ export function mistakesIn(settings: RunSettings): Conflict[] {
   });
 }
 
+/** The one schema of Trimtab's config file and of the flags of `trimtab run`. */
 export const runSettings = section(whole, (settings) => conflictsIn(settings, true));
 
-/** A file alone may leave the controllers to a flag. */
+/** As `runSettings`, for a file that is read alone, and so may leave the choice of controllers to a flag. */
 export const fileSettings = section(whole, (settings) => conflictsIn(settings, false));
 
-/** What `config check` takes. */
+/** As `fileSettings`, and what `mistakesIn` finds is a fault too. `config check` uses this. */
 export const checkedSettings = section(whole, (settings) => [...conflictsIn(settings, false), ...mistakesIn(settings)]);

@@ -1,16 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { TrimtabError } from "../api/errors.ts";
-import { addCleanUp } from "../controllers/rollout/clean-up.ts";
-import { createManager } from "../runtime/manager.ts";
+import { cleanUpRollouts } from "../app/clean-up.ts";
 import { section, setting } from "../settings/declare.ts";
 import { describeFlags } from "../settings/flags.ts";
 import { readFlags } from "../settings/load.ts";
 import { duration, text } from "../settings/values.ts";
 import { formatDuration } from "../time/duration.ts";
 import { asksForHelp } from "./command.ts";
-
-/** Two roll calls, the time to undo drains and one last call of a hook come to six times the patience. */
-const LONGEST_RUN = 8;
 
 const flags = section({
   kubeconfig: setting(text("a file's path"), { flag: "kubeconfig", help: "As for trimtab run." }),
@@ -41,14 +36,8 @@ ${describeFlags(flags)}`;
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(USAGE);
   const { patience, release, namespace, restartChecksum = "", ...connection } = readFlags(flags, args);
-  const manager = await createManager({ name: "trimtab", ...connection, leaderElection: false, shutdownTimeout: "5s" });
   const changing = release ? { namespace, name: release, restartChecksum } : undefined;
-  const { isDone, verdicts } = addCleanUp(manager, patience, changing);
-  const limit = LONGEST_RUN * patience;
-  await manager.start();
-  while (!isDone() && manager.ledFor < limit) await sleep(100);
-  const isLate = !isDone();
-  await manager.stop();
+  const { verdicts, isLate, limit } = await cleanUpRollouts(connection, patience, changing);
   for (const { rollout, message } of verdicts) console.log(`StatefulRollout ${rollout}: ${message}`);
   if (isLate) throw new TrimtabError(`some rollouts were not released in ${formatDuration(limit)}: the log says why`);
   if (verdicts.some(({ outcome }) => outcome === "unfinished")) {

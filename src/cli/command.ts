@@ -3,7 +3,7 @@ import { nearest } from "../settings/suggest.ts";
 
 export interface Command {
   summary: string;
-  /** Each is loaded only when it is called. */
+  /** A command's code is loaded only when the command is called. */
   load(): Promise<{ main(args: string[]): Promise<void> }>;
 }
 

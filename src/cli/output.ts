@@ -15,7 +15,7 @@ export function printResult(output: "text" | "json", result: object, text: strin
   console.log(output === "json" ? JSON.stringify(result, null, 2) : text);
 }
 
-/** For a command whose result, with `-o json`, is its faults. */
+/** Makes an error handler that, with `-o json`, prints the faults as the command's result. It throws the error again. */
 export function listingFaults(isJson: boolean): (error: unknown) => never {
   return (error) => {
     const faults = error instanceof SettingsError ? error.faults : error instanceof InputError && [error.message];
@@ -34,7 +34,7 @@ export function printSchema(title: string, declaration: ValueType<unknown>): voi
   );
 }
 
-/** Columns that line up. Text from a server cannot steer the terminal. */
+/** Lines up columns. Control characters become spaces, so that text from a server cannot steer the terminal. */
 export function table(rows: string[][]): string {
   const cells = rows.map((row) => row.map((cell) => cell.replace(/\p{Cc}/gu, " ")));
   const widthAt = (at: number): number =>

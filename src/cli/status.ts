@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, TrimtabError } from "../api/errors.ts";
-import { USUAL_STATUS_ADDRESS } from "../app/status-address.ts";
+import { sampleStatus } from "../app/sample-status.ts";
+import { DEFAULT_STATUS_ADDRESS } from "../app/status-address.ts";
 import { type Diagnosis, diagnose } from "../runtime/observe/diagnosis.ts";
 import type { ConfigStatus, ManagerStatus } from "../runtime/observe/snapshot.ts";
 import { section, setting } from "../settings/declare.ts";
@@ -11,8 +10,6 @@ import { formatDuration } from "../time/duration.ts";
 import { asksForHelp } from "./command.ts";
 import { outputSetting, printResult, table } from "./output.ts";
 
-const SAMPLES = 9;
-
 const origin = custom('host:port, such as "127.0.0.1:10290"', (input) => {
   const { host = "127.0.0.1", port } = address.safeParse(String(input).replace(/^http:\/\/|\/$/g, "")).data ?? {};
   return port ? `http://${host.includes(":") ? `[${host}]` : host}:${port}` : undefined;
@@ -21,7 +18,7 @@ const origin = custom('host:port, such as "127.0.0.1:10290"', (input) => {
 const flags = section({
   origin: setting(origin, {
     flag: "status-address",
-    default: `${USUAL_STATUS_ADDRESS.host}:${USUAL_STATUS_ADDRESS.port}`,
+    default: `${DEFAULT_STATUS_ADDRESS.host}:${DEFAULT_STATUS_ADDRESS.port}`,
     help: "The manager's. For one in a pod, use kubectl port-forward.",
   }),
   window: setting(duration({ min: 100, max: 600_000 }), {
@@ -35,26 +32,9 @@ const flags = section({
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(`Usage: trimtab status [FLAGS]\n\n${describeFlags(flags)}`);
   const { origin, window, output } = readFlags(flags, args);
-  const samples = [await sample(origin)];
-  while (samples.length < SAMPLES) samples.push(await sleep(window / (SAMPLES - 1)).then(() => sample(origin)));
+  const samples = await sampleStatus(origin, window);
   const diagnosis = diagnose(samples);
   printResult(output, diagnosis, describe(diagnosis, (samples.at(-1) as ManagerStatus).at));
-}
-
-async function sample(origin: string): Promise<ManagerStatus> {
-  try {
-    const response = await fetch(`${origin}/status`, { redirect: "error", signal: AbortSignal.timeout(10_000) });
-    if (response.status === 403) throw new Error("it answers only on loopback, which kubectl port-forward reaches");
-    const status = (await response.json().catch(() => undefined)) as ManagerStatus | undefined;
-    if (!Array.isArray(status?.controllers))
-      throw new Error(`what answers there is no Trimtab manager (HTTP ${response.status})`);
-    return status;
-  } catch (error) {
-    const why = messageOf((error as Error).cause ?? error);
-    throw new TrimtabError(
-      `cannot read the status at ${origin}: ${why}. Give --status-address: a manager logs its own as it starts`,
-    );
-  }
 }
 
 function describe({ name, isLeading, problems, client, controllers, watches, config }: Diagnosis, at: number): string {

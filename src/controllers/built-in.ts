@@ -1,14 +1,17 @@
+import type * as z from "zod";
 import {
   type Conflict,
   type CustomKind,
   type FollowOptions,
   type Manager,
   parseSettings,
+  type SettingsOf,
   type Span,
+  section,
   type ValueType,
 } from "../index.ts";
 
-/** What our custom resources have in common. A controller waits for its own, so that it cannot stop the others. */
+/** What our custom resources have in common. Each is optional, so that a missing CRD holds up only its own controller. */
 export const OUR_API = {
   apiVersion: "trimtab.dev/v1alpha1",
   optional: { hint: "Install it with: trimtab generate crds | kubectl apply -f -" },
@@ -17,14 +20,14 @@ export const OUR_API = {
 /** A controller that `trimtab run` can start by name. */
 export interface Declaration<Settings = unknown> {
   name: string;
-  /** kube-controller-manager's older, short names for it. */
+  /** kube-controller-manager's older, short names for the controller. */
   aliases: string[];
-  /** Its section of the config file. */
+  /** The key of the controller's section in the config file. */
   key: string;
   settings: ValueType<Settings>;
-  /** What it tells the runtime, so that `config check` can refuse a shard without loading it. */
+  /** What the controller must see whole. With this, `config check` can refuse a shard without loading the controller. */
   needsWhole?(settings: Settings): Span | undefined;
-  /** Why it would do nothing with these settings, if so. */
+  /** Why the controller would do nothing with these settings, if so. */
   whyIdle?(settings: Settings): Conflict | undefined;
   /** The values that suit a test or a rehearsal, and would harm a real cluster. */
   hazards?(settings: Settings): Conflict[];
@@ -35,21 +38,37 @@ export interface Configure<Settings> extends FollowOptions<Settings> {
   (settings: Settings): void;
 }
 
-/** What it does. */
+/** The code behind a `Declaration`, which is loaded only to run the controller. */
 export interface BuiltIn<Settings = unknown> {
-  /** Its custom resources. */
+  /** The controller's custom resources. */
   kinds?: Pick<CustomKind, "definition">[];
-  /** Changes settings left at their defaults, so that it has something to show on the demo cluster. */
+  /** Changes settings left at their defaults, so that the controller has something to show on the demo cluster. */
   forDemo?(settings: Settings): Settings;
-  /** The default for its Lease when it runs with no other controller: a name, or false for no election. */
+  /** The default Lease when no other controller runs beside this one: a name, or false for no election. */
   electionAlone?(settings: Settings): string | false;
   addTo(manager: Manager, settings: Settings): Configure<Settings>;
 }
 
-/** A function that adds the controller to a manager of your own. It takes the keys of its section of the config file. */
+type Section<Shape extends Record<string, ValueType<unknown>>> = ReturnType<typeof section<Shape>>;
+
+/**
+ * What code may write for the section whose parsed values are `Settings`. Every key is optional, and each value has
+ * the form that its setting takes, such as `"10m"` or a number for a duration.
+ */
+export type OptionsFor<Settings> = Settings extends SettingsOf<Section<infer Shape>> ? z.input<Section<Shape>> : never;
+
+/** Checks the options that code gives a controller, and fills in the defaults. */
+export function parseOptions<Settings>({ key, settings }: Declaration<Settings>, options: unknown): Settings {
+  // The first parse reports any fault, as "podGC: queue.workers: ...". The second parses the options under their key,
+  // as in a config file, so that `tuningOf` names "podGC.queue".
+  parseSettings(settings, options, key);
+  return parseSettings(section({ [key]: settings }), { [key]: options }, key)[key] as Settings;
+}
+
+/** Makes the function that adds a controller to a manager of your own, with the keys of its section of the config file. */
 export function adderOf<Settings>(
-  { key, settings }: Declaration<Settings>,
+  declaration: Declaration<Settings>,
   { addTo }: BuiltIn<Settings>,
-): (manager: Manager, given?: Record<string, unknown>) => void {
-  return (manager, given = {}) => void addTo(manager, parseSettings(settings, given, key));
+): (manager: Manager, options?: OptionsFor<Settings>) => void {
+  return (manager, options) => void addTo(manager, parseOptions(declaration, options));
 }

@@ -8,8 +8,8 @@ import { declaration as rollout } from "./rollout/settings.ts";
 import { declaration as taintEviction } from "./taint-eviction/settings.ts";
 import { declaration as virtualNode } from "./virtual-node/settings.ts";
 
-export interface Listed extends Declaration {
-  /** Its code is loaded only to run it, so that checking a file or running one controller starts sooner. */
+export interface CatalogEntry extends Declaration {
+  /** Loads the controller's code. Checking a file needs none of it, and running one controller needs no other's. */
   load(): Promise<{ builtIn: BuiltIn }>;
 }
 
@@ -22,8 +22,8 @@ export const BUILT_IN = [
   { ...rollout, load: () => import("./rollout/index.ts") },
   { ...pool, load: () => import("./pool/index.ts") },
   { ...virtualNode, load: () => import("./virtual-node/index.ts") },
-] as readonly Listed[];
+] as readonly CatalogEntry[];
 
-export function loadAll(listed: readonly Listed[] = BUILT_IN): Promise<(Declaration & BuiltIn)[]> {
+export function loadAll(listed: readonly CatalogEntry[] = BUILT_IN): Promise<(Declaration & BuiltIn)[]> {
   return Promise.all(listed.map(async (it) => ({ ...it, ...(await it.load()).builtIn })));
 }

@@ -20,6 +20,11 @@ export function formatYaml(value: unknown): string {
   return escapedForYaml(text.replace(FOLD_IN_CHARACTER, ""));
 }
 
+/** One YAML document for each object, as `kubectl apply -f -` takes them. */
+export function formatManifests(objects: readonly object[]): string {
+  return objects.map(formatYaml).join("---\n");
+}
+
 function needsQuotes(text: string): boolean {
   const isSpecial = text === "<<" || text === "=" || resolvePlain(text) !== text;
   return isSpecial || isUnsafeInYaml(text) || UNFIT_FOR_BLOCK.test(text);

@@ -14,7 +14,7 @@ type RoleAssumer = ReturnType<typeof getDefaultRoleAssumer>;
 export interface AccessOptions {
   region: string | undefined;
   profile: string | undefined;
-  /** Takes the profile's `mfa_serial`. */
+  /** `device` is the profile's `mfa_serial`. */
   askForMfaCode(device: string): Promise<string>;
   env: Environment;
   clock: Clock;
@@ -51,7 +51,7 @@ function withMfa(assume: RoleAssumer, askForMfaCode: AccessOptions["askForMfaCod
     const session = await assume(source, { ...request, TokenCode: device && unusedCode });
     unusedCode = undefined;
     needsMfa ||= device !== undefined;
-    // The SDK renews a session early, and by our clock. With no end, it is renewed only when AWS says that it has expired.
+    // The SDK renews a session early, and by our clock. A session with no expiration is renewed only when AWS says that it has expired.
     return needsMfa ? { ...session, expiration: undefined } : session;
   };
 }

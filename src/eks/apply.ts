@@ -9,9 +9,9 @@ import { type Eks, EksError } from "./service.ts";
 
 const backoff = exponential("500ms", "30s");
 
-export interface Applying {
+export interface ApplyOptions {
   eks: Eks;
-  /** The calls that would make these values of the cluster's the wanted ones. */
+  /** The calls that would take the cluster from the `live` values to the wanted ones. */
   callsFrom(live: Values): Values[];
   /** Milliseconds for each call, with any wait for an update that is in its way. */
   timeout: number;
@@ -21,20 +21,20 @@ export interface Applying {
 }
 
 /** Makes the agreed calls in turn, each once the one before has succeeded. Gives the updates' ids. */
-export async function apply(agreed: Values[], applying: Applying): Promise<string[]> {
-  const { eks, callsFrom, progress } = applying;
+export async function apply(agreed: Values[], options: ApplyOptions): Promise<string[]> {
+  const { eks, callsFrom, progress } = options;
   const ids: string[] = [];
-  /** The cluster's description can lag behind an update's success. */
+  // The cluster's description can lag behind an update's success, so the values that were set are kept here.
   const done: Values = {};
   const allowed: Values = Object.assign({}, ...agreed);
-  for (let wait = waiter(applying); ; ) {
-    // Each time afresh: the question, or another's update, may have taken long.
+  for (let wait = waiter(options); ; ) {
+    // The plan is made again for each call, since the user's answer or someone else's update may have taken long.
     const [call] = callsFrom({ ...(await eks.cluster()).values, ...done });
     if (!call) return ids;
     if (!entriesOf(call).every(([name, value]) => isSame(value, allowed[name]))) {
       throw new TrimtabError(`cluster ${eks.name} has changed since the plan was made: run this again`);
     }
-    const id = await eks.begin(call, randomUuid(applying.random)).catch(async (error) => {
+    const id = await eks.begin(call, randomUuid(options.random)).catch(async (error) => {
       if (!(error instanceof EksError && error.status === 409)) throw error;
       await wait(`another update is in the way (${error.message})`);
     });
@@ -44,16 +44,16 @@ export async function apply(agreed: Values[], applying: Applying): Promise<strin
     progress(`update ${id} has succeeded`);
     ids.push(id);
     Object.assign(done, call);
-    wait = waiter(applying);
+    wait = waiter(options);
   }
 }
 
-/** The cluster's own status proves nothing: it lags, and is ACTIVE after a failure too. */
+/** Waits for an update to end. The cluster's own status proves nothing: it lags, and is ACTIVE after a failure too. */
 async function follow(id: string, eks: Eks, wait: (why: string) => Promise<void>): Promise<void> {
   for (;;) {
     const update = await eks
       .update(id)
-      .catch((error) => (error instanceof EksError && error.isPassing ? error : Promise.reject(error)));
+      .catch((error) => (error instanceof EksError && error.isTransient ? error : Promise.reject(error)));
     if (update instanceof EksError) await wait(update.message);
     else if (update.status === "Successful") return;
     else if (update.status !== "Failed" && update.status !== "Cancelled") await wait(`update ${id} is in progress`);
@@ -69,7 +69,7 @@ async function follow(id: string, eks: Eks, wait: (why: string) => Promise<void>
 }
 
 /** Gives a function that says what is awaited and sleeps, longer each time, or throws once the time is up. */
-function waiter({ clock, timeout, progress }: Applying): (why: string) => Promise<void> {
+function waiter({ clock, timeout, progress }: ApplyOptions): (why: string) => Promise<void> {
   const began = clock.elapsed();
   let waits = 0;
   return async (why) => {

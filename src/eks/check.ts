@@ -6,15 +6,15 @@ import { amountOf, entriesOf, formatValue, type Name, type Value, type Values, t
 const FIRST_MINOR = 31;
 
 /** What a file's values are judged against. */
-export interface Ground {
+export interface Baseline {
   tiers: Tiers;
-  /** What holds where the file is silent: the cluster's values, or a template's. */
+  /** The values that apply where the file sets none: the cluster's values, or a template's. */
   existing: Values;
   version: string | undefined;
 }
 
 export interface Checked {
-  /** With fixed words spelt as EKS has them. */
+  /** The file's values, with names such as the tier's in EKS's own letter case. */
   values: Values;
   tier: string;
   limits: Limits;
@@ -27,11 +27,11 @@ const isWithin = (value: unknown, { min, max }: Range): boolean =>
 const describe = ({ min, max }: Range): string => (min === max ? `only ${min}` : `${min} to ${max}`);
 
 /** Throws one SettingsError with every fault of the file. */
-export function check(config: ClusterConfig, { tiers, existing, version }: Ground): Checked {
+export function check(config: ClusterConfig, { tiers, existing, version }: Baseline): Checked {
   const faults = [...config.faults];
   const fault = (name: Name | "version", message: string): number => faults.push(`${config.placeOf(name)}: ${message}`);
   const tier = spelt(config.values.tier ?? existing.tier ?? STANDARD, tiers.keys());
-  // With an unknown tier, the rest is judged as leniently as any tier would.
+  // With an unknown tier, the other values are judged by the most lenient tier.
   const limits = (tiers.get(tier) ?? [...tiers.values()].at(-1)) as Limits;
   if (config.values.tier && !tiers.has(tier))
     fault("tier", `got ${tier}, expected one of ${[...tiers.keys()].join(", ")}`);
@@ -50,8 +50,8 @@ export function check(config: ClusterConfig, { tiers, existing, version }: Groun
     fault("version", `the cluster's version is ${version}, and these settings need 1.${FIRST_MINOR} or later`);
   }
   for (const [name, value] of components) {
-    for (const objection of objectionsTo(name, value, limits))
-      fault(name, `${objection} on tier ${tier}.${waysOut(name, value, tiers)}`);
+    for (const message of faultsOfParameter(name, value, limits))
+      fault(name, `${message} on tier ${tier}.${describeAlternatives(name, value, tiers)}`);
   }
   const { minPort = 0, maxPort = 0 } = { ...limits.defaults, ...existing, ...Object.fromEntries(components) };
   if ((values.minPort ?? values.maxPort) !== undefined && minPort > maxPort) {
@@ -64,7 +64,7 @@ export function check(config: ClusterConfig, { tiers, existing, version }: Groun
   return { values, tier, limits };
 }
 
-export function objectionsTo(name: Name, value: Value, { ranges, strategies, resourceNames }: Limits): string[] {
+export function faultsOfParameter(name: Name, value: Value, { ranges, strategies, resourceNames }: Limits): string[] {
   const outside = (what: string, amount: unknown, range: Range): string[] =>
     isWithin(amount, range) ? [] : [`got ${what}, expected ${describe(range)}`];
   const unknown = (word: string, known: string[]): string[] =>
@@ -79,9 +79,13 @@ export function objectionsTo(name: Name, value: Value, { ranges, strategies, res
   ]);
 }
 
-/** Sentences that say how else to get a value, each after a space. */
-export function waysOut(name: Name, value: Value, tiers: Tiers): string {
-  const [tier] = [...tiers].find(([, limits]) => objectionsTo(name, value, limits).length === 0) ?? [];
+export function lowestTierFor(name: Name, value: Value, tiers: Tiers): string | undefined {
+  return [...tiers].find(([, limits]) => faultsOfParameter(name, value, limits).length === 0)?.[0];
+}
+
+/** Says how else to get a value that a tier refuses. Each sentence starts with a space, to follow a fault's message. */
+export function describeAlternatives(name: Name, value: Value, tiers: Tiers): string {
+  const tier = lowestTierFor(name, value, tiers);
   const byTier = tier ? ` Tier ${tier} allows it: set controlPlaneScalingConfig.tier.` : "";
   const { threshold } = (tiers.get(STANDARD) as Limits).defaults;
   if (name === "threshold" && Number(value) > 0 && Number(value) < threshold) {

@@ -21,9 +21,9 @@ export interface ClusterConfig {
   /** Undefined where the file leaves it to eksctl. */
   version: string | undefined;
   values: Values;
-  /** Those that need no limits to be found. A value with one is not in `values`. */
+  /** The faults that can be found without knowing EKS's limits. A value that has a fault is not in `values`. */
   faults: string[];
-  /** `file:line: key`. */
+  /** Where a value is, as `file:line: key`. */
   placeOf(name: Name | "version"): string;
 }
 
@@ -42,7 +42,7 @@ function keysUnder(path: string[]): string[] {
   return [...new Set(paths.map((it) => it[path.length] as string))];
 }
 
-function homeOf(typed: string): string | undefined {
+function parentKeyOf(typed: string): string | undefined {
   const paths = [...LEAVES.keys()].map((key) => key.split("."));
   return paths.flatMap((path) => path.filter((_, at) => path[at + 1]?.toLowerCase() === typed.toLowerCase()))[0];
 }
@@ -85,8 +85,8 @@ function interpret({ value: root, locate }: SourceDocument): ClusterConfig {
       else if (key) walk(inner, [...path, key]);
       else if (path.length > 0)
         fault(`unknown key. ${guess ? `Did you mean ${guess}?` : `The keys here are ${known.join(", ")}`}`);
-      else if (homeOf(typed)) fault(`it belongs under ${homeOf(typed)}: indent it`);
-      // At the top are eksctl's own blocks too, of which none starts as ours do.
+      else if (parentKeyOf(typed)) fault(`it belongs under ${parentKeyOf(typed)}: indent it`);
+      // The top level also has eksctl's other blocks, so a key is a fault there only if it starts like one of ours.
       else if (guess && /^(kube(api|sched|contr)|controlplanescal)/i.test(typed))
         fault(`unknown key. Did you mean ${guess}?`);
       if (key) seen.add(key);

@@ -3,7 +3,7 @@ import { isRecord, valueAt } from "../api/objects.ts";
 import { PARAMETERS, type Values } from "./parameters.ts";
 
 export const STANDARD = "standard";
-/** On the standard tier these are fixed, whatever range the version gives. */
+/** The parameters that are fixed on the standard tier, whatever range the version gives. */
 export const PROVISIONED_ONLY = ["syncPeriod", "threshold"] as const;
 
 export interface Range {
@@ -18,12 +18,12 @@ export interface Limits {
   resourceNames: string[];
 }
 
-/** By tier. The standard one is first. */
+/** The limits of each tier. The standard tier is first. */
 export type Tiers = ReadonlyMap<string, Limits>;
 
 const PORTS = { min: 10_260, max: 32_767 };
 
-/** As AWS documents them. */
+/** The limits as AWS documents them. */
 const DOCUMENTED: Limits = {
   defaults: {
     tier: STANDARD,

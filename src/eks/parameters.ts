@@ -9,7 +9,7 @@ export interface Weighted {
   weight: number;
 }
 
-/** Each stands alone: one that is absent is not set, which is not the same as its default. */
+/** Each parameter is independent. An absent parameter is not set, which is not the same as being at its default. */
 export interface Values {
   tier?: string;
   eventTtl?: string;
@@ -25,9 +25,9 @@ export type Name = keyof Values;
 export type Value = NonNullable<Values[Name]>;
 
 interface Parameter {
-  /** In an eksctl file. */
+  /** The parameter's key in an eksctl file. */
   key: string;
-  /** In the API. CloudFormation has the same with capitals. */
+  /** The parameter's path in the API. CloudFormation has the same path, with capitals. */
   wire: string[];
   type: ValueType<Value>;
 }

@@ -44,10 +44,10 @@ interface SdkError {
 
 /** AWS said no, or could not be reached. */
 export class EksError extends TrimtabError {
-  /** Undefined with no answer. */
+  /** The HTTP status. Undefined if no answer came. */
   readonly status: number | undefined;
   /** The same request may well work later. */
-  readonly isPassing: boolean;
+  readonly isTransient: boolean;
   /** The SDK has learnt AWS's time from the reply, or dropped expired credentials, so it will sign differently now. */
   readonly needsNewSignature: boolean;
 
@@ -57,7 +57,7 @@ export class EksError extends TrimtabError {
     const hint = HINTS.find(([pattern]) => pattern.test(messageOf(cause)))?.[1] ?? "";
     super(`cannot ${attempt}: ${messageOf(cause)}${status ? ` (${name}, HTTP ${status})` : hint}`, { cause });
     this.status = status;
-    this.isPassing = status
+    this.isTransient = status
       ? status === 429 || status >= 500
       : name === "TimeoutError" || /^(ECONN|EPIPE|ETIMEDOUT|EAI_AGAIN)/.test(code ?? "");
     this.needsNewSignature = Boolean($metadata.clockSkewCorrected || $metadata.credentialsInvalidated);
@@ -91,7 +91,7 @@ export class Eks {
     return { version: cluster.version, values: Object.fromEntries(found) };
   }
 
-  /** For a version, or without one for EKS's default version. */
+  /** The limits for a Kubernetes version, or else for EKS's default version. */
   async tiers(version: string | undefined): Promise<Tiers> {
     const filter = version ? { clusterVersions: [version] } : { defaultOnly: true };
     let nextToken: string | undefined;
@@ -105,7 +105,7 @@ export class Eks {
     throw new TrimtabError(`EKS lists no ${version ? `version ${version}` : "default version"} in this region`);
   }
 
-  /** Gives the update's id. Every try has the one token, so a lost reply cannot start a second update. */
+  /** Starts an update, and gives its id. Every try has the same token, so a lost reply cannot start a second update. */
   async begin(values: Values, clientRequestToken: string): Promise<string> {
     const input = { name: this.name, clientRequestToken, ...nested(values, ({ wire }) => wire) };
     const { update } = await this.#call(`update cluster ${this.name}`, () =>
@@ -133,8 +133,8 @@ export class Eks {
       } catch (cause) {
         if (cause instanceof InputError) throw cause;
         const error = new EksError(attempt, cause);
-        if (error.isPassing && tries < MOST_TRIES) await sleep(this.#clock, backoff(tries, attempt));
-        // Once only: while our clock is wrong, the SDK marks every refusal in this way.
+        if (error.isTransient && tries < MOST_TRIES) await sleep(this.#clock, backoff(tries, attempt));
+        // The request is signed again only once: while our clock is wrong, the SDK marks every refusal in this way.
         else if (error.needsNewSignature && !wasSignedAgain) wasSignedAgain = true;
         else throw error;
       }

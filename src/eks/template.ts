@@ -13,7 +13,7 @@ const CLUSTER = "AWS::EKS::Cluster";
 
 const capitalised = (path: string[]): string[] => path.map((step) => step[0]?.toUpperCase() + step.slice(1));
 
-/** The standard tier may refuse even the default of what it fixes. */
+/** Leaves out the parameters that the standard tier fixes, since that tier may refuse even their defaults. */
 function toSend({ values, tier }: Checked): Values {
   const fixed: readonly string[] = tier === STANDARD ? PROVISIONED_ONLY : [];
   const sent = entriesOf(values).filter(([name]) => !fixed.includes(name));
@@ -62,17 +62,17 @@ export class Template {
     return new Template(file, text, tree, resource);
   }
 
-  /** Its cluster's Kubernetes version, if that is plain. */
+  /** The cluster's Kubernetes version, unless a function gives it. */
   get version(): string | undefined {
     return /^\d+\.\d+$/.exec(String(this.#document.getIn([...this.#properties, "Version"])))?.[0];
   }
 
-  /** A function gives its tier, so only CloudFormation will know that. */
+  /** Whether a function gives the tier, which only CloudFormation will then know. */
   get hasUnknownTier(): boolean {
     return !this.values.tier && this.#document.hasIn([...this.#properties, ...capitalised(PARAMETERS.tier.wire)]);
   }
 
-  /** The plain values that it has. */
+  /** The values that the template has as plain scalars. */
   get values(): Values {
     const found = NAMES.flatMap((name) => {
       const node = this.#document.getIn([...this.#properties, ...capitalised(PARAMETERS[name].wire)], true);
@@ -82,7 +82,7 @@ export class Template {
     return Object.fromEntries(found);
   }
 
-  /** Its text, in its own format, with these values set. */
+  /** The template's text, in its own format, with these values set. */
   with(checked: Checked): string {
     const changes = entriesOf(toSend(checked)).map(([name, value]) => ({
       path: [...this.#properties, ...capitalised(PARAMETERS[name].wire)],
@@ -101,7 +101,7 @@ export class Template {
         `${WHAT} ${this.#file} sets ${capitalised(PARAMETERS[conflict].wire).join(".")}, which the standard tier fixes: remove it`,
       );
     if (changes.length === 0) return this.#text;
-    for (const { path } of changes) this.#checkWay(path);
+    for (const { path } of changes) this.#checkPath(path);
     if (!/^\s*\{\s*"/.test(this.#text)) {
       const document = this.#document.clone();
       for (const { path, value } of changes) document.setIn(path, document.createNode(asText(value)));
@@ -119,7 +119,7 @@ export class Template {
   }
 
   /** A block that a function or an alias stands for cannot take a key. */
-  #checkWay(path: string[]): void {
+  #checkPath(path: string[]): void {
     const isPlain = (map: YAMLMap): boolean =>
       !map.tag && !map.anchor && !map.items.some(({ key }) => /^(Ref$|Fn::|<<$)/.test(String(key)));
     for (let length = this.#properties.length; length < path.length; length++) {

@@ -23,30 +23,45 @@ export interface QueueSettings<Time = number> {
 
 export type QueueTuning = Partial<QueueSettings<Duration>>;
 
-/** The settings that every queue has, as a section, with one queue's own defaults and flags. */
+/**
+ * Declares a section with the settings that every queue has: those of `QueueSettings`. `defaults` replaces the usual
+ * defaults, and `flags` gives some keys a flag. The other keys can be set only in the file.
+ *
+ * Every key is declared live, but a change reaches a controller only if you pass it to `configure`: see `openSettings`.
+ * A `backoff` that is longer than `maxBackoff` is a fault.
+ *
+ * @example
+ * const declaration = section({ queue: queueSettings({ workers: 4 }, { workers: "concurrent-website-syncs" }) });
+ * const { queue } = await loadSettings(declaration, ["--concurrent-website-syncs=16"]);
+ * manager.controller(Website, tuningOf(queue)).reconcile(reconcile);
+ */
 export function queueSettings(
   defaults: QueueTuning = {},
   flags: Partial<Record<keyof QueueSettings, string>> = {},
-): ValueType<QueueSettings> {
-  const knob = (key: keyof QueueSettings, type: ValueType<number>, usual: Duration, help: string): ValueType<number> =>
-    setting(type, { default: defaults[key] ?? usual, flag: flags[key], help, live: true });
+): ValueType<QueueSettings, QueueTuning> {
+  const live = <Given>(
+    key: keyof QueueSettings,
+    type: ValueType<number, Given>,
+    usual: Given,
+    help: string,
+  ): ValueType<number, Given> => setting(type, { default: defaults[key] ?? usual, flag: flags[key], help, live: true });
   const rate = number({ min: 0, max: 1_000_000 });
   const burst = integer({ min: 1, max: 1_000_000 });
   return section(
     {
-      workers: knob("workers", integer({ min: 1, max: 10_000 }), 1, "Objects worked on at once."),
-      rate: knob("rate", rate, 0, "Runs started each second. 0 is no limit."),
-      burst: knob("burst", burst, 100, "Runs that may start at once under that rate."),
-      retryRate: knob("retryRate", rate, 10, "Retries each second, over all objects. 0 is no limit."),
-      retryBurst: knob("retryBurst", burst, 100, "Retries allowed before that rate applies."),
-      backoff: knob(
+      workers: live("workers", integer({ min: 1, max: 10_000 }), 1, "Objects worked on at once."),
+      rate: live("rate", rate, 0, "Runs started each second. 0 is no limit."),
+      burst: live("burst", burst, 100, "Runs that may start at once under that rate."),
+      retryRate: live("retryRate", rate, 10, "Retries each second, over all objects. 0 is no limit."),
+      retryBurst: live("retryBurst", burst, 100, "Retries allowed before that rate applies."),
+      backoff: live(
         "backoff",
         duration({ min: 1 }),
         "5ms",
         "The wait after a first failure. It doubles with each one.",
       ),
-      maxBackoff: knob("maxBackoff", duration({ min: 1 }), "1000s", "The longest that the backoff grows."),
-      attempts: knob(
+      maxBackoff: live("maxBackoff", duration({ min: 1 }), "1000s", "The longest that the backoff grows."),
+      attempts: live(
         "attempts",
         integer({ min: 0, max: 1_000_000 }),
         0,

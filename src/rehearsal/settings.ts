@@ -1,19 +1,27 @@
-import { rateSettings } from "../client/rate-settings.ts";
+import { fileSettings, type RunSettings } from "../app/settings.ts";
 import { BUILT_IN } from "../controllers/catalog.ts";
-import { checkElectionTiming, electionTimingSettings } from "../runtime/leadership/leader-election.ts";
-import { type SettingsOf, section } from "../settings/declare.ts";
+import { subsetOf } from "../settings/declare.ts";
+import type { ValueType } from "../settings/values.ts";
 
-/** Those that a scenario's events can put to work. */
+/** The controllers that a scenario's events can put to work. */
 export const REHEARSED = BUILT_IN.filter(({ key }) => key !== "nodeIPAM" && key !== "virtualNode");
 
-/** The part of a config file that a rehearsal takes. */
-export const rehearsedSettings = section({
-  client: section(rateSettings),
-  leaderElection: section(electionTimingSettings, checkElectionTiming),
-  ...(Object.fromEntries(REHEARSED.map(({ key, settings }) => [key, settings])) as object),
-});
+const CLIENT_KEYS = ["qps", "burst"] as const;
+const ELECTION_KEYS = ["leaseDuration", "renewDeadline", "retryPeriod"] as const;
 
-export type RehearsedSettings = SettingsOf<typeof rehearsedSettings> & Record<string, unknown>;
+interface ManagerSettings {
+  client: Pick<RunSettings["client"], (typeof CLIENT_KEYS)[number]>;
+  leaderElection: Pick<RunSettings["leaderElection"], (typeof ELECTION_KEYS)[number]>;
+}
+
+export type RehearsedSettings = ManagerSettings & Record<string, unknown>;
+
+/** The part of a config file that a rehearsal takes. */
+export const rehearsedSettings = subsetOf(fileSettings, [
+  ...CLIENT_KEYS.map((key) => `client.${key}`),
+  ...ELECTION_KEYS.map((key) => `leaderElection.${key}`),
+  ...REHEARSED.map(({ key }) => key),
+]) as ValueType<RehearsedSettings>;
 
 export const PRESETS = ["trimtab", "kcm"] as const;
 export type Preset = (typeof PRESETS)[number];

@@ -11,11 +11,12 @@ export interface Changes {
   needRestart: Entry[];
 }
 
-/** What comes of reading the settings again, for a program that runs with `current`. */
+/** Sorts the differences between the settings that a program runs with and those that were just read. */
 export function changesFrom<T>(current: T, next: LoadedSettings<T>): Changes {
   const differing = next.entries.filter(({ info, value }) => !isDeepStrictEqual(valueAt(current, info.path), value));
   const fixed = differing.filter(({ info }) => !info.live);
-  // A new limit may be safe only with the dry run, or the other key of its section, that came with it.
+  // A new limit may be safe only with a change that came with it and needs a restart, such as a dry run or another
+  // key of its section. So the limit waits for the restart too.
   const isHeld = ({ path }: SettingInfo): boolean =>
     fixed.some(({ info }) => info.governsAll || info.path[0] === path[0]);
   const live = differing.filter(({ info }) => !isHeld(info));
@@ -30,12 +31,12 @@ export function changesFrom<T>(current: T, next: LoadedSettings<T>): Changes {
 function deletesMore({ info: { deletesMore: when }, value: next }: Entry, current: unknown): boolean {
   if (when === undefined) return false;
   if (typeof when === "function") return when(next, current);
-  // Only the setting's author knows what it means to be unset, so that counts as the worse case.
+  // Only the setting's author knows what it means to be unset, so a change to or from unset counts as the worse case.
   if (typeof next !== "number" || typeof current !== "number") return true;
   return when === "whenLower" ? next < current : next > current;
 }
 
-/** A copy with the entries' values. A section that none of them is in stays the same object. */
+/** Copies `values` with the entries' new values. A section that has no change stays the same object. */
 export function withChanges<T>(values: T, entries: Entry[]): T {
   return entries.reduce((changed, { info, value }) => withValueAt(changed, info.path, value) as T, values);
 }

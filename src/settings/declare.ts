@@ -8,14 +8,15 @@ import type { ValueType } from "./values.ts";
 export type DeletesMore<T> = "whenLower" | "whenHigher" | ((next: T, current: T) => boolean);
 
 export interface SettingOptions<T = unknown> {
+  /** What the setting does, for `--help` and the JSON Schema. */
   help: string;
-  /** Without the dashes. A setting with no flag can be set only in the file. Settings can share one flag. */
+  /** The flag's name, without the dashes. A setting with no flag can be set only in the file. Settings can share one flag. */
   flag?: string | undefined;
   /** Another name for the flag. Giving both, with different values, is a fault. */
   alias?: string;
   /** A one-letter flag. */
   short?: string;
-  /** It can change while the program runs: see `followSettings`. */
+  /** The setting can change while the program runs: see `followSettings`. */
   live?: boolean;
   /**
    * The live changes that let more be deleted or evicted. `followSettings` logs such a change, and applies it only
@@ -25,30 +26,56 @@ export interface SettingOptions<T = unknown> {
    * setting(values.duration(), { default: "7d", live: true, deletesMore: "whenLower", help: "How long a backup is kept." })
    */
   deletesMore?: DeletesMore<T>;
-  /** It needs a restart, and every other setting depends on it: while it differs, no change is taken live. */
+  /** The setting needs a restart, and all others depend on it. While it waits for one, no change is taken live. */
   governsAll?: boolean;
 }
 
 export interface SettingInfo extends SettingOptions {
   path: string[];
   type: ValueType<unknown>;
-  /** As a user would write it. */
+  /** The default as a user would write it, before parsing. */
   default: unknown;
 }
 
 type Shape = Record<string, ValueType<unknown>>;
 type ValuesOf<S extends Shape> = { [Key in keyof S]: z.output<S[Key]> };
+/** A zod schema of your own may not say what it takes. It is then held to take its parsed value, or text. */
+type GivenFor<Type extends ValueType<unknown>> =
+  unknown extends z.input<Type> ? z.output<Type> | string : z.input<Type>;
+/** What code may write for a section. */
+type GivenOf<S extends Shape> = { [Key in keyof S]?: GivenFor<S[Key]> | undefined };
 
 /** The type of a declaration's parsed values. */
 export type SettingsOf<Declaration extends ValueType<unknown>> = z.output<Declaration>;
 
 const declared = new WeakMap<object, SettingInfo[]>();
+/** What each section was declared with. */
+const sections = new WeakMap<object, { shape: Shape; check(values: Record<string, unknown>): Conflict[] }>();
 /** For each map of parsed values, the map that holds it and its key there. */
 const parents = new WeakMap<object, { parent: object; key: string }>();
 
-/** Declares a setting once: its key, flag, validation and help all come from this. */
-export function setting<T>(type: ValueType<T>, options: SettingOptions<T> & { default: unknown }): ValueType<T>;
-export function setting<T>(type: ValueType<T>, options: SettingOptions<T | undefined>): ValueType<T | undefined>;
+/**
+ * Declares one setting of a `section`. Its key in the file, its flag, its validation and its help all come from this.
+ *
+ * A setting with no default is undefined unless it is given. The default is written as a user would write the value,
+ * and is checked only when it is used, so a bad default is a fault at load. A setting has a flag only if you name one.
+ * Refine the type and not the result: `setting(...).refine(...)` is a new schema, which has no flag and no help.
+ *
+ * @example
+ * const declaration = section({
+ *   resync: setting(values.duration({ min: 1000 }), { flag: "resync", default: "10m", help: "The time between checks." }),
+ *   domain: setting(values.text(), { flag: "domain", help: "The domain that sites are served under." }),
+ * });
+ * const { resync, domain } = await loadSettings(declaration, ["--resync=90s"]); // 90000 and undefined
+ */
+export function setting<T, Given = unknown>(
+  type: ValueType<T, Given>,
+  options: SettingOptions<T> & { default: unknown },
+): ValueType<T, Given>;
+export function setting<T, Given = unknown>(
+  type: ValueType<T, Given>,
+  options: SettingOptions<T | undefined>,
+): ValueType<T | undefined, Given>;
 export function setting(type: ValueType<unknown>, options: SettingOptions & { default?: unknown }): ValueType<unknown> {
   const schema = options.default === undefined ? type.optional() : type.prefault(options.default);
   declared.set(schema, [{ default: undefined, ...options, type, path: [] }]);
@@ -62,17 +89,33 @@ export function required<T>(type: ValueType<T>, help: string): ValueType<T> {
   return schema;
 }
 
-/** A fault that involves several settings of a section. It is reported at `key`, which for an inner section is a path. */
+/** A fault that involves several settings of a section. The fault is reported at `key`, or at a path into an inner section. */
 export interface Conflict {
   key: string | string[];
   message: string;
 }
 
-/** A map of settings. Keys match in any letter case, and an unknown key is a fault. */
+/**
+ * Declares a map of settings and inner sections. Keys match in any letter case, and an unknown key is a fault.
+ * A section that is absent or empty has the defaults of its settings, and giving one setting changes no other.
+ *
+ * `check` finds faults that involve several settings. It gets the parsed values, with the defaults filled in. It is
+ * abandoned as soon as it reads a value that has a fault of its own, so it should catch no errors and change nothing.
+ *
+ * @example
+ * const backups = section(
+ *   {
+ *     period: setting(values.duration(), { default: "1h", help: "The time between backups." }),
+ *     keepFor: setting(values.duration(), { default: "7d", help: "How long a backup is kept." }),
+ *   },
+ *   ({ period, keepFor }) => (keepFor < period ? [{ key: "keepFor", message: "it must be at least the period" }] : []),
+ * );
+ * const settings = await loadSettings(section({ backups }), process.argv.slice(2));
+ */
 export function section<S extends Shape>(
   shape: S,
   check: (values: ValuesOf<S>) => Conflict[] = () => [],
-): ValueType<ValuesOf<S>> {
+): ValueType<ValuesOf<S>, GivenOf<S>> {
   const keys = Object.keys(shape);
   const byLowerCase = new Map(keys.map((key) => [key.toLowerCase(), key]));
   const schema = z.unknown().transform((input, context) => {
@@ -112,19 +155,39 @@ export function section<S extends Shape>(
     lenient,
     Object.entries(shape).flatMap(([key, type]) => settingsIn(type).map((it) => ({ ...it, path: [key, ...it.path] }))),
   );
-  return lenient;
+  sections.set(lenient, { shape, check });
+  return lenient as ValueType<ValuesOf<S>, GivenOf<S>>;
 }
 
-/** A check is void only if it reads a faulty value, so that an unrelated fault does not hide its findings. */
+/**
+ * A section with only some keys of another, such as `client.qps`, or `podGC` for that whole inner section. The checks
+ * of each section still apply, unless they read a key that is left out.
+ */
+export function subsetOf(declaration: ValueType<unknown>, keys: readonly string[]): ValueType<unknown> {
+  const whole = sections.get(declaration);
+  const unknown = keys.find((key) => !whole || !Object.hasOwn(whole.shape, key.split(".")[0] as string));
+  if (!whole || unknown !== undefined) throw new TypeError(`the settings have no key ${unknown}`);
+  const kept: Shape = {};
+  const leftOut = new Set<PropertyKey>();
+  for (const [key, type] of Object.entries(whole.shape)) {
+    const inner = keys.filter((it) => it.startsWith(`${key}.`)).map((it) => it.slice(key.length + 1));
+    if (keys.includes(key)) kept[key] = type;
+    else if (inner.length > 0) kept[key] = subsetOf(type, inner);
+    else leftOut.add(key);
+  }
+  return section(kept, (values) => conflictsAmong(values, leftOut, whole.check));
+}
+
+/** Runs a section's check. It is skipped only if it reads an unusable key, so an unrelated fault hides no conflict. */
 function conflictsAmong<T extends object>(
   values: T,
-  faulty: Set<PropertyKey>,
+  unusable: Set<PropertyKey>,
   check: (values: T) => Conflict[],
 ): Conflict[] {
   const unreadable = Symbol();
   const guarded = new Proxy(values, {
     get(target, key) {
-      if (faulty.has(key)) throw unreadable;
+      if (unusable.has(key)) throw unreadable;
       return Reflect.get(target, key);
     },
   });
@@ -141,13 +204,19 @@ function unknownKey(typed: string, keys: string[]): string {
   return guess ? `unknown key. Did you mean ${guess}?` : `unknown key. The keys here are ${keys.join(", ")}`;
 }
 
-/** Such as `podGC.queue.workers`. */
+/** A setting's full key, such as `podGC.queue.workers`. */
 export const keyOfSetting = ({ path }: SettingInfo): string => path.join(".");
 
 /** The keys that lead to a section's parsed values, from the top of the settings that they were parsed with. */
 export function pathOfSection(values: object): string[] {
   const place = parents.get(values);
   return place ? [...pathOfSection(place.parent), place.key] : [];
+}
+
+/** Records that some values, which were parsed on their own, stand for the top-level section `key`. */
+export function placeSectionAt<Values extends object>(key: string, values: Values): Values {
+  parents.set(values, { parent: {}, key });
+  return values;
 }
 
 /** Every setting of a declaration, with its path. */

@@ -1,21 +1,23 @@
 import { isRecord } from "../api/objects.ts";
 import { formatDuration } from "../time/duration.ts";
+import { isFlag, looksLikeValue, splitArguments } from "./arguments.ts";
 import { type SettingInfo, settingsIn } from "./declare.ts";
 import { nearest } from "./suggest.ts";
+import { kindOf } from "./value-kind.ts";
 import { boolean, type ValueType } from "./values.ts";
 
 export interface ParsedFlags {
   given: Map<SettingInfo, string>;
-  /** The flag that was typed for each. */
+  /** The flag that was typed for each setting. */
   spellings: Map<SettingInfo, string>;
-  /** Every value that each was given, in order. */
+  /** Every value that each setting was given, in order. */
   repeats: Map<SettingInfo, string[]>;
   faults: string[];
 }
 
 /**
  * Reads flags as kube-controller-manager does: `--flag=value`, `--flag value` and a bare `--switch`.
- * Underscores count as hyphens. A repeated list flag adds up, and of other repeats the last wins.
+ * Underscores count as hyphens. The repeats of a list's or a map's flag add up. Of other repeats, the last wins.
  */
 export function parseFlags(settings: readonly SettingInfo[], args: readonly string[]): ParsedFlags {
   const byFlag = new Map<string, SettingInfo>();
@@ -30,19 +32,19 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
     repeats: new Map(),
     faults: [],
   };
-  const rest = [...args];
-  for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
-    const [, typed, inline] = /^(--?[^=]*)(?:=(.*))?$/s.exec(arg) ?? [];
-    if (typed === undefined) {
-      faults.push(`${JSON.stringify(arg)}: unexpected argument. Write flags as --name=value`);
+  const isSwitch = (flag: string): boolean => {
+    const info = byFlag.get(flag);
+    return info !== undefined && kindOf(info.type) === "boolean";
+  };
+  const takesNext = (flag: string, next: string): boolean =>
+    isSwitch(flag) ? boolean.safeParse(next).success : looksLikeValue(next);
+  for (const argument of splitArguments(args, takesNext)) {
+    if (!isFlag(argument)) {
+      faults.push(`${JSON.stringify(argument)}: unexpected argument. Write flags as --name=value`);
       continue;
     }
-    const flag = typed.replaceAll("_", "-");
+    const { typed, name: flag, value = isSwitch(flag) ? "true" : undefined } = argument;
     const info = byFlag.get(flag);
-    const isSwitch = info?.type === boolean;
-    const next = rest[0] ?? "--";
-    const takesNext = isSwitch ? boolean.safeParse(next).success : !/^-\D/.test(next);
-    const value = inline ?? (takesNext ? rest.shift() : isSwitch ? "true" : undefined);
     if (!info) {
       const guess = nearest(
         typed,
@@ -56,9 +58,10 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
     } else {
       spellings.set(info, flag);
       repeats.set(info, [...(repeats.get(info) ?? []), value]);
-      given.set(info, isList(info) && given.has(info) ? `${given.get(info)},${value}` : value);
+      given.set(info, addsUp(info) && given.has(info) ? `${given.get(info)},${value}` : value);
     }
   }
+  // Settings that share a flag all get its value.
   for (const info of settings) {
     const first = byFlag.get(`--${info.flag}`);
     if (!first || !given.has(first)) continue;
@@ -68,34 +71,34 @@ export function parseFlags(settings: readonly SettingInfo[], args: readonly stri
   return { given, spellings, repeats, faults };
 }
 
+/** Of the settings that share a flag, the first stands for all. */
 function oneForEachFlag(settings: readonly SettingInfo[]): SettingInfo[] {
-  const seen = new Set<string | undefined>();
-  return settings.filter(({ flag }) => flag && seen.size < seen.add(flag).size);
+  const byFlag = new Map<string, SettingInfo>();
+  for (const info of settings) {
+    if (info.flag && !byFlag.has(info.flag)) byFlag.set(info.flag, info);
+  }
+  return [...byFlag.values()];
 }
 
 function differ({ type }: SettingInfo, a: string | undefined, b: string): boolean {
   return type.safeParse(a).data !== type.safeParse(b).data;
 }
 
-function isList({ type }: SettingInfo): boolean {
-  return /^a (list|map)/.test(type.description ?? "");
+function addsUp({ type }: SettingInfo): boolean {
+  return kindOf(type) === "list" || kindOf(type) === "map";
 }
 
-export function formatDefault({ type, default: value }: SettingInfo): string | undefined {
-  if (typeof value === "number" && type.description?.startsWith("a duration")) return formatDuration(value);
-  if (isRecord(value))
-    return (
-      Object.entries(value)
-        .map((pair) => pair.join("="))
-        .join() || undefined
-    );
-  return value === undefined || String(value) === "" ? undefined : String(value);
+/** Writes a value as its flag takes it. Gives undefined for no value, and for an empty one. */
+export function formatFlagValue(type: ValueType<unknown>, value: unknown): string | undefined {
+  if (typeof value === "number" && kindOf(type) === "duration") return formatDuration(value);
+  const parts = isRecord(value) ? Object.entries(value).map((pair) => pair.join("=")) : value;
+  return parts === undefined ? undefined : String(parts) || undefined;
 }
 
 export function describeFlags(declaration: ValueType<unknown>, ...more: SettingInfo[]): string {
   return oneForEachFlag([...more, ...settingsIn(declaration)])
     .map((info) => {
-      const shown = formatDefault(info);
+      const shown = formatFlagValue(info.type, info.default);
       const usage = `${info.short ? `-${info.short}, ` : ""}--${info.flag}${shown ? `=${shown}` : ""}${info.alias ? `, --${info.alias}` : ""}`;
       return `  ${usage}\n      ${info.help}`;
     })

@@ -9,7 +9,7 @@ interface MapSchema {
 
 const emptyMap = (): MapSchema => ({ type: ["object", "null"], additionalProperties: false, properties: {} });
 
-/** For editors. It describes the plain way to write each value, and a file may also have others, such as a quoted number. */
+/** A JSON Schema for editors. It has only the plain form of each value: a file may also use others, such as a quoted number. */
 export function jsonSchemaOf(type: ValueType<unknown>): object {
   const settings = settingsIn(type);
   if (settings.length > 0) return nest(settings);
@@ -23,12 +23,12 @@ export function jsonSchemaOf(type: ValueType<unknown>): object {
 
 function nest(settings: SettingInfo[]): MapSchema {
   const root = emptyMap();
-  for (const { path, type, help, default: usual } of settings) {
+  for (const { path, type, help, default: defaultValue } of settings) {
     const parent = path.slice(0, -1).reduce((map, step) => {
       map.properties[step] ??= emptyMap();
       return map.properties[step] as MapSchema;
     }, root);
-    parent.properties[path.at(-1) as string] = { description: help, default: usual, ...jsonSchemaOf(type) };
+    parent.properties[path.at(-1) as string] = { description: help, default: defaultValue, ...jsonSchemaOf(type) };
   }
   return root;
 }

@@ -1,7 +1,7 @@
 /** The keys of a file of settings match in any letter case. */
 import { isRecord, valueAt } from "../api/objects.ts";
 
-/** In the letter case that the map has it in. */
+/** Gives `key` in the letter case that the map uses for it. */
 export function keyIn(map: unknown, key: string): string {
   return Object.keys(isRecord(map) ? map : {}).find((typed) => typed.toLowerCase() === key.toLowerCase()) ?? key;
 }

@@ -1,6 +1,6 @@
 /**
- * What a running manager takes from a changed file. Some steps of reading cannot be cut into slices, and at these
- * limits each is still short. 1,000 retention rules of five lines each have about 30,000 words and signs.
+ * The limits on a config file that a running manager reloads. Some steps of reading block the event loop, and within
+ * these limits each step is still short. 1,000 retention rules of five lines each have about 30,000 words and signs.
  */
 import { InputError } from "../api/errors.ts";
 import { type Dialect, SETTINGS_YAML } from "../documents/dialects.ts";

@@ -5,6 +5,7 @@ import { parseSettingsText, readDocument, type SettingsDocument } from "../docum
 import { formatPath, type Path, type SourceDocument } from "../documents/source.ts";
 import { readText } from "../documents/text.ts";
 import { yieldIfBusy } from "../time/slices.ts";
+import { isFlag, splitArguments } from "./arguments.ts";
 import { type SettingInfo, settingsIn } from "./declare.ts";
 import { describeFlags, type ParsedFlags, parseFlags } from "./flags.ts";
 import { fieldIn, keyIn } from "./keys.ts";
@@ -38,12 +39,13 @@ export class SettingsError extends InputError {
 export interface Entry {
   info: SettingInfo;
   value: unknown;
-  /** As it was typed. Undefined if it is left at its default. */
+  /** The value as it was typed. Undefined if the setting is left at its default. */
   given: unknown;
-  /** The flag that gave it, which wins over the file. */
+  /** The flag that gave the value. A flag wins over the file. */
   flag: string | undefined;
-  /** What the file has for it, and its `file:line`. */
+  /** What the file has for the setting, even if a flag wins. */
   inFile: unknown;
+  /** The `file:line` of `inFile`. */
   place: string | undefined;
 }
 
@@ -52,16 +54,37 @@ export interface LoadedSettings<T> {
   entries: Entry[];
   file: string | undefined;
   source: { text: string; value: unknown };
-  /** With the same flags, and the file as it is now. */
+  /** Loads again, with the same flags and the file as it is now. */
   reload(): Promise<LoadedSettings<T>>;
 }
 
-/** Reads a command line, and the file that its `--config` names. A flag wins over the file, and the file over defaults. */
+/**
+ * Reads a command line, and the YAML or JSON file that its `--config` names. A flag wins over the file, and the file
+ * wins over the defaults.
+ *
+ * It rejects with one `SettingsError` that lists every fault, each with its flag or its line. A bad value in the file
+ * is a fault even where a flag wins over it. So is an unknown flag, `--help` included: look for that flag first, and
+ * print `flagHelp`. The file is read once. To follow changes to it, use `openSettings`.
+ *
+ * @example
+ * const declaration = section({ domain: setting(values.text(), { flag: "domain", help: "The sites' domain." }) });
+ * const { domain } = await loadSettings(declaration, process.argv.slice(2));
+ */
 export async function loadSettings<T>(declaration: ValueType<T>, args: readonly string[]): Promise<T> {
   return (await openSettings(declaration, args)).values;
 }
 
-/** As `loadSettings`, with where each value came from, for `followSettings`. */
+/**
+ * Reads settings as `loadSettings` does, and also gives where each value came from, which `followSettings` needs.
+ *
+ * The result is a snapshot: `values` never changes, and new values go to the function that you give `followSettings`.
+ * A setting that a flag gave keeps that value, whatever the file says later.
+ *
+ * @example
+ * const loaded = await openSettings(section({ queue: queueSettings() }), process.argv.slice(2));
+ * const controller = manager.controller(Website, tuningOf(loaded.values.queue)).reconcile(reconcile);
+ * followSettings(manager, loaded, ({ queue }) => controller.configure(queue));
+ */
 export async function openSettings<T>(declaration: ValueType<T>, args: readonly string[]): Promise<LoadedSettings<T>> {
   return load(declaration, args, (file) => readDocument(file, WHAT));
 }
@@ -94,7 +117,7 @@ async function load<T>(
   return withReload(declaration, args, { values, entries, file, source });
 }
 
-/** Apart from `load`, so that the syntax tree, which is many times the size of the file, is not kept. */
+/** A closure made inside `load` would keep the syntax tree alive, which is many times the size of the file. */
 function withReload<T>(
   declaration: ValueType<T>,
   args: readonly string[],
@@ -112,9 +135,30 @@ function withReload<T>(
   return loaded;
 }
 
-/** For a command that has flags and no config file. */
+/** Reads the flags of a command that has no config file. */
 export function readFlags<T>(declaration: ValueType<T>, args: readonly string[]): T {
   return resolve(declaration, parseFlags(settingsIn(declaration), args), undefined, false);
+}
+
+/** Takes the first use of a command's own flag out of `args`, and leaves the rest for `loadSettings` or another reader. */
+export function takeFlag<T>(
+  args: readonly string[],
+  names: readonly string[],
+  type: ValueType<T>,
+): { value: T | undefined; rest: string[] } {
+  const isWanted = (name: string): boolean => names.includes(name);
+  const flag = splitArguments(args, isWanted)
+    .filter(isFlag)
+    .find(({ name }) => isWanted(name));
+  if (!flag) return { value: undefined, rest: [...args] };
+  const faults = faultsOfValue(type, flag.value, flag.typed);
+  if (faults.length > 0) throw new SettingsError(faults);
+  return { value: type.parse(flag.value), rest: args.toSpliced(flag.start, flag.end - flag.start) };
+}
+
+/** Describes what is wrong with one value, which was given at `place`. */
+export function faultsOfValue(type: ValueType<unknown>, value: unknown, place: string): string[] {
+  return issuesOf(type, value).map((issue) => describeIssue(place, issue));
 }
 
 function resolve<T>(
@@ -149,7 +193,7 @@ function resolve<T>(
   return result.data;
 }
 
-/** Checks values that come from code, and fills in the defaults. `owner` says whose they are. */
+/** Checks values that come from code, and fills in the defaults. Each fault's message starts with `owner`. */
 export function parseSettings<T>(declaration: ValueType<T>, values: unknown, owner: string): T {
   const result = declaration.safeParse(values, { reportInput: true });
   if (result.success) return result.data;
@@ -165,7 +209,7 @@ export function parseDocument<T>(declaration: ValueType<T>, document: SourceDocu
   return resolve(declaration, parseFlags([], []), document, false);
 }
 
-/** As `parseSettings`, for several sets of values, of which later ones win. It also gives each value that any set. */
+/** As `parseSettings`, for several layers of values, of which later ones win. `given` has what the layers set. */
 export function parseLayers<T>(
   declaration: ValueType<T>,
   layers: readonly unknown[],
@@ -181,7 +225,7 @@ export function parseLayers<T>(
   return { values: parseSettings(declaration, nested(given), owner), given };
 }
 
-/** Settings as a file would have them, on top of `base`. */
+/** Nests the given values under their keys, as a file would have them, on top of `base`. */
 export function nested(given: Iterable<[SettingInfo, unknown]>, base?: unknown): unknown {
   return [...given].reduce((merged, [{ path }, value]) => overlay(merged, path, value), base);
 }
@@ -212,7 +256,7 @@ function givenIn(whole: unknown, { path }: SettingInfo): unknown {
 function overlay(base: unknown, [step, ...rest]: readonly string[], value: unknown): unknown {
   if (step === undefined) return value;
   const map = base ?? {};
-  // Left as it is, to be reported.
+  // A value that should be a map is left in place, so that parsing reports it.
   if (!isRecord(map)) return base;
   const key = keyIn(map, step);
   return { ...map, [key]: overlay(map[key], rest, value) };

@@ -1,2 +1,2 @@
-/** The faults that one list or map reports. A fault costs far more to describe than a good value does to read. */
+/** The most faults that one list or map reports. A fault costs far more to describe than a good value does to read. */
 export const MOST_FAULTS = 200;

@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
 
-/** The known name that `typed` most likely meant: a few edits away, or holding it whole. */
+/** The known name that `typed` most likely meant: one that is a few edits away, or else one that contains `typed`. */
 export function nearest(typed: string, known: readonly string[]): string | undefined {
   const word = typed.toLowerCase().slice(0, 200);
   const ranked = known

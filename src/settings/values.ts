@@ -1,17 +1,23 @@
 /**
- * The types that a setting can have. Each reads text, as flags and files give it, or a value from code.
- * Its error is what is allowed, worded to follow "expected".
+ * The types that a setting can have. Each type reads text, as flags and files give it, or a value from code.
+ * A type's error message says what is allowed, in words that follow "expected".
  */
 import * as z from "zod";
 import { messageOf } from "../api/errors.ts";
+import { DNS_LABEL } from "../api/names.ts";
 import { isRecord } from "../api/objects.ts";
 import { parseQuantity } from "../api/quantity.ts";
 import { LABEL_KEY, LABEL_VALUE, type LabelSelector, parseSelector, type Requirement } from "../api/selectors.ts";
-import { formatDuration, parseDuration } from "../time/duration.ts";
+import { type Duration, formatDuration, parseDuration } from "../time/duration.ts";
 import { MOST_FAULTS } from "./most-faults.ts";
 import { nearest } from "./suggest.ts";
+import { withKind } from "./value-kind.ts";
 
-export type ValueType<T> = z.ZodType<T, unknown>;
+/**
+ * A setting's type. `T` is the parsed value, and `Given` is what code may write for it. At run time a type checks any
+ * input, and also reads the text that flags and files give.
+ */
+export type ValueType<T, Given = unknown> = z.ZodType<T, Given>;
 
 /** A type's JSON Schema, with types in place of the schemas of its parts. */
 export interface Shape {
@@ -22,20 +28,40 @@ export interface Shape {
 
 const SCALAR = { type: ["string", "number", "boolean"] };
 
-/** A type whose `read` gives undefined for a bad value. */
-export function custom<T>(
-  allowed: string,
-  read: (input: unknown) => T | undefined,
-  shape: Shape = SCALAR,
-): ValueType<T> {
+/**
+ * Makes a type from the function that reads it. The type also takes back the objects that it has made, which `read`
+ * need not understand, so that parsed settings can be parsed again.
+ */
+function typeOf<T, Given>(
+  description: string,
+  shape: Shape,
+  read: (input: unknown, refuse: (allowed: string) => never) => T,
+): ValueType<T, Given> {
+  const made = new WeakSet<object>();
   return z
     .unknown()
     .transform((input, context) => {
-      const value = read(typeof input === "string" ? input.trim() : input);
-      if (value === undefined) context.addIssue({ code: "custom", message: allowed, input });
-      return value as T;
+      if (made.has(input as object)) return input as T;
+      const value = read(input, (message) => {
+        context.addIssue({ code: "custom", message, input });
+        return z.NEVER;
+      });
+      if (value instanceof Object && value !== input && context.issues.length === 0) made.add(value);
+      return value;
     })
-    .meta({ description: allowed, shape });
+    .meta({ description, shape }) as ValueType<T, Given>;
+}
+
+/** A type of your own. `read` gives undefined for a bad value, and `allowed` then follows "expected" in the error. */
+export function custom<T, Given = T | string>(
+  allowed: string,
+  read: (input: unknown) => T | undefined,
+  shape: Shape = SCALAR,
+): ValueType<T, Given> {
+  return typeOf(allowed, shape, (input, refuse) => {
+    const value = read(typeof input === "string" ? input.trim() : input);
+    return value === undefined ? refuse(allowed) : value;
+  });
 }
 
 interface Range {
@@ -54,7 +80,7 @@ function toNumber(input: unknown): unknown {
     : input;
 }
 
-export function number(range: Range): ValueType<number> {
+export function number(range: Range): ValueType<number, number> {
   return custom(`a number from ${range.min} to ${range.max}`, (input) => within(toNumber(input), range), {
     type: "number",
     minimum: range.min,
@@ -62,7 +88,7 @@ export function number(range: Range): ValueType<number> {
   });
 }
 
-export function integer(range: Range): ValueType<number> {
+export function integer(range: Range): ValueType<number, number> {
   return custom(
     `a whole number from ${range.min} to ${range.max}`,
     (input) => {
@@ -75,38 +101,46 @@ export function integer(range: Range): ValueType<number> {
 
 const TEN_YEARS = 3650 * 86_400_000;
 
-/** Gives milliseconds. */
-export function duration({ min = 0, max = TEN_YEARS }: Partial<Range> = {}): ValueType<number> {
+/** Takes text such as "90s", or from code a number of milliseconds. Gives milliseconds. */
+export function duration({ min = 0, max = TEN_YEARS }: Partial<Range> = {}): ValueType<number, Duration> {
   const bounds = `from ${formatDuration(min)} to ${formatDuration(max)}`;
-  return custom(
+  const type = custom<number, Duration>(
     `a duration ${bounds}, with a lower-case unit (ms, s, m, h, d)`,
     (input) => within(typeof input === "string" ? parseDuration(input) : input, { min, max }),
     { type: "string", pattern: "^(0|([0-9.]+(ns|us|ms|s|m|h|d))+)$" },
   );
+  return withKind("duration", type);
 }
 
-export const boolean: ValueType<boolean> = custom(
-  "true or false",
-  (input) => {
-    if (typeof input === "object") return undefined;
-    if (/^(true|t|yes|on|1)$/i.test(String(input))) return true;
-    return /^(false|f|no|off|0)$/i.test(String(input)) ? false : undefined;
-  },
-  { type: "boolean" },
+export const boolean: ValueType<boolean, boolean> = withKind(
+  "boolean",
+  custom<boolean, boolean>(
+    "true or false",
+    (input) => {
+      if (typeof input === "object") return undefined;
+      if (/^(true|t|yes|on|1)$/i.test(String(input))) return true;
+      return /^(false|f|no|off|0)$/i.test(String(input)) ? false : undefined;
+    },
+    { type: "boolean" },
+  ),
 );
 
-export function text(allowed = "text", pattern = /./): ValueType<string> {
+export function text(allowed = "text", pattern = /./): ValueType<string, string> {
   return custom(allowed, (input) => (typeof input === "string" && pattern.test(input) ? input : undefined), {
     type: "string",
   });
 }
 
-export const namespaceName: ValueType<string> = text(
+export const namespaceName: ValueType<string, string> = text(
   "a namespace's name (lower-case letters, digits and hyphens)",
-  /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
+  DNS_LABEL,
 );
 
-export const objectName: ValueType<string> = text(
+/**
+ * A name of up to 128 characters. It is not held to `DNS_SUBDOMAIN`, which refuses "a..b": a stored config with such a
+ * name works as long as no object is given that name.
+ */
+export const objectName: ValueType<string, string> = text(
   "lower-case letters, digits, hyphens and dots",
   /^[a-z0-9]([-a-z0-9.]{0,126}[a-z0-9])?$/,
 );
@@ -117,7 +151,7 @@ export interface Address {
   port: number;
 }
 
-export const address: ValueType<Address> = custom(
+export const address: ValueType<Address, Address | string> = custom(
   'host:port, such as "127.0.0.1:8080", "[::1]:8080" or ":8080"',
   (input) => {
     const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(String(input)) ?? [];
@@ -126,31 +160,29 @@ export const address: ValueType<Address> = custom(
 );
 
 /** Gives the text, as the API takes it. */
-export const quantity: ValueType<string> = custom('a quantity of 0 or more, such as 4, "500m" or "16Gi"', (input) =>
-  typeof input !== "object" && (parseQuantity(String(input)) ?? -1n) >= 0n ? String(input) : undefined,
+export const quantity: ValueType<string, string | number> = custom(
+  'a quantity of 0 or more, such as 4, "500m" or "16Gi"',
+  (input) => (typeof input !== "object" && (parseQuantity(String(input)) ?? -1n) >= 0n ? String(input) : undefined),
 );
 
 /** One of some words, in any letter case. `aliases` maps other accepted words to them. */
-export function oneOf<const Word extends string>(
+export function oneOf<const Word extends string, Alias extends string = never>(
   words: readonly Word[],
-  aliases: Readonly<Record<string, Word>> = {},
-): ValueType<Word> {
+  aliases?: Readonly<Record<Alias, Word>>,
+): ValueType<Word, NoInfer<Word | Alias>> {
   const allowed = `one of ${words.join(", ")}`;
-  const spellings = new Map([...words.map((word) => [word.toLowerCase(), word] as const), ...Object.entries(aliases)]);
-  return z
-    .unknown()
-    .transform((input, context) => {
-      const typed = typeof input === "string" ? input.trim().toLowerCase() : "";
-      const word = spellings.get(typed);
-      if (word !== undefined) return word;
-      const guess = spellings.get(nearest(typed, [...spellings.keys()]) ?? "");
-      context.addIssue({ code: "custom", message: guess ? `${allowed}. Did you mean ${guess}?` : allowed, input });
-      return z.NEVER;
-    })
-    .meta({ description: allowed, shape: { enum: [...words, ...Object.keys(aliases)] } });
+  const others = Object.entries<Word>(aliases ?? {});
+  const spellings = new Map([...words.map((word) => [word.toLowerCase(), word] as const), ...others]);
+  return typeOf(allowed, { enum: [...words, ...others.map(([alias]) => alias)] }, (input, refuse) => {
+    const typed = typeof input === "string" ? input.trim().toLowerCase() : "";
+    const word = spellings.get(typed);
+    if (word !== undefined) return word;
+    const guess = spellings.get(nearest(typed, [...spellings.keys()]) ?? "");
+    return refuse(guess ? `${allowed}. Did you mean ${guess}?` : allowed);
+  });
 }
 
-/** Reads one part of a list or a map, unless that has as many faults as it can report. */
+/** Reads one part of a list or a map, unless the list or map already has as many faults as it can report. */
 function readPart<T>(type: ValueType<T>, step: string | number, given: unknown, context: z.RefinementCtx): T {
   if (context.issues.length >= MOST_FAULTS) return z.NEVER;
   const result = type.safeParse(given, { reportInput: true });
@@ -158,26 +190,36 @@ function readPart<T>(type: ValueType<T>, step: string | number, given: unknown, 
   return result.data as T;
 }
 
+/** Only a list whose items are text can itself be written as text. */
+type GivenList<Item> = readonly Item[] | (Item extends string ? string : never);
+
 /** A list, or text with commas between the items. */
-export function list<T>(item: ValueType<T>, { min = 0, max = 10_000 }: Partial<Range> = {}): ValueType<T[]> {
+export function list<T, Given = unknown>(
+  item: ValueType<T, Given>,
+  { min = 0, max = 10_000 }: Partial<Range> = {},
+): ValueType<T[], GivenList<Given>> {
   const error = `a list of ${min} to ${max} items`;
   const split = (input: unknown): unknown =>
     typeof input === "string" ? input.split(",").filter((part) => part.trim() !== "") : input;
-  return z
+  const type = z
     .preprocess(split, z.array(z.unknown(), { error }).min(min, { error }).max(max, { error }))
     .transform((items, context) => items.map((given, at) => readPart(item, at, given, context)))
     .meta({
       description: item.description ? `a list, each ${item.description}` : "a list",
       shape: { type: ["array", "string"], items: item },
     });
+  return withKind("list", type) as ValueType<T[], GivenList<Given>>;
 }
 
 /** A map, or text such as "a=1,b=2". Its keys are the user's own, so their letter case counts. */
-export function mapOf<T>(key: ValueType<string>, value: ValueType<T>): ValueType<Record<string, T>> {
+export function mapOf<T, Given = unknown>(
+  key: ValueType<string>,
+  value: ValueType<T, Given>,
+): ValueType<Record<string, T>, Readonly<Record<string, Given>> | string> {
   const allowed = `a map, or text such as "a=1,b=2", with each value ${value.description}`;
   const pairsIn = (input: string): unknown[][] =>
     input.split(",").flatMap((part) => (part.trim() ? [part.split(/=(.*)/s).map((it) => it.trim())] : []));
-  return z
+  const type = z
     .unknown()
     .transform((input, context) => {
       const pairs = typeof input === "string" ? pairsIn(input) : isRecord(input) && Object.entries(input);
@@ -190,31 +232,31 @@ export function mapOf<T>(key: ValueType<string>, value: ValueType<T>): ValueType
       );
     })
     .meta({ description: allowed, shape: { type: ["object", "string"], additionalProperties: value } });
+  return withKind("map", type) as ValueType<Record<string, T>, Record<string, Given> | string>;
 }
 
-export const labelKey: ValueType<string> = text('a name such as "tier" or "example.com/tier"', LABEL_KEY);
+export const labelKey: ValueType<string, string> = text('a name such as "tier" or "example.com/tier"', LABEL_KEY);
 
-export const labelValue: ValueType<string> = custom(
+export const labelValue: ValueType<string, string> = custom(
   "up to 63 letters, digits, hyphens, underscores and dots",
   (input) =>
     typeof input !== "object" && input !== undefined && LABEL_VALUE.test(String(input)) ? String(input) : undefined,
 );
 
-export const labels: ValueType<Record<string, string>> = mapOf(labelKey, labelValue);
+export const labels: ValueType<Record<string, string>, Readonly<Record<string, string>> | string> = mapOf(
+  labelKey,
+  labelValue,
+);
 
-export const labelSelector: ValueType<Requirement[]> = z
-  .unknown()
-  .transform((input, context) => {
+export const labelSelector: ValueType<Requirement[], LabelSelector | Requirement[]> = typeOf(
+  "a label selector, as text or with matchLabels and matchExpressions",
+  { type: ["object", "string"] },
+  (input, refuse) => {
     try {
       if (typeof input !== "string" && !isRecord(input)) throw new SyntaxError("it is neither text nor a map");
       return parseSelector(input as LabelSelector);
     } catch (error) {
-      const message = `a label selector, such as "app=web,tier!=db", but ${messageOf(error)}`;
-      context.addIssue({ code: "custom", message, input });
-      return z.NEVER;
+      return refuse(`a label selector, such as "app=web,tier!=db", but ${messageOf(error)}`);
     }
-  })
-  .meta({
-    description: "a label selector, as text or with matchLabels and matchExpressions",
-    shape: { type: ["object", "string"] },
-  });
+  },
+);

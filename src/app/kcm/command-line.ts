@@ -19,7 +19,7 @@ export function flagsIn(text: string, file: string): string[] {
   return flags;
 }
 
-/** The end of a command, such as a redirection or a new line, becomes END. */
+/** Splits a script into words. Whatever ends a command, such as a redirection or a new line, becomes the word END. */
 function wordsOf(script: string): string[] {
   const lines = script
     .replace(/^\s*#.*$/gm, "")
@@ -28,13 +28,13 @@ function wordsOf(script: string): string[] {
   const commands = lines.map((line) =>
     parse(line, (name) => `$${name}`).map((it) => (typeof it === "string" ? it : "pattern" in it ? it.pattern : END)),
   );
-  // Flags on lines of their own go on the command above, with or without a backslash.
+  // Flags on lines of their own belong to the command above, with or without a backslash.
   return commands.flatMap((words, at) =>
     at === 0 || words.length === 0 || words[0]?.startsWith("-") ? words : [END, ...words],
   );
 }
 
-/** Its last mention that has flags after it: a unit file names it in its description too. */
+/** The words after the program's last mention that flags follow. A unit file also names the program in its description. */
 function afterProgram(words: string[]): string[] | undefined {
   const at = words.findLastIndex(
     (word, at) => isProgram(word) && !word.startsWith("-") && /^[-$]/.test(words[at + 1] ?? "-"),

@@ -1,6 +1,6 @@
-/** How our flags stand to those of kube-controller-manager 1.34. A test holds these lists against the real program. */
+/** How our flags compare with those of kube-controller-manager 1.34. A test holds these lists against the real program. */
 
-/** They tune the same thing in both. */
+/** The flags that tune the same thing in both programs. */
 export const SHARED_FLAGS: readonly string[] = [
   "kube-api-qps",
   "kube-api-burst",
@@ -31,10 +31,10 @@ export const SHARED_FLAGS: readonly string[] = [
   "concurrent-horizontal-pod-autoscaler-syncs",
 ];
 
-/** Its older releases had these. */
+/** The flags of ours that only older releases of kube-controller-manager had. */
 export const FORMER_FLAGS: readonly string[] = ["pod-eviction-timeout", "deleting-pods-qps", "deleting-pods-burst"];
 
-/** Both have them, but they say who a program is, and would do harm in the other. */
+/** Flags that both programs have, but whose values identify one program and would do harm in the other, and why. */
 export const OWN_FLAGS: Readonly<Record<string, string>> = {
   controllers: "each program names its own, and one controller must never run in both",
   kubeconfig: "each program has its own credentials",

@@ -1,9 +1,10 @@
 import { InputError } from "../../api/errors.ts";
 import { checkedSettings } from "../../app/settings.ts";
+import { takeFlag } from "../../settings/load.ts";
 import { oneOf } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
 import { listingFaults, printResult } from "../output.ts";
-import { openGiven, takeFlag } from "./input.ts";
+import { openGiven } from "./input.ts";
 
 const USAGE = `Usage: trimtab config check FILE [-o json] [FLAGS]
 

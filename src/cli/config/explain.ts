@@ -1,8 +1,7 @@
 import { InputError } from "../../api/errors.ts";
-import { type Reference, references } from "../../app/reference.ts";
+import { findReferences, type Reference } from "../../app/reference.ts";
 import { section } from "../../settings/declare.ts";
 import { readFlags } from "../../settings/load.ts";
-import { nearest } from "../../settings/suggest.ts";
 import { asksForHelp } from "../command.ts";
 import { outputSetting, printResult, table } from "../output.ts";
 
@@ -14,28 +13,14 @@ export async function main([wanted, ...rest]: string[]): Promise<void> {
   if (wanted === undefined) throw new InputError(`give a key\n\n${USAGE}`);
   if (asksForHelp([wanted, ...rest])) return console.log(USAGE);
   const { output } = readFlags(section({ output: outputSetting }), rest);
-  const all = references();
-  const word = wanted.toLowerCase().replace(/^-+|=.*/g, "");
-  const exact = all.filter(
-    ({ key, flags }) => `${key}.`.toLowerCase().startsWith(`${word}.`) || flags.includes(`--${word}`),
-  );
-  const found = exact.length > 0 ? exact : all.filter(({ key }) => key.toLowerCase().endsWith(`.${word}`));
-  if (found.length === 0) {
-    const guess = nearest(
-      wanted,
-      all.flatMap(({ key, flags }) => [key, ...flags]),
-    );
-    throw new InputError(
-      `there is no setting ${wanted}. ${guess ? `Did you mean ${guess}?` : "trimtab config show lists them all"}`,
-    );
-  }
+  const found = findReferences(wanted);
   printResult(output, found, found.map(describe).join("\n\n"));
 }
 
-function describe({ key, flags, help, allowed, default: usual, live, mayWait, inKcm }: Reference): string {
+function describe({ key, flags, help, allowed, default: defaultValue, live, mayWait, inKcm }: Reference): string {
   const facts = table([
     ["Allowed", allowed],
-    ["Default", usual ?? "none"],
+    ["Default", defaultValue ?? "none"],
     ...(flags.length > 0 ? [["Flag", `${flags.join(", ")}${inKcm ? ", as in kube-controller-manager" : ""}`]] : []),
     ...(mayWait ? [["To delete more", "the file must first stay the same for 30 s"]] : []),
     ["A change", live ? "takes effect while it runs" : "needs a restart"],

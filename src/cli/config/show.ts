@@ -1,7 +1,8 @@
 import { keyOfSetting } from "../../settings/declare.ts";
+import { fileValueOf, flagValueOf } from "../../settings/format-entry.ts";
 import { asksForHelp } from "../command.ts";
 import { printResult, table } from "../output.ts";
-import { openGiven, outputOf, plainValueOf, textOf } from "./input.ts";
+import { openGiven, outputOf } from "./input.ts";
 
 const USAGE = `Usage: trimtab config show [FILE] [-o json] [FLAGS]
 
@@ -17,12 +18,12 @@ export async function main(args: string[]): Promise<void> {
   }));
   const result = rows.map(({ entry, key, source }) => [
     key,
-    { value: plainValueOf(entry) ?? null, source, live: !!entry.info.live },
+    { value: fileValueOf(entry) ?? null, source, live: !!entry.info.live },
   ]);
   const lines = rows.map(({ entry, key, source }) => [
     key,
     entry.flag && entry.place ? `${source}, over ${entry.place}` : source,
-    textOf(entry) || "-",
+    flagValueOf(entry) || "-",
   ]);
   printResult(outputOf(loaded), Object.fromEntries(result), table([["KEY", "FROM", "VALUE"], ...lines]));
 }

@@ -1,8 +1,8 @@
-import { check, type Ground } from "../../eks/check.ts";
-import { type ClusterConfig, readClusterConfig } from "../../eks/cluster-config.ts";
+import { documentedBaseline, liveBaseline } from "../../eks/baseline.ts";
+import { check } from "../../eks/check.ts";
+import { readClusterConfig } from "../../eks/cluster-config.ts";
 import { tiersOf } from "../../eks/limits.ts";
 import { entriesOf, formatValue, PARAMETERS } from "../../eks/parameters.ts";
-import type { Eks, EksError } from "../../eks/service.ts";
 import { type SettingsOf, section, setting } from "../../settings/declare.ts";
 import { describeFlags } from "../../settings/flags.ts";
 import { readFlags } from "../../settings/load.ts";
@@ -29,16 +29,6 @@ const flags = section(
   ({ live, tier }) => (live && tier ? [{ key: "tier", message: "with --live, the tier is the cluster's own" }] : []),
 );
 
-/** A cluster that is still to be created has its file's version. */
-async function askEks(eks: Eks, config: ClusterConfig): Promise<Ground> {
-  const { version, values } = await eks.cluster().catch((error: EksError) => {
-    if (error.status !== 404) throw error;
-    console.error(`There is no cluster ${eks.name} yet, so this is checked as for its creation.`);
-    return { version: config.version, values: {} };
-  });
-  return { tiers: await eks.tiers(version), existing: values, version };
-}
-
 export async function main(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(`Usage: trimtab eks check -f FILE [FLAGS]\n\n${describeFlags(flags)}`);
   const given = readFlags(flags, args);
@@ -47,10 +37,12 @@ export async function main(args: string[]): Promise<void> {
 
 async function checkFile(given: SettingsOf<typeof flags>): Promise<void> {
   const config = await readClusterConfig(required(given.file));
-  const ground = given.live
-    ? await withEks(config, given, (eks) => askEks(eks, config))
-    : { tiers: tiersOf(), existing: given.tier ? { tier: given.tier } : {}, version: config.version };
-  const { values, tier } = check(config, ground);
+  const sayMissing = (): void =>
+    console.error(`There is no cluster ${config.name} yet, so this is checked as for its creation.`);
+  const baseline = given.live
+    ? await withEks(config, given, (eks) => liveBaseline(eks, config, sayMissing))
+    : documentedBaseline(config, given.tier);
+  const { values, tier } = check(config, baseline);
   const settings = entriesOf(values).map(([name, value]) => [PARAMETERS[name].key, value] as const);
   const limits = given.live ? "live" : "documented";
   const verdict =

@@ -1,8 +1,8 @@
 import { InputError } from "../../api/errors.ts";
 import { type ClusterConfig, regionName } from "../../eks/cluster-config.ts";
+import { withConnection } from "../../eks/connect.ts";
 import type { Eks } from "../../eks/service.ts";
 import { setting } from "../../settings/declare.ts";
-import { SettingsError } from "../../settings/load.ts";
 import { text } from "../../settings/values.ts";
 import { systemClock } from "../../time/clock.ts";
 import { askForMfaCode } from "./questions.ts";
@@ -24,24 +24,11 @@ export function required(file: string | undefined): string {
   return file;
 }
 
-export async function withEks<T>(
-  { name, region, faults }: ClusterConfig,
-  flags: { region: string | undefined; profile: string | undefined },
+/** Connects to the file's cluster. Any MFA code is asked for on the terminal. */
+export function withEks<T>(
+  config: ClusterConfig,
+  { region, profile }: { region: string | undefined; profile: string | undefined },
   work: (eks: Eks) => Promise<T>,
 ): Promise<T> {
-  // A fault in these could send us to another cluster.
-  if (!name || faults.some((it) => it.includes(": metadata."))) throw new SettingsError(faults);
-  if (region && (flags.region ?? region) !== region) {
-    throw new InputError(`--region is ${flags.region}, and the file's metadata.region is ${region}: give one`);
-  }
-  const [{ Eks }, { awsAccess }] = await Promise.all([import("../../eks/service.ts"), import("../../eks/access.ts")]);
-  const access = await awsAccess({
-    region: region ?? flags.region,
-    profile: flags.profile,
-    askForMfaCode,
-    env: process.env,
-    clock: systemClock,
-  });
-  const eks = new Eks(name, access, systemClock);
-  return work(eks).finally(() => eks.close());
+  return withConnection(config, { region, profile, askForMfaCode, env: process.env, clock: systemClock }, work);
 }

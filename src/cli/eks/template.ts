@@ -1,7 +1,7 @@
 import { formatYaml } from "../../documents/format.ts";
+import { templateBaseline } from "../../eks/baseline.ts";
 import { check } from "../../eks/check.ts";
 import { readClusterConfig } from "../../eks/cluster-config.ts";
-import { tiersOf } from "../../eks/limits.ts";
 import { propertiesOf, Template } from "../../eks/template.ts";
 import { section, setting } from "../../settings/declare.ts";
 import { describeFlags } from "../../settings/flags.ts";
@@ -35,14 +35,10 @@ export async function main(args: string[]): Promise<void> {
   const { file, into, resource, output } = readFlags(flags, args);
   const config = await readClusterConfig(required(file));
   const template = into === undefined ? undefined : await Template.read(into, resource);
-  const tiers = tiersOf();
-  const guess = template?.hasUnknownTier && !config.values.tier && { tier: [...tiers.keys()].at(-1) };
-  const checked = check(config, {
-    tiers,
-    existing: { ...template?.values, ...guess },
-    version: template?.version ?? config.version,
-  });
-  if (guess) console.error(`A function gives the template's tier, so the values are checked as for ${guess.tier}.`);
+  const { assumedTier, ...baseline } = templateBaseline(config, template);
+  const checked = check(config, baseline);
+  if (assumedTier)
+    console.error(`A function gives the template's tier, so the values are checked as for ${assumedTier}.`);
   const properties = propertiesOf(checked);
   process.stdout.write(
     template?.with(checked) ??

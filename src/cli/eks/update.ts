@@ -1,10 +1,8 @@
 import { TrimtabError } from "../../api/errors.ts";
 import { apply } from "../../eks/apply.ts";
-import { check } from "../../eks/check.ts";
-import { type ClusterConfig, readClusterConfig } from "../../eks/cluster-config.ts";
-import { entriesOf, formatValue, isSame, nested, PARAMETERS, type Values } from "../../eks/parameters.ts";
-import { type Plan, plan } from "../../eks/plan.ts";
-import type { Eks } from "../../eks/service.ts";
+import { readClusterConfig } from "../../eks/cluster-config.ts";
+import { entriesOf, formatValue, nested, PARAMETERS } from "../../eks/parameters.ts";
+import { type LivePlan, planForCluster } from "../../eks/plan.ts";
 import { section, setting } from "../../settings/declare.ts";
 import { describeFlags } from "../../settings/flags.ts";
 import { readFlags } from "../../settings/load.ts";
@@ -37,27 +35,7 @@ const applyFlags = section({
   }),
 });
 
-async function makePlan(eks: Eks, config: ClusterConfig, reset: boolean) {
-  const { version, values: live } = await eks.cluster();
-  const checked = check(config, {
-    tiers: await eks.tiers(version),
-    existing: reset ? { tier: live.tier ?? "standard" } : live,
-    version,
-  });
-  const found = plan(checked, live, reset);
-  const now = { ...checked.limits.defaults, ...live };
-  return {
-    ...found,
-    ...present(eks.name, found, now),
-    callsFrom: (values: Values) => plan(checked, values, reset).calls,
-  };
-}
-
-function present(cluster: string, { calls, unmanaged }: Plan, now: Required<Values>): { result: object; text: string } {
-  const changesIn = (call: Values) =>
-    entriesOf(call)
-      .filter(([name, wanted]) => !isSame(wanted, now[name]))
-      .map(([name, wanted]) => ({ key: PARAMETERS[name].key, live: now[name], wanted }));
+function present(cluster: string, { calls, unmanaged, changesIn }: LivePlan): { result: object; text: string } {
   const others = entriesOf(unmanaged).map(([name, value]) => [PARAMETERS[name].key, value] as const);
   const indented = (rows: string[][]): string => table(rows).replace(/^/gm, "  ");
   const parts = calls.map((call, at) => {
@@ -79,7 +57,9 @@ export async function showPlan(args: string[]): Promise<void> {
   if (asksForHelp(args)) return console.log(`Usage: trimtab eks plan -f FILE [FLAGS]\n\n${describeFlags(planFlags)}`);
   const given = readFlags(planFlags, args);
   const config = await readClusterConfig(required(given.file));
-  const { result, text } = await withEks(config, given, (eks) => makePlan(eks, config, given.reset));
+  const { result, text } = await withEks(config, given, async (eks) =>
+    present(eks.name, await planForCluster(eks, config, given.reset)),
+  );
   printResult(given.output, result, text);
 }
 
@@ -88,7 +68,9 @@ export async function applyPlan(args: string[]): Promise<void> {
   const given = readFlags(applyFlags, args);
   const config = await readClusterConfig(required(given.file));
   await withEks(config, given, async (eks) => {
-    const { calls, callsFrom, result, text } = await makePlan(eks, config, given.reset);
+    const plan = await planForCluster(eks, config, given.reset);
+    const { calls, callsFrom } = plan;
+    const { result, text } = present(eks.name, plan);
     if (calls.length === 0) return printResult(given.output, { ...result, updateIds: [] }, text);
     console.error(`${text}\n`);
     if (!given.yes && !(await isConfirmed())) throw new TrimtabError("nothing was changed: answer yes, or give --yes");

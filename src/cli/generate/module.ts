@@ -1,54 +1,10 @@
-import { Console } from "node:console";
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { pathToFileURL } from "node:url";
-import { InputError, messageOf } from "../../api/errors.ts";
-import { goOffline } from "../../client/offline.ts";
-import type { Transport } from "../../client/transport.ts";
-import type { Manager } from "../../runtime/manager.ts";
+import { InputError } from "../../api/errors.ts";
+import { splitOperand } from "../../settings/arguments.ts";
 
-/** Controllers declare their rights as they are added, before the first request. */
-export const NO_CLUSTER: Transport = {
-  host: "nowhere",
-  send() {
-    throw new InputError("it sent a request, and generate has no cluster. Move that into a controller or manager.add");
-  },
-  close() {},
-};
-
-export interface OperatorFile {
-  /** Undefined if the file waits for its manager, and so never finishes loading. */
-  exports: Record<string, unknown> | undefined;
-  /** Resolves if the file starts a manager of its own. */
-  started: Promise<Manager>;
-}
-
-/** The first argument, if it is no flag, and the rest. */
+/** Splits `[MODULE] [FLAGS]`. A module's name among the flags is refused, since it could pass for a flag's value. */
 export function splitModule(args: string[]): [module: string | undefined, flags: string[]] {
-  if (!args[0]?.startsWith("-")) return [args[0], args.slice(1)];
-  const late = args.find((it) => /^[^-].*\.[cm]?[jt]s$/.test(it));
+  const [module, flags] = splitOperand(args);
+  const late = module === undefined && flags.find((it) => /^[^-].*\.[cm]?[jt]s$/.test(it));
   if (late) throw new InputError(`put ${late} first, before the flags`);
-  return [undefined, args];
-}
-
-/** Imports an operator's own file. It finds no cluster, and a manager that it starts does nothing. */
-export async function importModule(file: string, namespace = "default"): Promise<OperatorFile> {
-  if (!existsSync(file)) throw new InputError(`there is no file ${file}`);
-  // The file may read its own flags, and may print. Our flags are not its, and our output must hold only manifests.
-  process.argv = process.argv.slice(0, 2);
-  globalThis.console = new Console(process.stderr);
-  const started = new Promise<Manager>((onStart) =>
-    goOffline({ transport: NO_CLUSTER, namespace, onStart: (manager) => onStart(manager as Manager) }),
-  );
-  try {
-    return {
-      exports: await Promise.race([import(pathToFileURL(resolve(file)).href), started.then(() => {})]),
-      started,
-    };
-  } catch (error) {
-    const lacksTypeScript = /^ERR_(UNKNOWN_FILE_EXTENSION|UNSUPPORTED_TYPESCRIPT)/.test(Object(error).code);
-    const advice =
-      "\nThis Node cannot run that TypeScript. Put npx tsx node_modules/.bin/trimtab in the place of trimtab.";
-    throw new InputError(`cannot import ${file}: ${messageOf(error)}${lacksTypeScript ? advice : ""}`);
-  }
+  return [module, flags];
 }

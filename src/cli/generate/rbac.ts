@@ -1,22 +1,15 @@
-import { once } from "node:events";
-import { setTimeout } from "node:timers/promises";
-import { InputError, messageOf } from "../../api/errors.ts";
-import { assemble } from "../../app/assemble.ts";
+import { InputError } from "../../api/errors.ts";
+import { loadOperator, rightsOfRun, rightsOfSetup } from "../../app/generate/rights.ts";
 import { type RunSettings, runSettings } from "../../app/settings.ts";
+import { formatManifests } from "../../documents/format.ts";
 import { nameIn, shardSettings } from "../../runtime/leadership/shard.ts";
-import { createManager } from "../../runtime/manager.ts";
 import { manifestsFor } from "../../runtime/rights/rbac.ts";
-import type { Right } from "../../runtime/rights/rights.ts";
 import { section, setting } from "../../settings/declare.ts";
 import { describeFlags } from "../../settings/flags.ts";
-import { loadSettings, readFlags } from "../../settings/load.ts";
+import { loadSettings, readFlags, takeFlag } from "../../settings/load.ts";
 import { boolean, namespaceName, objectName } from "../../settings/values.ts";
 import { asksForHelp } from "../command.ts";
-import { takeFlag } from "../config/input.ts";
-import { formatManifests } from "./manifests.ts";
-import { importModule, NO_CLUSTER, splitModule } from "./module.ts";
-
-const START_PATIENCE = 10_000;
+import { splitModule } from "./module.ts";
 
 const moduleFlags = section({
   name: setting(objectName, {
@@ -55,10 +48,6 @@ export async function main(args: string[]): Promise<void> {
   process.stdout.write(formatManifests(await (file === undefined ? forBuiltIn(flags) : forModule(file, flags))));
 }
 
-export async function rightsOfRun(settings: RunSettings): Promise<Right[]> {
-  return (await assemble(settings, { transport: NO_CLUSTER, log: "silent" })).manager.rights;
-}
-
 async function forBuiltIn(args: string[]): Promise<object[]> {
   const { value: given, rest } = takeFlag(args, ["--name"], objectName);
   const { value: namespace = "kube-system", rest: flags } = takeFlag(rest, ["--namespace"], namespaceName);
@@ -69,30 +58,9 @@ async function forBuiltIn(args: string[]): Promise<object[]> {
 
 async function forModule(file: string, flags: string[]): Promise<object[]> {
   const { name, namespace, watchNamespace, leaderElection, shard } = readFlags(moduleFlags, flags);
-  const { exports, started } = await importModule(file, namespace);
-  const addControllers = exports?.default;
-  if (typeof addControllers !== "function") {
-    // The file may start its manager a little later, from an async function that nothing waits for.
-    const givingUp = Promise.race([once(process, "beforeExit"), setTimeout(START_PATIENCE, undefined, { ref: false })]);
-    const own = await Promise.race([started, givingUp.then(() => undefined)]);
-    if (own) return manifestsFor({ name: name ?? own.status().name, namespace }, own.rights);
-    throw new InputError(
-      `${file} needs a default export that adds your controllers to the manager that it is given, or must run a manager itself`,
-    );
-  }
+  const { manager, setup } = await loadOperator(file, namespace);
+  if (manager) return manifestsFor({ name: name ?? manager.status().name, namespace }, manager.rights);
   if (name === undefined) throw new InputError(`give --name: the name that your createManager has\n\n${USAGE}`);
-  const manager = await createManager({
-    name,
-    namespace: watchNamespace,
-    leaderElection: leaderElection && { namespace },
-    shard,
-    transport: NO_CLUSTER,
-    log: "silent",
-  });
-  try {
-    await addControllers(manager);
-  } catch (error) {
-    throw new InputError(`${file}: ${messageOf(error)}`);
-  }
-  return manifestsFor({ name: nameIn(shard, name), namespace }, manager.rights);
+  const options = { name, namespace: watchNamespace, leaderElection: leaderElection && { namespace }, shard };
+  return manifestsFor({ name: nameIn(shard, name), namespace }, await rightsOfSetup(setup, options));
 }

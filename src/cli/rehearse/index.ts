@@ -31,7 +31,7 @@ export async function main(args: string[]): Promise<void> {
   if (isSweep ? misses.every(Boolean) : misses.some(Boolean)) process.exitCode = 1;
 }
 
-/** One line that changes on a terminal, and elsewhere a line for each run. */
+/** Shows progress as one changing line on a terminal, and elsewhere as a line for each run. */
 function progressOf(count: number): RehearseOptions["onProgress"] {
   let shown = "";
   return ({ run, share }) => {

@@ -27,7 +27,7 @@ export interface ServedKind {
   kind: string;
   plural: string;
   namespaced: boolean;
-  /** The stored version, or else the first that is served. */
+  /** Whether this is the stored version or, if that is not served, the first served version. */
   isMain: boolean;
   deprecation: string | undefined;
   shape: Shape;
@@ -160,7 +160,7 @@ function shapeOf(value: unknown, place: Place): Shape {
   const node = place.read(NODE, value);
   const type = node["x-kubernetes-int-or-string"] ? "int-or-string" : (node.type ?? undefined);
   const keepsUnknown = !!node["x-kubernetes-preserve-unknown-fields"] || node.additionalProperties === true;
-  // As the server does. Otherwise a misspelt key would pass for a field of any type.
+  // The server refuses a node with no type too. Otherwise a misspelt key would pass for a field of any type.
   if (!type && !keepsUnknown) place.at("type").refuse(node.type, `one of ${TYPES.join(", ")}`);
   if (type === "array" && !node.items) place.at("items").refuse(node.items, "the schema of the list's items");
   const elementKey = type === "array" ? "items" : "additionalProperties";

@@ -52,8 +52,8 @@ class ModuleWriter {
   }
 
   /** `kindName` is given for a kind's body, whose identity the kind supplies. */
-  #declareInterface(shape: Shape, wish: string, kindName?: string): string {
-    const name = this.#names.take(wish);
+  #declareInterface(shape: Shape, candidate: string, kindName?: string): string {
+    const name = this.#names.take(candidate);
     const slot = this.#declarations.push("") - 1;
     const members: string[][] = [];
     if (shape.isResource) {

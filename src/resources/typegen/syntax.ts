@@ -1,4 +1,4 @@
-/** Turns any text into TypeScript's names, strings and comments, in which it stays text. */
+/** Turns any text into TypeScript's names, strings and comments, so that no input can become code. */
 import { formatJson } from "../../documents/json.ts";
 
 /** What ends a line for JavaScript, steers a terminal, or reorders the text on a screen. */
@@ -33,17 +33,17 @@ export function docComment(description = "", tags: Record<string, string | undef
 
 /** Hands out each name once. All start with a capital, so none is a keyword. */
 export class Names {
-  /** Each with the last number that was put after it. */
+  /** Each name that is taken, with the last number that was appended to it. */
   readonly #taken: Map<string, number>;
 
   constructor(reserved: string[]) {
     this.#taken = new Map(reserved.map((name) => [name, 1]));
   }
 
-  /** The first of these that is free, or else the last with a number. */
-  take(...wishes: string[]): string {
-    const names = wishes.map((wish) =>
-      pascalCase(wish)
+  /** Takes the first candidate that is free, or else the last candidate with a number appended. */
+  take(...candidates: string[]): string {
+    const names = candidates.map((candidate) =>
+      pascalCase(candidate)
         .slice(0, LONGEST_NAME)
         .replace(/^(?![A-Z])/, "X"),
     );

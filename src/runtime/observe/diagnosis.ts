@@ -1,10 +1,10 @@
-/** From some looks at a manager to each controller's rates, its bottleneck, and the setting behind that. */
+/** Works out, from several samples of a manager's status, each controller's rates, bottleneck and setting to change. */
 import type { ControllerStatus, Limit, ManagerStatus } from "./snapshot.ts";
 
 export interface ControllerDiagnosis {
   name: string;
   depth: number;
-  /** Milliseconds from a key's falling due to its run: the mean, or with no run the longest so far. */
+  /** The mean milliseconds that a due key waited for its run. If no run started, the longest wait so far. */
   wait: number;
   running: number;
   workers: number;
@@ -26,10 +26,10 @@ export function diagnose(samples: ManagerStatus[]): Diagnosis {
   return {
     ...rest,
     controllers: controllers.map((now) => {
-      const looks = samples.map((sample) => sample.controllers.find(({ name }) => name === now.name) ?? now);
+      const history = samples.map((sample) => sample.controllers.find(({ name }) => name === now.name) ?? now);
       const since = (total: keyof ControllerStatus["totals"]): number =>
-        now.totals[total] - (looks[0] ?? now).totals[total];
-      const heldBy = now.heldBy === "standby" ? now.heldBy : prevailing(looks.map((it) => it.heldBy));
+        now.totals[total] - (history[0] ?? now).totals[total];
+      const heldBy = now.heldBy === "standby" ? now.heldBy : prevailing(history.map((it) => it.heldBy));
       return {
         name: now.name,
         depth: now.depth,
@@ -46,7 +46,7 @@ export function diagnose(samples: ManagerStatus[]): Diagnosis {
   };
 }
 
-/** The commonest, if it was held at all for most of the time. A short burst is no bottleneck. */
+/** The commonest limit, if the controller was held back in most samples. A short burst is no bottleneck. */
 function prevailing(limits: (Limit | undefined)[]): Limit | undefined {
   const held = limits.filter((it) => it !== undefined);
   const count = (limit: Limit): number => held.filter((it) => it === limit).length;
@@ -68,18 +68,18 @@ function remedyFor(
         : "";
     return { setting, advice: `${cause}. Raise ${setting} from ${value}.${how}${after}` };
   };
-  const keyOf = (knob: string): string | undefined => tunedBy && `${tunedBy}.${knob}`;
+  const fullKeyOf = (key: string): string | undefined => tunedBy && `${tunedBy}.${key}`;
   const failures = `${failing} keys are failing. The last error: ${lastError}`;
   const say = (advice: string | undefined) => ({ setting: undefined, advice });
   switch (limit) {
     case "workers":
-      return raise(`all its ${settings.workers} workers are busy`, keyOf("workers"), settings.workers);
+      return raise(`all its ${settings.workers} workers are busy`, fullKeyOf("workers"), settings.workers);
     case "rate":
-      return raise("its queue's rate is reached", keyOf("rate"), settings.rate);
+      return raise("its queue's rate is reached", fullKeyOf("rate"), settings.rate);
     case "client-cap":
       return raise("its requests wait for the client's cap", "client.qps", client.qps);
     case "retry-rate":
-      return raise("its retries wait for their rate", keyOf("retryRate"), settings.retryRate, ` ${failures}`);
+      return raise("its retries wait for their rate", fullKeyOf("retryRate"), settings.retryRate, ` ${failures}`);
     case "api-server":
       return say("the API server is slow or sheds load, and no setting here would help.");
     case "rival":
