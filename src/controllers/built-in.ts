@@ -58,7 +58,7 @@ type Section<Shape extends Record<string, ValueType<unknown>>> = ReturnType<type
 export type OptionsFor<Settings> = Settings extends SettingsOf<Section<infer Shape>> ? z.input<Section<Shape>> : never;
 
 /** Checks the options that code gives a controller, and fills in the defaults. */
-export function parseOptions<Settings>({ key, settings }: Declaration<Settings>, options: unknown): Settings {
+function parseOptions<Settings>({ key, settings }: Declaration<Settings>, options: unknown): Settings {
   // The first parse reports any fault, as "podGC: queue.workers: ...". The second parses the options under their key,
   // as in a config file, so that `tuningOf` names "podGC.queue".
   parseSettings(settings, options, key);
