@@ -9,6 +9,11 @@ export interface Command {
 
 export const asksForHelp = (args: string[]): boolean => args.includes("--help") || args.includes("-h");
 
+/** Splits `[OPERAND] [FLAGS]`, where the operand is a word such as a file's name. */
+export function splitOperand(args: readonly string[]): [operand: string | undefined, flags: string[]] {
+  return args[0]?.startsWith("-") ? [undefined, [...args]] : [args[0], args.slice(1)];
+}
+
 /** Runs the command that the first argument names. */
 export async function dispatch(
   prefix: string,

@@ -53,7 +53,8 @@ type Section<Shape extends Record<string, ValueType<unknown>>> = ReturnType<type
 
 /**
  * What code may write for the section whose parsed values are `Settings`. Every key is optional, and each value has
- * the form that its setting takes, such as `"10m"` or a number for a duration.
+ * the form that its setting takes, such as `"10m"` or a number for a duration. `Settings` must be the `SettingsOf` of a
+ * `section`, unaltered, since the section's shape is inferred from it. For any other type this is `never`.
  */
 export type OptionsFor<Settings> = Settings extends SettingsOf<Section<infer Shape>> ? z.input<Section<Shape>> : never;
 

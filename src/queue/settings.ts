@@ -21,6 +21,7 @@ export interface QueueSettings<Time = number> {
   attempts: number;
 }
 
+/** What code may give for a queue's settings: any of the keys, with each duration as text or milliseconds. */
 export type QueueTuning = Partial<QueueSettings<Duration>>;
 
 /**

@@ -38,8 +38,3 @@ export function splitArguments(
 }
 
 export const isFlag = (argument: Flag | string): argument is Flag => typeof argument !== "string";
-
-/** Splits `[OPERAND] [FLAGS]`, where the operand is a word such as a file's name. */
-export function splitOperand(args: readonly string[]): [operand: string | undefined, flags: string[]] {
-  return args[0]?.startsWith("-") ? [undefined, [...args]] : [args[0], args.slice(1)];
-}

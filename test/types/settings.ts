@@ -22,7 +22,7 @@ declare const manager: Manager;
 // Every key is optional, at every depth.
 addPodGC(manager);
 addPodGC(manager, {});
-addPodGC(manager, { retention: {}, queue: { workers: undefined } });
+addPodGC(manager, { retention: { minAge: undefined }, queue: {} });
 
 // A duration is text or milliseconds. A list of words is an array, which may be readonly, or text with commas.
 addPodGC(manager, { sweeps: [], retention: { rules: [{ maxAge: "24h" }] } });

@@ -1,7 +1,7 @@
 import { fileSettings, type RunSettings } from "../../app/settings.ts";
-import { splitOperand } from "../../settings/arguments.ts";
 import { type LoadedSettings, openSettings, takeFlag } from "../../settings/load.ts";
 import { oneOf } from "../../settings/values.ts";
+import { splitOperand } from "../command.ts";
 
 /** Reads `[FILE] [FLAGS]`, where the flags are those of `trimtab run`. `-o` may also come before the file. */
 export function openGiven(args: string[], declaration = fileSettings): Promise<LoadedSettings<RunSettings>> {

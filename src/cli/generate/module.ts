@@ -1,5 +1,5 @@
 import { InputError } from "../../api/errors.ts";
-import { splitOperand } from "../../settings/arguments.ts";
+import { splitOperand } from "../command.ts";
 
 /** Splits `[MODULE] [FLAGS]`. A module's name among the flags is refused, since it could pass for a flag's value. */
 export function splitModule(args: string[]): [module: string | undefined, flags: string[]] {

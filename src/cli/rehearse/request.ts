@@ -4,11 +4,11 @@ import { planRuns } from "../../rehearsal/plan-runs.ts";
 import type { RunPlan } from "../../rehearsal/rehearse.ts";
 import { BUILT_IN_SCENARIOS, seedType } from "../../rehearsal/scenario.ts";
 import { PRESETS, rehearsedSettings } from "../../rehearsal/settings.ts";
-import { splitOperand } from "../../settings/arguments.ts";
 import { type SettingsOf, section, setting, settingsIn } from "../../settings/declare.ts";
 import { describeFlags, parseFlags } from "../../settings/flags.ts";
 import { faultsOfValue, nested, parseSettings, SettingsError } from "../../settings/load.ts";
 import { list, oneOf, text } from "../../settings/values.ts";
+import { splitOperand } from "../command.ts";
 import { outputSetting } from "../output.ts";
 
 const own = section({
