@@ -1,14 +1,13 @@
-import type * as z from "zod";
 import {
   type Conflict,
   type CustomKind,
   type FollowOptions,
   type Manager,
   parseSettings,
-  type SettingsOf,
   type Span,
   section,
   type ValueType,
+  type values,
 } from "../index.ts";
 
 /** What our custom resources have in common. Each is optional, so that a missing CRD holds up only its own controller. */
@@ -49,14 +48,12 @@ export interface BuiltIn<Settings = unknown> {
   addTo(manager: Manager, settings: Settings): Configure<Settings>;
 }
 
-type Section<Shape extends Record<string, ValueType<unknown>>> = ReturnType<typeof section<Shape>>;
-
 /**
  * What code may write for the section whose parsed values are `Settings`. Every key is optional, and each value has
  * the form that its setting takes, such as `"10m"` or a number for a duration. `Settings` must be the `SettingsOf` of a
- * `section`, unaltered, since the section's shape is inferred from it. For any other type this is `never`.
+ * `section`, unaltered, since the section's fields are inferred from it. For any other type this is `never`.
  */
-export type OptionsFor<Settings> = Settings extends SettingsOf<Section<infer Shape>> ? z.input<Section<Shape>> : never;
+export type OptionsFor<Settings> = Settings extends values.ValuesOf<infer Fields> ? values.GivenOf<Fields> : never;
 
 /** Checks the options that code gives a controller, and fills in the defaults. */
 function parseOptions<Settings>({ key, settings }: Declaration<Settings>, options: unknown): Settings {

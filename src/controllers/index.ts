@@ -8,6 +8,7 @@ import type { addTaintEviction } from "./taint-eviction/index.ts";
 
 export { addAutoscaler } from "./autoscaler/index.ts";
 export { Autoscaler } from "./autoscaler/resource.ts";
+export type { Cidr } from "./node-ipam/cidr.ts";
 export { addNodeIpam } from "./node-ipam/index.ts";
 export { addNodeLifecycle } from "./node-lifecycle/index.ts";
 export { addPodGC } from "./pod-gc/index.ts";

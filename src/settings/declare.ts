@@ -2,7 +2,7 @@ import * as z from "zod";
 import { isRecord } from "../api/objects.ts";
 import { MOST_FAULTS } from "./most-faults.ts";
 import { nearest } from "./suggest.ts";
-import type { ValueType } from "./values.ts";
+import type { Fields, GivenOf, ValuesOf, ValueType } from "./values.ts";
 
 /** Which new values of a setting let more be deleted: the lower ones, the higher ones, or those that a function picks. */
 export type DeletesMore<T> = "whenLower" | "whenHigher" | ((next: T, current: T) => boolean);
@@ -37,20 +37,12 @@ export interface SettingInfo extends SettingOptions {
   default: unknown;
 }
 
-type Shape = Record<string, ValueType<unknown>>;
-type ValuesOf<S extends Shape> = { [Key in keyof S]: z.output<S[Key]> };
-/** A zod schema of your own may not say what it takes. It is then held to take its parsed value, or text. */
-type GivenFor<Type extends ValueType<unknown>> =
-  unknown extends z.input<Type> ? z.output<Type> | string : z.input<Type>;
-/** What code may write for a section. */
-type GivenOf<S extends Shape> = { [Key in keyof S]?: GivenFor<S[Key]> | undefined };
-
 /** The type of a declaration's parsed values. */
 export type SettingsOf<Declaration extends ValueType<unknown>> = z.output<Declaration>;
 
 const declared = new WeakMap<object, SettingInfo[]>();
 /** What each section was declared with. */
-const sections = new WeakMap<object, { shape: Shape; check(values: Record<string, unknown>): Conflict[] }>();
+const sections = new WeakMap<object, { shape: Fields; check(values: Record<string, unknown>): Conflict[] }>();
 /** For each map of parsed values, the map that holds it and its key there. */
 const parents = new WeakMap<object, { parent: object; key: string }>();
 
@@ -112,7 +104,7 @@ export interface Conflict {
  * );
  * const settings = await loadSettings(section({ backups }), process.argv.slice(2));
  */
-export function section<S extends Shape>(
+export function section<S extends Fields>(
   shape: S,
   check: (values: ValuesOf<S>) => Conflict[] = () => [],
 ): ValueType<ValuesOf<S>, GivenOf<S>> {
@@ -167,7 +159,7 @@ export function subsetOf(declaration: ValueType<unknown>, keys: readonly string[
   const whole = sections.get(declaration);
   const unknown = keys.find((key) => !whole || !Object.hasOwn(whole.shape, key.split(".")[0] as string));
   if (!whole || unknown !== undefined) throw new TypeError(`the settings have no key ${unknown}`);
-  const kept: Shape = {};
+  const kept: Fields = {};
   const leftOut = new Set<PropertyKey>();
   for (const [key, type] of Object.entries(whole.shape)) {
     const inner = keys.filter((it) => it.startsWith(`${key}.`)).map((it) => it.slice(key.length + 1));

@@ -19,6 +19,19 @@ import { withKind } from "./value-kind.ts";
  */
 export type ValueType<T, Given = unknown> = z.ZodType<T, Given>;
 
+/** The settings and inner sections of a section, by key. */
+export type Fields = Record<string, ValueType<unknown>>;
+
+/** The parsed values of a section. */
+export type ValuesOf<S extends Fields> = { [Key in keyof S]: z.output<S[Key]> };
+
+/** What code may write for a setting. A zod schema that does not say what it takes is held to its parsed value, or text. */
+export type GivenFor<Type extends ValueType<unknown>> =
+  unknown extends z.input<Type> ? z.output<Type> | string : z.input<Type>;
+
+/** What code may write for a section. Every key is optional. */
+export type GivenOf<S extends Fields> = { [Key in keyof S]?: GivenFor<S[Key]> | undefined };
+
 /** A type's JSON Schema, with types in place of the schemas of its parts. */
 export interface Shape {
   items?: ValueType<unknown>;
@@ -64,7 +77,8 @@ export function custom<T, Given = T | string>(
   });
 }
 
-interface Range {
+/** Both ends are allowed. */
+export interface Range {
   min: number;
   max: number;
 }
@@ -190,8 +204,8 @@ function readPart<T>(type: ValueType<T>, step: string | number, given: unknown, 
   return result.data as T;
 }
 
-/** Only a list whose items are text can itself be written as text. */
-type GivenList<Item> = readonly Item[] | (Item extends string ? string : never);
+/** What code may write for a list. Only a list whose items are text can itself be written as text. */
+export type GivenList<Item> = readonly Item[] | (Item extends string ? string : never);
 
 /** A list, or text with commas between the items. */
 export function list<T, Given = unknown>(
