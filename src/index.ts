@@ -153,6 +153,7 @@ export {
   type LoadedSettings,
   loadSettings,
   openSettings,
+  parseSection,
   parseSettings,
   SettingsError,
 } from "./settings/load.ts";

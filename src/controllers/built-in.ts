@@ -3,9 +3,8 @@ import {
   type CustomKind,
   type FollowOptions,
   type Manager,
-  parseSettings,
+  parseSection,
   type Span,
-  section,
   type ValueType,
   type values,
 } from "../index.ts";
@@ -55,18 +54,10 @@ export interface BuiltIn<Settings = unknown> {
  */
 export type OptionsFor<Settings> = Settings extends values.ValuesOf<infer Fields> ? values.GivenOf<Fields> : never;
 
-/** Checks the options that code gives a controller, and fills in the defaults. */
-function parseOptions<Settings>({ key, settings }: Declaration<Settings>, options: unknown): Settings {
-  // The first parse reports any fault, as "podGC: queue.workers: ...". The second parses the options under their key,
-  // as in a config file, so that `tuningOf` names "podGC.queue".
-  parseSettings(settings, options, key);
-  return parseSettings(section({ [key]: settings }), { [key]: options }, key)[key] as Settings;
-}
-
 /** Makes the function that adds a controller to a manager of your own, with the keys of its section of the config file. */
 export function adderOf<Settings>(
-  declaration: Declaration<Settings>,
+  { key, settings }: Declaration<Settings>,
   { addTo }: BuiltIn<Settings>,
 ): (manager: Manager, options?: OptionsFor<Settings>) => void {
-  return (manager, options) => void addTo(manager, parseOptions(declaration, options));
+  return (manager, options) => void addTo(manager, parseSection(settings, options, key));
 }

@@ -31,7 +31,6 @@ import type { ManagerStatus } from "./observe/snapshot.ts";
 import { type StatusServer, serveStatus } from "./observe/status-server.ts";
 import { electionOf, type ManagerOptions, shardOf } from "./options.ts";
 import { ownProcess } from "./own-process.ts";
-import type { Right } from "./rights/rights.ts";
 import { type Runnable, type RunnableGroup, Runnables } from "./runnables.ts";
 
 const EVENT_FLUSH_TIMEOUT = 2000;
@@ -127,16 +126,6 @@ export class Manager {
       state: () => this.#state,
       isLeading,
     });
-  }
-
-  /** @internal */
-  get rights(): Right[] {
-    return [...this.cluster.rights];
-  }
-
-  /** @internal */
-  runsAwaitingOutside(): object[] {
-    return this.diagnostics.runsAwaitingOutside();
   }
 
   /** Whether the manager holds the Lease at this moment. Without leader election it is always true. */
@@ -237,7 +226,7 @@ export class Manager {
     return this.cluster.inShard(view);
   }
 
-  /** Calls the listener with each decision that a controller explains. */
+  /** Calls the listener with each decision that a controller explains. A dry run leaves out the repeats. */
   onDecision(listener: (decision: Decision) => void): void {
     this.#controllers.onDecision(listener);
   }

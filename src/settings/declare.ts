@@ -132,7 +132,7 @@ export function section<S extends Fields>(
     for (const [key, type] of Object.entries(shape)) {
       const result = type.safeParse(given.get(key), { reportInput: true });
       values[key] = result.data;
-      if (isRecord(result.data)) parents.set(result.data, { parent: values, key });
+      recordParent(result.data, values, key);
       if (!result.success) faulty.add(key);
       for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue, path: [key, ...issue.path] });
     }
@@ -198,6 +198,11 @@ function unknownKey(typed: string, keys: string[]): string {
 
 /** A setting's full key, such as `podGC.queue.workers`. */
 export const keyOfSetting = ({ path }: SettingInfo): string => path.join(".");
+
+/** Notes where a parsed value stands, for `pathOfSection`. */
+export function recordParent(value: unknown, parent: object, key: string): void {
+  if (isRecord(value)) parents.set(value, { parent, key });
+}
 
 /** The keys that lead to a section's parsed values, from the top of the settings that they were parsed with. */
 export function pathOfSection(values: object): string[] {

@@ -6,7 +6,7 @@ import { formatPath, type Path, type SourceDocument } from "../documents/source.
 import { readText } from "../documents/text.ts";
 import { yieldIfBusy } from "../time/slices.ts";
 import { isFlag, splitArguments } from "./arguments.ts";
-import { type SettingInfo, settingsIn } from "./declare.ts";
+import { recordParent, type SettingInfo, settingsIn } from "./declare.ts";
 import { describeFlags, type ParsedFlags, parseFlags } from "./flags.ts";
 import { fieldIn, keyIn } from "./keys.ts";
 import { checkLiveLimits, LIVE_YAML } from "./live-limits.ts";
@@ -198,6 +198,20 @@ export function parseSettings<T>(declaration: ValueType<T>, values: unknown, own
   const result = declaration.safeParse(values, { reportInput: true });
   if (result.success) return result.data;
   throw faultsOf(result.error.issues, owner);
+}
+
+/**
+ * As `parseSettings`, for the values of the section that a config file has under `key`. Each message starts with that
+ * key, and so do the keys that `tuningOf` gives to `trimtab status`.
+ *
+ * @example
+ * const settings = parseSection(section({ queue: queueSettings() }), { queue: { workers: 4 } }, "websites");
+ * manager.controller(Website, tuningOf(settings.queue)).reconcile(reconcile); // tuned by websites.queue
+ */
+export function parseSection<T>(declaration: ValueType<T>, values: unknown, key: string): T {
+  const parsed = parseSettings(declaration, values, key);
+  recordParent(parsed, {}, key);
+  return parsed;
 }
 
 function faultsOf(issues: z.core.$ZodIssue[], owner: string): SettingsError {

@@ -302,7 +302,7 @@ export class TestCluster {
   async #start(setup: Setup, { enforceRights, ...options }: RunOptions, faults: Faults | undefined): Promise<Operator> {
     const { clock } = this;
     const defaults = { name: "operator", leaderElection: false, log: "silent", clock, random: this.#random } as const;
-    const rights = enforceRights ? (): Right[] => operator.manager.rights : undefined;
+    const rights = enforceRights ? (): readonly Right[] => operator.manager.cluster.rights : undefined;
     const operator: Operator = new Operator(
       setup,
       { ...defaults, ...options },

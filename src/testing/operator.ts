@@ -51,7 +51,7 @@ export class Operator {
 
   /** @internal */
   outsideWaits(): object[] {
-    return [...this.#settingUp, ...(this.#manager?.runsAwaitingOutside() ?? [])];
+    return [...this.#settingUp, ...(this.#manager?.diagnostics.runsAwaitingOutside() ?? [])];
   }
 
   /** @internal */

@@ -1,4 +1,4 @@
-import { type Client, type KubeObject, type Manager, parseSettings, section, values } from "../index.ts";
+import { type Client, type KubeObject, type Manager, parseSection, parseSettings, values } from "../index.ts";
 import { Calls } from "./calls.ts";
 import type { KubeletApi } from "./kubelet/server.ts";
 import { Nodes } from "./nodes/nodes.ts";
@@ -130,12 +130,8 @@ function read({ queues = {}, ...rest }: VirtualNodeOptions, provider: Provider<K
   const nodeName = rest.nodeName ?? provider.nodeName ?? USUAL_NODE_NAME;
   const tunings = Object.fromEntries(parts.map(({ name, tuning }) => [name, tuning]));
   const given = { ...rest, nodeName, queues: tunings };
-  // The first parse reports any fault. The second parses the options under their key, as in a config file, so that
-  // `tuningOf` gives each queue's full key.
-  parseSettings(virtualNodeSettings, given, KEY);
-  const file = parseSettings(section({ [KEY]: virtualNodeSettings }), { [KEY]: given }, KEY);
   return {
-    settings: file[KEY] as Settings,
+    settings: parseSection(virtualNodeSettings, given, KEY) as Settings,
     retries: Object.fromEntries(parts.map(({ name, retry }) => [name, retry])),
   };
 }

@@ -20,14 +20,14 @@ type Setup = (manager: Manager) => Promise<void>;
 export type Operator = { manager: Manager; setup?: undefined } | { manager?: undefined; setup: Setup };
 
 /** The rights that `trimtab run` needs with these settings. */
-export async function rightsOfRun(settings: RunSettings): Promise<Right[]> {
-  return (await assemble(settings, OFFLINE)).manager.rights;
+export async function rightsOfRun(settings: RunSettings): Promise<readonly Right[]> {
+  return (await assemble(settings, OFFLINE)).manager.cluster.rights;
 }
 
-export async function rightsOfSetup(setup: Setup, options: ManagerOptions): Promise<Right[]> {
+export async function rightsOfSetup(setup: Setup, options: ManagerOptions): Promise<readonly Right[]> {
   const manager = await createManager({ ...options, ...OFFLINE });
   await setup(manager);
-  return manager.rights;
+  return manager.cluster.rights;
 }
 
 /** `namespace` stands for that of the operator's pod. */

@@ -59,7 +59,7 @@ async function forBuiltIn(args: string[]): Promise<object[]> {
 async function forModule(file: string, flags: string[]): Promise<object[]> {
   const { name, namespace, watchNamespace, leaderElection, shard } = readFlags(moduleFlags, flags);
   const { manager, setup } = await loadOperator(file, namespace);
-  if (manager) return manifestsFor({ name: name ?? manager.status().name, namespace }, manager.rights);
+  if (manager) return manifestsFor({ name: name ?? manager.status().name, namespace }, manager.cluster.rights);
   if (name === undefined) throw new InputError(`give --name: the name that your createManager has\n\n${USAGE}`);
   const options = { name, namespace: watchNamespace, leaderElection: leaderElection && { namespace }, shard };
   return manifestsFor({ name: nameIn(shard, name), namespace }, await rightsOfSetup(setup, options));

@@ -45,8 +45,6 @@ export class Collector {
   readonly #quarantine: Quarantine;
   readonly #held: HeldPods;
   readonly #count: (outcome: "attempts" | "errors", pod: GCPod, verdict: Verdict) => void;
-  /** The UIDs of the pods that a dry run has listed. */
-  readonly #listed = new Set<string>();
   /** Unset when no sweep looks at nodes, so that retention alone needs no rights to them. */
   readonly #nodes: Watched<GCNode> | undefined;
   #haveNodesSynced = false;
@@ -89,7 +87,6 @@ export class Collector {
     pods.onDelete((pod) => {
       this.#held.forget(pod);
       this.#slow.admitNext(pod);
-      this.#listed.delete(pod.metadata.uid);
     });
     if (sweeps.includes("orphaned") || sweeps.includes("out-of-service")) {
       const nodes = manager.watch(GCNode);
@@ -133,7 +130,6 @@ export class Collector {
 
   async #reconcile(given: GCPod, context: ObjectContext): Promise<Outcome> {
     if (isHeld(given)) return this.#held.report(given, context);
-    if (this.#listed.has(given.metadata.uid)) return;
     const pod = this.#asJudged(given);
     if (!pod) return { requeueAfter: CACHE_LAG };
 
@@ -186,10 +182,7 @@ export class Collector {
       message: verdict.message,
       setting: SETTING_BEHIND[verdict.reason],
     };
-    if (this.#manager.dryRun) {
-      this.#listed.add(pod.metadata.uid);
-      return explain(decision);
-    }
+    if (this.#manager.dryRun) return explain(decision);
     // A pod of a lost node is urgent, since a StatefulSet cannot replace it until it is gone. Its verdict rests on a
     // live read of the node.
     const hasLostNode = verdict.reason === "orphaned" || verdict.reason === "out-of-service";

@@ -34,6 +34,8 @@ export class Controllers {
   /** The names of the controllers whose builders have not been ended with `reconcile`. */
   readonly #unfinished = new Set<string>();
   readonly #listeners: ((decision: Decision) => void)[] = [];
+  /** What a dry run has decided so far. It changes nothing, so its controllers come to the same decisions again. */
+  readonly #decidedInDryRun = new Set<string>();
 
   constructor(options: ControllersOptions) {
     const { cluster, lease } = options;
@@ -105,8 +107,14 @@ export class Controllers {
   #announce(decision: Decision): void {
     const { client, log } = this.#options;
     const { message, ...fields } = decision;
+    const action = describeAction(decision);
+    if (client.dryRun) {
+      const identity = `${action} ${decision.reason}`;
+      if (this.#decidedInDryRun.has(identity)) return;
+      this.#decidedInDryRun.add(identity);
+    }
     // A dry run prints its decisions on stdout, so its log would only repeat them.
-    log[client.dryRun ? "debug" : "info"](fields, `decided to ${describeAction(decision)}: ${message}`);
+    log[client.dryRun ? "debug" : "info"](fields, `decided to ${action}: ${message}`);
     for (const listener of this.#listeners) listener(decision);
   }
 }
