@@ -7,9 +7,10 @@ COPY scripts scripts
 COPY src src
 RUN npm run build
 
-# The build bundles every library, so the image needs no node_modules.
+# The CLI is bundled with its libraries, so the image needs no node_modules.
 FROM node:24-slim
-COPY --from=build /src/dist /app/dist
+COPY --from=build /src/dist/cli /app/dist/cli
+COPY --from=build /src/dist/THIRD-PARTY-NOTICES.txt /app/dist/
 COPY package.json LICENSE /app/
 COPY scenarios /app/scenarios
 RUN chmod +x /app/dist/cli/main.js && ln -s /app/dist/cli/main.js /usr/local/bin/trimtab
