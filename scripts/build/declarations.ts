@@ -11,10 +11,15 @@ export async function buildDeclarations(project: Package): Promise<Package[]> {
   const [code] = await once(spawn(process.execPath, args, { stdio: "inherit" }), "close");
   if (code !== 0) throw new Error("tsc could not write the declarations");
   const copied = copyModelTypes(declarationFiles());
-  for (const file of declarationFiles()) {
+  checkDeclarations(project, declarationFiles());
+  return copied;
+}
+
+/** Throws if one of these declaration files imports a package that the project does not depend on. */
+export function checkDeclarations(project: Package, files: string[]): void {
+  for (const file of files) {
     for (const specifier of specifiersIn(readFileSync(file, "utf8"))) checkDeclared(project, file, specifier);
   }
-  return copied;
 }
 
 function declarationFiles(): string[] {

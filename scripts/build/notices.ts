@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Package } from "./packages.ts";
 
 /** How the standard text of a licence such as MIT marks the place for the copyright line. */
-const COPYRIGHT_BLANK = /^Copyright.*<year>.*$/m;
+const COPYRIGHT_BLANK = /(^Copyright \(c\) .*\n)+/im;
 
 /** Throws if a package's licence, or a copyright line that the licence calls for, cannot be found. */
 export function notices(packages: Package[]): string {
@@ -35,5 +35,5 @@ function standardLicence(library: Package): string {
   const readme = textsIn(library, /^readme/i).join("\n");
   const copyright = /^Copyright .*\d{4}.*$/m.exec(readme)?.[0];
   if (!copyright) throw new Error(`${library.name} has no licence file, and no copyright line in its README`);
-  return `${text.replace(COPYRIGHT_BLANK, () => copyright)}\n`;
+  return `${text.replace(COPYRIGHT_BLANK, () => `${copyright}\n`)}\n`;
 }

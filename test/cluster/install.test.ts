@@ -9,6 +9,7 @@ import manifest from "../../package.json";
 import { ROOT } from "../support/cli.ts";
 import { folderWith } from "../support/helpers.ts";
 import { folderOfNode } from "../support/install-control-plane.ts";
+import { ENTRIES } from "../support/project.ts";
 
 const work = mkdtempSync(`${tmpdir()}/trimtab-install-`);
 const source = `${work}/trimtab`;
@@ -33,20 +34,22 @@ function environmentOf(major) {
   return { ...Object.fromEntries(inherited), PATH: `${folderOfNode(major)}:${process.env.PATH}` };
 }
 
-const ENTRIES = Object.keys(manifest.exports).filter((entry) => !entry.endsWith(".json"));
 const SOURCES = { "npm pack": `${source}/trimtab-${manifest.version}.tgz`, "a git URL": `git+file://${source}` };
 
 test.for([20, 24].flatMap((major) => Object.keys(SOURCES).map((from) => [major, from])))(
-  "on Node %i, installed from %s, the command runs its main job and every type resolves",
+  "on Node %i, installed from %s, every entry loads, every type resolves, and the command runs its main job",
   async ([major, from]) => {
     const env = environmentOf(major);
     const path = folderWith({
       "package.json": { type: "module" },
-      "all.ts": ENTRIES.map((entry, at) => `export * as entry${at} from "${join("trimtab", entry)}";`).join("\n"),
+      "all.ts": ENTRIES.map((entry, at) => `export * as entry${at} from "${entry}";`).join("\n"),
       "website.ts": readFileSync(join(ROOT, "examples/website.ts")),
       "tsconfig.json": { compilerOptions: { strict: true, module: "nodenext", types: ["node"], noEmit: true } },
     });
-    await run(path(), ["npm", "install", "--prefer-offline", "--no-audit", SOURCES[from], `@types/node@${major}`], env);
+    // An install from git also installs the development dependencies, whose engines need not admit Node 20.
+    const flags = ["--prefer-offline", "--no-audit", `--engine-strict=${from === "npm pack"}`];
+    await run(path(), ["npm", "install", ...flags, SOURCES[from], `@types/node@${major}`], env);
+    await run(path(), ["node", "--input-type=module", "-e", ENTRIES.map((it) => `import "${it}";`).join("")], env);
     expect(await run(path(), ["node", "--version"], env)).toMatch(`v${major}.`);
     expect(
       await run(path(), ["node", join(ROOT, "node_modules/typescript/bin/tsc")], env).catch((it) => it.stdout),

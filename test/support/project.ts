@@ -1,15 +1,48 @@
-import { spawnSync } from "node:child_process";
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+/** Folders that stand for a user's project. */
+import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join, posix } from "node:path";
+import manifest from "../../package.json";
 import { ROOT } from "./cli.ts";
+
+/** What a user can import, such as `trimtab/testing`. */
+export const ENTRIES = Object.entries(manifest.exports)
+  .filter(([, target]) => target.default)
+  .map(([entry]) => posix.join("trimtab", entry));
 
 /** Makes a folder a user's project, with the built package installed, and compiles it. Gives what tsc printed. */
 export function compileAsProject(folder, options = {}) {
-  mkdirSync(join(folder, "node_modules"));
+  linkPackages(folder, ["zod", "tsx", "@types"]);
   symlinkSync(ROOT, join(folder, "node_modules/trimtab"));
-  for (const name of ["zod", "tsx", "@types"]) {
-    symlinkSync(join(ROOT, "node_modules", name), join(folder, "node_modules", name));
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ type: "module" }));
+  return compile(folder, options);
+}
+
+/** Makes a folder a user's project, with what `npm pack` packs, its declared dependencies and @types/node. */
+export function installPacked(folder) {
+  const run = (command, ...args) => execFileSync(command, args, { cwd: folder, encoding: "utf8", stdio: "pipe" });
+  // A copy with no scripts: npm 10 would build again despite --ignore-scripts, while other tests use dist.
+  const source = join(folder, "node_modules/.source");
+  for (const name of manifest.files) cpSync(join(ROOT, name), join(source, name), { recursive: true });
+  writeFileSync(join(source, "package.json"), JSON.stringify({ ...manifest, scripts: {} }));
+  const [{ filename }] = JSON.parse(run("npm", "pack", source, "--json"));
+  mkdirSync(join(folder, "node_modules/trimtab"));
+  run("tar", "-xzf", filename, "-C", "node_modules/trimtab", "--strip-components=1");
+  linkPackages(folder, [...Object.keys(manifest.dependencies), "@types/node"]);
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ type: "module" }));
+}
+
+/** Puts links to this repository's copies of some packages into a project's node_modules. */
+export function linkPackages(folder, names) {
+  for (const name of names) {
+    const link = join(folder, "node_modules", name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(ROOT, "node_modules", name), link);
   }
+}
+
+/** Compiles a project in strict mode, with these further compiler options. Gives what tsc printed. */
+export function compile(folder, options = {}) {
   const compilerOptions = {
     strict: true,
     module: "nodenext",
@@ -19,7 +52,6 @@ export function compileAsProject(folder, options = {}) {
     rewriteRelativeImportExtensions: true,
     ...options,
   };
-  writeFileSync(join(folder, "package.json"), JSON.stringify({ type: "module" }));
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions }));
   const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
   const { stdout, stderr, status } = spawnSync(process.execPath, [tsc], { cwd: folder, encoding: "utf8" });
