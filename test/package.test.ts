@@ -54,6 +54,13 @@ function write(file, text) {
   return file;
 }
 
+/** A new folder of the project that holds only these files, so that tsc sees no other test's. */
+function projectWith(files) {
+  const folder = mkdtempSync(join(project, "part-"));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+  return folder;
+}
+
 const readDist = (file) => readFileSync(join(dist, file), "utf8");
 const distFiles = (pattern) => readdirSync(dist, { recursive: true }).filter((file) => pattern.test(file));
 
@@ -132,12 +139,20 @@ describe("the library", () => {
 
 describe("the types", () => {
   test("resolve with no other package, narrow to a selection, and fit the examples", () => {
-    write("entries.ts", ENTRIES.map((entry, at) => `export * as entry${at} from "${entry}";`).join("\n"));
-    write("types.ts", TYPES);
-    for (const example of ["website.ts", "drain-hook.ts", "egg-timer.ts", "rehearsal.ts"]) {
-      write(example, readFileSync(join(ROOT, "examples", example)));
-    }
-    expect(compile(project, { skipLibCheck: false, noEmit: true })).toBe("");
+    const examples = ["website.ts", "drain-hook.ts", "egg-timer.ts", "rehearsal.ts"];
+    const folder = projectWith({
+      "entries.ts": ENTRIES.map((entry, at) => `export * as entry${at} from "${entry}";`).join("\n"),
+      "types.ts": TYPES,
+      ...Object.fromEntries(examples.map((name) => [name, readFileSync(join(ROOT, "examples", name))])),
+    });
+    expect(compile(folder, { skipLibCheck: false, noEmit: true })).toBe("");
+  });
+
+  test("of Kubernetes can be named in the declarations of a user's own library", () => {
+    const source = `
+      import type { ObjectOf, Pod } from "trimtab";
+      export const containersOf = (pod: ObjectOf<typeof Pod>) => pod.spec?.containers;`;
+    expect(compile(projectWith({ "index.ts": source }), { declaration: true, emitDeclarationOnly: true })).toBe("");
   });
 
   test("keep their doc comments, and leave out what is internal", () => {
@@ -168,7 +183,8 @@ describe("the CLI", () => {
 
   test("prints its version, and finds the built-in scenarios", async () => {
     expect(await node([CLI, "--version"])).toBe(`${manifest.version}\n`);
-    expect(await node([CLI, "rehearse", "drain"])).toContain("is met");
+    const rehearsal = await startNode([CLI, "rehearse", "drain"], {}, undefined, project).ended;
+    expect(rehearsal).toMatchObject({ code: 0, stdout: expect.stringContaining("is met") });
   });
 
   test("generates the same rights for the library's controllers as for its own copies of them", async () => {
@@ -282,7 +298,7 @@ describe("an operator that is bundled by the command in the docs", () => {
         metadata: { name },
         spec: { containers: [{ name, image: name }] },
       });
-      await cluster.client.patchStatus(Pod, pod, { merge: { status: { phase: "Succeeded" } } });
+      await cluster.client.patch(Pod, pod, { merge: { status: { phase: "Succeeded" } } }, { subresource: "status" });
     }
     const operator = startNode([bundle, await cluster.kubeconfig()], {}, undefined, folder());
     await operator.says(/^function function function\n-----BEGIN CERTIFICATE-----.*serving at \S+\n/s, 30_000);

@@ -1,6 +1,7 @@
 /**
  * Copies the interfaces of Kubernetes objects from kubernetes-models into `dist`. As a dependency, that package would
- * make users install its classes and a validator, which the library never runs.
+ * make users install its classes and a validator, which the library never runs. The `exports` of package.json
+ * lead to the copies, so that tsc can name these types in the declarations that it writes for a user's code.
  */
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
