@@ -9,9 +9,11 @@ import { ConfigMap, Pod } from "trimtab";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import manifest from "../package.json";
 import { ROOT, startNode } from "./support/cli.ts";
+import { ENTRIES } from "./support/declarations.ts";
 import { folderWith, sandbox } from "./support/helpers.ts";
-import { compile, ENTRIES, installPacked, linkPackages } from "./support/project.ts";
+import { compile, installPacked, linkPackages } from "./support/project.ts";
 
+const entryNames = [...ENTRIES.keys()];
 const CLI = "node_modules/trimtab/dist/cli/main.js";
 
 const USES = `
@@ -122,7 +124,7 @@ describe("the library", () => {
       entries: ["trimtab", "trimtab/charts"],
       absent: ["re2js", "rfc6902", "selfsigned", "socks", "sorted-btree", "ws"],
     },
-    { entries: ENTRIES, absent: ["selfsigned", "socks", "ws"] },
+    { entries: entryNames, absent: ["selfsigned", "socks", "ws"] },
   ])("loads none of $absent for an import of $entries", async ({ entries, absent }) => {
     const path = folderWith({
       "main.mjs": entries.map((entry) => `import "${entry}";`).join("\n"),
@@ -141,7 +143,7 @@ describe("the types", () => {
   test("resolve with no other package, narrow to a selection, and fit the examples", () => {
     const examples = ["website.ts", "drain-hook.ts", "egg-timer.ts", "rehearsal.ts"];
     const folder = projectWith({
-      "entries.ts": ENTRIES.map((entry, at) => `export * as entry${at} from "${entry}";`).join("\n"),
+      "entries.ts": entryNames.map((entry, at) => `export * as entry${at} from "${entry}";`).join("\n"),
       "types.ts": TYPES,
       ...Object.fromEntries(examples.map((name) => [name, readFileSync(join(ROOT, "examples", name))])),
     });
@@ -178,7 +180,11 @@ describe("the CLI", () => {
       }
     }
     expect(await node(["app/dist/cli/main.js", "--version"], path())).toBe(`${manifest.version}\n`);
-    expect(await node(["app/dist/cli/main.js", "generate", "crds"], path())).toContain("CustomResourceDefinition");
+    // The sandbox makes a certificate, with a CommonJS library that is loaded late.
+    const args = ["app/dist/cli/main.js", "run", "--sandbox", "--status-address=127.0.0.1:0"];
+    const running = startNode(args, {}, undefined, path());
+    await running.says(/export KUBECONFIG=/, 30_000);
+    expect(await running.stop()).toMatchObject({ code: 0 });
   });
 
   test("prints its version, and finds the built-in scenarios", async () => {

@@ -1,7 +1,27 @@
 /** Bundles the CLI with its libraries, since loading them file by file would double the time to start. */
-import { build } from "esbuild";
+import { relative } from "node:path";
+import { build, type Plugin } from "esbuild";
 import { BUNDLING, lazyBuiltIns } from "./bundling.ts";
-import { type Package, packagesHolding } from "./packages.ts";
+import { isCommonJs, type Package, packagesHolding } from "./packages.ts";
+
+/**
+ * In a split bundle, `import()` of a CommonJS package gives only a default export. This adds the named exports that
+ * Node gives, so that the source behaves in the CLI as it does in the library and in tests.
+ */
+const namedExportsOfCommonJs: Plugin = {
+  name: "named-exports-of-commonjs",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^[^.]/ }, ({ path, kind, importer }) => {
+      const isOwnLateImport = kind === "dynamic-import" && relative(".", importer).startsWith("src");
+      return isOwnLateImport && isCommonJs(path) ? { path, namespace: "commonjs" } : undefined;
+    });
+    bundler.onLoad({ filter: /./, namespace: "commonjs" }, async ({ path }) => {
+      const names = Object.keys(await import(path)).filter((name) => name !== "default" && name !== "module.exports");
+      const contents = `const library = require("${path}"); export default library; export const { ${names} } = library;`;
+      return { contents, resolveDir: "." };
+    });
+  },
+};
 
 /** Writes `dist/cli`, and gives the packages that have code in it. */
 export async function buildCli(): Promise<Package[]> {
@@ -10,7 +30,7 @@ export async function buildCli(): Promise<Package[]> {
     entryPoints: ["src/cli/main.ts"],
     outdir: "dist/cli",
     metafile: true,
-    plugins: [lazyBuiltIns],
+    plugins: [lazyBuiltIns, namedExportsOfCommonJs],
     // A stack trace needs only positions. The text of every bundled library would double the size of the package.
     sourcesContent: false,
     // There is less to parse at each start. Names and short lines keep a stack readable without the source maps.

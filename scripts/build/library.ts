@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build, type Plugin } from "esbuild";
 import { BUNDLING, lazyBuiltIns } from "./bundling.ts";
-import { checkDeclared, type Package, packageNameOf, readPackage } from "./packages.ts";
+import { checkDeclared, isCommonJs, type Package } from "./packages.ts";
 
 export async function buildLibrary(project: Package): Promise<void> {
   // The declarations start from the same files, so the entries are listed once.
@@ -27,12 +27,6 @@ export function externalDependencies(project: Package): Plugin {
       }));
     },
   };
-}
-
-function isCommonJs(specifier: string): boolean {
-  const name = packageNameOf(specifier);
-  if (name === undefined || import.meta.resolve(specifier).endsWith(".mjs")) return false;
-  return readPackage(`node_modules/${name}`).type !== "module";
 }
 
 /**

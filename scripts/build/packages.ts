@@ -31,6 +31,13 @@ export function packageNameOf(specifier: string): string | undefined {
   return /^(@[^/]+\/)?[^/]+/.exec(specifier)?.[0];
 }
 
+/** Whether an import from the project's own source leads to a package's CommonJS. */
+export function isCommonJs(specifier: string): boolean {
+  const name = packageNameOf(specifier);
+  if (name === undefined || import.meta.resolve(specifier).endsWith(".mjs")) return false;
+  return readPackage(`node_modules/${name}`).type !== "module";
+}
+
 /** Throws if `importer` imports a package that a user's install of the project would lack. */
 export function checkDeclared(project: Package, importer: string, specifier: string): void {
   const name = packageNameOf(specifier);

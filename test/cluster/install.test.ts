@@ -7,9 +7,9 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import manifest from "../../package.json";
 import { ROOT } from "../support/cli.ts";
+import { ENTRIES } from "../support/declarations.ts";
 import { folderWith } from "../support/helpers.ts";
 import { folderOfNode } from "../support/install-control-plane.ts";
-import { ENTRIES } from "../support/project.ts";
 
 const work = mkdtempSync(`${tmpdir()}/trimtab-install-`);
 const source = `${work}/trimtab`;
@@ -34,6 +34,7 @@ function environmentOf(major) {
   return { ...Object.fromEntries(inherited), PATH: `${folderOfNode(major)}:${process.env.PATH}` };
 }
 
+const entryNames = [...ENTRIES.keys()];
 const SOURCES = { "npm pack": `${source}/trimtab-${manifest.version}.tgz`, "a git URL": `git+file://${source}` };
 
 test.for([20, 24].flatMap((major) => Object.keys(SOURCES).map((from) => [major, from])))(
@@ -42,14 +43,14 @@ test.for([20, 24].flatMap((major) => Object.keys(SOURCES).map((from) => [major, 
     const env = environmentOf(major);
     const path = folderWith({
       "package.json": { type: "module" },
-      "all.ts": ENTRIES.map((entry, at) => `export * as entry${at} from "${entry}";`).join("\n"),
+      "all.ts": entryNames.map((entry, at) => `export * as entry${at} from "${entry}";`).join("\n"),
       "website.ts": readFileSync(join(ROOT, "examples/website.ts")),
       "tsconfig.json": { compilerOptions: { strict: true, module: "nodenext", types: ["node"], noEmit: true } },
     });
     // An install from git also installs the development dependencies, whose engines need not admit Node 20.
     const flags = ["--prefer-offline", "--no-audit", `--engine-strict=${from === "npm pack"}`];
     await run(path(), ["npm", "install", ...flags, SOURCES[from], `@types/node@${major}`], env);
-    await run(path(), ["node", "--input-type=module", "-e", ENTRIES.map((it) => `import "${it}";`).join("")], env);
+    await run(path(), ["node", "--input-type=module", "-e", entryNames.map((it) => `import "${it}";`).join("")], env);
     expect(await run(path(), ["node", "--version"], env)).toMatch(`v${major}.`);
     expect(
       await run(path(), ["node", join(ROOT, "node_modules/typescript/bin/tsc")], env).catch((it) => it.stdout),

@@ -1,14 +1,9 @@
 /** Folders that stand for a user's project. */
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join, posix } from "node:path";
+import { dirname, join } from "node:path";
 import manifest from "../../package.json";
 import { ROOT } from "./cli.ts";
-
-/** What a user can import, such as `trimtab/testing`. */
-export const ENTRIES = Object.entries(manifest.exports)
-  .filter(([, target]) => target.default)
-  .map(([entry]) => posix.join("trimtab", entry));
 
 /** Makes a folder a user's project, with the built package installed, and compiles it. Gives what tsc printed. */
 export function compileAsProject(folder, options = {}) {
