@@ -27,10 +27,20 @@ export default defineConfig({
     // Import CommonJS exactly as Node does.
     deps: { interopDefault: false },
     setupFiles: "test/support/setup.ts",
+    tags: [{ name: "long", description: "Soaks, large inputs and the runs of the docs, for `npm run test:long`." }],
     projects: [
       {
         extends: true,
-        test: { name: "unit", include: ["{src,test}/**/*.test.ts"], exclude: ["test/cluster"], testTimeout: 60_000 },
+        test: {
+          name: "unit",
+          include: ["{src,test}/**/*.test.ts"],
+          exclude: ["test/cluster"],
+          testTimeout: 60_000,
+          // By default Vitest keeps a core free, which on two cores halves the speed.
+          maxWorkers: "100%",
+          // A worker loads and compiles the source once, and not again for each test file.
+          isolate: false,
+        },
       },
       {
         extends: true,

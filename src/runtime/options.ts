@@ -58,7 +58,8 @@ export function shardOf({ shard = {}, namespace }: ManagerOptions): Shard {
   return parseSettings(shardSettings, shard, "shard");
 }
 
-export function electionOf(options: ManagerOptions, shard: Shard, { connection }: Client): Election | undefined {
+export function electionOf(options: ManagerOptions, shard: Shard, client: Client): Election | undefined {
+  const { connection } = client;
   const { leaderElection = true, dryRun } = options;
   // A dry run that took the Lease would stop the real leader's work.
   if (!leaderElection || dryRun) return undefined;

@@ -45,8 +45,7 @@ export async function httpTunnel(socket: Socket, proxy: URL, server: URL, signal
 
 /** A connection to the server, through a SOCKS5 proxy. */
 export async function socksTunnel(proxy: URL, server: URL, signal: Signal): Promise<Socket> {
-  // In the bundle, a CommonJS library that is loaded late has only a default export.
-  const { SocksClient } = (await import("socks")).default;
+  const { SocksClient } = await import("socks");
   const { username: userId, password } = loginOf(proxy) ?? {};
   const via = { host: hostOf(proxy), port: portOf(proxy), type: 5, userId, password } as const;
   const destination = { host: hostOf(server), port: portOf(server) };

@@ -9,7 +9,7 @@ const DAY = 86_400_000;
  * const server = createServer(await selfSigned("my-operator", "127.0.0.1"));
  */
 export async function selfSigned(name: string, ip: string): Promise<{ cert: string; key: string }> {
-  const { generate } = (await import("selfsigned")).default;
+  const { generate } = await import("selfsigned");
   const { cert, private: key } = await generate([{ name: "commonName", value: name }], {
     keyType: "ec",
     algorithm: "sha256",

@@ -21,6 +21,7 @@ export interface Reply {
   code: number;
   /** Sent as JSON, unless it is text or a stream of lines. */
   body: object | string | AsyncIterable<Buffer>;
+  /** @internal */
   events?: WireResponse["events"];
 }
 
