@@ -3,8 +3,8 @@ import { InvalidSpecError } from "../../index.ts";
 import { checkPoolCount, checkPoolSize, LARGEST_TOTAL, MOST_POOLS, sizeOf } from "./limits.ts";
 import { describeUnmatched, type IndexedOverride, indexOverrides, overridesFor, sizeAddedBy } from "./overrides.ts";
 import type { Pool } from "./pools.ts";
-import { judge, type Slot, type Verdict, type Wish } from "./slot.ts";
-import { traitsOf } from "./traits.ts";
+import { judge, type Slot, type Verdict, type Wish } from "./comparison.ts";
+import { traitsOf } from "./definition.ts";
 import { isComplete, POD_HASH, type Workload } from "./workload.ts";
 
 export interface Plan {

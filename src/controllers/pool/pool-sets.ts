@@ -11,8 +11,8 @@ import { ownerLabel } from "./names.ts";
 import type { Pools } from "./pools.ts";
 import { PoolSet } from "./resource.ts";
 import { NAME } from "./settings.ts";
-import type { Wish } from "./slot.ts";
-import { type Findings, spread } from "./spread.ts";
+import type { Wish } from "./comparison.ts";
+import { type Findings, spread } from "./controller.ts";
 import { abridged, listOf, type PoolReport } from "./statuses.ts";
 
 const OWNER = "trimtab.dev/pool-set";

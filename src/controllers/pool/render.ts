@@ -4,7 +4,7 @@ import { type IndexedOverride, PLACEHOLDER } from "./overrides.ts";
 import type { Pool } from "./pools.ts";
 import { type Template, workloadShape } from "./resource.ts";
 import { withTolerations } from "./taints.ts";
-import type { Traits } from "./traits.ts";
+import type { Traits } from "./definition.ts";
 import { isBookkeeping } from "./workload.ts";
 
 export interface Recipe {

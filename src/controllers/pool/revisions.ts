@@ -7,7 +7,7 @@ import {
   type ObjectContext,
   type ObjectOf,
 } from "../../index.ts";
-import type { Wish } from "./slot.ts";
+import type { Wish } from "./comparison.ts";
 
 const LABEL = "trimtab.dev/pool-revision";
 

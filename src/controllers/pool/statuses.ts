@@ -1,8 +1,8 @@
 import { ConflictError, formatTime, messageOf } from "../../index.ts";
-import type { Leaver } from "./leavers.ts";
+import type { Leaver } from "./removals.ts";
 import { workloadName } from "./names.ts";
 import type { PoolStatus } from "./resource.ts";
-import type { Slot } from "./slot.ts";
+import type { Slot } from "./comparison.ts";
 import { isComplete, type Workload } from "./workload.ts";
 
 /** These keep the status of the largest owner small enough to store. */

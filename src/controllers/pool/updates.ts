@@ -2,7 +2,7 @@
 import { ApiError, ConflictError } from "../../index.ts";
 import type { Batch } from "./batch.ts";
 import { nextToRestart } from "./plan.ts";
-import type { Slot } from "./slot.ts";
+import type { Slot } from "./comparison.ts";
 import { needsTending, type Writer } from "./writer.ts";
 
 interface Pass {

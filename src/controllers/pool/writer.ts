@@ -14,7 +14,7 @@ import {
 import { Claim } from "./claims.ts";
 import { workloadName } from "./names.ts";
 import type { Template } from "./resource.ts";
-import { type Slot, type Wish, wantedFor } from "./slot.ts";
+import { type Slot, type Wish, wantedFor } from "./comparison.ts";
 import { isObserved, KINDS, LEAVING_SINCE, SEAL, sealOf, specOver, type Workload } from "./workload.ts";
 
 export interface Owner {

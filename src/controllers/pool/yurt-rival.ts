@@ -1,5 +1,5 @@
 import { controllerOf, keyOf, type Manager, type ObjectContext, withPodCondition } from "../../index.ts";
-import type { Rival } from "./spread.ts";
+import type { Rival } from "./controller.ts";
 import { KINDS, type Workload } from "./workload.ts";
 import { POOL, REVISION, requiredFieldsOf, UPDATED, YurtAppDaemon } from "./yurt-resource.ts";
 

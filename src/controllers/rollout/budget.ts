@@ -10,7 +10,7 @@ import {
   type Requirement,
 } from "../../index.ts";
 import type { Selector } from "./limits.ts";
-import type { Hold } from "./ranking.ts";
+import type { Hold } from "./decisions/ranking.ts";
 import type { StatefulRollout } from "./resource.ts";
 import { EVICTABLE, type RolledSet } from "./views.ts";
 

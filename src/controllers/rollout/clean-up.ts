@@ -1,15 +1,15 @@
 /** Takes away what would block drains and deletions, once no manager runs the rollouts. */
 import { keyOf, type Manager, type ObjectContext, type Outcome, parseSettings } from "../../index.ts";
 import { Budget, budgetOf, removeBudget } from "./budget.ts";
-import { Callers } from "./callers.ts";
+import { Callers } from "./hook-limiter.ts";
 import { Locks } from "./locks.ts";
 import { hasOutgoingPods, type Release } from "./outgoing-pods.ts";
 import { Reconciler, type Shared } from "./reconciler.ts";
 import { FINALIZER, StatefulRollout } from "./resource.ts";
-import { callRoll, isUnanswered, ROLL_CALL } from "./roll-call.ts";
+import { callRoll, isUnanswered, ROLL_CALL } from "./liveness-check.ts";
 import { rolloutSettings } from "./settings.ts";
 import { RolledPod, RolledSet } from "./views.ts";
-import { World } from "./world.ts";
+import { World } from "./caches.ts";
 
 /** The manager that is being removed may live long enough to answer the first. */
 const ROLL_CALLS = 2;

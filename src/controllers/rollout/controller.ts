@@ -8,18 +8,18 @@ import {
   Service,
 } from "../../index.ts";
 import { Budget } from "./budget.ts";
-import { Callers } from "./callers.ts";
+import { Callers } from "./hook-limiter.ts";
 import type { CustomHooks } from "./hooks/index.ts";
 import { Claim } from "./hooks/stopped-pods.ts";
 import { Locks } from "./locks.ts";
-import { type Idleness, MENDING, ROLLING } from "./pass.ts";
+import { type Idleness, MENDING, ROLLING } from "./sync.ts";
 import { Reconciler } from "./reconciler.ts";
 import { FINALIZER, StatefulRollout } from "./resource.ts";
-import { answerRollCalls } from "./roll-call.ts";
+import { answerRollCalls } from "./liveness-check.ts";
 import { NAME, needsWhole, type RolloutSettings } from "./settings.ts";
 import { AnnotatedPod, HostNode, RolledPod, RolledSet } from "./views.ts";
-import { hasNewRole, hasNewTerms, WakeUps } from "./wake-ups.ts";
-import { World } from "./world.ts";
+import { hasNewRole, hasNewTerms, WakeUps } from "./event-handlers.ts";
+import { World } from "./caches.ts";
 
 export function rollOut(manager: Manager, settings: RolloutSettings, hooks: CustomHooks): Controller {
   const podView = Object.keys(hooks).length > 0 ? AnnotatedPod : RolledPod;

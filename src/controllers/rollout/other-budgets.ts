@@ -2,7 +2,7 @@
 import { type Client, controllerOf, isConditionTrue, type ObjectOf, Pod } from "../../index.ts";
 import { Budget, selects } from "./budget.ts";
 import { isStuck, type Members, placeOf, sizeOf } from "./members.ts";
-import type { Hold } from "./ranking.ts";
+import type { Hold } from "./decisions/ranking.ts";
 import type { DrainRecord } from "./resource.ts";
 import { EVICTABLE, type RolledPod, RolledSet } from "./views.ts";
 

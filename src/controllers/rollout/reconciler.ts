@@ -1,20 +1,20 @@
 import { type ExclusiveJob, InvalidSpecError, type Manager, type ObjectContext, type Outcome } from "../../index.ts";
 import { keepBudget, removeBudget } from "./budget.ts";
-import { budgetTimedOut, isHeldTooLong } from "./budget-wait.ts";
-import type { Callers } from "./callers.ts";
-import { Drainer } from "./drainer.ts";
+import { budgetTimedOut, isHeldTooLong } from "./decisions/budget-wait.ts";
+import type { Callers } from "./hook-limiter.ts";
+import { Drainer } from "./hook-runner.ts";
 import { type CustomHooks, hookFor } from "./hooks/index.ts";
-import { Ledger } from "./ledger.ts";
+import { Ledger } from "./drain-store.ts";
 import type { Locks } from "./locks.ts";
 import type { Members } from "./members.ts";
 import { WAITING_FOR_BUDGET } from "./other-budgets.ts";
-import { type Idleness, Pass } from "./pass.ts";
-import type { Hold } from "./ranking.ts";
+import { type Idleness, Pass } from "./sync.ts";
+import type { Hold } from "./decisions/ranking.ts";
 import { type Spec, StatefulRollout } from "./resource.ts";
-import { Steps } from "./steps.ts";
-import { activityOf, conditionsOf, countsOf, isStandingStill, longUnready, overdue, unschedulable } from "./summary.ts";
+import { Steps } from "./writer.ts";
+import { activityOf, conditionsOf, countsOf, isStandingStill, longUnready, overdue, unschedulable } from "./decisions/status.ts";
 import { RolledSet } from "./views.ts";
-import type { World } from "./world.ts";
+import type { World } from "./caches.ts";
 
 const USUAL_CHECK_PERIOD = 10_000;
 

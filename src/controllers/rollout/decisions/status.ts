@@ -1,11 +1,11 @@
 /** What a rollout's status says of a scene. */
-import { type Condition, formatDuration, formatSelector, parseSelector, withCondition } from "../../index.ts";
+import { type Condition, formatDuration, formatSelector, parseSelector, withCondition } from "../../../index.ts";
 import { HELD_BY_BUDGET } from "./budget-wait.ts";
-import { type Members, refusalOf } from "./members.ts";
-import { WAITING_FOR_BUDGET } from "./other-budgets.ts";
+import { type Members, refusalOf } from "../members.ts";
+import { WAITING_FOR_BUDGET } from "../other-budgets.ts";
 import type { Hold } from "./ranking.ts";
-import type { DrainRecord, Move, Spec, StatefulRollout } from "./resource.ts";
-import type { Scene } from "./scene.ts";
+import type { DrainRecord, Move, Spec, StatefulRollout } from "../resource.ts";
+import type { Scene } from "./state.ts";
 
 const MOST_LISTED = 100;
 

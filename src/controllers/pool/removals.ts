@@ -2,7 +2,7 @@ import type { Clock } from "../../index.ts";
 import type { Batch } from "./batch.ts";
 import { hasClaims, wasDroppedByEdit } from "./claims.ts";
 import type { Pool } from "./pools.ts";
-import type { Wish } from "./slot.ts";
+import type { Wish } from "./comparison.ts";
 import type { Workload } from "./workload.ts";
 import type { Writer } from "./writer.ts";
 

@@ -17,14 +17,14 @@ import {
 } from "../../index.ts";
 import { Batch } from "./batch.ts";
 import { Claim } from "./claims.ts";
-import { removeLeavers } from "./leavers.ts";
+import { removeLeavers } from "./removals.ts";
 import { checkSize, LARGEST_SPEC } from "./limits.ts";
 import { PooledNode } from "./members.ts";
 import { revisionName } from "./names.ts";
 import { type Memo, plan } from "./plan.ts";
 import { labelKeyOf, NoNodePoolsError, nodePoolsIn, OPENYURT, type Pools } from "./pools.ts";
 import { Revision, Revisions } from "./revisions.ts";
-import type { Wish } from "./slot.ts";
+import type { Wish } from "./comparison.ts";
 import { type PoolReport, statusesOf } from "./statuses.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { updateWorkloads } from "./updates.ts";

@@ -8,11 +8,11 @@ import {
   Veto,
   type Watched,
 } from "../../index.ts";
-import type { Drainer } from "./drainer.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Drainer } from "./hook-runner.ts";
+import type { Ledger } from "./drain-store.ts";
 import type { Members } from "./members.ts";
 import { WAITING_FOR_BUDGET } from "./other-budgets.ts";
-import type { Hold } from "./ranking.ts";
+import type { Hold } from "./decisions/ranking.ts";
 import type { DrainRecord, Reason, StatefulRollout } from "./resource.ts";
 import { DRAINING, EVICTABLE, RolledPod, RolledSet } from "./views.ts";
 

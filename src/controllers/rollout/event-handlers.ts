@@ -1,10 +1,10 @@
 /** Which rollouts to reconcile when something else changes. */
 import { changed, controllerOf, type Predicate, type Target } from "../../index.ts";
 import type { Budget } from "./budget.ts";
-import { isHeldByBudget } from "./budget-wait.ts";
+import { isHeldByBudget } from "./decisions/budget-wait.ts";
 import { StatefulRollout } from "./resource.ts";
 import type { HostNode, RolledPod, RolledSet } from "./views.ts";
-import { type World, within } from "./world.ts";
+import { type World, within } from "./caches.ts";
 
 /** What the others of its group, or of its StatefulSet, go by. */
 export const hasNewRole = changed((rollout: StatefulRollout) => [

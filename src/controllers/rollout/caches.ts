@@ -1,6 +1,6 @@
 import { type Client, controllerOf, type Index, keyOf, type Manager, type Watched } from "../../index.ts";
 import { Budget } from "./budget.ts";
-import { geographyOf, type NodeFacts } from "./geography.ts";
+import { geographyOf, type NodeFacts } from "./nodes.ts";
 import { LARGEST_BUDGETS, LARGEST_SELECTOR, MOST_IN_GROUP, MOST_PODS, sizeOf } from "./limits.ts";
 import { Members } from "./members.ts";
 import { StatefulRollout } from "./resource.ts";

@@ -1,10 +1,10 @@
 /** What may be done now. A scene is one look at the cluster, and its answers follow from that alone. */
 import { Disruption } from "./disruption.ts";
-import { MOST_OPEN_DRAINS } from "./limits.ts";
-import { isRunning, isStuck, type Members, refusalOf } from "./members.ts";
+import { MOST_OPEN_DRAINS } from "../limits.ts";
+import { isRunning, isStuck, type Members, refusalOf } from "../members.ts";
 import { type Candidate, type Geography, type Ranking, rank } from "./ranking.ts";
-import type { DrainRecord, Move, Spec } from "./resource.ts";
-import { DRAINING, type RolledPod } from "./views.ts";
+import type { DrainRecord, Move, Spec } from "../resource.ts";
+import { DRAINING, type RolledPod } from "../views.ts";
 
 export interface Sight {
   spec: Spec;

@@ -1,7 +1,7 @@
 /** How long another budget has been all that a rollout waits for. It is kept in a condition, which outlasts a restart. */
-import { formatDuration } from "../../index.ts";
+import { formatDuration } from "../../../index.ts";
 import type { Hold } from "./ranking.ts";
-import type { Spec, StatefulRollout } from "./resource.ts";
+import type { Spec, StatefulRollout } from "../resource.ts";
 
 export const HELD_BY_BUDGET = "HeldByBudget";
 

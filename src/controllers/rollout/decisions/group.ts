@@ -1,9 +1,9 @@
 /** Rollouts that take turns, such as one for each zone's StatefulSet. */
 
 import { isHeldByBudget } from "./budget-wait.ts";
-import type { Members } from "./members.ts";
+import type { Members } from "../members.ts";
 import { type Geography, rank } from "./ranking.ts";
-import type { StatefulRollout } from "./resource.ts";
+import type { StatefulRollout } from "../resource.ts";
 
 export interface Fellow {
   rollout: StatefulRollout;

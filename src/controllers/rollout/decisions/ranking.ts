@@ -1,7 +1,7 @@
 /** Which pods need replacing, why, and in what order. */
-import { isStuck, type Members } from "./members.ts";
-import type { Move, Reason } from "./resource.ts";
-import { DRAINING, type RolledPod } from "./views.ts";
+import { isStuck, type Members } from "../members.ts";
+import type { Move, Reason } from "../resource.ts";
+import { DRAINING, type RolledPod } from "../views.ts";
 
 /** Each outweighs all those after it together. */
 const WEIGHTS: Record<Reason, number> = { PodDraining: 16, UnschedulableNode: 8, NodeSelector: 4, PodOldRevision: 2 };

@@ -10,14 +10,14 @@ import {
   TrimtabError,
   Veto,
 } from "../../index.ts";
-import type { Callers } from "./callers.ts";
+import type { Callers } from "./hook-limiter.ts";
 import type { Drain, DrainHook, HookCall, StoppedPods, Waiting } from "./hooks/hook.ts";
 import { type CustomHooks, hookFor, hookKindOf } from "./hooks/index.ts";
 import { asStopped, checkHoldsNothing, isSafeToReplace } from "./hooks/stopped-pods.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Ledger } from "./drain-store.ts";
 import type { Locks } from "./locks.ts";
 import { isRunning, type Members, restartsOf } from "./members.ts";
-import type { Hold } from "./ranking.ts";
+import type { Hold } from "./decisions/ranking.ts";
 import { type DrainRecord, type DrainSpec, drainShape, type StatefulRollout } from "./resource.ts";
 
 const LONGEST_MESSAGE = 500;

@@ -1,5 +1,5 @@
 import { matchesSelector, parseSelector, type Watched, ZONE_LABEL } from "../../index.ts";
-import type { Geography, Place } from "./ranking.ts";
+import type { Geography, Place } from "./decisions/ranking.ts";
 import type { RolloutSettings } from "./settings.ts";
 import type { HostNode } from "./views.ts";
 

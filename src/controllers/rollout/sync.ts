@@ -1,19 +1,19 @@
 import { formatTime, keyOf, type ObjectContext, Veto } from "../../index.ts";
 import { Budget } from "./budget.ts";
-import { isHeldTooLong } from "./budget-wait.ts";
-import { type Drainer, isUntouched } from "./drainer.ts";
-import { aheadOf, drainingAmong, type Fellow, isAnyRecovering, unreadyAmong } from "./group.ts";
+import { isHeldTooLong } from "./decisions/budget-wait.ts";
+import { type Drainer, isUntouched } from "./hook-runner.ts";
+import { aheadOf, drainingAmong, type Fellow, isAnyRecovering, unreadyAmong } from "./decisions/group.ts";
 import { hookKindOf } from "./hooks/index.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Ledger } from "./drain-store.ts";
 import type { Locks } from "./locks.ts";
 import { isRunning, isStuck, type Members, restartsOf } from "./members.ts";
 import { OtherBudgets, recounted } from "./other-budgets.ts";
-import type { Hold } from "./ranking.ts";
+import type { Hold } from "./decisions/ranking.ts";
 import type { DrainRecord, Spec, StatefulRollout } from "./resource.ts";
-import { type Beginning, Scene, type Sight } from "./scene.ts";
-import type { Steps } from "./steps.ts";
+import { type Beginning, Scene, type Sight } from "./decisions/state.ts";
+import type { Steps } from "./writer.ts";
 import type { RolledPod } from "./views.ts";
-import type { World } from "./world.ts";
+import type { World } from "./caches.ts";
 
 /** A departing pod that is missing or still starting gets this long to come up and be drained. */
 const TIME_TO_START = 120_000;
