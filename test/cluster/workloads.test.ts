@@ -34,7 +34,7 @@ beforeAll(async () => {
   client = cluster.client;
   const kubeconfig = await cluster.kubeconfig();
   kubectl = kubectlFor(kubeconfig, `${kubeconfig}-home`);
-  // Before any owner is looked up: the admission plugin then takes 30 s to learn of a new kind.
+  // The kinds are installed before any owner is looked up. After that, the admission plugin takes 30 s to learn of a new kind.
   // OpenYurt's own definitions can be tried in place of ours.
   await cluster.load(
     ...(process.env.OPENYURT_CRDS ? [process.env.OPENYURT_CRDS] : [NodePool, YurtAppDaemon].map(definitionOf)),
@@ -45,7 +45,7 @@ afterAll(() => cluster?.stop());
 const podsOf = async (app) => (await client.list(Pod.where({ labels: { app } }))).items;
 const uidsOf = async (app) => (await podsOf(app)).map(({ metadata }) => metadata.uid);
 const goneOf = (seen, set) => seen.gone.filter((name) => name.startsWith(`${set}-`));
-/** Not the chart's own. */
+/** The Deployments that the pool controller makes, without the chart's own Deployment. */
 const Made = Deployment.where({ namespace: "default" });
 const QUIET = /"level":"(warn|error)"/;
 
@@ -313,7 +313,7 @@ describe("pools", () => {
     );
     expect(running.stderr).not.toMatch(QUIET);
 
-    // A pass of OpenYurt's that fails rewrites a workload, and writes no status.
+    // A reconcile of OpenYurt's that fails rewrites a workload, and writes no status.
     const revision = { "apps.openyurt.io/controller-revision-hash": "edge-5d8b7c6f9" };
     const template = { metadata: { labels: revision } };
     await client.patch(Deployment, { name: "edge-sh" }, { merge: { spec: { template } } });

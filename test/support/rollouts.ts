@@ -12,13 +12,13 @@ export const onDelete = (name, replicas, more = {}, pod = {}) => ({
   ),
 });
 
-/** A hook whose drains take `takes` ms. What it knows outlasts the manager, as a real application's state does. */
+/** A hook whose drains take `takes` ms. What the hook knows outlasts the manager, as a real application's state does. */
 export function recordingHook(takes = 0) {
   const startedAt = new Map();
   const hook = {
     takes,
     calls: [],
-    /** UIDs. */
+    /** The UIDs of the pods that are drained. */
     drained: new Set(),
     open: () => startedAt.size,
     start({ name, uid, clock }) {
@@ -28,7 +28,8 @@ export function recordingHook(takes = 0) {
     },
     check({ uid, clock }) {
       if (!(clock.now() - startedAt.get(uid) >= hook.takes)) return { waiting: "data is left" };
-      return !!hook.drained.add(uid);
+      hook.drained.add(uid);
+      return true;
     },
     undo({ name, uid }) {
       hook.drained.delete(uid);
@@ -51,9 +52,11 @@ export async function witness(cluster, isDrained) {
       const { name, uid, deletionTimestamp } = pod.metadata;
       const isGoing = type === "deleted" || deletionTimestamp;
       if (!isGoing && conditionOf(pod, "Ready")?.status === "True") down.delete(name);
-      if (!isGoing || known.size === known.add(uid).size) return;
+      if (!isGoing || known.has(uid)) return;
+      known.add(uid);
       seen.gone.push(name);
-      seen.mostDown = Math.max(seen.mostDown, down.add(name).size);
+      down.add(name);
+      seen.mostDown = Math.max(seen.mostDown, down.size);
       if (!isDrained(pod)) seen.undrained.push(name);
     });
     manager.watch(StatefulSet).onChange(({ object, previous }) => {

@@ -3,10 +3,10 @@ import { LARGEST_WORKLOAD } from "./limits.ts";
 
 /** After this long a batch starts no more requests, so that its worker is soon free for another owner. */
 const BATCH_TIME = 2000;
-/** Requests past the client's limit wait in one line, which another owner must join, so batches put only this many there. */
+/** Requests past the client's limit wait in one line, which other owners share, so all batches together queue only this many. */
 const MOST_WAITING = 8;
 
-/** One stage of a pass's requests. What it has no time for is left to the next pass. */
+/** One stage of a reconcile's requests. What the batch has no time for is left to the next reconcile. */
 export class Batch {
   readonly #context: Context;
   readonly #size: number;
@@ -21,7 +21,7 @@ export class Batch {
     this.#endsAt = context.clock.elapsed() + BATCH_TIME;
   }
 
-  /** Starts the items in order, and gives those that it had no time for. `act` must not reject. */
+  /** Starts the items in order, and gives the items that there was no time for. `act` must not reject. */
   async run<Item>(items: Item[], act: (item: Item) => Promise<void>): Promise<Item[]> {
     const { clock, yieldIfBusy } = this.#context;
     const started = new Set<Promise<void>>();

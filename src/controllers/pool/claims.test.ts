@@ -7,12 +7,12 @@ const CLAIMS = ["data-web-a-0", "data-web-a-1"];
 
 /** The stand-in for StatefulSets gives claims no owner, so this does. test/cluster has the real controller. */
 async function withOwnedClaims(pools) {
-  const scene = await setUp({ a: {} });
-  await scene.add({ pools: { nodeLabel: "pool", ...pools }, workload: forgetful("web", 2) });
-  const { apiVersion, kind, metadata } = await scene.client.get(StatefulSet, { name: "web-a" });
+  const fixture = await setUp({ a: {} });
+  await fixture.add({ pools: { nodeLabel: "pool", ...pools }, workload: forgetful("web", 2) });
+  const { apiVersion, kind, metadata } = await fixture.client.get(StatefulSet, { name: "web-a" });
   const merge = { metadata: { ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }] } };
-  for (const name of CLAIMS) await scene.client.patch(PersistentVolumeClaim, { name }, { merge });
-  return scene;
+  for (const name of CLAIMS) await fixture.client.patch(PersistentVolumeClaim, { name }, { merge });
+  return fixture;
 }
 
 test("a lost pool's StatefulSet stays until its claims could be freed of it, and they outlast it", async () => {
@@ -35,8 +35,8 @@ test("a pool that an edit takes off the list loses its claims, as its policy ask
 
 /** Pool b loses the node that kept an override from it. Pool a is never available, and so takes the only turn. */
 async function shrinkByLoss(override) {
-  const scene = await setUp({ a: {}, b: {} });
-  const { cluster, client, add, addNode, flush } = scene;
+  const fixture = await setUp({ a: {}, b: {} });
+  const { cluster, client, add, addNode, flush } = fixture;
   await addNode("b2", "b", { labels: { size: "small" } });
   const failing = { op: "add", path: "/spec/template/metadata/annotations", value: { "trimtab.dev/fail": "start" } };
   const overrides = [
@@ -51,7 +51,7 @@ async function shrinkByLoss(override) {
     });
   });
   await client.delete(Node, { name: "b1" }).then(flush);
-  return { ...scene, overrides, seen };
+  return { ...fixture, overrides, seen };
 }
 
 test("a pool that shrinks by the loss of a node retains its claims, and one that shrinks by an edit does not", async () => {

@@ -1,4 +1,4 @@
-/** A StatefulSet's retention policy is for what its owner's author does. No change to nodes may set it off. */
+/** A StatefulSet's retention policy may delete claims only after someone edits the owner, and never after a change to nodes. */
 import { PersistentVolumeClaim } from "../../index.ts";
 import type { PoolChoice, Template } from "./resource.ts";
 import { LABELS, RETAINS_UP_TO, type Workload } from "./workload.ts";
@@ -14,8 +14,9 @@ export function wasDroppedByEdit(pool: string, { names, selector }: PoolChoice):
 
 /**
  * A change to a pool's labels can bring other overrides, and so fewer replicas. The StatefulSet then retains claims on
- * scaling, until it is back at the count that this gives or an edit scales it down. Its status cannot tell when the
- * surplus pods have gone, since it counts them with the others. `labels` is the new value of the annotation of that name.
+ * scaling, until it is back at the count that this function gives, or an edit scales it down. The StatefulSet's status
+ * cannot tell when the surplus pods have gone, since it counts them with the other pods.
+ * `labels` is the new value of the `LABELS` annotation.
  */
 export function retainsUpTo(spec: Template["spec"], live: Workload, labels: string): number | undefined {
   const { persistentVolumeClaimRetentionPolicy: policy, ordinals } = spec as Workload["spec"];

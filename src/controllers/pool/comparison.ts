@@ -2,31 +2,31 @@
 import { controllerOf, hashOf, InvalidSpecError } from "../../index.ts";
 import { retainsUpTo, withClaimsRetained } from "./claims.ts";
 import type { Pool } from "./pools.ts";
-import { type Recipe, render, type Variant } from "./render.ts";
+import { render, type Variant, type WorkloadSource } from "./render.ts";
 import type { Override, PoolChoice, Template } from "./resource.ts";
 import {
+  APPLIED_HASH,
   ARRIVING_TAINTS,
   AWAITS_TAINTS,
+  appliedHashOf,
   LABELS,
   POD_HASH,
   RETAINS_UP_TO,
-  SEAL,
-  sealOf,
   TAINTS,
   type Workload,
   type WorkloadKind,
 } from "./workload.ts";
 
-/** What an owner of either kind asks for. */
-export interface Wish extends Recipe {
+/** What an owner asks for, whether it is a PoolSet or a YurtAppDaemon. */
+export interface DesiredState extends WorkloadSource {
   kind: WorkloadKind;
   pools: PoolChoice;
   overrides: Override[];
   maxUpdating?: ((pools: number) => number) | undefined;
   revisionHistoryLimit: number;
-  /** What its revisions record. */
+  /** What the owner's ControllerRevisions record. */
   revision: unknown;
-  /** The pool that a workload is for, if it is this owner's or looks like one of those. */
+  /** The pool that a workload is for, if the workload is this owner's or looks like one of this owner's. */
   poolOf(workload: Workload): string | undefined;
   /** Changes what was rendered, for a workload that another controller made. */
   adapt?(rendered: Template, live: Workload, pool: Pool): Template;
@@ -41,28 +41,28 @@ interface Scale {
 }
 
 /** How a pool's workload differs from what is asked for. */
-export interface Verdict {
+export interface Comparison {
   needsWrite: boolean;
   /** Whether that write would replace pods. */
   restarts?: boolean;
-  /** If so, the part of it that need not wait for its turn. */
+  /** The part of a write that replaces pods which need not wait for the pool's turn. */
   scale?: Scale | undefined;
   error?: unknown;
 }
 
-/** One pool, as a pass finds it and then leaves it. */
-export interface Slot extends Variant, Verdict {
+/** One pool's part of the plan. The reconcile updates it as the writes succeed or fail. */
+export interface PoolPlan extends Variant, Comparison {
   live: Workload | undefined;
-  /** Whether the pass had no time to write it. */
+  /** Whether the reconcile had no time to write the workload. */
   isPutOff?: boolean;
 }
 
-export function judge(wish: Wish, variant: Variant, live: Workload | undefined): Verdict {
+export function compareWorkload(desired: DesiredState, variant: Variant, live: Workload | undefined): Comparison {
   if (!live) return { needsWrite: true };
   try {
-    const wanted = wantedFor(wish, variant, live);
+    const wanted = wantedFor(desired, variant, live);
     const has = live.metadata.annotations ?? {};
-    if (controllerOf(live) && has[SEAL] === sealOf(wanted, live)) return { needsWrite: false };
+    if (controllerOf(live) && has[APPLIED_HASH] === appliedHashOf(wanted, live)) return { needsWrite: false };
     const restarts = !!has[POD_HASH] && has[POD_HASH] !== wanted.metadata?.annotations?.[POD_HASH];
     return { needsWrite: true, restarts, scale: restarts ? scaleOf(wanted, live) : undefined };
   } catch (error) {
@@ -77,17 +77,17 @@ function scaleOf({ metadata, spec }: Template, live: Workload): Scale | undefine
   const retention = { persistentVolumeClaimRetentionPolicy: { whenScaled: policy?.whenScaled ?? "Retain" } };
   const { [RETAINS_UP_TO]: retained = null, [LABELS]: labels = null } = metadata?.annotations ?? {};
   return {
-    // The labels go with the count that they gave, or their next change would be taken for an edit.
+    // The labels are stored with the count that they led to, or the next change of labels would be taken for an edit.
     annotations: { [RETAINS_UP_TO]: retained, [LABELS]: labels },
     spec: { replicas, ...(live.kind === "StatefulSet" && retention) },
   };
 }
 
-/** The pool's workload, with the annotations that later passes go by. Throws an InvalidSpecError. */
-export function wantedFor(wish: Wish, variant: Variant, live: Workload | undefined): Template {
-  const { taints, arrivingTaints, labels, awaitsTaints } = variant.traits;
-  const usual = render(wish, variant);
-  const { metadata, spec } = (live && wish.adapt?.(usual, live, variant.pool)) ?? usual;
+/** The pool's workload, with the annotations that later reconciles go by. Throws an InvalidSpecError. */
+export function wantedFor(desired: DesiredState, variant: Variant, live: Workload | undefined): Template {
+  const { taints, arrivingTaints, labels, awaitsTaints } = variant.definition;
+  const usual = render(desired, variant);
+  const { metadata, spec } = (live && desired.adapt?.(usual, live, variant.pool)) ?? usual;
   const selected = String(new URLSearchParams(Object.entries(labels).sort()));
   const retained = live && retainsUpTo(spec, live, selected);
   const notes = {

@@ -9,11 +9,11 @@ const NAMED = { pools: { nodeLabel: "pool", names: ["a"] } };
 
 /** Pool a, with one node that has these taints. */
 async function poolWith(taints, spec, more) {
-  const scene = await setUp({ a: { taints, ...more } }, { standIns: ["nodes"] });
-  const { cluster, client, each, flush, operator } = scene;
-  await scene.add(spec);
+  const fixture = await setUp({ a: { taints, ...more } }, { standIns: ["nodes"] });
+  const { cluster, client, each, flush, operator } = fixture;
+  await fixture.add(spec);
   return {
-    ...scene,
+    ...fixture,
     tolerated: async () => (await each((it) => it.spec.template.spec.tolerations?.map(({ key }) => key)))["web-a"],
     retaint: (name, taints) => client.patch(Node, { name }, { merge: { spec: { taints } } }).then(flush),
     remove: (name) => client.delete(Node, { name }).then(flush),

@@ -1,6 +1,6 @@
 /**
  * Which taints and labels define a pool. A Node does not record when or why it was tainted, so a pool is defined by the
- * nodes that it starts with. Its workload's annotations keep that across restarts.
+ * nodes that it starts with. The annotations of the pool's workload keep the definition across restarts.
  */
 import { formatTime } from "../../index.ts";
 import { hasJoinedWith, type Member } from "./members.ts";
@@ -16,31 +16,34 @@ import {
 } from "./workload.ts";
 
 /** Taints are as `idOf` gives them. */
-export interface Traits {
-  /** Those that its pods tolerate. */
+export interface PoolDefinition {
+  /** The taints that the pool's pods tolerate. */
   taints: string[];
-  /** Those that all its nodes have, and that its pods do not tolerate. */
+  /** The taints that all the pool's nodes have, and that its pods do not tolerate. */
   otherTaints: string[];
-  /** Those that will define it once its older nodes have gone, each with the creation time of its first node. */
+  /** The taints that will define the pool once its older nodes have gone, each with the creation time of its first node. */
   arrivingTaints: Record<string, string>;
-  /** Those that overrides select by. */
+  /** The pool's labels that overrides select by. */
   labels: Record<string, string>;
-  /** Whether its taints are still to be taken from its nodes. */
+  /** Whether the pool's taints are still to be taken from its nodes. */
   awaitsTaints: boolean;
-  /** When these can change by time alone, in epoch milliseconds. Infinity for never. */
+  /** When the definition can change by time alone, in epoch milliseconds. Infinity for never. */
   validUntil: number;
 }
 
-interface Circumstances {
+interface DefinitionOptions {
   tolerateTaints: boolean;
   /** The keys of the labels that overrides select by. */
   selectedBy: ReadonlySet<string>;
-  /** Those of the pool's workload. */
+  /** The annotations of the pool's workload. */
   annotations: Record<string, string> | undefined;
   now: number;
 }
 
-export function traitsOf(pool: Pool, { tolerateTaints, selectedBy, annotations = {}, now }: Circumstances): Traits {
+export function definitionOf(
+  pool: Pool,
+  { tolerateTaints, selectedBy, annotations = {}, now }: DefinitionOptions,
+): PoolDefinition {
   const selected = (labels: Record<string, string>) => Object.entries(labels).filter(([key]) => selectedBy.has(key));
   if (pool.declaredTaints) {
     const taints = tolerateTaints ? pool.declaredTaints : [];
@@ -49,7 +52,7 @@ export function traitsOf(pool: Pool, { tolerateTaints, selectedBy, annotations =
   }
 
   let validUntil = Infinity;
-  /** Whether every node that lacks something is so new that it may yet be given it. */
+  /** Whether every node that lacks a label or taint is so new that it may yet be given that label or taint. */
   const mayYetCome = (lacks: (member: Member) => boolean): boolean => {
     const until = pool.members.find(lacks)?.setUpAt ?? Infinity;
     if (until > now) validUntil = Math.min(validUntil, until);
@@ -75,13 +78,13 @@ export function traitsOf(pool: Pool, { tolerateTaints, selectedBy, annotations =
   return { taints, otherTaints, arrivingTaints, labels, awaitsTaints: pool.members.length === 0, validUntil };
 }
 
-/** The taints that nodes have joined with, as this manager has seen or an earlier one has noted. */
+/** The taints that nodes have joined with, as this manager has seen or an earlier manager has noted. */
 function arrivalsOf(pool: Pool, annotations: Record<string, string>): Map<string, string> {
   const seen = Array.from(pool.arrivals, ([taint, at]): [string, string] => [taint, formatTime(at)]);
   return new Map([...seen, ...rememberedArrivals(annotations).filter(([taint]) => pool.anyTaints.has(taint))]);
 }
 
-/** A node that came unseen is taken to have joined with the taint if an earlier one did. */
+/** A node whose joining was not seen is taken to have joined with the taint, if an earlier node did. */
 function haveAllJoinedWith({ members, key }: Pool, taint: string, since = ""): boolean {
   return members.every(
     (it) => hasJoinedWith(it, key, taint) || (!it.taintedAt.has(taint) && it.createdAt >= Date.parse(since)),

@@ -10,10 +10,10 @@ export const LARGEST_SELECTORS = 768 * KIB;
 export const LARGEST_WORKLOAD = 512 * KIB;
 export const LARGEST_TOTAL = 48 * MIB;
 
-/** A value costs memory and time however short its text is. */
+/** A value costs ownerState and time however short its text is. */
 const SIZE_OF_A_VALUE = 32;
 
-/** The length of a JSON value's keys and strings, and 32 for each value in it. Counting stops once it is past `enough`. */
+/** The length of a JSON value's keys and strings, and 32 for each value in it. Counting stops once the size is past `enough`. */
 export function sizeOf(value: unknown, enough = Infinity): number {
   let size = SIZE_OF_A_VALUE;
   const pending = [value];
@@ -30,7 +30,7 @@ export function sizeOf(value: unknown, enough = Infinity): number {
   return size;
 }
 
-/** For a part of a spec that has yet to be parsed, since parsing cannot be done in slices. Gives its size. */
+/** Checks a part of a spec before it is parsed, since parsing cannot yield to other work. Gives the part's size. */
 export function checkSize(what: string, value: unknown, limit: number): number {
   const size = sizeOf(value, limit);
   if (size > limit) throw new InvalidSpecError(`the size of ${what} is over the limit of ${limit / KIB} KiB`);
@@ -41,7 +41,7 @@ export function checkPoolCount(count: number): void {
   if (count > MOST_POOLS) throw new InvalidSpecError(`it chooses ${count} pools, and may have ${MOST_POOLS}`);
 }
 
-/** `total` is the size of this pool and of all those before it. */
+/** `total` is the size of this pool and of all the pools before it. */
 export function checkPoolSize(pool: string, size: number, total: number): void {
   if (size > LARGEST_WORKLOAD) {
     throw new InvalidSpecError(

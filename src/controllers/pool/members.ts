@@ -1,10 +1,10 @@
-/** The nodes that pools are made of, with what was seen to happen to each. */
+/** The nodes that pools are made of, with what was seen to happen to each node. */
 import { type CacheChange, isConditionTrue, Node, type ObjectOf } from "../../index.ts";
 import { idOf, isOfThePool } from "./taints.ts";
 
 /** A node may register first, and be given its labels and taints afterwards. */
 const SET_UP_TIME = 600_000;
-/** `kubectl label` and `kubectl taint` are two commands, and no maintenance begins this soon after the first. */
+/** `kubectl label` and `kubectl taint` are two commands, and no maintenance begins this soon after the first command. */
 const JOINING_TIME = 60_000;
 /** A node that is first heard of later than this, as after a broken watch, may have been tainted since it registered. */
 const LONGEST_LAG = 30_000;
@@ -20,12 +20,12 @@ export type PooledNode = ObjectOf<typeof PooledNode>;
 export interface Member {
   labels: Record<string, string>;
   taints: string[];
-  /** When it was given each label, by key, and each taint. Those that were not seen to come are left out. */
+  /** When the node was given each label, by key, and each taint. A label or taint whose arrival was not seen is left out. */
   labelledAt: Map<string, number>;
   taintedAt: Map<string, number>;
   isReady: boolean;
   createdAt: number;
-  /** Until then, a label or taint that it lacks may be yet to come. */
+  /** Until this time, a label or taint that the node lacks may be yet to come. */
   setUpAt: number;
 }
 
@@ -68,7 +68,7 @@ export function memberAfter(
   return { ...member, setUpAt: hasLostSome ? createdAt : (known ?? member).setUpAt };
 }
 
-/** Whether the node was seen to join the pool of this label with one of its taints, or to be given that just after. */
+/** Whether the node already had this taint when it was seen to get the pool's label, or was given the taint just after. */
 export function hasJoinedWith({ labelledAt, taintedAt }: Member, key: string, taint: string): boolean {
   const joinedAt = labelledAt.get(key);
   return joinedAt !== undefined && (taintedAt.get(taint) ?? joinedAt) < joinedAt + JOINING_TIME;

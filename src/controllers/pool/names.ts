@@ -9,7 +9,7 @@ function withHash(start: string, original: unknown, longest: number): string {
   return `${start.slice(0, longest - hash.length - 1).replace(/[^a-z0-9]+$/, "")}-${hash}`;
 }
 
-/** Always the same for one owner and pool, so that no stale read can make a second, and claims outlive a workload. */
+/** The name is fixed by owner and pool, so a stale read cannot create a second workload, and a new workload finds its claims. */
 export function workloadName(owner: string, pool: string): string {
   const plain = `${owner}-${pool}`;
   const clean = plain.toLowerCase().replace(/[^a-z0-9-]/g, "-");

@@ -1,4 +1,4 @@
-import { CustomResourceDefinition, Deployment } from "trimtab";
+import { CustomResourceDefinition, Deployment, describeAction } from "trimtab";
 import { describe, expect, test } from "vitest";
 import { conditionOf, warningsOf, writesOf } from "../../../test/support/helpers.ts";
 import { namesOf } from "../../../test/support/objects.ts";
@@ -115,10 +115,10 @@ test("their absence stops nothing, and their removal deletes no workload", async
 
 describe("beside OpenYurt's own controller", () => {
   async function withDaemon(options) {
-    const scene = await setUp({ hz: {}, sh: {} }, { ...yurt, runs: false, options });
-    await addPool(scene.client, "hz");
-    await scene.client.create(YurtAppDaemon, daemon("web"));
-    return { ...scene, runOpenYurt: () => scene.cluster.run(playOpenYurt, { name: "yurt-manager" }) };
+    const fixture = await setUp({ hz: {}, sh: {} }, { ...yurt, runs: false, options });
+    await addPool(fixture.client, "hz");
+    await fixture.client.create(YurtAppDaemon, daemon("web"));
+    return { ...fixture, runOpenYurt: () => fixture.cluster.run(playOpenYurt, { name: "yurt-manager" }) };
   }
 
   test("a daemon is left alone, with a Warning and one write a minute, and is taken over once that has stopped", async () => {
@@ -147,7 +147,7 @@ describe("beside OpenYurt's own controller", () => {
     expect(await namesOf(client, Deployment)).toEqual(["web-hz"]);
   });
 
-  test("a daemon is left alone during a pass that takes longer than the wait", async () => {
+  test("a daemon is left alone during a reconcile of OpenYurt's that takes longer than the wait", async () => {
     const { cluster, client, run, runOpenYurt, flush } = await withDaemon();
     await addPool(client, "sh");
     await run().then(flush);
@@ -155,7 +155,7 @@ describe("beside OpenYurt's own controller", () => {
     await cluster.advance("5m");
     expect(await namesOf(client, Deployment)).toEqual(["web-hz-x7k2p"]);
 
-    // The end of the pass shows that a probe would be answered, so the takeover need not wait for an hour.
+    // The end of OpenYurt's reconcile shows that a probe would be answered, so the takeover need not wait for an hour.
     const openYurt = await runOpenYurt();
     await cluster.advance("2m");
     await openYurt.stop();
@@ -163,7 +163,7 @@ describe("beside OpenYurt's own controller", () => {
     expect(await namesOf(client, Deployment)).toEqual(["web-hz-x7k2p", "web-sh"]);
   });
 
-  test("a workload that a failing pass has rewritten is not put back for an hour", async () => {
+  test("a workload that a failing reconcile of OpenYurt's has rewritten is not put back for an hour", async () => {
     const { cluster, client, run, each } = await withDaemon();
     await run();
     await cluster.advance("1m");
@@ -202,8 +202,8 @@ describe("beside OpenYurt's own controller", () => {
     const { client, run, runOpenYurt, flush } = await withDaemon({ dryRun: true });
     await runOpenYurt();
     const decisions = [];
-    (await run()).manager.onDecision(({ message }) => decisions.push(message));
+    (await run()).manager.onDecision((it) => decisions.push(`${describeAction(it)}: ${it.message}`));
     await addPool(client, "sh").then(flush);
-    expect(decisions).toContain("Deployment web-sh: pool sh had none");
+    expect(decisions).toContain("create deployment web-sh of yurtappdaemon default/web: pool sh had none");
   });
 });

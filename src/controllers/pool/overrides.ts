@@ -8,7 +8,7 @@ export const PLACEHOLDER = "{{pool}}";
 export interface IndexedOverride extends Override {
   index: number;
   names: ReadonlySet<string>;
-  /** The size of what it changes, with the placeholders left as they are. */
+  /** The size of what the override changes, with the placeholders left as they are. */
   size: number;
   placeholders: number;
 }
@@ -30,7 +30,7 @@ export function sizeAddedBy(overrides: IndexedOverride[], pool: string): number 
   return overrides.reduce((sum, { size, placeholders }) => sum + size + placeholders * pool.length, 0);
 }
 
-/** A sentence for each override that applies to no pool, or that names one which is not chosen. */
+/** A sentence for each override that applies to no pool, or that names a pool which is not chosen. */
 export function describeUnmatched(
   all: IndexedOverride[],
   used: ReadonlySet<IndexedOverride>,

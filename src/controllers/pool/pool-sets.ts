@@ -1,25 +1,25 @@
 import {
   type Condition,
   type Controller,
+  findCondition,
   type Manager,
   type ObjectOf,
-  type QueueTuning,
   withCondition,
 } from "../../index.ts";
+import type { DesiredState } from "./comparison.ts";
+import { addOwnerController, type Findings } from "./controller.ts";
 import { checkSize, LARGEST_SELECTORS, LARGEST_WORKLOAD } from "./limits.ts";
 import { ownerLabel } from "./names.ts";
 import type { Pools } from "./pools.ts";
 import { PoolSet } from "./resource.ts";
-import { NAME } from "./settings.ts";
-import type { Wish } from "./comparison.ts";
-import { type Findings, spread } from "./controller.ts";
+import { NAME, type PoolSettings } from "./settings.ts";
 import { abridged, listOf, type PoolReport } from "./statuses.ts";
 
 const OWNER = "trimtab.dev/pool-set";
 const POOL = "trimtab.dev/pool";
 const UNMATCHED = "UnmatchedOverrides";
 
-export function wishOf(set: ObjectOf<typeof PoolSet>): Wish {
+export function desiredStateOf(set: ObjectOf<typeof PoolSet>): DesiredState {
   const selectors = [set.spec?.pools, set.spec?.overrides].flat().flatMap((it) => it?.selector ?? []);
   checkSize("the selectors", selectors, LARGEST_SELECTORS);
   checkSize("spec.workload", set.spec?.workload, LARGEST_WORKLOAD);
@@ -34,7 +34,7 @@ export function wishOf(set: ObjectOf<typeof PoolSet>): Wish {
     revision: { spec: { workload: set.spec.workload, overrides: set.spec.overrides } },
     isStrict: true,
     labelsFor: (pool) => ({ [OWNER]: owner, [POOL]: pool }),
-    // The selector is the one place that no edit can change.
+    // The pool is read from the selector, because no edit can change a workload's selector.
     poolOf: ({ spec: { selector } }) =>
       selector?.matchLabels?.[OWNER] === owner ? selector.matchLabels[POOL] : undefined,
   };
@@ -52,13 +52,12 @@ function readinessOf(findings: Findings): Condition {
   return { type: "Ready", status: "True", reason: "AllPoolsReady", message: "every pool is up to date and available" };
 }
 
-export function servePoolSets(manager: Manager, pools: Pools, queue: QueueTuning): Controller {
-  return spread(manager, pools, queue, {
+export function servePoolSets(manager: Manager, pools: Pools, queue: PoolSettings["queue"]): Controller {
+  return addOwnerController(manager, pools, queue, {
     name: NAME,
-    tunedBy: "pool.queue",
     kind: PoolSet,
     label: OWNER,
-    wishOf,
+    desiredStateOf,
     report({ metadata: { generation }, status }, findings, { setStatus, event, clock }) {
       const before = status?.conditions ?? [];
       const set = (all: readonly Condition[], condition: Condition): readonly Condition[] =>
@@ -66,7 +65,7 @@ export function servePoolSets(manager: Manager, pools: Pools, queue: QueueTuning
       const conditions = set(before, readinessOf(findings));
       if ("refusal" in findings) return setStatus({ observedGeneration: generation, conditions: [...conditions] });
       const message = findings.unmatched.slice(0, 5).join("; ");
-      const isNews = message && message !== before.find(({ type }) => type === UNMATCHED)?.message;
+      const isNews = message && message !== findCondition(before, UNMATCHED)?.message;
       if (isNews) event("Warning", UNMATCHED, message);
       const chosen = findings.pools.filter(({ state }) => state !== "Leaving");
       return setStatus({

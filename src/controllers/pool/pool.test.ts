@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { ControllerRevision, Deployment, Node, Pod, StatefulSet } from "trimtab";
+import { ControllerRevision, Deployment, describeAction, Node, Pod, StatefulSet } from "trimtab";
 import { PoolSet } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
 import { conditionOf, crashAtEveryWrite, warningsOf, writesOf } from "../../../test/support/helpers.ts";
@@ -323,10 +323,10 @@ test("a name is valid and short for any owner and pool, and two pools never shar
 test("a dry run changes nothing, and says what it would", async () => {
   const { client, add, operator } = await setUp({ a: {} }, { options: { dryRun: true } });
   const decisions = [];
-  operator.manager.onDecision(({ message }) => decisions.push(message));
+  operator.manager.onDecision((it) => decisions.push(`${describeAction(it)}: ${it.message}`));
   await add();
   expect([decisions[0], await namesOf(client, Deployment), operator.manager.pending().next().done]).toEqual([
-    "Deployment web-a: pool a had none",
+    "create deployment web-a of poolset default/web: pool a had none",
     [],
     true,
   ]);

@@ -30,24 +30,24 @@ type NodePool = ObjectOf<NodePools>;
 /** Taints are as `idOf` gives them. */
 export interface Pool {
   name: string;
-  /** The node label whose value is its name. */
+  /** The node label whose value is the pool's name. */
   key: string;
-  /** A NodePool's own, or else those that all its nodes share. */
+  /** A NodePool's own labels, or else the labels that all the pool's nodes share. */
   labels: Record<string, string>;
   /** Set for a NodePool, whose spec says which taints define it. */
   declaredTaints?: string[];
-  /** Its nodes, in the order in which they are set up. */
+  /** The pool's nodes, in the order in which they are set up. */
   members: Member[];
-  /** The taints that all its nodes have. */
+  /** The taints that all the pool's nodes have. */
   sharedTaints: string[];
-  /** Those that some were seen to join with, each with the time at which the first of these was created. */
+  /** The taints that some nodes were seen to join with, each with the creation time of the first such node. */
   arrivals: ReadonlyMap<string, number>;
-  /** Those that any of its nodes has. */
+  /** The taints that any of the pool's nodes has. */
   anyTaints: ReadonlySet<string>;
   hasReadyNode: boolean;
 }
 
-/** The pools cannot be told, which is not the same as there being none. */
+/** The pools cannot be read, which is not the same as there being none. */
 export class NoNodePoolsError extends TrimtabError {}
 
 /** The node label that a choice's pools go by. */
@@ -90,7 +90,7 @@ function poolsByLabel(members: Iterable<Member>, key: string): Map<string, Pool>
   return new Map(Array.from(groups, ([name, group]) => [name, poolOf(name, key, group)]));
 }
 
-/** Sorted by name. With neither names nor a selector, every pool is chosen. */
+/** Gives the chosen pools, sorted by name. With neither names nor a selector, every pool is chosen. */
 async function choosePools(
   choice: PoolChoice,
   byLabel: Map<string, Pool>,
@@ -119,7 +119,7 @@ export class Pools {
   readonly #manager: Manager;
   /** By the node's UID. */
   readonly #members = new Map<string, Member>();
-  /** By label's key, until a node with that label changes. */
+  /** The pools by their label's key. An entry is dropped when a node with that label changes. */
   readonly #grouped = new Map<string, Map<string, Pool>>();
   readonly #listeners: ((labelKey: string) => void)[] = [];
   #nodePools: NodePools | undefined;
@@ -149,12 +149,12 @@ export class Pools {
     const nodePools = choice.nodeLabel ? [] : await this.#cachedNodePools(context);
     const key = labelKeyOf(choice);
     const byLabel = this.#grouped.get(key) ?? poolsByLabel(this.#members.values(), key);
-    // A key that no node has would never be dropped.
+    // A key that no node has is not cached, because no change to a node would ever drop its entry.
     if (byLabel.size > 0) this.#grouped.set(key, byLabel);
     return choosePools(choice, byLabel, nodePools, context);
   }
 
-  /** From the server, as a deletion needs. */
+  /** Reads the pools from the server, as is needed before a deletion. */
   async live(choice: PoolChoice, context: Context): Promise<Pool[]> {
     const { client } = context;
     const { nodeLabel } = choice;
@@ -176,7 +176,7 @@ export class Pools {
     });
   }
 
-  /** Watched only once it is needed, so that other clusters need neither the kind nor the right to it. */
+  /** NodePools are watched only once an owner asks for them, so other clusters need neither the kind nor the right to read it. */
   async #nodePoolKind({ client }: Context): Promise<NodePools> {
     const { resources } = this.#nodePools ? { resources: [] } : await client.discover();
     if (this.#nodePools) return this.#nodePools;

@@ -1,23 +1,24 @@
 import type { Clock } from "../../index.ts";
 import type { Batch } from "./batch.ts";
 import { hasClaims, wasDroppedByEdit } from "./claims.ts";
+import type { DesiredState } from "./comparison.ts";
 import type { Pool } from "./pools.ts";
-import type { Wish } from "./comparison.ts";
 import type { Workload } from "./workload.ts";
 import type { Writer } from "./writer.ts";
 
-export interface Leaver {
+/** A workload that is to be deleted, and how far that has got. */
+export interface Removal {
   pool: string;
   workload: Workload;
-  /** Epoch milliseconds. Set while it waits. */
+  /** When to try the deletion, in epoch milliseconds. This is set only while the workload waits. */
   due?: number | undefined;
-  /** Whether the pass had no time for it. */
+  /** Whether the reconcile had no time for this workload. */
   isPutOff?: boolean;
   error?: unknown;
 }
 
-interface Pass {
-  wish: Wish;
+interface RemovalOptions {
+  desired: DesiredState;
   writer: Writer;
   batch: Batch;
   clock: Clock;
@@ -28,31 +29,31 @@ interface Pass {
 
 const namesOf = (pools: Pool[]): Set<string> => new Set(pools.map(({ name }) => name));
 
-/** Deletes each workload whose delay has run out, once the server agrees that its pool does not need it. */
-export async function removeLeavers(leaving: Workload[], pass: Pass): Promise<Leaver[]> {
-  const { wish, writer, batch, clock, chosen, confirm } = pass;
+/** Deletes each workload whose delay has run out, once the server agrees that its pool no longer needs the workload. */
+export async function removeWorkloads(leaving: Workload[], options: RemovalOptions): Promise<Removal[]> {
+  const { desired, writer, batch, clock, chosen, confirm } = options;
   const served = namesOf(chosen);
   let confirmed: Promise<Set<string>> | undefined;
-  /** Gives when to look again, unless a change to the workload will say. */
-  const remove = async ({ pool, workload }: Leaver): Promise<number | undefined> => {
+  /** Gives when to look again, or undefined if the workload is deleted or its next change will cause a reconcile. */
+  const remove = async ({ pool, workload }: Removal): Promise<number | undefined> => {
     if (workload.metadata.deletionTimestamp) return undefined;
-    const due = (await writer.markLeaving(workload)) + wish.pools.removalDelay;
+    const due = (await writer.markLeaving(workload)) + desired.pools.removalDelay;
     if (due > clock.now()) return due;
     confirmed ??= confirm().then(namesOf);
     if ((await confirmed).has(pool) && !served.has(pool)) return due;
-    const keepsClaims = hasClaims(workload) && !wasDroppedByEdit(pool, wish.pools);
+    const keepsClaims = hasClaims(workload) && !wasDroppedByEdit(pool, desired.pools);
     if (keepsClaims && !(await writer.releaseClaims(workload))) return undefined;
     await writer.delete(workload, `pool ${pool} ${served.has(pool) ? "has another" : "is gone, or no longer chosen"}`);
     return undefined;
   };
-  const leavers = leaving.map((workload): Leaver => ({ pool: wish.poolOf(workload) ?? "", workload }));
-  const putOff = await batch.run(leavers, async (leaver) => {
+  const removals = leaving.map((workload): Removal => ({ pool: desired.poolOf(workload) ?? "", workload }));
+  const putOff = await batch.run(removals, async (removal) => {
     try {
-      leaver.due = await remove(leaver);
+      removal.due = await remove(removal);
     } catch (error) {
-      leaver.error = error;
+      removal.error = error;
     }
   });
-  for (const leaver of putOff) leaver.isPutOff = true;
-  return leavers;
+  for (const removal of putOff) removal.isPutOff = true;
+  return removals;
 }

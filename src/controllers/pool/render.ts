@@ -1,15 +1,16 @@
 import { applyPatch, type Operation } from "rfc6902";
 import { formatJson, InvalidSpecError, parseJson, readAs } from "../../index.ts";
+import type { PoolDefinition } from "./definition.ts";
 import { type IndexedOverride, PLACEHOLDER } from "./overrides.ts";
 import type { Pool } from "./pools.ts";
 import { type Template, workloadShape } from "./resource.ts";
 import { withTolerations } from "./taints.ts";
-import type { Traits } from "./definition.ts";
 import { isBookkeeping } from "./workload.ts";
 
-export interface Recipe {
+/** What all the workloads of an owner are rendered from. */
+export interface WorkloadSource {
   template: Template;
-  /** Ours, for the workload, its selector and its pods. */
+  /** The labels that we put on the workload, its selector and its pods. */
   labelsFor(pool: string): Record<string, string>;
   annotationsFor?(pool: string): Record<string, string>;
 }
@@ -17,21 +18,21 @@ export interface Recipe {
 /** What sets one pool's workload apart from the others. */
 export interface Variant {
   pool: Pool;
-  traits: Traits;
+  definition: PoolDefinition;
   overrides: IndexedOverride[];
 }
 
-/** One pool's workload, from a fresh copy. What ties it to its pool comes last, so that no patch can undo it. */
-export function render(recipe: Recipe, { pool, traits, overrides }: Variant): Template {
-  const { metadata, spec } = overridden(recipe.template, overrides, pool.name);
-  const labels = recipe.labelsFor(pool.name);
+/** One pool's workload, from a fresh copy. The labels and the node selector are set last, so that no patch can undo them. */
+export function render(source: WorkloadSource, { pool, definition, overrides }: Variant): Template {
+  const { metadata, spec } = overridden(source.template, overrides, pool.name);
+  const labels = source.labelsFor(pool.name);
   const pod = spec.template;
   const own = Object.entries(metadata?.annotations ?? {}).filter(([key]) => !isBookkeeping(key));
-  const tolerations = withTolerations(pod.spec.tolerations, traits.taints) as Record<string, unknown>[];
+  const tolerations = withTolerations(pod.spec.tolerations, definition.taints) as Record<string, unknown>[];
   return {
     metadata: {
       labels: { ...metadata?.labels, ...labels },
-      annotations: { ...Object.fromEntries(own), ...recipe.annotationsFor?.(pool.name) },
+      annotations: { ...Object.fromEntries(own), ...source.annotationsFor?.(pool.name) },
     },
     spec: {
       ...spec,

@@ -7,7 +7,7 @@ import {
   type ObjectContext,
   type ObjectOf,
 } from "../../index.ts";
-import type { Wish } from "./comparison.ts";
+import type { DesiredState } from "./comparison.ts";
 
 const LABEL = "trimtab.dev/pool-revision";
 
@@ -26,7 +26,7 @@ export class Revisions {
   async record(
     { metadata }: KubeObject,
     name: string,
-    { revision: content, revisionHistoryLimit: limit }: Wish,
+    { revision: content, revisionHistoryLimit: limit }: DesiredState,
     { apply, client }: ObjectContext,
   ): Promise<undefined> {
     const all = this.#byOwner.get(metadata.uid).sort((a, b) => b.revision - a.revision);

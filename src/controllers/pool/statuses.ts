@@ -1,26 +1,26 @@
 import { ConflictError, formatTime, messageOf } from "../../index.ts";
-import type { Leaver } from "./removals.ts";
+import type { PoolPlan } from "./comparison.ts";
 import { workloadName } from "./names.ts";
+import type { Removal } from "./removals.ts";
 import type { PoolStatus } from "./resource.ts";
-import type { Slot } from "./comparison.ts";
 import { isComplete, type Workload } from "./workload.ts";
 
-/** These keep the status of the largest owner small enough to store. */
+/** These limits keep the status of the largest owner small enough to store. */
 const LONGEST_MESSAGE = 400;
 const MOST_MESSAGES = 100;
-const MOST_LEAVERS = 500;
+const MOST_LEAVING = 500;
 
 export interface PoolReport extends PoolStatus {
-  /** Its workload is as the template has it, though its pods may not be yet. */
+  /** The pool's workload matches the template, though its pods may not yet. */
   isUpdated: boolean;
-  /** Its workload is to be removed, though that may have failed. */
+  /** The pool's workload is to be removed, though the removal may have failed. */
   isLeaving?: boolean;
 }
 
 type State = Pick<PoolStatus, "state" | "message">;
 
-/** Sorted by pool. */
-export function statusesOf(owner: string, slots: Slot[], leavers: Leaver[]): PoolReport[] {
+/** Gives a report for each workload, sorted by pool. */
+export function statusesOf(owner: string, poolPlans: PoolPlan[], removals: Removal[]): PoolReport[] {
   const report = (name: string, live: Workload | undefined, state: State, isUpdated: boolean): PoolReport => ({
     name,
     workload: live?.metadata.name ?? workloadName(owner, name),
@@ -31,33 +31,35 @@ export function statusesOf(owner: string, slots: Slot[], leavers: Leaver[]): Poo
   });
   const keyOf = ({ name, workload }: PoolReport): string => `${name} ${workload}`;
   return [
-    ...slots.map((it) => report(it.pool.name, it.live, failure(it.error) ?? stateOf(it), !it.needsWrite && !it.error)),
-    ...leavers.map(({ pool, workload, due, error }) => {
+    ...poolPlans.map((it) =>
+      report(it.pool.name, it.live, failure(it.error) ?? stateOf(it), !it.needsWrite && !it.error),
+    ),
+    ...removals.map(({ pool, workload, due, error }) => {
       const leaving: State = { state: "Leaving", ...(due && { message: `it will be deleted at ${formatTime(due)}` }) };
       return { ...report(pool, workload, failure(error) ?? leaving, false), isLeaving: true };
     }),
   ].sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
 }
 
-/** Losing a race is no failure. */
+/** A conflict only means that another write came first, so it is not reported as a failure. */
 function failure(error: unknown): State | undefined {
   if (!error || error instanceof ConflictError) return undefined;
   return { state: "Failed", message: messageOf(error).slice(0, LONGEST_MESSAGE) };
 }
 
-function stateOf({ pool, traits, live, needsWrite, restarts, isPutOff, error }: Slot): State {
+function stateOf({ pool, definition, live, needsWrite, restarts, isPutOff, error }: PoolPlan): State {
   if (needsWrite && restarts && !isPutOff && !error)
     return { state: "Waiting", message: "spec.maxUpdating is reached" };
   const state = live && !needsWrite && isComplete(live) ? "Ready" : "Progressing";
   if (state === "Progressing" && !pool.hasReadyNode) return { state, message: "it has no ready node" };
-  const [taint] = traits.otherTaints;
+  const [taint] = definition.otherTaints;
   if (!taint) return { state };
   return { state, message: `its nodes' taint ${taint} is taken for maintenance: only the template can tolerate it` };
 }
 
-/** What is stored. It lists only the first leavers, and has only the first messages, those of failures before others. */
+/** The list for the status. It has only the first leaving pools and the first messages, with the messages of failures first. */
 export function abridged(reports: PoolReport[]): PoolStatus[] {
-  const unlisted = new Set(reports.filter(({ isLeaving }) => isLeaving).slice(MOST_LEAVERS));
+  const unlisted = new Set(reports.filter(({ isLeaving }) => isLeaving).slice(MOST_LEAVING));
   const listed = reports.filter((it) => !unlisted.has(it));
   const failedFirst = listed.toSorted((a, b) => Number(b.state === "Failed") - Number(a.state === "Failed"));
   const explained = new Set(failedFirst.filter(({ message }) => message).slice(0, MOST_MESSAGES));

@@ -1,6 +1,6 @@
 /**
- * Which owners to tell of a change. An owner is told once, and subscribes again at its next pass, so a burst of changes
- * costs no more than the passes that it causes.
+ * Which owners to tell of a change. An owner is told once, and subscribes again at its next reconcile, so a burst of changes
+ * costs no more than the reconciles that the burst causes.
  */
 export class Subscriptions {
   readonly #byTopic = new Map<string, Set<string>>();
@@ -21,7 +21,7 @@ export class Subscriptions {
     this.#byOwner.delete(owner);
   }
 
-  /** Gives the topic's owners, and ends their subscriptions to it. */
+  /** Gives the topic's owners, and ends their subscriptions to that topic. */
   take(topic: string): Iterable<string> {
     const owners = this.#byTopic.get(topic) ?? [];
     this.#byTopic.delete(topic);

@@ -17,10 +17,10 @@ export const isOfThePool = ({ key }: Taint): boolean => !NOT_OF_THE_POOL.some((p
 /** `KEY:EFFECT`, which is all of a taint that our tolerations go by. */
 export const idOf = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
-/** A pool may be under maintenance when it is first seen, and then only the taint's key tells. */
+/** A pool may be under maintenance when the pool is first seen, and then only the taint's key tells. */
 export const soundsTemporary = (id: string): boolean => /maintenance|drain|reboot/i.test(id);
 
-/** In a fixed order, since a change of order would restart pods. */
+/** The added tolerations are sorted, since a change of order would restart pods. */
 export function withTolerations<Toleration extends object>(own: Toleration[] = [], taintIds: string[]): object[] {
   const isCovered = (taint: Taint): boolean =>
     own.some((it) => "operator" in it && it.operator === "Exists" && tolerates(it as object, taint));

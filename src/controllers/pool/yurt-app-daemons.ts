@@ -11,13 +11,13 @@ import {
   schemas,
   withPodCondition,
 } from "../../index.ts";
+import type { DesiredState } from "./comparison.ts";
+import { addOwnerController, type Findings } from "./controller.ts";
 import { checkSize, LARGEST_WORKLOAD } from "./limits.ts";
 import { OPENYURT, type Pool, type Pools } from "./pools.ts";
 import { type Template, workloadShape } from "./resource.ts";
 import type { PoolSettings } from "./settings.ts";
 import { NAME } from "./settings.ts";
-import type { Wish } from "./comparison.ts";
-import { type Findings, spread } from "./controller.ts";
 import { listOf } from "./statuses.ts";
 import type { Workload } from "./workload.ts";
 import { type DaemonStatus, POOL, REVISION, requiredFieldsOf, UPDATED, YurtAppDaemon } from "./yurt-resource.ts";
@@ -38,8 +38,8 @@ const daemonSpec = z.object({
     ),
 });
 
-function wishOf({ spec, status }: YurtAppDaemon, removalDelay: number): Wish {
-  // Its spec is little more than one template.
+function desiredStateOf({ spec, status }: YurtAppDaemon, removalDelay: number): DesiredState {
+  // A daemon's spec is little more than one template, so it has a workload's limit.
   checkSize("spec", spec, LARGEST_WORKLOAD);
   // The first reading refuses a spec that nests too deep to walk.
   const { selector, nodepoolSelector, revisionHistoryLimit, workloadTemplate } = readAs(
@@ -88,8 +88,8 @@ function withoutNulls(value: unknown): unknown {
 }
 
 /**
- * OpenYurt labelled pods with its revision, and placed them by other rules. Until the pods must be replaced for some
- * other reason, a workload that it made keeps all that, so that taking it over restarts nothing.
+ * OpenYurt labelled pods with its revision, and placed the pods by other rules. A workload that OpenYurt made keeps that
+ * label and placement until its pods must be replaced for another reason, so that the takeover restarts nothing.
  */
 function adapt(rendered: Template, live: Workload, pool: Pool): Template {
   const [ours, theirs] = [rendered.spec.template, live.spec.template];
@@ -133,7 +133,7 @@ function statusOf(daemon: YurtAppDaemon, findings: Findings, now: number): Daemo
   return {
     ...common,
     currentRevision: findings.revision,
-    templateType: findings.wish.kind,
+    templateType: findings.desired.kind,
     nodepools: pools.map(({ name }) => name),
     workloadSummary: pools.map(({ workload, replicas, readyReplicas, state }) => ({
       workloadName: workload,
@@ -148,14 +148,13 @@ type DaemonSettings = PoolSettings["yurtAppDaemon"];
 
 export function serveDaemons(manager: Manager, pools: Pools, settings: DaemonSettings): (next: DaemonSettings) => void {
   let { removalDelay } = settings;
-  const controller = spread(manager, pools, settings.queue, {
+  const controller = addOwnerController(manager, pools, settings.queue, {
     name: `${NAME}/yurtappdaemons`,
-    tunedBy: "pool.yurtAppDaemon.queue",
     kind: YurtAppDaemon,
     label: POOL,
     // A dry run changes nothing, and is meant to be tried beside OpenYurt.
     rival: manager.dryRun ? undefined : new OpenYurtRival(manager),
-    wishOf: (daemon) => wishOf(daemon, removalDelay),
+    desiredStateOf: (daemon) => desiredStateOf(daemon, removalDelay),
     report: (daemon, findings, { setStatus, clock }) => setStatus(statusOf(daemon, findings, clock.now())),
   });
   return (next) => {

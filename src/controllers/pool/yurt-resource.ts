@@ -31,8 +31,8 @@ export type YurtAppDaemon = ObjectOf<typeof YurtAppDaemon>;
 export const UPDATED = "WorkLoadUpdated";
 
 /**
- * The fields that every status needs, as they stand. The definition requires two of them, and OpenYurt's controller
- * reads `collisionCount` without checking that it is there.
+ * The fields that every status needs, as they stand. The definition requires two of these fields, and OpenYurt's controller
+ * reads `collisionCount` without checking that the field is there.
  */
 export function requiredFieldsOf({ status }: YurtAppDaemon): DaemonStatus {
   const { currentRevision = "", templateType = "", collisionCount = 0 } = status ?? {};

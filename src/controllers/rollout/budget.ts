@@ -10,8 +10,7 @@ import {
   type Requirement,
 } from "../../index.ts";
 import type { Selector } from "./limits.ts";
-import type { Hold } from "./decisions/ranking.ts";
-import type { StatefulRollout } from "./resource.ts";
+import type { Cause, StatefulRollout } from "./resource.ts";
 import { EVICTABLE, type RolledSet } from "./views.ts";
 
 export const Budget = PodDisruptionBudget.select({
@@ -38,7 +37,7 @@ export function selects({ spec }: Budget, labels: Record<string, string> | undef
   return !!requirements && matchesSelector(requirements, labels);
 }
 
-/** Older servers stored selectors that are not valid, and the Eviction API passes over those. */
+/** Older servers stored selectors that are not valid, and the Eviction API ignores a budget that has such a selector. */
 function parseIfValid(selector: Selector): Requirement[] | undefined {
   try {
     return parseSelector(selector);
@@ -47,7 +46,7 @@ function parseIfValid(selector: Selector): Requirement[] | undefined {
   }
 }
 
-/** `known` are the namespace's budgets. */
+/** The rollout's own budget, out of `known`, which are all the budgets of its namespace. */
 export const budgetOf = ({ metadata }: StatefulRollout, known: Budget[]): Budget | undefined =>
   known.find((it) => controllerOf(it)?.uid === metadata.uid);
 
@@ -56,13 +55,16 @@ export async function removeBudget(rollout: StatefulRollout, known: Budget[], cl
   if (ours) await client.delete(Budget, ours);
 }
 
-/** Keeps a budget that refuses every eviction, so that a node's drain waits while we move the pod. */
+/**
+ * Keeps a budget that refuses every eviction, so that a node's drain waits while we move the pod.
+ * Gives a cause for each budget of someone else's that has its name, or covers the same pods.
+ */
 export async function keepBudget(
   rollout: StatefulRollout,
   { selector, template }: NonNullable<RolledSet["spec"]>,
   known: Budget[],
   { apply, client, event }: ObjectContext<StatefulRollout>,
-): Promise<Hold[]> {
+): Promise<Cause[]> {
   const name = `${rollout.metadata.name.slice(0, 240)}-rollout`;
   const ours = budgetOf(rollout, known);
   const others = known.filter((it) => it !== ours);
@@ -78,7 +80,7 @@ export async function keepBudget(
     await apply(Budget, { metadata: { name }, spec });
     event("Normal", "CreatedPDB", `Created PodDisruptionBudget ${name}`);
   } else if (!isDeepStrictEqual(ours.spec, spec)) {
-    // Whole, to take away what someone has added, such as a policy that lets unready pods be evicted.
+    // The whole spec is replaced, to take away what someone has added, such as a policy that lets unready pods be evicted.
     await client.patch(Budget, ours, { json: [{ op: "add", path: "/spec", value: spec }] });
   }
   return others

@@ -1,21 +1,22 @@
 import { type Client, controllerOf, type Index, keyOf, type Manager, type Watched } from "../../index.ts";
 import { Budget } from "./budget.ts";
-import { geographyOf, type NodeFacts } from "./nodes.ts";
 import { LARGEST_BUDGETS, LARGEST_SELECTOR, MOST_IN_GROUP, MOST_PODS, sizeOf } from "./limits.ts";
 import { Members } from "./members.ts";
+import { type NodeLookup, nodeLookupOf } from "./nodes.ts";
 import { StatefulRollout } from "./resource.ts";
 import type { RolloutSettings } from "./settings.ts";
 import { HostNode, type RolledPod, RolledSet } from "./views.ts";
 
 type Namespaced = { metadata: { namespace?: string } };
 
-export const within = ({ metadata }: Namespaced, name: string): string =>
+/** The key of an object with this name, in the namespace of another object. */
+export const keyBeside = ({ metadata }: Namespaced, name: string): string =>
   keyOf({ namespace: metadata.namespace, name });
 
-/** The caches, and the ways from one object to the others. */
-export class World {
+/** The controller's watches, and the indexes that lead from one object to the related objects. */
+export class Caches {
   readonly rollouts: Watched<StatefulRollout>;
-  readonly geography: NodeFacts;
+  readonly nodes: NodeLookup;
   readonly #budgetsIn: Index<Budget>;
   readonly #podView: typeof RolledPod;
   readonly #manager: Manager;
@@ -32,32 +33,33 @@ export class World {
     this.#podView = podView;
     this.#manager = manager;
     this.rollouts = manager.watch(StatefulRollout);
-    this.geography = geographyOf(manager.watch(HostNode), settings);
+    this.nodes = nodeLookupOf(manager.watch(HostNode), settings);
     this.#budgetsIn = manager.watch(Budget).index(({ metadata }) => metadata.namespace);
     this.#sets = manager.watch(RolledSet);
     this.#podsOf = pods.index((pod) => controllerOf(pod)?.uid);
     this.#podsOn = pods.index(({ spec }) => spec?.nodeName);
     this.#naming = this.rollouts.index((it) =>
-      [...new Set([it.spec.statefulSet, drainedSetOf(it) ?? it.spec.statefulSet])].map((name) => within(it, name)),
+      [...new Set([it.spec.statefulSet, drainedSetOf(it) ?? it.spec.statefulSet])].map((name) => keyBeside(it, name)),
     );
-    this.#groups = this.rollouts.index((it) => it.spec.group && within(it, it.spec.group));
+    this.#groups = this.rollouts.index((it) => it.spec.group && keyBeside(it, it.spec.group));
     this.#inNamespace = this.rollouts.index(({ metadata }) => metadata.namespace);
     this.rollouts.onChange(() => {
       this.#hasRollouts = true;
     });
   }
 
-  /** All of them, or a namespace's. Like the other look-ups, it is empty while the kind is not installed. */
-  all(namespace?: string): StatefulRollout[] {
+  /** Every rollout, or those of one namespace. Like the other look-ups, this gives none while the kind is not installed. */
+  allRollouts(namespace?: string): StatefulRollout[] {
     if (!this.#hasRollouts) return [];
     return namespace ? this.#inNamespace.get(namespace) : this.rollouts.list();
   }
 
+  /** The rollouts that name this StatefulSet, or have open drains on it. */
   claimantsOf(near: Namespaced, name: string): StatefulRollout[] {
-    return this.#hasRollouts ? this.#naming.get(within(near, name)) : [];
+    return this.#hasRollouts ? this.#naming.get(keyBeside(near, name)) : [];
   }
 
-  /** Of the rollouts that name a StatefulSet, the one that has the say: one with open drains, or else the oldest. */
+  /** Of the rollouts that name a StatefulSet, the one that manages it: the rollout with open drains, or else the oldest. */
   holderOf(near: Namespaced, name: string): StatefulRollout | undefined {
     const order = (it: StatefulRollout): string =>
       `${Number(drainedSetOf(it) !== name)} ${it.metadata.creationTimestamp} ${it.metadata.name}`;
@@ -65,13 +67,13 @@ export class World {
     return first && others.reduce((best, it) => (order(it) < order(best) ? it : best), first);
   }
 
-  /** Its whole group, whatever the size. */
+  /** The rollout's whole group, however large. */
   groupOf(rollout: StatefulRollout): StatefulRollout[] {
-    return rollout.spec.group ? this.#groups.get(within(rollout, rollout.spec.group)) : [];
+    return rollout.spec.group ? this.#groups.get(keyBeside(rollout, rollout.spec.group)) : [];
   }
 
-  /** The others of its group. A group that is too large does nothing, and counts as empty. */
-  fellowsOf(rollout: StatefulRollout): StatefulRollout[] {
+  /** The other rollouts of the group. A group that is too large does nothing, and counts as empty. */
+  othersInGroup(rollout: StatefulRollout): StatefulRollout[] {
     if (this.#sizeOfGroup(rollout) > MOST_IN_GROUP) return [];
     return this.groupOf(rollout).filter((it) => it.metadata.uid !== rollout.metadata.uid);
   }
@@ -79,23 +81,23 @@ export class World {
   /** The rollouts that a change to a pod of this StatefulSet concerns. */
   concernedBy(near: Namespaced, name: string): StatefulRollout[] {
     const holder = this.holderOf(near, name);
-    return holder ? [holder, ...this.fellowsOf(holder)] : [];
+    return holder ? [holder, ...this.othersInGroup(holder)] : [];
   }
 
   podsOn({ metadata }: HostNode): RolledPod[] {
     return this.#hasRollouts ? this.#podsOn.get(metadata.name) : [];
   }
 
-  /** The budgets of its namespace, its own included. */
+  /** The budgets of the rollout's namespace, its own included. */
   budgetsBeside({ metadata }: StatefulRollout): Budget[] {
     return this.#budgetsIn.get(metadata.namespace ?? "");
   }
 
-  /** Which limit the rollout is past, if any. It takes no time in proportion to the pods. */
-  excessOf(rollout: StatefulRollout): string | undefined {
+  /** Which limit the rollout is past, if any. The check takes no time in proportion to the pods. */
+  exceededLimitOf(rollout: StatefulRollout): string | undefined {
     const { namespace } = rollout.metadata;
     const { group, statefulSet } = rollout.spec;
-    const sets = [rollout, ...this.fellowsOf(rollout)].map(({ spec }) =>
+    const sets = [rollout, ...this.othersInGroup(rollout)].map(({ spec }) =>
       this.#sets.get({ namespace, name: spec.statefulSet }),
     );
     const pods = sets.reduce((sum, it) => sum + (it ? this.#podsOf.count(it.metadata.uid) : 0), 0);
@@ -113,16 +115,17 @@ export class World {
     return excess && `${excess[0]} is past the limit of ${excess[3]} ${excess[2]}`;
   }
 
-  cached({ metadata: { namespace } }: StatefulRollout, name: string): Members | undefined {
+  cachedMembers({ metadata: { namespace } }: StatefulRollout, name: string): Members | undefined {
     const set = this.#sets.get({ namespace, name });
     return set && new Members(set, this.#podsOf.get(set.metadata.uid), this.#manager.clock.now());
   }
 
   /**
-   * These StatefulSets of a namespace, from the server. The sets are read last, so that no pod is newer than the revision
-   * that it is compared with. A group shares one list of pods, since the server reads the whole namespace for each.
+   * Reads these StatefulSets and their pods from the server. The sets are read last, so that no pod is newer than the
+   * revision that it is compared with. A group shares one list of pods, since each list makes the server read the whole
+   * namespace.
    */
-  async live(
+  async liveMembers(
     { metadata: { namespace } }: StatefulRollout,
     names: string[],
     client: Client,
@@ -133,14 +136,16 @@ export class World {
     const byOwner = new Map<string | undefined, RolledPod[]>();
     for (const pod of items) {
       const uid = controllerOf(pod)?.uid;
-      if (!byOwner.get(uid)?.push(pod)) byOwner.set(uid, [pod]);
+      const owned = byOwner.get(uid) ?? [];
+      owned.push(pod);
+      byOwner.set(uid, owned);
     }
     const sets = await Promise.all(names.map((name) => client.find(RolledSet, { namespace, name })));
     return sets.map((set) => set && new Members(set, byOwner.get(set.metadata.uid) ?? [], this.#manager.clock.now()));
   }
 
   #sizeOfGroup(rollout: StatefulRollout): number {
-    return rollout.spec.group ? this.#groups.count(within(rollout, rollout.spec.group)) : 0;
+    return rollout.spec.group ? this.#groups.count(keyBeside(rollout, rollout.spec.group)) : 0;
   }
 }
 

@@ -24,23 +24,23 @@ const leftovers = async ({ client, get }) => [
 ];
 
 test("a rollout is left as it is while a manager runs it, even one that is in the middle of a call", async () => {
-  const scene = await setUpRollout(1);
-  scene.hook.check = ({ clock }) => new Promise((resolve) => clock.after(110_000, resolve));
-  await scene.release(2).then(() => scene.pass("1s"));
-  const finish = await startCleanUp(scene.cluster);
-  expect([await finish(), await leftovers(scene)]).toEqual([["attended"], ["es-rollout", "trimtab.dev/undo-drains"]]);
+  const fixture = await setUpRollout(1);
+  fixture.hook.check = ({ clock }) => new Promise((resolve) => clock.after(110_000, resolve));
+  await fixture.release(2).then(() => fixture.pass("1s"));
+  const finish = await startCleanUp(fixture.cluster);
+  expect([await finish(), await leftovers(fixture)]).toEqual([["attended"], ["es-rollout", "trimtab.dev/undo-drains"]]);
 });
 
 test("a manager that answers once as it goes does not keep its rollouts from being released", async () => {
-  const scene = await setUpRollout(1);
-  const finish = await startCleanUp(scene.cluster);
-  await scene.pass("10s").then(() => scene.operator.stop());
-  expect([await finish(), await leftovers(scene), (await scene.state()).reason]).toEqual([
+  const fixture = await setUpRollout(1);
+  const finish = await startCleanUp(fixture.cluster);
+  await fixture.pass("10s").then(() => fixture.operator.stop());
+  expect([await finish(), await leftovers(fixture), (await fixture.state()).reason]).toEqual([
     ["released"],
     [],
     "NoManager",
   ]);
-  expect(await scene.client.evict(Pod, { name: "es-0" })).toBe(true);
+  expect(await fixture.client.evict(Pod, { name: "es-0" })).toBe(true);
 });
 
 const RELEASE = { namespace: "default", name: "ops", restartChecksum: "new" };
@@ -52,12 +52,12 @@ function addReleasePod(client, checksum) {
 }
 
 test("an old pod of the release that answers for minutes does not keep its rollouts from being released", async () => {
-  const scene = await setUpRollout(1);
-  await addReleasePod(scene.client, "old");
-  const finish = await startCleanUp(scene.cluster, RELEASE);
-  await scene.pass("130s").then(() => scene.operator.stop());
-  await scene.client.delete(Pod, { name: "old" });
-  expect([await finish(), await leftovers(scene)]).toEqual([["released"], []]);
+  const fixture = await setUpRollout(1);
+  await addReleasePod(fixture.client, "old");
+  const finish = await startCleanUp(fixture.cluster, RELEASE);
+  await fixture.pass("130s").then(() => fixture.operator.stop());
+  await fixture.client.delete(Pod, { name: "old" });
+  expect([await finish(), await leftovers(fixture)]).toEqual([["released"], []]);
 });
 
 test("a manager that answers once the release has only new pods keeps its rollouts", async () => {
@@ -81,15 +81,15 @@ test("a rollout that was deleted after its manager stopped goes", async () => {
 });
 
 test("a drain that cannot be undone blocks nothing, and the next manager carries on with it", async () => {
-  const scene = await setUpRollout(1, {}, { takes: 5000 });
-  const { cluster, hook, operator, release, pass, seen } = scene;
+  const fixture = await setUpRollout(1, {}, { takes: 5000 });
+  const { cluster, hook, operator, release, pass, seen } = fixture;
   await release(2).then(() => pass("1s"));
   await operator.stop();
   const finish = await startCleanUp(cluster);
-  expect([await finish(), await leftovers(scene), seen.gone]).toEqual([["unfinished"], [], []]);
+  expect([await finish(), await leftovers(fixture), seen.gone]).toEqual([["unfinished"], [], []]);
   await cluster.run((manager) => addRollouts(manager, { hooks: { test: hook } }));
   await pass();
-  expect([seen.gone, seen.undrained, hook.open(), await leftovers(scene)]).toEqual([
+  expect([seen.gone, seen.undrained, hook.open(), await leftovers(fixture)]).toEqual([
     ["es-0"],
     [],
     0,

@@ -1,18 +1,19 @@
 /** Takes away what would block drains and deletions, once no manager runs the rollouts. */
 import { keyOf, type Manager, type ObjectContext, type Outcome, parseSettings } from "../../index.ts";
 import { Budget, budgetOf, removeBudget } from "./budget.ts";
-import { Callers } from "./hook-limiter.ts";
+import { Caches } from "./caches.ts";
+import { HookLimiter } from "./hook-limiter.ts";
+import { isUnanswered, LIVENESS_CHECK, sendLivenessCheck } from "./liveness-check.ts";
 import { Locks } from "./locks.ts";
 import { hasOutgoingPods, type Release } from "./outgoing-pods.ts";
 import { Reconciler, type Shared } from "./reconciler.ts";
 import { FINALIZER, StatefulRollout } from "./resource.ts";
-import { callRoll, isUnanswered, ROLL_CALL } from "./liveness-check.ts";
+import { ScaleDownTimers } from "./scale-down-timers.ts";
 import { rolloutSettings } from "./settings.ts";
 import { RolledPod, RolledSet } from "./views.ts";
-import { World } from "./caches.ts";
 
-/** The manager that is being removed may live long enough to answer the first. */
-const ROLL_CALLS = 2;
+/** One check is not enough, since the manager that is being removed may live long enough to answer the first. */
+const LIVENESS_CHECKS = 2;
 const RETRY_PERIOD = 1000;
 
 /** What became of one rollout. */
@@ -24,14 +25,14 @@ export interface Verdict {
 
 export interface CleanUp {
   isDone(): boolean;
-  /** Whole only once the manager has stopped, since a rollout can be gone before its reconcile ends. */
+  /** The list is complete only once the manager has stopped, since a rollout can be gone before its reconcile ends. */
   verdicts: Verdict[];
 }
 
 interface Progress {
-  /** The roll calls that count. */
-  calls: number;
-  /** When the last roll call ends, on the clock's `elapsed`. It is 0 before the first. */
+  /** How many liveness checks have been sent whose answer counts. */
+  checks: number;
+  /** When the time to answer the last check ends, on the clock's `elapsed`. This is 0 before the first check. */
   until: number;
   isDone?: boolean;
 }
@@ -41,17 +42,24 @@ interface Progress {
  * drains for up to twice that long, and removes its finalizer. An answer counts only once `changing` has no old pods.
  */
 export function addCleanUp(manager: Manager, patience: number, changing?: Release): CleanUp {
-  const world = new World(manager, parseSettings(rolloutSettings, {}, "rollout"), RolledPod);
-  const callers = new Callers();
-  const shared: Shared = { manager, world, callers, locks: new Locks(world.rollouts), idleness: new Map(), hooks: {} };
+  const caches = new Caches(manager, parseSettings(rolloutSettings, {}, "rollout"), RolledPod);
+  const hookLimiter = new HookLimiter();
+  const shared: Shared = {
+    manager,
+    caches,
+    hookLimiter,
+    locks: new Locks(caches.rollouts),
+    scaleDownTimers: new ScaleDownTimers(),
+    hooks: {},
+  };
   const progress = new Map<string, Progress>();
   const verdicts: Verdict[] = [];
   const hasLeftovers = (rollout: StatefulRollout): boolean =>
-    !!(rollout.metadata.finalizers?.includes(FINALIZER) || budgetOf(rollout, world.budgetsBeside(rollout)));
+    !!(rollout.metadata.finalizers?.includes(FINALIZER) || budgetOf(rollout, caches.budgetsBeside(rollout)));
 
   async function reconcile(rollout: StatefulRollout, context: ObjectContext<StatefulRollout>): Promise<Outcome> {
     const { client, clock } = context;
-    const state = progress.get(rollout.metadata.uid) ?? { calls: 0, until: 0 };
+    const state = progress.get(rollout.metadata.uid) ?? { checks: 0, until: 0 };
     const conclude = (outcome: Verdict["outcome"], message: string): void => {
       state.isDone = true;
       verdicts.push({ rollout: keyOf(rollout), outcome, message });
@@ -60,17 +68,22 @@ export function addCleanUp(manager: Manager, patience: number, changing?: Releas
     progress.set(rollout.metadata.uid, state);
     if (clock.elapsed() < state.until) return { requeueAfter: state.until - clock.elapsed() };
     if (state.until === 0 || !isUnanswered(rollout)) {
-      if (state.calls === ROLL_CALLS) return conclude("attended", "another manager runs it, so it is left as it is");
+      if (state.checks === LIVENESS_CHECKS)
+        return conclude("attended", "another manager runs it, so it is left as it is");
       const isEarly = changing && (await hasOutgoingPods(changing, client));
-      if (isEarly) context.log.info({ release: changing.name }, "waiting for the release's old pods to stop");
-      await callRoll(rollout, client);
-      Object.assign(state, { calls: state.calls + Number(!isEarly), until: clock.elapsed() + patience });
+      if (isEarly) {
+        const line = `the clean-up of statefulrollout ${keyOf(rollout)} is waiting for the release's old pods to stop`;
+        context.log.info({ release: changing.name }, line);
+      }
+      await sendLivenessCheck(rollout, client);
+      if (!isEarly) state.checks++;
+      state.until = clock.elapsed() + patience;
       return { requeueAfter: patience };
     }
 
-    await removeBudget(rollout, world.budgetsBeside(rollout), client);
+    await removeBudget(rollout, caches.budgetsBeside(rollout), client);
     if (rollout.status?.drains?.length && clock.elapsed() < state.until + 2 * patience) {
-      await new Reconciler(rollout, context, shared).windDown().finally(() => callers.forget(rollout));
+      await new Reconciler(rollout, context, shared).undoDrains().finally(() => hookLimiter.forget(rollout));
       return { requeueAfter: RETRY_PERIOD };
     }
     await release(rollout, context);
@@ -92,7 +105,7 @@ export function addCleanUp(manager: Manager, patience: number, changing?: Releas
     const state = progress.get(rollout.metadata.uid);
     return state ? !state.isDone : hasLeftovers(rollout);
   };
-  return { isDone: () => !world.all().some(isOpen), verdicts };
+  return { isDone: () => !caches.allRollouts().some(isOpen), verdicts };
 }
 
 /** Drains that could not be undone stay in the status, for the next manager to finish or undo. */
@@ -106,9 +119,9 @@ async function release(
     reason: "NoManager",
     message: "no manager runs rollout-controller",
   });
-  // The controller's rights do not include get, and an empty patch answers with it as it is now.
+  // The controller's rights do not include get, and an empty patch answers with the rollout as it is now.
   const live = await client.patch(StatefulRollout, rollout, { merge: {} });
   const finalizers = live.metadata.finalizers?.filter((it) => it !== FINALIZER) ?? [];
-  const metadata = { finalizers, annotations: { [ROLL_CALL]: null } };
+  const metadata = { finalizers, annotations: { [LIVENESS_CHECK]: null } };
   await client.patch(StatefulRollout, live, { merge: { metadata } }, { ifUnchanged: true });
 }

@@ -6,67 +6,65 @@ import {
   type ObjectContext,
   type Outcome,
   Service,
+  tuningOf,
 } from "../../index.ts";
 import { Budget } from "./budget.ts";
-import { Callers } from "./hook-limiter.ts";
+import { Caches } from "./caches.ts";
+import { affectsOtherRollouts, EventHandlers, hasBudgetChanged } from "./event-handlers.ts";
+import { HookLimiter } from "./hook-limiter.ts";
 import type { CustomHooks } from "./hooks/index.ts";
 import { Claim } from "./hooks/stopped-pods.ts";
-import { Locks } from "./locks.ts";
-import { type Idleness, MENDING, ROLLING } from "./sync.ts";
-import { Reconciler } from "./reconciler.ts";
+import { answerLivenessChecks } from "./liveness-check.ts";
+import { groupLockFor, Locks } from "./locks.ts";
+import { Reconciler, type Shared } from "./reconciler.ts";
 import { FINALIZER, StatefulRollout } from "./resource.ts";
-import { answerRollCalls } from "./liveness-check.ts";
+import { ScaleDownTimers } from "./scale-down-timers.ts";
 import { NAME, needsWhole, type RolloutSettings } from "./settings.ts";
 import { AnnotatedPod, HostNode, RolledPod, RolledSet } from "./views.ts";
-import { hasNewRole, hasNewTerms, WakeUps } from "./event-handlers.ts";
-import { World } from "./caches.ts";
 
-export function rollOut(manager: Manager, settings: RolloutSettings, hooks: CustomHooks): Controller {
+export function addRolloutController(manager: Manager, settings: RolloutSettings, hooks: CustomHooks): Controller {
   const podView = Object.keys(hooks).length > 0 ? AnnotatedPod : RolledPod;
-  const world = new World(manager, settings, podView);
-  const locks = new Locks(world.rollouts);
-  const callers = new Callers();
-  const idleness: Idleness = new Map();
+  const caches = new Caches(manager, settings, podView);
+  const locks = new Locks(caches.rollouts);
+  const hookLimiter = new HookLimiter();
+  const scaleDownTimers = new ScaleDownTimers();
   const job = manager.exclusiveJob(NAME);
-  const wakeUps = new WakeUps(world);
-  const handOver = (key: string | undefined): void => void (key && controller.enqueue(key));
-  world.rollouts.onDelete((rollout) => {
-    idleness.delete(rollout.metadata.uid);
-    handOver(callers.forget(rollout));
+  const shared: Shared = { manager, job, caches, locks, hookLimiter, scaleDownTimers, hooks };
+  const handlers = new EventHandlers(caches);
+  caches.rollouts.onDelete((rollout) => {
+    scaleDownTimers.clear(rollout);
+    enqueueNextCaller(hookLimiter.forget(rollout));
   });
 
+  function enqueueNextCaller(key: string | undefined): void {
+    if (key) controller.enqueue(key);
+  }
+
   async function reconcile(rollout: StatefulRollout, context: ObjectContext<StatefulRollout>): Promise<Outcome> {
-    const reconciler = new Reconciler(rollout, context, { manager, job, world, locks, callers, idleness, hooks });
-    const outcome = await reconciler.run().finally(() => handOver(callers.leave(rollout)));
-    const { drains } = reconciler.ledger;
-    const isDone = (id: string): boolean =>
-      !drains.some(({ uid, wasDown }) => id === uid || id === (wasDown ? MENDING : ROLLING));
-    if (locks.release(rollout, isDone)) for (const fellow of world.fellowsOf(rollout)) controller.enqueue(fellow);
+    const reconciler = new Reconciler(rollout, context, shared);
+    const outcome = await reconciler.run().finally(() => enqueueNextCaller(hookLimiter.leave(rollout)));
+    const isUnneeded = (heldFor: string): boolean =>
+      !reconciler.openDrains.some((drain) => heldFor === drain.uid || heldFor === groupLockFor(drain));
+    if (locks.release(rollout, isUnneeded))
+      for (const other of caches.othersInGroup(rollout)) controller.enqueue(other);
     return outcome;
   }
 
-  let hadRoom = false;
-  const hasRoomChanged = (): boolean => {
-    const before = hadRoom;
-    hadRoom = world.geography.hasRoom();
-    return hadRoom !== before;
+  let hadPriorityNode = false;
+  const havePriorityNodesOpenedOrClosed = (): boolean => {
+    const before = hadPriorityNode;
+    hadPriorityNode = caches.nodes.hasSchedulablePriorityNode();
+    return hadPriorityNode !== before;
   };
 
   const controller: Controller = manager
-    .controller(StatefulRollout, {
-      name: NAME,
-      job,
-      needsWhole,
-      tunedBy: "rollout.queue",
-      ...settings.queue,
-      when: generationChanged,
-    })
-    .watches(RolledSet, wakeUps.forSet)
-    .watches(podView, wakeUps.forPod)
-    .watches(HostNode, wakeUps.forNode, { when: changed(world.geography.factsOf) })
-    .watches(HostNode, () => world.all(), { when: hasRoomChanged })
-    .watches(StatefulRollout, wakeUps.forRollout, { when: hasNewRole })
-    .watches(Budget, wakeUps.forBudget, { when: hasNewTerms })
+    .controller(StatefulRollout, { name: NAME, job, needsWhole, ...tuningOf(settings.queue), when: generationChanged })
+    .watches(RolledSet, handlers.forSet)
+    .watches(podView, handlers.forPod)
+    .watches(HostNode, handlers.forNode, { when: changed(caches.nodes.factsOf) })
+    .watches(HostNode, () => caches.allRollouts(), { when: havePriorityNodesOpenedOrClosed })
+    .watches(StatefulRollout, handlers.forRollout, { when: affectsOtherRollouts })
+    .watches(Budget, handlers.forBudget, { when: hasBudgetChanged })
     .needs(StatefulRollout, ["patch"], "status")
     .needs(RolledSet, ["get"])
     .needs(RolledSet, ["update"], "scale")
@@ -78,6 +76,6 @@ export function rollOut(manager: Manager, settings: RolloutSettings, hooks: Cust
     .mayNeed(Claim, ["list"])
     .finalizer(FINALIZER, reconcile)
     .reconcile(reconcile);
-  answerRollCalls(manager);
+  answerLivenessChecks(manager);
   return controller;
 }

@@ -1,13 +1,13 @@
 /** Which rollouts to reconcile when something else changes. */
 import { changed, controllerOf, type Predicate, type Target } from "../../index.ts";
 import type { Budget } from "./budget.ts";
+import { type Caches, keyBeside } from "./caches.ts";
 import { isHeldByBudget } from "./decisions/budget-wait.ts";
 import { StatefulRollout } from "./resource.ts";
 import type { HostNode, RolledPod, RolledSet } from "./views.ts";
-import { type World, within } from "./caches.ts";
 
-/** What the others of its group, or of its StatefulSet, go by. */
-export const hasNewRole = changed((rollout: StatefulRollout) => [
+/** Passes a change to the fields that other rollouts read: those of the same group, or that name the same StatefulSet. */
+export const affectsOtherRollouts = changed((rollout: StatefulRollout) => [
   rollout.spec,
   rollout.status?.drains?.length,
   rollout.status?.pendingReplicas,
@@ -15,58 +15,63 @@ export const hasNewRole = changed((rollout: StatefulRollout) => [
   isHeldByBudget(rollout),
 ]);
 
-/** The name of the rollout that keeps this budget, if one does. */
+/** The name of the rollout that keeps this budget, if any rollout does. */
 function rolloutOf(budget: Budget): string | undefined {
   const owner = controllerOf(budget);
   return owner?.kind === StatefulRollout.resource.kind ? owner.name : undefined;
 }
 
-/** The status of a rollout's own budget decides nothing. */
-export const hasNewTerms: Predicate<Budget> = changed((it) => [it.metadata.generation, rolloutOf(it) ?? it.status]);
+/** Ignores the status of a rollout's own budget, on which no decision depends. */
+export const hasBudgetChanged: Predicate<Budget> = changed((it) => [
+  it.metadata.generation,
+  rolloutOf(it) ?? it.status,
+]);
 
-export class WakeUps {
-  readonly #world: World;
-  /** What has been looked up since the caches last let other code run. */
+export class EventHandlers {
+  readonly #caches: Caches;
+  /** The keys of the look-ups made since the caches last yielded to other code. */
   readonly #recent = new Set<string>();
 
-  constructor(world: World) {
-    this.#world = world;
+  constructor(caches: Caches) {
+    this.#caches = caches;
   }
 
   forSet = (set: RolledSet): StatefulRollout[] => [
-    ...this.#world.claimantsOf(set, set.metadata.name),
-    ...this.#world.concernedBy(set, set.metadata.name),
+    ...this.#caches.claimantsOf(set, set.metadata.name),
+    ...this.#caches.concernedBy(set, set.metadata.name),
   ];
 
   forPod = (pod: RolledPod): StatefulRollout[] => {
     const name = controllerOf(pod)?.name;
-    return name ? this.#once(`pods ${within(pod, name)}`, () => this.#world.concernedBy(pod, name)) : [];
+    return name ? this.#once(`pods ${keyBeside(pod, name)}`, () => this.#caches.concernedBy(pod, name)) : [];
   };
 
-  forNode = (node: HostNode): StatefulRollout[] => this.#world.podsOn(node).flatMap(this.forPod);
+  forNode = (node: HostNode): StatefulRollout[] => this.#caches.podsOn(node).flatMap(this.forPod);
 
   forBudget = (budget: Budget): Target[] => {
     const { namespace } = budget.metadata;
     const owner = rolloutOf(budget);
-    return owner ? [{ namespace, name: owner }] : this.#once(`budgets ${namespace}`, () => this.#world.all(namespace));
+    return owner
+      ? [{ namespace, name: owner }]
+      : this.#once(`budgets ${namespace}`, () => this.#caches.allRollouts(namespace));
   };
 
-  /** It leaves out a rollout that is alone, which its own writes would otherwise wake. */
+  /** A rollout that shares nothing with another is left out, or its own writes would queue it again. */
   forRollout = (rollout: StatefulRollout): StatefulRollout[] => {
     const { statefulSet, group = "" } = rollout.spec;
     const unlessAlone = (all: StatefulRollout[]): StatefulRollout[] =>
       all.some(({ metadata }) => metadata.uid !== rollout.metadata.uid) ? all : [];
     return [
-      ...this.#once(`claimants ${within(rollout, statefulSet)}`, () =>
-        unlessAlone(this.#world.claimantsOf(rollout, statefulSet)),
+      ...this.#once(`claimants ${keyBeside(rollout, statefulSet)}`, () =>
+        unlessAlone(this.#caches.claimantsOf(rollout, statefulSet)),
       ),
-      ...this.#once(`group ${within(rollout, group)}`, () => unlessAlone(this.#world.groupOf(rollout))),
+      ...this.#once(`group ${keyBeside(rollout, group)}`, () => unlessAlone(this.#caches.groupOf(rollout))),
     ];
   };
 
   /**
    * A list replays all its objects at once, and thousands of them may each concern the same thousand rollouts.
-   * No reconcile starts in the middle of that, so to name those rollouts once is enough.
+   * No reconcile starts in the middle of a replay, so it is enough to queue those rollouts once.
    */
   #once(key: string, lookUp: () => StatefulRollout[]): StatefulRollout[] {
     if (this.#recent.has(key)) return [];

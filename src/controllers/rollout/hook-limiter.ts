@@ -2,18 +2,21 @@ import { keyOf } from "../../index.ts";
 import { MOST_CALLERS } from "./limits.ts";
 import type { StatefulRollout } from "./resource.ts";
 
-/** Keys of rollouts. `waiting` is in order of arrival. */
+/** The keys of one namespace's rollouts. `waiting` is in order of arrival. */
 interface Line {
   calling: Set<string>;
   waiting: Set<string>;
 }
 
-/** A hook's call holds no worker, so this is what limits the connections and memory that one namespace can take. */
-export class Callers {
+/**
+ * Limits how many rollouts of a namespace call their hooks at once. A hook's call holds no worker, so nothing else
+ * bounds the connections and memory that one namespace can take.
+ */
+export class HookLimiter {
   /** By namespace. */
   readonly #lines = new Map<string | undefined, Line>();
 
-  /** Whether the rollout may call its hook until `leave`. If not, it now has a place in line. */
+  /** Whether the rollout may call its hook until `leave`. If not, the rollout now waits in line. */
   enter(rollout: StatefulRollout): boolean {
     const { namespace } = rollout.metadata;
     const line = this.#lines.get(namespace) ?? { calling: new Set(), waiting: new Set() };
@@ -24,12 +27,15 @@ export class Callers {
     return mayCall;
   }
 
-  /** Ends the rollout's turn, if it has one. Gives the key of the rollout that has it now, which must be reconciled. */
+  /** Ends the rollout's turn, if it has one. Gives the key of the next rollout in line, which the caller must queue. */
   leave(rollout: StatefulRollout): string | undefined {
     const line = this.#lines.get(rollout.metadata.namespace);
     if (!line?.calling.delete(keyOf(rollout))) return undefined;
     const [next] = line.waiting;
-    if (next && line.waiting.delete(next)) line.calling.add(next);
+    if (next) {
+      line.waiting.delete(next);
+      line.calling.add(next);
+    }
     if (line.calling.size === 0) this.#lines.delete(rollout.metadata.namespace);
     return next;
   }

@@ -1,22 +1,48 @@
-import { type Manager, parseSettings } from "../../index.ts";
-import type { BuiltIn } from "../built-in.ts";
-import { rollOut } from "./controller.ts";
+import type { Manager } from "../../index.ts";
+import { adderOf, type BuiltIn } from "../built-in.ts";
+import { addRolloutController } from "./controller.ts";
 import type { DrainHook } from "./hooks/hook.ts";
 import { StatefulRollout } from "./resource.ts";
-import { declaration, type RolloutSettings, rolloutSettings } from "./settings.ts";
+import { declaration, type RolloutSettings } from "./settings.ts";
 
-export const builtIn: BuiltIn<RolloutSettings> = {
-  kinds: [StatefulRollout],
-  addTo(manager, settings) {
-    const controller = rollOut(manager, settings, {});
-    return ({ queue }) => controller.configure(queue);
-  },
-};
+function builtInWith(hooks: Record<string, DrainHook>): BuiltIn<RolloutSettings> {
+  return {
+    kinds: [StatefulRollout],
+    addTo(manager, settings) {
+      const controller = addRolloutController(manager, settings, hooks);
+      return ({ queue }) => controller.configure(queue);
+    },
+  };
+}
 
-/** Takes the keys of its section of the config file, and `hooks`: those that `spec.drain.custom.name` can name. */
+export const builtIn = builtInWith({});
+
+const adderWith = (hooks: Record<string, DrainHook>) => adderOf(declaration, builtInWith(hooks));
+
+/**
+ * Adds `rollout-controller` to a manager. For each StatefulRollout, it replaces the pods of an OnDelete StatefulSet in
+ * order of need, and drains each pod first. A StatefulSet that no rollout names is never touched.
+ *
+ * The options are the keys of the `rollout` section of the config file, and `hooks`. A bad setting throws at once.
+ *
+ * Run this in place of the `rollout-controller` of `trimtab run`, and not beside it. The controller cannot be sharded,
+ * because a drain's lock holds across namespaces. It waits until the StatefulRollout CRD is installed.
+ *
+ * @example
+ * const grace: DrainHook = {
+ *   start: ({ remember, clock }) => remember({ until: `${clock.now() + 5000}` }),
+ *   check: ({ memo, clock }) => clock.now() >= Number(memo.until) || { waiting: "its clients are moving" },
+ * };
+ * // A rollout picks this hook with `drain: { custom: { name: grace } }`.
+ * addRollouts(manager, { hooks: { grace }, queue: { workers: 8 } });
+ */
 export function addRollouts(
   manager: Manager,
-  { hooks = {}, ...given }: { hooks?: Record<string, DrainHook> } & Record<string, unknown> = {},
+  options: NonNullable<Parameters<ReturnType<typeof adderWith>>[1]> & {
+    /** The hooks that `spec.drain.custom.name` can name. A rollout that names any other has an invalid spec. */
+    hooks?: Record<string, DrainHook>;
+  } = {},
 ): void {
-  rollOut(manager, parseSettings(rolloutSettings, given, declaration.key), hooks);
+  const { hooks = {}, ...settings } = options;
+  adderWith(hooks)(manager, settings);
 }

@@ -1,7 +1,7 @@
-/** What one rollout may ask of the manager. Each limit is far above real use, and docs/rollouts.md states them. */
+/** What one rollout may ask of the manager. Each limit is far above real use, and docs/rollouts.md states every limit. */
 import type { RolledSet } from "./views.ts";
 
-/** Of one StatefulSet, or of all those of a group together. */
+/** The pods of one StatefulSet, or of all the StatefulSets of a group together. */
 export const MOST_PODS = 5000;
 export const MOST_IN_GROUP = 32;
 /** Each record in `status.drains` has a copy of `spec.drain`, and all must fit in one object. */
@@ -18,7 +18,7 @@ export type Selector = NonNullable<RolledSet["spec"]>["selector"];
 
 const sizes = new WeakMap<Selector, number>();
 
-/** How many keys and values a selector names, which is the cost of matching it. */
+/** How many keys and values a selector names, which is the cost of matching that selector. */
 export function sizeOf(selector: Selector | undefined): number {
   if (!selector) return 0;
   const { matchLabels = {}, matchExpressions = [] } = selector;

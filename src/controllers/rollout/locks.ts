@@ -1,15 +1,21 @@
 import { type Index, keyOf, type Watched } from "../../index.ts";
-import type { StatefulRollout } from "./resource.ts";
+import type { DrainRecord, StatefulRollout } from "./resource.ts";
 
 interface Holder {
   rollout: StatefulRollout;
-  /** What it is held for: a pod's UID, or the rollout's turn in its group. */
-  id: string;
+  /** What the lock is held for: a drained pod's UID, the rollout's turn in its group, or the spending of a budget. */
+  heldFor: string;
 }
 
 /**
- * Names that one rollout has at a time, across all rollouts. A drain's lock is written in its record, which outlasts a
- * restart. This also remembers those just taken, which the cache does not show yet.
+ * Which of a group's two locks a drain needs. The drains of pods that are down have their own lock, since the holder
+ * of the other lock may be waiting for those pods.
+ */
+export const groupLockFor = ({ wasDown }: Pick<DrainRecord, "wasDown">): string => (wasDown ? "mending" : "rolling");
+
+/**
+ * Named locks, each of which one rollout has at a time, across all rollouts. A drain's lock is written in the drain's
+ * record, which outlasts a restart. This class also remembers the locks just taken, which the cache does not show yet.
  */
 export class Locks {
   readonly #recorded: Index<StatefulRollout>;
@@ -20,7 +26,7 @@ export class Locks {
     rollouts.onDelete((rollout) => this.release(rollout, () => true));
   }
 
-  /** Gives undefined if it is now this rollout's, or else the key of the rollout that has it. */
+  /** Gives undefined if the lock is now this rollout's, or else the key of the rollout that has the lock. */
   take(name: string, holder: Holder): string | undefined {
     const { uid } = holder.rollout.metadata;
     const recorded = this.#recorded.get(name).find(({ metadata }) => metadata.uid !== uid);
@@ -31,9 +37,10 @@ export class Locks {
     return undefined;
   }
 
-  /** Gives whether it had any such. */
-  release({ metadata }: StatefulRollout, isDone: (id: string) => boolean): boolean {
-    const held = [...this.#taken].filter(([, { rollout, id }]) => rollout.metadata.uid === metadata.uid && isDone(id));
-    return held.filter(([name]) => this.#taken.delete(name)).length > 0;
+  /** Releases the rollout's locks that `isDone` picks, and gives whether there were any. */
+  release({ metadata }: StatefulRollout, isDone: (heldFor: string) => boolean): boolean {
+    const done = [...this.#taken].filter(([, it]) => it.rollout.metadata.uid === metadata.uid && isDone(it.heldFor));
+    for (const [name] of done) this.#taken.delete(name);
+    return done.length > 0;
   }
 }

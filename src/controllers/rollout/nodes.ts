@@ -1,29 +1,39 @@
 import { matchesSelector, parseSelector, type Watched, ZONE_LABEL } from "../../index.ts";
-import type { Geography, Place } from "./decisions/ranking.ts";
 import type { RolloutSettings } from "./settings.ts";
 import type { HostNode } from "./views.ts";
 
-export interface NodeFacts extends Geography {
-  factsOf(node: HostNode): Place;
+/** All that a rollout needs to know of a node. */
+export interface NodeFacts {
+  /** The node is cordoned, or has one of the drain taints. */
+  isUnschedulable: boolean;
+  isPriority: boolean;
+  zone: string;
 }
 
-export function geographyOf(
+export interface NodeLookup {
+  factsOf(node: HostNode): NodeFacts;
+  /** Gives undefined for a node that the cache lacks. */
+  named(name: string | undefined): NodeFacts | undefined;
+  hasSchedulablePriorityNode(): boolean;
+}
+
+export function nodeLookupOf(
   nodes: Watched<HostNode>,
   { priorityNodeSelector, drainTaints }: RolloutSettings,
-): NodeFacts {
+): NodeLookup {
   const priority = parseSelector({ matchLabels: priorityNodeSelector });
-  const factsOf = ({ metadata, spec }: HostNode): Place => ({
+  const factsOf = ({ metadata, spec }: HostNode): NodeFacts => ({
     isUnschedulable: !!spec?.unschedulable || !!spec?.taints?.some(({ key }) => drainTaints.includes(key)),
     isPriority: matchesSelector(priority, metadata.labels),
     zone: metadata.labels?.[ZONE_LABEL] ?? "",
   });
-  const isRoom = (node: HostNode): boolean =>
+  const isSchedulablePriorityNode = (node: HostNode): boolean =>
     priority.length > 0 && factsOf(node).isPriority && !factsOf(node).isUnschedulable;
-  const rooms = nodes.index((node) => (isRoom(node) ? "room" : undefined));
+  const priorityNodes = nodes.index((node) => (isSchedulablePriorityNode(node) ? "schedulable" : undefined));
   return {
     factsOf,
-    hasRoom: () => rooms.has("room"),
-    placeOf(name) {
+    hasSchedulablePriorityNode: () => priorityNodes.has("schedulable"),
+    named(name) {
       const node = name && nodes.get(name);
       return node ? factsOf(node) : undefined;
     },

@@ -7,13 +7,13 @@ import { handlesOn, onDelete, setUpRollout, TEST_DRAIN } from "../../../test/sup
 const SLOW = { "trimtab.dev/start-delay": "20s" };
 
 async function setUp(replicas, spec, options) {
-  const scene = await setUpRollout(replicas, spec, options);
+  const fixture = await setUpRollout(replicas, spec, options);
   const budget = async (terms, name = "theirs") => {
     const selector = { matchLabels: { app: "es" } };
-    await scene.client.apply(PodDisruptionBudget, { metadata: { name }, spec: { selector, ...terms } });
-    await scene.pass(0);
+    await fixture.client.apply(PodDisruptionBudget, { metadata: { name }, spec: { selector, ...terms } });
+    await fixture.pass(0);
   };
-  return { ...scene, budget };
+  return { ...fixture, budget };
 }
 
 test.for([true, false])(
@@ -120,13 +120,13 @@ test("whatever the two limits are, a rollout ends, and takes down no more pods t
 
 /** The sets `es` and `fs`, of two pods each, under one budget that needs three of the four. */
 async function setUpShared() {
-  const scene = await setUp(2, { replicas: 2 }, { nodes: 4 });
-  const other = handlesOn(scene.cluster, "fs");
-  await scene.client.create(StatefulSet, onDelete("fs", 2));
+  const fixture = await setUp(2, { replicas: 2 }, { nodes: 4 });
+  const other = handlesOn(fixture.cluster, "fs");
+  await fixture.client.create(StatefulSet, onDelete("fs", 2));
   await other.add({ replicas: 2, drain: TEST_DRAIN });
   const selector = { matchExpressions: [{ key: "app", operator: "In", values: ["es", "fs"] }] };
-  await scene.budget({ minAvailable: 3, selector }).then(() => scene.pass("1m"));
-  return { ...scene, other };
+  await fixture.budget({ minAvailable: 3, selector }).then(() => fixture.pass("1m"));
+  return { ...fixture, other };
 }
 
 test("of two scale-downs that share a budget with room for one, only one is made", async () => {

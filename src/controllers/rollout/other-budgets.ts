@@ -1,9 +1,8 @@
-/** What the disruption budgets of others allow. The Eviction API has the last word, and these are its rules. */
+/** What the disruption budgets of others allow. This file follows the rules of the Eviction API, which has the last word. */
 import { type Client, controllerOf, isConditionTrue, type ObjectOf, Pod } from "../../index.ts";
 import { Budget, selects } from "./budget.ts";
-import { isStuck, type Members, placeOf, sizeOf } from "./members.ts";
-import type { Hold } from "./decisions/ranking.ts";
-import type { DrainRecord } from "./resource.ts";
+import { isStuck, type Members, positionOf, sizeOf } from "./members.ts";
+import type { Cause, DrainRecord } from "./resource.ts";
 import { EVICTABLE, type RolledPod, RolledSet } from "./views.ts";
 
 export const WAITING_FOR_BUDGET = "WaitingForBudget";
@@ -20,26 +19,26 @@ const Readiness = Pod.select({
 const isReady = ({ status }: Pick<ObjectOf<typeof Readiness>, "status">): boolean =>
   isConditionTrue(status?.conditions, "Ready");
 
-/** The budgets that cover the pod once it is labelled evictable, which takes it out of every rollout's own. */
-function covering(budgets: Budget[], { metadata }: RolledPod): Budget[] {
+/** The budgets that cover the pod once it is labelled evictable, which takes the pod out of every rollout's own budget. */
+function covering(budgets: readonly Budget[], { metadata }: RolledPod): Budget[] {
   const labels = { ...metadata.labels, [EVICTABLE]: "" };
   return budgets.filter((it) => selects(it, labels));
 }
 
-/** One look at a namespace's budgets, less the disruptions that have been counted against them since. */
+/** A tally over one reading of a namespace's budgets: what they allow, less the pods that `take` has counted. */
 export class OtherBudgets {
-  readonly #budgets: Budget[];
+  readonly #budgets: readonly Budget[];
   readonly #members: Members;
   readonly #spent = new Map<Budget, number>();
 
-  constructor(budgets: Budget[], members: Members) {
+  constructor(budgets: readonly Budget[], members: Members) {
     this.#budgets = budgets;
     this.#members = members;
   }
 
   /**
-   * Those that have a say. The server evicts no unready pod under a budget that needs no healthy pod and has none,
-   * so a lone pod that only a newer template can mend would wait for ever on a budget that asks for nothing.
+   * The budgets that can keep this pod. The server evicts no unready pod under a budget that needs no healthy pod and
+   * has none. A lone pod that only a newer template can mend would wait for ever, so such a budget is left out for it.
    */
   guarding(pod: RolledPod): Budget[] {
     const isBroken = !isReady(pod) && isStuck(pod) && this.#members.isOutdated(pod);
@@ -48,8 +47,8 @@ export class OtherBudgets {
     return covering(this.#budgets, pod).filter((it) => !(isBroken && needsNoPod(it)));
   }
 
-  /** Counts the pod as gone from its budgets, or gives the reason why it must stay. */
-  take(pod: RolledPod, purpose: Purpose): Hold | undefined {
+  /** Counts the pod as gone from its budgets, or gives the reason why the pod must stay. */
+  take(pod: RolledPod, purpose: Purpose): Cause | undefined {
     const { name } = pod.metadata;
     // No budget protects a pod that has not started or has ended.
     if (["Pending", "Succeeded", "Failed"].includes(pod.status?.phase ?? "")) return undefined;
@@ -74,11 +73,11 @@ export class OtherBudgets {
 }
 
 /**
- * The budgets, with the healthy pods of those that cover these pods counted afresh. When a pod changes, the disruption
- * controller updates only one of its budgets, which may be ours. So a status that is wrong is not trusted, and its budget
- * is annotated, which has the disruption controller look at it again.
+ * Gives the budgets back, after counting afresh the healthy pods of each budget that covers one of `pods`.
+ * When a pod changes, the disruption controller updates only one of the pod's budgets, which may be ours. So a wrong
+ * status is corrected here, and its budget is annotated, which makes the disruption controller count again.
  */
-export async function recounted(budgets: Budget[], pods: RolledPod[], client: Client): Promise<Budget[]> {
+export async function recounted(budgets: readonly Budget[], pods: RolledPod[], client: Client): Promise<Budget[]> {
   const corrected = new Map<Budget, Budget>();
   for (const budget of new Set(pods.flatMap((pod) => covering(budgets, pod).slice(0, 1)))) {
     const { metadata, spec, status } = budget;
@@ -99,7 +98,7 @@ export async function recounted(budgets: Budget[], pods: RolledPod[], client: Cl
 
 /** A scale-down spends no budget, so its pod looks healthy until the StatefulSet controller gets round to deleting it. */
 function isGoing({ metadata }: ObjectOf<typeof Readiness>, set: RolledSet | undefined): boolean {
-  return !!metadata.deletionTimestamp || (!!set && placeOf(metadata.name, set) >= sizeOf(set));
+  return !!metadata.deletionTimestamp || (!!set && positionOf(metadata.name, set) >= sizeOf(set));
 }
 
 function objectionOf(budget: Budget, spent: number, pod: RolledPod, purpose: Purpose): string | undefined {
@@ -120,7 +119,7 @@ function objectionOf(budget: Budget, spent: number, pod: RolledPod, purpose: Pur
   return `needs ${desiredHealthy} healthy pods and has ${healthy}${hint}`;
 }
 
-/** The healthy pods that a budget asks for out of this many. A scale-down lowers that, unless it is a fixed minimum. */
+/** The healthy pods that a budget asks for out of `total`. A scale-down lowers that number, unless the budget has a fixed minimum. */
 function neededOf({ spec: { minAvailable = 0, maxUnavailable } = {} }: Budget, total: number): number {
   const count = (amount: number | string): number =>
     typeof amount === "number" ? amount : Math.ceil((Number.parseInt(amount, 10) * total) / 100);

@@ -14,7 +14,7 @@ export async function hasOutgoingPods({ namespace, name, restartChecksum }: Rele
   const labels = { "app.kubernetes.io/name": "trimtab", "app.kubernetes.io/instance": name };
   const { items } = await client.list(ReleasePod.where({ namespace, labels }));
   return items.some(({ metadata, status }) => {
-    // The pods of the chart's hooks have none.
+    // The pods of the chart's hooks have no checksum.
     const checksum = metadata.annotations?.["trimtab.dev/restart-checksum"];
     return status?.phase === "Running" && checksum !== undefined && checksum !== restartChecksum;
   });

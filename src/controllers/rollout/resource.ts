@@ -9,12 +9,13 @@ export const FINALIZER = "trimtab.dev/undo-drains";
 const { conditionPath, countOrPercent, storedAs } = schemas;
 
 const period = (usual: string) => storedAs(z.string(), values.duration({ min: 1000 })).prefault(usual);
+// This pattern is looser than DNS_SUBDOMAIN. It is part of the CRD, and stored objects must stay valid.
 const objectName = z
   .string()
   .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/)
   .max(253);
 
-/** There is no host here: a hook goes where the StatefulSet's own pods are. */
+/** An endpoint has no host, because a hook connects only to the StatefulSet's own pods or Service. */
 const endpoint = {
   scheme: z.enum(["HTTP", "HTTPS"]).default("HTTP"),
   serverName: objectName.optional().describe("The name in the server's certificate. Default: SERVICE.NAMESPACE.svc."),
@@ -82,7 +83,7 @@ const spec = z
     path: ["sparePod"],
     error: "it needs spec.replicas, which is the size to come back to",
   })
-  // The server is not asked to check these two: it would refuse every update of an object that is already stored.
+  // The CRD leaves these two limits out, or the server would refuse every update of a stored object that is past one.
   .superRefine(({ replicas = 0, drain }, context) => {
     const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
     const { length } = JSON.stringify(drain);
@@ -96,7 +97,7 @@ const REASONS = ["PodDraining", "UnschedulableNode", "NodeSelector", "PodOldRevi
 export type Reason = (typeof REASONS)[number];
 const reasons = z.array(z.enum(REASONS));
 
-/** Written before the hook is first called, and kept until it has been undone or cleaned up. */
+/** A record is written before the hook is first called, and kept until the drain has been undone or cleaned up. */
 const drainRecord = z.object({
   pod: z.string(),
   uid: z.string(),
@@ -106,25 +107,26 @@ const drainRecord = z.object({
   reasons,
   phase: z.enum(["Starting", "Draining", "Drained", "Undoing"]),
   startedAt: z.string(),
-  /** Since when it has been open to eviction. */
+  /** Since when the pod has been open to eviction. */
   evictableSince: z.string().optional(),
-  /** It was unavailable when this began, so deleting it takes nothing away. */
+  /** The pod was unavailable when the drain began, so deleting the pod takes nothing away. */
   wasDown: z.boolean().optional(),
-  /** It could not run before its hook had started. */
+  /** The pod could not run before the hook had started. */
   isStuck: z.boolean().optional(),
-  /** Of its containers, when the hook had started: a later restart may wipe its work out. Unset until then. */
+  /** The restarts of the pod's containers when the hook started, and unset before. A later restart may wipe out the hook's work. */
   restarts: z.int().optional(),
-  /** `spec.drain` as it was. Left out if it had no hook. */
+  /** `spec.drain` as it was when the drain began. It is left out if the spec had no hook. */
   hook: z.looseObject({}).optional(),
   memo: z.record(z.string(), z.string()).optional(),
   lock: z.string().optional(),
   message: z.string().optional(),
 });
-export type DrainRecord = z.output<typeof drainRecord>;
+/** Only a `DrainStore` changes a record. */
+export type DrainRecord = Readonly<z.output<typeof drainRecord>>;
 
-/** A pod that was moved for its node's sake, until it has come to rest on a better one. */
+/** A pod that was replaced because of its node. The entry stays until the pod is on a suitable node. */
 const move = z.object({ pod: z.string(), uid: z.string(), from: z.array(z.string()), reasons });
-export type Move = z.output<typeof move>;
+export type Move = Readonly<z.output<typeof move>>;
 
 export const StatefulRollout = defineResource({
   ...OUR_API,
@@ -160,3 +162,10 @@ export const StatefulRollout = defineResource({
   ],
 });
 export type StatefulRollout = ObjectOf<typeof StatefulRollout>;
+export type RolloutStatus = NonNullable<StatefulRollout["status"]>;
+
+/** Why something is so, as a condition or an Event gives it. */
+export interface Cause {
+  reason: string;
+  message: string;
+}

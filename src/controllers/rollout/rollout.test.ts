@@ -1,5 +1,13 @@
 import fc from "fast-check";
-import { Node, Pod, PodDisruptionBudget, parseSettings, StatefulSet, TooManyRequestsError } from "trimtab";
+import {
+  describeAction,
+  Node,
+  Pod,
+  PodDisruptionBudget,
+  parseSettings,
+  StatefulSet,
+  TooManyRequestsError,
+} from "trimtab";
 import { StatefulRollout } from "trimtab/controllers";
 import { describe, expect, test } from "vitest";
 import { conditionOf, crashAtEveryWrite, warningsOf, writesOf } from "../../../test/support/helpers.ts";
@@ -18,12 +26,12 @@ describe("the order", () => {
   ])(
     "at %i replicas of 5 is draining, cordoned, off the priority nodes, old, with only the real reasons",
     async (replicas, scores) => {
-      const scene = await setUp(replicas, null, {
+      const fixture = await setUp(replicas, null, {
         nodes: 8,
         pod: ALONE,
         settings: { priorityNodeSelector: "lifecycle-status=ready" },
       });
-      const { client, release, pass, nodeOf, label, cordon, annotate, add, edit, get, seen } = scene;
+      const { client, release, pass, nodeOf, label, cordon, annotate, add, edit, get, seen } = fixture;
       const stray = await nodeOf(1);
       await release(2).then(() => pass(0));
       for (const name of pods(2, 3, 4)) await client.delete(Pod, { name }).then(() => pass(0));
@@ -194,12 +202,12 @@ describe("an unfinished drain", () => {
       async ({ cordon, annotate }) => cordon("node-1", false).then(() => annotate(0, { "trimtab.dev/draining": null })),
     ],
   ])("is undone after %s, even if that fails at first", async (_what, drop) => {
-    const scene = await setUp(2, {}, { takes: Infinity });
-    const { client, cordon, pass, hook, seen } = scene;
+    const fixture = await setUp(2, {}, { takes: Infinity });
+    const { client, cordon, pass, hook, seen } = fixture;
     const { undo } = hook;
     await cordon("node-1").then(() => pass(0));
     hook.undo = () => Promise.reject(new Error("not now"));
-    await drop(scene).then(() => pass("15s"));
+    await drop(fixture).then(() => pass("15s"));
     expect(await namesOf(client, PodDisruptionBudget)).toEqual(["es-rollout"]);
     hook.undo = undo;
     await pass();
@@ -265,10 +273,10 @@ describe("pods that run and are not ready", () => {
     ],
     ["two at once", {}, {}, ({ annotate }) => Promise.all([annotate(1, UNREADY), annotate(2, UNREADY)]), [1, 2, 0]],
   ])("do not block a corrected template: %s", async (_what, spec, set, spoil, order) => {
-    const scene = await setUp(3, spec, { set });
-    await spoil(scene).then(() => scene.pass());
-    await scene.release(3, SLOW).then(() => scene.pass("5m"));
-    expect([scene.seen, await scene.isUpToDate()]).toMatchObject([
+    const fixture = await setUp(3, spec, { set });
+    await spoil(fixture).then(() => fixture.pass());
+    await fixture.release(3, SLOW).then(() => fixture.pass("5m"));
+    expect([fixture.seen, await fixture.isUpToDate()]).toMatchObject([
       { gone: pods(...order), undrained: [], mostDown: 1 },
       true,
     ]);
@@ -459,9 +467,13 @@ test.each(
 test("a dry run lists the order, and calls no hook", async () => {
   const { release, pass, hook, seen, operator } = await setUp(2, {}, { options: { dryRun: true } });
   const actions = new Set();
-  operator.manager.onDecision(({ action }) => actions.add(action));
+  operator.manager.onDecision((it) => actions.add(`${describeAction(it)}: ${it.message}`));
   await release(2).then(() => pass());
-  expect([[...actions], hook.calls, seen.gone]).toEqual([["replace es-0 of", "replace es-1 of"], [], []]);
+  expect([...actions]).toEqual([
+    "replace pod es-0 of statefulrollout default/es: the template has changed since the pod was made",
+    "replace pod es-1 of statefulrollout default/es: the template has changed since the pod was made",
+  ]);
+  expect({ hookCalls: hook.calls, gone: seen.gone }).toEqual({ hookCalls: [], gone: [] });
 });
 
 test("a manager that is killed at any write of a rollout still converges, and deletes no pod undrained or twice", async () => {
@@ -489,12 +501,12 @@ test("whatever people and the network do, no pod goes undrained, and it comes to
     fc.nat(15),
   );
   const play = async (seed, sparePod, steps) => {
-    const scene = await setUp(
+    const fixture = await setUp(
       3,
       { replicas: 3, sparePod, drain: { ...drain, checkPeriod: "2s" } },
       { nodes: 5, takes: 5000, seed },
     );
-    const { cluster, client, release, cordon, edit, pass, seen, hook, operator, isUpToDate } = scene;
+    const { cluster, client, release, cordon, edit, pass, seen, hook, operator, isUpToDate } = fixture;
     const faults = ["lost-reply", "500", "conflict"].map((name) => cluster.inject(name, { chance: 0.05 }));
     faults.push(cluster.inject("stale-watch", { kind: StatefulSet, chance: 0.3, delay: "3s" }));
     for (const [action, number, wait] of steps) {
@@ -511,7 +523,7 @@ test("whatever people and the network do, no pod goes undrained, and it comes to
     }
     for (const fault of faults) fault.remove();
     await edit({ paused: false }).then(() => pass("4m"));
-    const { spec } = await scene.get();
+    const { spec } = await fixture.get();
     expect([seen.undrained, hook.open(), await isUpToDate(), (await namesOf(client, Pod)).length]).toEqual([
       [],
       0,

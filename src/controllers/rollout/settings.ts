@@ -4,7 +4,7 @@ import type { Declaration } from "../built-in.ts";
 
 export const NAME = "rollout-controller";
 
-/** A key alone means the empty value, as it does to es-operator. */
+/** A label's key with no value means the empty value, as it does to es-operator. */
 const pairs = z
   .preprocess(
     (input) => (typeof input === "string" ? input.replace(/(?<=^|,)([^=,]*[^=,\s])\s*(?=,|$)/g, "$1=") : input),

@@ -8,13 +8,13 @@ const bind = (client, name) => client.patch(PersistentVolumeClaim, { name }, { m
 
 /** Two pods that are to become one. The top one was evicted, and has no node to come back to. */
 async function setUp(bound) {
-  const scene = await setUpRollout(2, { replicas: 1, paused: true }, { set });
-  const { client, pass } = scene;
+  const fixture = await setUpRollout(2, { replicas: 1, paused: true }, { set });
+  const { client, pass } = fixture;
   for (const name of bound) await bind(client, name);
   const taints = [{ key: "full", effect: "NoSchedule" }];
   for (const name of ["node-1", "node-2"]) await client.patch(Node, { name }, { merge: { spec: { taints } } });
   await client.delete(Pod, { name: "es-1" }).then(() => pass("1m"));
-  return scene;
+  return fixture;
 }
 
 test("a departing pod that cannot start is kept if its claim has a volume, and is drained once it runs", async () => {
@@ -79,8 +79,8 @@ const withScratch = { volumes: [{ name: "scratch", emptyDir: {} }] };
 
 /** The top pod of two has run, now crashes, and is to go. Then the template changes. */
 async function crashAndRelease(options, checkStopped) {
-  const scene = await setUpRollout(2, { replicas: 2 }, options);
-  const { annotate, edit, release, pass, hook } = scene;
+  const fixture = await setUpRollout(2, { replicas: 2 }, options);
+  const { annotate, edit, release, pass, hook } = fixture;
   const { start } = hook;
   hook.checkStopped = checkStopped;
   hook.start = (drain) =>
@@ -90,7 +90,7 @@ async function crashAndRelease(options, checkStopped) {
   await annotate(1, { "trimtab.dev/fail": "crash" }).then(() => pass("5m"));
   await edit({ replicas: 1 }).then(() => pass("10m"));
   await release(2).then(() => pass("10m"));
-  return scene;
+  return fixture;
 }
 
 test.for([

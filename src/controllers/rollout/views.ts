@@ -1,9 +1,9 @@
 import { including, Node, type ObjectOf, Pod, StatefulSet } from "../../index.ts";
 
-/** On a pod: it is being drained, or someone has asked for that. */
+/** An annotation on a pod that is being drained, or whose drain someone has asked for. */
 export const DRAINING = "trimtab.dev/draining";
 
-/** A label on a drained pod, which takes it out of our budget. */
+/** A label on a drained pod, which takes the pod out of our budget. */
 export const EVICTABLE = "trimtab.dev/evictable";
 
 export const RolledSet = StatefulSet.select({
@@ -53,7 +53,7 @@ export const RolledPod = Pod.select({
 }).where({ labels: "statefulset.kubernetes.io/pod-name" });
 export type RolledPod = ObjectOf<typeof RolledPod>;
 
-/** For a manager that has hooks in code, which may read any annotation. */
+/** The view of pods for a manager that has hooks in code, since such a hook may read any annotation. */
 export const AnnotatedPod = including(RolledPod, { metadata: { annotations: true } });
 
 export const HostNode = Node.select({ metadata: { labels: true }, spec: { unschedulable: true, taints: true } });

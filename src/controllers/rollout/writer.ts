@@ -8,156 +8,127 @@ import {
   Veto,
   type Watched,
 } from "../../index.ts";
-import type { Drainer } from "./hook-runner.ts";
-import type { Ledger } from "./drain-store.ts";
+import type { DrainStore } from "./drain-store.ts";
 import type { Members } from "./members.ts";
 import { WAITING_FOR_BUDGET } from "./other-budgets.ts";
-import type { Hold } from "./decisions/ranking.ts";
-import type { DrainRecord, Reason, StatefulRollout } from "./resource.ts";
+import type { Cause, DrainRecord, Reason, StatefulRollout } from "./resource.ts";
 import { DRAINING, EVICTABLE, RolledPod, RolledSet } from "./views.ts";
 
-/** Tells our mark from one that a person has set, which stays when a drain is undone. */
+/** Our value of the draining annotation. A person's value differs, and stays when a drain is undone. */
 const OUR_MARK = "started";
 
 /** `kubectl drain` tries every 5 s. */
 const TIME_TO_EVICT = 7000;
 
+const REASONS_IN_WORDS: Record<Reason, string> = {
+  PodDraining: `the pod has the annotation ${DRAINING}`,
+  UnschedulableNode: "the pod's node is cordoned or has a drain taint",
+  NodeSelector: "the pod's node is not a priority node",
+  PodOldRevision: "the template has changed since the pod was made",
+};
+
 const isEvictable = ({ metadata }: RolledPod): boolean => metadata.labels?.[EVICTABLE] !== undefined;
 
-interface StepsSetup {
+interface WriterOptions {
   rollout: StatefulRollout;
   rollouts: Watched<StatefulRollout>;
-  ledger: Ledger;
-  drainer: Drainer;
+  store: DrainStore;
   context: ObjectContext<StatefulRollout>;
 }
 
-/** A rollout's writes. Each can be repeated, so a manager can die between any two. */
-export class Steps {
-  readonly #setup: StepsSetup;
+/**
+ * A rollout's writes to its pods and its StatefulSet. None is sent once the rollout's spec has changed.
+ * Each write can be repeated, so a manager can die between any two.
+ */
+export class Writer {
+  readonly #store: DrainStore;
+  readonly #context: ObjectContext<StatefulRollout>;
   readonly #client: Client;
-  /** For a write that removes a pod. Before it is tried again, the pods must be read afresh. */
-  readonly #once: Client;
+  /** For a write that removes a pod. Such a write is never resent, because the pods must first be read afresh. */
+  readonly #removingClient: Client;
 
-  constructor(setup: StepsSetup) {
-    const { rollout, rollouts, context } = setup;
-    const beforeWrite = (): void => {
+  constructor({ rollout, rollouts, store, context }: WriterOptions) {
+    const isSpecCurrent = (): boolean => {
       const { uid, generation } = rollouts.get(keyOf(rollout))?.metadata ?? {};
-      if (uid !== rollout.metadata.uid || generation !== rollout.metadata.generation) throw new Veto();
+      return uid === rollout.metadata.uid && generation === rollout.metadata.generation;
     };
-    this.#setup = setup;
-    this.#client = context.client.with({ beforeWrite });
-    this.#once = this.#client.with({
-      beforeWrite({ isRetry }) {
-        if (isRetry) throw new Veto();
-      },
-    });
+    this.#store = store;
+    this.#context = context;
+    this.#client = context.client.onlyIf(isSpecCurrent, { resend: true });
+    this.#removingClient = context.client.onlyIf(isSpecCurrent);
   }
 
-  /** Cleans up after each drain whose pod has gone, and undoes those that `isDropped` picks. */
-  async closeDrains(members: Members, isDropped: (record: DrainRecord) => boolean): Promise<void> {
-    const { ledger, drainer, context } = this.#setup;
-    const { client, event } = context;
-    for await (const record of drainer.round()) {
-      const { pod: name, uid } = record;
-      const cached = members.named(name);
-      // A cache that has not caught up with the pod would show none too.
-      const pod =
-        cached?.metadata.uid === uid
-          ? cached
-          : await client.find(RolledPod, { name, namespace: members.set.metadata.namespace });
-      if (pod?.metadata.uid !== uid) {
-        if (!(await drainer.close(record, members, "cleanUp"))) continue;
-        if (record.phase === "Drained") event("Normal", "DeletedPod", `Pod ${name} has gone`);
-        else event("Warning", "PodLost", `Pod ${name} was deleted by someone else before it was drained`);
-      } else {
-        if (pod !== cached || pod.metadata.deletionTimestamp || !members.keeps(name)) continue;
-        if (record.phase !== "Undoing" && !isDropped(record)) continue;
-        // From here on it must not count as drained, even if it is wanted again.
-        record.phase = "Undoing";
-        await this.shield(record, pod);
-        await ledger.save();
-        if (!(await drainer.close(record, members, "undo"))) continue;
-        if (pod.metadata.annotations?.[DRAINING] === OUR_MARK)
-          await this.#patch(pod, { annotations: { [DRAINING]: null } });
-        event("Normal", "UndidDrain", `The drain of pod ${name} was dropped, and is undone`);
-      }
-      ledger.drains = ledger.drains.filter((it) => it !== record);
-      await ledger.save();
-    }
-  }
-
-  async mark(pod: RolledPod): Promise<void> {
+  async markDraining(pod: RolledPod): Promise<void> {
     if (pod.metadata.annotations?.[DRAINING] === undefined)
       await this.#patch(pod, { annotations: { [DRAINING]: OUR_MARK } });
   }
 
-  announce({ pod, purpose, reasons }: DrainRecord): void {
-    const why = purpose === "Remove" ? "the StatefulSet is shrinking" : reasons.join(", ");
-    this.#setup.context.event("Normal", "DrainingPod", `Draining pod ${pod}: ${why}`);
-  }
-
-  announceDrained({ pod }: DrainRecord): void {
-    this.#setup.context.event("Normal", "DrainedPod", `Pod ${pod} is drained`);
+  async unmarkDraining(pod: RolledPod): Promise<void> {
+    if (pod.metadata.annotations?.[DRAINING] === OUR_MARK)
+      await this.#patch(pod, { annotations: { [DRAINING]: null } });
   }
 
   /**
-   * Lets a drained pod be evicted, and gives the milliseconds left before we should delete it ourselves.
+   * Lets others evict a drained pod, and gives the milliseconds left before we should delete the pod ourselves.
    * `kubectl drain` evicts by name. If the pod were replaced between two of its tries, it would try for ever.
    */
-  async offer(record: DrainRecord, pod: RolledPod): Promise<number> {
-    const { ledger, context } = this.#setup;
-    record.evictableSince ??= formatMicroTime(context.clock.now());
-    ledger.noteMove(record);
-    await ledger.save();
-    await this.#unshield(pod);
-    return Date.parse(record.evictableSince) + TIME_TO_EVICT - context.clock.now();
+  async openToEviction(record: DrainRecord, pod: RolledPod): Promise<number> {
+    const { clock } = this.#context;
+    const since = record.evictableSince ?? formatMicroTime(clock.now());
+    this.#store.setEvictableSince(record, since);
+    this.#store.noteMove(record);
+    await this.#store.save();
+    await this.#labelEvictable(pod);
+    return Date.parse(since) + TIME_TO_EVICT - clock.now();
   }
 
-  /** Takes an offer back. */
-  async shield(record: DrainRecord, pod: RolledPod): Promise<void> {
+  /** Puts the pod back under our own budget. */
+  async closeToEviction(record: DrainRecord, pod: RolledPod): Promise<void> {
     if (isEvictable(pod)) await this.#patch(pod, { labels: { [EVICTABLE]: null } });
-    record.evictableSince = undefined;
+    this.#store.setEvictableSince(record, undefined);
   }
 
   /**
-   * Removes a drained pod, or deletes it for the StatefulSet to replace.
-   * One that has another budget is evicted, so that the server checks and spends that budget in one step.
-   * Gives the reason if the server refuses that.
+   * Scales a drained pod away, or deletes the pod for the StatefulSet to replace.
+   * A pod that has another budget is evicted, so that the server checks and spends that budget in one step.
+   * Gives the cause if the server refuses the eviction.
    */
-  async finish(
+  async removePod(
     record: DrainRecord,
     pod: RolledPod,
     members: Members,
     hasOtherBudget: boolean,
-  ): Promise<Hold | undefined> {
-    const { ledger, context } = this.#setup;
+  ): Promise<Cause | undefined> {
     const { pod: name, purpose, reasons } = record;
-    ledger.noteMove(record);
-    await ledger.save();
+    this.#store.noteMove(record);
+    await this.#store.save();
     if (purpose === "Remove") {
-      await this.resize(members, members.replicas - 1, "ChangingReplicas", `pod ${name} is drained`);
+      await this.scale(members, members.replicas - 1, {
+        reason: "ChangingReplicas",
+        message: `pod ${name} is drained`,
+      });
       return undefined;
     }
-    if (hasOtherBudget) await this.#unshield(pod);
+    if (hasOtherBudget) await this.#labelEvictable(pod);
     try {
-      if (!(await this.#once[hasOtherBudget ? "evict" : "delete"](RolledPod, pod))) return undefined;
+      if (!(await this.#removingClient[hasOtherBudget ? "evict" : "delete"](RolledPod, pod))) return undefined;
     } catch (error) {
       // Someone else may have spent the budget since it was read.
       if (!hasOtherBudget || !(error instanceof TooManyRequestsError)) throw error;
       return { reason: WAITING_FOR_BUDGET, message: error.message };
     }
-    context.event("Normal", "DeletingPod", `Deleting pod ${name}: ${reasons.join(", ")}`);
+    this.#context.event("Normal", "DeletingPod", `Deleting pod ${name}: ${reasons.join(", ")}`);
     this.explainReplacing(name, reasons);
     return undefined;
   }
 
-  explainReplacing(pod: string, reasons: Reason[]): void {
-    this.#setup.context.explain({ action: `replace ${pod} of`, reason: reasons[0] ?? "", message: reasons.join(", ") });
+  explainReplacing(pod: string, reasons: readonly Reason[]): void {
+    const message = reasons.map((it) => REASONS_IN_WORDS[it]).join(", and ");
+    this.#context.explain({ action: "replace", part: `pod ${pod}`, reason: reasons[0] ?? "", message });
   }
 
-  /** Only if the set is as it was read, since its size says which pod goes. */
-  async resize({ set, replicas: before }: Members, replicas: number, reason: string, why: string): Promise<void> {
+  /** The write succeeds only if the StatefulSet is as it was read, since its size says which pod goes. */
+  async scale({ set, replicas: before }: Members, replicas: number, { reason, message: why }: Cause): Promise<void> {
     const { name, namespace, uid, resourceVersion } = set.metadata;
     const body = {
       apiVersion: "autoscaling/v1",
@@ -165,14 +136,15 @@ export class Steps {
       metadata: { name, namespace, uid, resourceVersion },
       spec: { replicas },
     };
-    const message = `StatefulSet ${name} goes from ${before} to ${replicas} replicas: ${why}`;
-    await (replicas < before ? this.#once : this.#client).subresource(RolledSet, set, "scale", { method: "PUT", body });
-    this.#setup.context.event("Normal", reason, message);
-    this.#setup.context.explain({ action: `scale ${name} of`, reason, message });
+    const client = replicas < before ? this.#removingClient : this.#client;
+    await client.subresource(RolledSet, set, "scale", { method: "PUT", body });
+    this.#context.event("Normal", reason, `StatefulSet ${name} goes from ${before} to ${replicas} replicas: ${why}`);
+    const message = `replicas go from ${before} to ${replicas}, because ${why}`;
+    this.#context.explain({ action: "scale", part: `statefulset ${name}`, reason, message });
   }
 
   /** Takes the pod out of our own budget, which refuses every eviction. */
-  async #unshield(pod: RolledPod): Promise<void> {
+  async #labelEvictable(pod: RolledPod): Promise<void> {
     if (!isEvictable(pod)) await this.#patch(pod, { labels: { [EVICTABLE]: "" } });
   }
 

@@ -16,8 +16,8 @@ export function elasticsearchHook(options: SearchOptions): DrainHook {
     return HEALTHY[options.health].includes(health) ? undefined : { waiting: `the cluster is not ${options.health}` };
   }
 
-  /** Gives the address once it is excluded, or undefined if there is nothing to drain. */
-  async function engage(cluster: SearchCluster, drain: Drain): Promise<string | Waiting | undefined> {
+  /** Excludes the pod's node from shard allocation. Gives the node's address once that is done, or undefined if there is nothing to drain. */
+  async function excludeNode(cluster: SearchCluster, drain: Drain): Promise<string | Waiting | undefined> {
     const { purpose, statefulSet, isStuck, pod } = drain;
     const isNew = Object.keys(drain.memo).length === 0;
     if (purpose === "Remove" && statefulSet.spec?.replicas === 1 && !options.service) {
@@ -45,19 +45,19 @@ export function elasticsearchHook(options: SearchOptions): DrainHook {
 
   return {
     async start(drain) {
-      const outcome = await engage(new SearchCluster(options, drain), drain);
+      const outcome = await excludeNode(new SearchCluster(options, drain), drain);
       return typeof outcome === "string" ? undefined : outcome;
     },
     async check(drain) {
       const cluster = new SearchCluster(options, drain);
-      // Again, since someone may have overwritten the list.
-      const address = await engage(cluster, drain);
+      // The node is excluded again at each check, since someone may have overwritten the list of exclusions.
+      const address = await excludeNode(cluster, drain);
       if (typeof address !== "string") return address ?? true;
       const shards = await cluster.shardsOn(address);
       if (shards > 0) return { waiting: `${shards} shards are still on it` };
-      const illness = await untilHealthy(cluster);
-      if (illness) return illness;
-      // Had it dropped out just now, its shards would show on no address.
+      const unhealthy = await untilHealthy(cluster);
+      if (unhealthy) return unhealthy;
+      // The node must still be a member. If it had just dropped out, its shards would show on no address.
       const members = await cluster.members();
       const node = members.find(({ ip }) => ip === address);
       return !!node && ((await withdrawVote(node, members, cluster, drain)) ?? true);
@@ -80,7 +80,7 @@ const addressesOf = ({ status }: RolledPod): (string | undefined)[] => [
   ...(status?.podIPs ?? []).map(({ ip }) => ip),
 ];
 
-/** A pod that is no member shows no shards, and yet may hold the only copies. */
+/** The pod's node in the search cluster. A pod that has not joined shows no shards, and yet may hold the only copies. */
 function nodeOf(pod: RolledPod | undefined, members: Member[]): Member | undefined {
   const own = pod ? addressesOf(pod) : [];
   return members.find(({ ip }) => ip && own.includes(ip));

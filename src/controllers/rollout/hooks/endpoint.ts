@@ -8,7 +8,7 @@ import type { RolledPod } from "../views.ts";
 import { type BodyReader, exchange } from "./exchange.ts";
 import type { Drain, HookCall } from "./hook.ts";
 
-/** Enough for a bundle of all public CAs. Each is parsed for each connection. */
+/** This is enough for a bundle of all public CAs. Every certificate is parsed again for each connection. */
 const MOST_CERTIFICATES = 200;
 
 type Options = Pick<NonNullable<DrainSpec["http"]>, "scheme" | "serverName" | "secret" | "requestTimeout" | "port">;
@@ -56,7 +56,7 @@ export class Endpoint {
     return { host: status.podIP, port };
   }
 
-  /** Only a Service that selects the set's pods, and only by the address that the cluster gave it. */
+  /** The Service must select the set's pods, and is reached only at its cluster IP. */
   async addressOfService(name: string): Promise<Address> {
     const { client, namespace, statefulSet } = this.#drain;
     const { port: given } = this.#options;

@@ -5,19 +5,19 @@ import { type Clock, formatDuration, type Timer, TrimtabError } from "../../../i
 const LARGEST_REPLY = 32 * 2 ** 20;
 const MOST_INTERIM_REPLIES = 100;
 
-/** Takes a reply's body piece by piece. The next piece is not read until it returns. */
+/** Takes a reply's body piece by piece. The next piece is not read until the reader returns. */
 export type BodyReader = (text: string) => Promise<void> | void;
 
 interface Exchange {
   payload: string | undefined;
-  /** Milliseconds for all of it, from connecting to the end of the body. */
+  /** Milliseconds for the whole exchange, from connecting to the end of the body. */
   timeout: number;
   clock: Clock;
-  /** Given the body of a 200 alone. Any other is read and dropped. */
+  /** Only the body of a 200 is given to `read`. Any other body is read and dropped. */
   read: BodyReader | undefined;
 }
 
-/** Gives the reply's status once its body has ended. The connection is then closed, whatever came of it. */
+/** Gives the reply's status once its body has ended. The connection is then closed, whether or not the request succeeded. */
 export function exchange(request: ClientRequest, { payload, timeout, clock, read }: Exchange): Promise<number> {
   let expiry: Timer | undefined;
   return new Promise<number>((resolve, reject) => {
@@ -48,7 +48,7 @@ export function exchange(request: ClientRequest, { payload, timeout, clock, read
 async function readReply(response: IncomingMessage, read: BodyReader | undefined, clock: Clock): Promise<number> {
   const { statusCode = 0, socket } = response;
   for await (const text of response.setEncoding("utf8")) {
-    // Counted on the wire, since the framing of tiny chunks is work too.
+    // The bytes are counted on the wire, since the framing of tiny chunks is work too.
     if (socket.bytesRead > LARGEST_REPLY) throw new TrimtabError(`the reply is over ${LARGEST_REPLY / 2 ** 20} MiB`);
     await clock.yieldIfBusy?.();
     if (statusCode === 200) await read?.(text);

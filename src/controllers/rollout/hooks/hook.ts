@@ -1,7 +1,7 @@
 import type { Client, Clock, Logger } from "../../../index.ts";
 import type { RolledPod, RolledSet } from "../views.ts";
 
-/** Not yet. The text shows in the rollout's status. */
+/** A hook's answer that a step is not done yet. The text shows in the rollout's status. */
 export interface Waiting {
   waiting: string;
 }
@@ -12,19 +12,20 @@ export interface HookCall {
   readonly statefulSet: RolledSet;
   /** The set's other pods that are ready. */
   readonly peers: RolledPod[];
-  /** From `spec.drain.custom`. */
+  /** The rollout's `spec.drain.custom.parameters`. */
   readonly parameters: Readonly<Record<string, string>>;
   readonly client: Client;
   readonly clock: Clock;
   readonly log: Logger;
+  /** Aborts when the call has taken 2 minutes, or the reconcile is cancelled. */
   readonly signal: AbortSignal;
 }
 
 /** The pods that a scale-down would remove, when none of them is running and so none can be drained. */
 export interface StoppedPods extends HookCall {
-  /** The size that the StatefulSet would have without them. */
+  /** The size that the StatefulSet would have without these pods. */
   readonly replicas: number;
-  /** Those that exist. One that has been evicted may be missing, and still have a volume claim. */
+  /** The departing pods that exist. A pod that has been evicted may be missing, and still have a volume claim. */
   readonly pods: RolledPod[];
 }
 
@@ -32,40 +33,72 @@ export interface StoppedPods extends HookCall {
 export interface Drain extends HookCall {
   readonly name: string;
   readonly uid: string;
-  /** The pod's, when the drain began. */
+  /** The pod's address when the drain began. */
   readonly ip: string | undefined;
-  /** Undefined once it has gone. */
+  /** Undefined once the pod has gone. */
   readonly pod: RolledPod | undefined;
-  /** Replace: it will come back under its name. Remove: the set is shrinking. */
+  /** `Replace` if the pod will come back under its name, and `Remove` if the set is shrinking. */
   readonly purpose: "Replace" | "Remove";
-  /** A container of it could not run when the drain began, so it may be serving nothing. */
+  /** A container of the pod could not run before the hook had started, so the pod may be serving nothing. */
   readonly isStuck: boolean;
   /** What `remember` was given for this drain, by this manager or an earlier one. */
   readonly memo: Readonly<Record<string, string>>;
-  /** Stores these in the rollout's status. Call it before the change that they would be needed to undo. */
+  /** Stores the values in the rollout's status. Store what an undo needs before you make the change. */
   remember(values: Record<string, string>): Promise<void>;
-  /** Takes a name that only one drain of any rollout has at a time, until its end. Gives undefined once it has it. */
+  /**
+   * Takes a named lock, which one drain of any rollout has at a time, and keeps it until the drain ends.
+   * Gives undefined once this drain has the lock, and until then a `Waiting` for the hook to return.
+   */
   lock(name: string): Promise<Waiting | undefined>;
 }
 
 type Answer<T> = T | Promise<T>;
 
-/** Empties a pod before it is deleted. Any call may be repeated, and one that throws is made again later. */
+/**
+ * Empties a pod before a rollout deletes it. Give hooks to `addRollouts` by name, and pick one in `spec.drain.custom`.
+ *
+ * A drain calls `start` until that step is done, and then `check`, at least every `spec.drain.checkPeriod`, until the
+ * pod goes. The drain ends with `cleanUp` once the pod has gone, or with `undo` if the drain is called off.
+ *
+ * - Any call may be repeated, also by another manager after a restart. So keep a drain's state with `remember`, and
+ *   not in variables. `start` is called again if a container of the pod restarts.
+ * - A call that throws, or takes over 2 minutes, keeps the pod. The rollout is then stalled with the reason
+ *   `HookFailed`, and the call is made again later.
+ * - An outdated pod that is stuck and runs no container is as a rule replaced with no call of `start` or `check`.
+ * - A dry run calls no hook.
+ *
+ * @example
+ * const handOver: DrainHook = {
+ *   async start({ ip, signal }) {
+ *     const reply = await fetch(`http://${ip}:8080/drain`, { method: "POST", signal });
+ *     if (!reply.ok) throw new Error(`POST /drain answered ${reply.status}`);
+ *   },
+ *   async check({ ip, signal }) {
+ *     const reply = await fetch(`http://${ip}:8080/drain`, { signal });
+ *     return reply.status === 204 || { waiting: "the pod still has clients" };
+ *   },
+ * };
+ * addRollouts(manager, { hooks: { handOver } });
+ */
 export interface DrainHook {
-  /** Begins to move the pod's work away. It is called until it gives no `Waiting`. */
+  /** Begins to move the pod's work away. This step is called again for as long as it returns a `Waiting`. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a hook that returns nothing must fit
   start?(drain: Drain): Answer<Waiting | undefined | void>;
   /** Only `true` lets the pod go. */
   check(drain: Drain): Answer<boolean | Waiting>;
   /**
-   * Only `true` lets a scale-down remove pods that are not running. Without this step, they are kept if they may hold data.
+   * Only `true` lets a scale-down remove pods that are not running. Without this step, such pods are kept if
+   * they may hold data.
    *
    * @example
-   * checkStopped: async ({ peers }) => (await hasEveryShard(peers)) || { waiting: "a shard has no other copy" },
+   * const replicated: DrainHook = {
+   *   check: ({ peers }) => peers.length >= 2,
+   *   checkStopped: ({ peers }) => peers.length >= 2 || { waiting: "fewer than two other copies are ready" },
+   * };
    */
   checkStopped?(stopped: StoppedPods): Answer<boolean | Waiting>;
-  /** The drain is dropped, and the pod stays. `start` may have done all of its work, some or none. */
+  /** Called when the drain is dropped and the pod stays. `start` may have done all of its work, some or none. */
   undo?(drain: Drain): Answer<void>;
-  /** The pod has gone. */
+  /** Called once the pod has gone. */
   cleanUp?(drain: Drain): Answer<void>;
 }

@@ -12,14 +12,14 @@ const DONE = [200, 204];
 const NOT_YET = [409, 425, 503];
 const ACCEPTED = 202;
 
-/** Asks the pod itself. A reply's body is never shown, since whoever reads the status may have no right to it. */
+/** Sends each step to the pod itself. A reply's body is never shown, since a reader of the status may have no right to see it. */
 export function httpHook(options: Options): DrainHook {
   async function ask({ method, path }: Call, drain: Drain, pod = drain.pod): Promise<number> {
     if (pod === drain.pod && isServerDown(drain, options.port)) return 204;
     const endpoint = new Endpoint(options, drain);
     const body = method === "GET" ? undefined : { pod: drain.name, ip: drain.ip, purpose: drain.purpose };
     const status = await endpoint.send(endpoint.addressOf(pod as RolledPod), method, path, { body });
-    // From now on it has work to finish, even if its server goes down.
+    // A pod that has answered has work to finish, so its drain must not be skipped if its server goes down later.
     if (drain.isStuck && pod === drain.pod) await drain.remember({ answered: "yes" });
     return status;
   }

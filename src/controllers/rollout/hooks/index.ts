@@ -6,7 +6,7 @@ import { httpHook } from "./http.ts";
 
 export type CustomHooks = Readonly<Record<string, DrainHook>>;
 
-/** Two specs with the same kind are one hook, with other settings. Undefined for no hook. */
+/** Two specs of the same kind name the same hook, whatever their settings. Gives undefined for a spec with no hook. */
 export function hookKindOf({ http, elasticsearch, custom }: DrainSpec): string | undefined {
   return (http && "http") ?? (elasticsearch && "elasticsearch") ?? (custom && `custom ${custom.name}`);
 }

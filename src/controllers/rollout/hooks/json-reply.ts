@@ -3,7 +3,7 @@ import type * as z from "zod";
 import { type Clock, TrimtabError } from "../../../index.ts";
 import type { BodyReader } from "./exchange.ts";
 
-/** In characters. Parsing this much takes some milliseconds, however deep it nests. */
+/** The limit is in characters. Parsing this much takes some milliseconds, however deep the JSON nests. */
 const LARGEST_PIECE = 256 * 1024;
 /** Where one row of a table ends and the next begins. Within a string, the quote would be escaped. */
 const BETWEEN_ROWS = '},{"';
@@ -11,7 +11,7 @@ const BETWEEN_ROWS = '},{"';
 /** Sends the request, and passes on its reply's body piece by piece. */
 export type Fetch = (read: BodyReader) => Promise<void>;
 
-/** A reply that must be small. */
+/** Reads a whole reply, which must be small. */
 export async function readObject<T>(fetch: Fetch, shape: z.ZodType<T>, clock: Clock): Promise<T> {
   let held = "";
   await fetch((text) => {
@@ -20,7 +20,7 @@ export async function readObject<T>(fetch: Fetch, shape: z.ZodType<T>, clock: Cl
   return checked(shape, await parse(held, clock));
 }
 
-/** A list of flat objects, of any length. Each is given to `visit`, and none is kept. */
+/** Reads a list of flat objects, of any length. Each row is given to `visit`, and no row is kept. */
 export async function readRows<T>(
   fetch: Fetch,
   shape: z.ZodType<T>,
@@ -64,5 +64,5 @@ function checked<T>(shape: z.ZodType<T>, value: unknown): T {
   return result.data;
 }
 
-/** It quotes nothing, since whoever reads the status may have no right to the reply. */
+/** The error quotes nothing, since a reader of the status may have no right to see the reply. */
 const unexpected = (): Error => new TrimtabError("its reply is not as Elasticsearch documents it");

@@ -27,7 +27,7 @@ const member = z
   .transform(({ ip, id, "node.role": roles }) => ({ ip, id, canLead: roles.includes("m") }));
 export type Member = z.output<typeof member>;
 
-/** Our two settings in one layer. Each is undefined if that layer does not set it. */
+/** The two settings that we change, in the persistent or the transient layer. A setting that the layer lacks is undefined. */
 const layer = z
   .object({ [EXCLUDE]: z.union([z.string(), z.array(z.string())]).optional(), [REBALANCE]: word.optional() })
   .transform((it) => ({ excluded: it[EXCLUDE]?.toString(), rebalance: it[REBALANCE] }));

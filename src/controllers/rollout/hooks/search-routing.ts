@@ -1,6 +1,6 @@
 /**
  * Keeps shards off a node by excluding its address, with rebalancing off meanwhile.
- * A transient setting hides the persistent one, so each is changed in the layer that is in force, and only there.
+ * A transient setting hides the persistent one, so each setting is changed in the layer that is in force, and only there.
  */
 import type { Drain } from "./hook.ts";
 import type { SearchCluster } from "./search-cluster.ts";
@@ -47,7 +47,7 @@ export async function restoreRouting(cluster: SearchCluster, { memo }: Drain): P
     const [layer, { added, found }] = [routing[name], MEMO_KEYS[name]];
     const [ours, excluded] = [addressesIn(memo[added]), addressesIn(layer.excluded)];
     const others = excluded.filter((it) => !ours.includes(it));
-    // An empty transient list stays, since it was hiding the persistent one.
+    // An empty transient list stays, since it was hiding the persistent list.
     if (others.length < excluded.length) layer.excluded = String(others) || (name === "transient" ? "" : undefined);
     if (found in memo && layer.rebalance === "none") layer.rebalance = memo[found] || undefined;
   }

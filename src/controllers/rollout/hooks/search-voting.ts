@@ -1,5 +1,5 @@
 /**
- * Takes a node's vote away before it goes, so that the others keep their quorum.
+ * Takes a node's vote away before the node goes, so that the other nodes keep their quorum.
  * The memo has `voter`, the node's ID, and while the exclusions are being cleared `otherExclusions`.
  */
 import { TrimtabError } from "../../../index.ts";
@@ -15,7 +15,7 @@ export async function withdrawVote(
 ): Promise<Waiting | undefined> {
   if (!node.canLead) return undefined;
   const others = members.filter((it) => it.canLead && it !== node).length;
-  // A replaced node comes back, and two others are a quorum meanwhile. With none, nothing can help.
+  // A replaced node comes back, and two other voters are a quorum meanwhile. With no other, an exclusion cannot help.
   if (drain.purpose === "Replace" && others !== 1) return undefined;
   if (others === 0) return members.length > 1 ? { waiting: "no other node of the cluster can lead it" } : undefined;
   let voting = await cluster.voting();
@@ -27,7 +27,7 @@ export async function withdrawVote(
   return voting.voters.includes(node.id) ? { waiting: "the cluster still counts its vote" } : undefined;
 }
 
-/** Removes our exclusion. That takes clearing them all, so those of others are put back. */
+/** Removes our exclusion. The API can only clear all exclusions, so the exclusions that others made are put back. */
 export async function restoreVote(cluster: SearchCluster, drain: Drain): Promise<void> {
   const { voter, otherExclusions = "" } = drain.memo;
   if (voter === undefined) return;

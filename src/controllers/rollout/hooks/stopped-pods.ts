@@ -1,5 +1,5 @@
 import { PersistentVolumeClaim } from "../../../index.ts";
-import { isOutdated, isStuck, placeOf, sizeOf } from "../members.ts";
+import { isOutdated, isStuck, positionOf, sizeOf } from "../members.ts";
 import type { RolledPod, RolledSet } from "../views.ts";
 import type { Drain, StoppedPods, Waiting } from "./hook.ts";
 
@@ -7,7 +7,7 @@ export const Claim = PersistentVolumeClaim.select({ spec: { volumeName: true } }
 
 const hasStarted = ({ status }: RolledPod): boolean => status?.phase !== "Pending";
 
-/** Whether it has a volume that a successor would not get. */
+/** Whether the pod has a volume that a successor would not get. */
 const hasOwnDisk = ({ spec }: RolledPod): boolean =>
   !!spec?.volumes?.some(({ emptyDir, ephemeral, hostPath }) => emptyDir || ephemeral || hostPath);
 
@@ -30,15 +30,15 @@ async function findBoundClaim({ statefulSet, replicas, namespace, client }: Stop
   if (volumeClaimTemplates.length === 0) return undefined;
   const prefixes = new Set(volumeClaimTemplates.map((it) => `${it.metadata?.name}-${statefulSet.metadata.name}`));
   const isDeparting = (name: string): boolean => {
-    const place = placeOf(name, statefulSet);
-    return place >= replicas && place < sizeOf(statefulSet) && prefixes.has(name.slice(0, name.lastIndexOf("-")));
+    const position = positionOf(name, statefulSet);
+    return position >= replicas && position < sizeOf(statefulSet) && prefixes.has(name.slice(0, name.lastIndexOf("-")));
   };
-  // Not by label: a claim that was made by hand has only the right name.
+  // The claims are not selected by label, because a claim that was made by hand has the right name and no labels.
   const { items } = await client.list(Claim.where({ namespace }));
   return items.find(({ metadata, spec }) => spec?.volumeName && isDeparting(metadata.name))?.metadata.name;
 }
 
-/** The question for a pod whose drain is open. The size is that after the next step of the scale-down. */
+/** The argument of `checkStopped` for a pod whose drain is open. `replicas` is the size after the next step of the scale-down. */
 export function asStopped(drain: Drain): StoppedPods {
   return { ...drain, replicas: sizeOf(drain.statefulSet) - 1, pods: drain.pod ? [drain.pod] : [] };
 }
