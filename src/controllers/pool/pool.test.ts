@@ -167,6 +167,20 @@ describe("a pool that vanishes", () => {
   });
 });
 
+test("a deletion that gets a 429 is not resent, since the pool may have come back meanwhile", async () => {
+  const { cluster, client, add, addNode, each } = await setUp({ a: {} });
+  await add({ pools: { nodeLabel: "pool", removalDelay: "0s" } });
+  const uidOf = ({ metadata }) => metadata.uid;
+  const before = await each(uidOf);
+  const busy = cluster.inject("429", { kind: Deployment, verbs: ["delete"], times: 1 });
+  await client.delete(Node, { name: "a1" });
+  await cluster.advance("500ms");
+  expect(busy.hits).toBe(1);
+  await addNode("a2", "a");
+  await cluster.advance("10s");
+  expect(await each(uidOf)).toEqual(before);
+});
+
 test("maxUpdating stops a bad template at one pool, lets the fix through, and passes over a pool that is down", async () => {
   const { cluster, client, add, edit, each, states } = await setUp({ a: {}, b: {}, c: {}, d: {} });
   await add({ maxUpdating: "25%" });

@@ -17,6 +17,7 @@ import { rolloutSettings } from "./settings.ts";
 
 const ALONE = { containers: [{ name: "main", image: "i", ports: [{ containerPort: 80, hostPort: 80 }] }] };
 const SLOW = { "trimtab.dev/start-delay": "20s" };
+const NO_NEW_PODS = { key: "example.com/full", effect: "NoSchedule" };
 const pods = (...ordinals) => ordinals.map((it) => `es-${it}`);
 
 describe("the order", () => {
@@ -462,6 +463,23 @@ test.each(
     Array(2).fill(expect.stringContaining(words)),
   );
   expect([seen.gone, await namesOf(client, PodDisruptionBudget)]).toEqual([pods(0), ["es-rollout"]]);
+});
+
+test.each([
+  ["delete", { kind: Pod, verbs: ["delete"] }, ({ release }) => release(2, SLOW)],
+  ["scale-down", { kind: StatefulSet, verbs: ["update"] }, ({ edit }) => edit({ replicas: 2 })],
+])("a %s that gets a 429 is not resent, since another pod may have gone down meanwhile", async (_, request, change) => {
+  const fixture = await setUp(3, { replicas: 3 });
+  const { cluster, client, seen, pass } = fixture;
+  const busy = cluster.inject("429", { ...request, times: 1 });
+  await change(fixture);
+  await pass("500ms");
+  expect(busy.hits).toBe(1);
+  for (const node of (await client.list(Node)).items)
+    await client.patch(Node, node, { merge: { spec: { taints: [NO_NEW_PODS] } } });
+  await client.delete(Pod, { name: "es-1" });
+  await pass("10s");
+  expect(seen).toMatchObject({ gone: ["es-1"], sizes: [] });
 });
 
 test("a dry run lists the order, and calls no hook", async () => {
