@@ -475,10 +475,12 @@ test.each([
   await change(fixture);
   await pass("500ms");
   expect(busy.hits).toBe(1);
+  const writes = writesOf(cluster, "rollout");
   for (const node of (await client.list(Node)).items)
     await client.patch(Node, node, { merge: { spec: { taints: [NO_NEW_PODS] } } });
   await client.delete(Pod, { name: "es-1" });
   await pass("10s");
+  expect(writes.filter((it) => it.startsWith("DELETE") || it.endsWith("/scale"))).toEqual([]);
   expect(seen).toMatchObject({ gone: ["es-1"], sizes: [] });
 });
 

@@ -52,8 +52,6 @@ export interface Drain extends HookCall {
   lock(name: string): Promise<Waiting | undefined>;
 }
 
-type Answer<T> = T | Promise<T>;
-
 /**
  * Empties a pod before a rollout deletes it. Give hooks to `addRollouts` by name, and pick one in `spec.drain.custom`.
  *
@@ -83,9 +81,9 @@ type Answer<T> = T | Promise<T>;
 export interface DrainHook {
   /** Begins to move the pod's work away. This step is called again for as long as it returns a `Waiting`. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a hook that returns nothing must fit
-  start?(drain: Drain): Answer<Waiting | undefined | void>;
+  start?(drain: Drain): Waiting | undefined | void | Promise<Waiting | undefined | void>;
   /** Only `true` lets the pod go. */
-  check(drain: Drain): Answer<boolean | Waiting>;
+  check(drain: Drain): boolean | Waiting | Promise<boolean | Waiting>;
   /**
    * Only `true` lets a scale-down remove pods that are not running. Without this step, such pods are kept if
    * they may hold data.
@@ -96,9 +94,9 @@ export interface DrainHook {
    *   checkStopped: ({ peers }) => peers.length >= 2 || { waiting: "fewer than two other copies are ready" },
    * };
    */
-  checkStopped?(stopped: StoppedPods): Answer<boolean | Waiting>;
+  checkStopped?(stopped: StoppedPods): boolean | Waiting | Promise<boolean | Waiting>;
   /** Called when the drain is dropped and the pod stays. `start` may have done all of its work, some or none. */
-  undo?(drain: Drain): Answer<void>;
+  undo?(drain: Drain): void | Promise<void>;
   /** Called once the pod has gone. */
-  cleanUp?(drain: Drain): Answer<void>;
+  cleanUp?(drain: Drain): void | Promise<void>;
 }
