@@ -14,9 +14,10 @@ export { addNodeLifecycle } from "./node-lifecycle/index.ts";
 export { addPodGC } from "./pod-gc/index.ts";
 export { addPools } from "./pool/index.ts";
 export { PoolSet } from "./pool/resource.ts";
-export type { Drain, DrainHook, StoppedPods, Waiting } from "./rollout/hooks/hook.ts";
+export type { Drain, DrainHook, HookCall, StoppedPods, Waiting } from "./rollout/hooks/hook.ts";
 export { addRollouts } from "./rollout/index.ts";
 export { StatefulRollout } from "./rollout/resource.ts";
+export type { RolledPod, RolledSet } from "./rollout/views.ts";
 export { addTaintEviction } from "./taint-eviction/index.ts";
 
 /** What `addAutoscaler` takes: the keys of `horizontalPodAutoscaler` in the config file. */

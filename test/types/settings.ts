@@ -119,3 +119,8 @@ export const options: [
 ];
 // @ts-expect-error The named type refuses a misspelt key too.
 export const misspelt: PodGCOptions = { sweep: [] };
+
+// @ts-expect-error There is no such key.
+addRollouts(manager, { hook: {} });
+// @ts-expect-error A selector is a map or text.
+addRollouts(manager, { priorityNodeSelector: 5 });
