@@ -13,7 +13,9 @@ const FILES = {
   "bad.yaml": "\nnodeLifecycle: { nodeMonitorGracePeriod: soon }\n",
 };
 
-test("configs are compared side by side, any miss fails the command, and a flag wins over them", async () => {
+test("configs are compared side by side, any miss fails the command, and a flag wins over them", {
+  tags: "long",
+}, async () => {
   const path = folderWith(FILES);
   const both = [path("s.yaml"), "--config", path("quick.yaml"), "--config", path("slow.yaml")];
   const { code, stdout, stderr } = await rehearse(...both, "--report", path("r.html"));
@@ -23,7 +25,7 @@ test("configs are compared side by side, any miss fails the command, and a flag 
   expect((await rehearse(...both, "--node-monitor-grace-period=25s")).code).toBe(0);
 });
 
-test("a sweep names the values that do, and fails only if none does", async () => {
+test("a sweep names the values that do, and fails only if none does", { tags: "long" }, async () => {
   const file = folderWith(FILES)("s.yaml");
   expect(await rehearse(file, "--sweep", "nodeLifecycle.nodeMonitorGracePeriod=20s,30s,50s")).toMatchObject({
     code: 0,
@@ -32,7 +34,7 @@ test("a sweep names the values that do, and fails only if none does", async () =
   expect((await rehearse(file, "--sweep=node-monitor-grace-period=50s,1m")).code).toBe(1);
 });
 
-test("two processes give the same JSON", async () => {
+test("two processes give the same JSON", { tags: "long" }, async () => {
   const [first, second] = await Promise.all([1, 2].map(() => rehearse("drain", "-o", "json", "--seed=5")));
   expect([JSON.parse(first.stdout).seed, second.stdout]).toEqual([5, first.stdout]);
 });
@@ -67,7 +69,7 @@ test("the schema describes each event's keys", async () => {
   );
 });
 
-test("the library example shows its own controller shortening an outage", async () => {
+test("the library example shows its own controller shortening an outage", { tags: "long" }, async () => {
   const { code, stdout } = await startNode(["--import=tsx", "examples/rehearsal.ts"]).ended;
   const [without, withIt] = stdout.match(/\d+(?= s)/g).map(Number);
   expect([code, withIt < without - 100]).toEqual([0, true]);

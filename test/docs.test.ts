@@ -195,26 +195,30 @@ test("a block that shows an example is that file", () => {
   for (const [{ text, place }, { is }] of SPECIAL) if (is) expect(text, place).toBe(read(is));
 });
 
-test.for(BLOCKS.filter((it) => !SPECIAL.get(it)?.notRun))("the $language block at $place works", async (block) => {
-  const cluster = await sandbox({ ignoreCelRules: true });
-  await cluster.load(
-    ...KINDS.map((kind) => kind.definition()),
-    ...["examples/website-crd.yaml", "examples/website-blog.yaml"].map(read),
-    { apiVersion: "v1", kind: "Namespace", metadata: { name: "demo" } },
-  );
-  const terminal = new Terminal(cluster, folder);
-  const file = fileOf(block).replace(/\.ts$/, ".js");
-  const { check } = SPECIAL.get(block) ?? {};
-  if (check) await check(terminal, file);
-  else if (block.language === "ts") await terminal.node([file]);
-  else if (block.language === "yaml" && /^(#.*\n)*(\{")?apiVersion/.test(textOf(block))) await apply(terminal, file);
-  else if (block.language === "sh") {
-    for (const pipeline of pipelinesOf(block.text)) {
-      if (!NOT_RUN.some(([line]) => line.test(lineOf(pipeline)))) await terminal.pipeline(pipeline);
-    }
-  } else throw new Error(`nothing checks the block at ${block.place}: add it to SPECIAL`);
-  await terminal.close();
-});
+test.for(BLOCKS.filter((it) => !SPECIAL.get(it)?.notRun))(
+  "the $language block at $place works",
+  { tags: "long" },
+  async (block) => {
+    const cluster = await sandbox({ ignoreCelRules: true });
+    await cluster.load(
+      ...KINDS.map((kind) => kind.definition()),
+      ...["examples/website-crd.yaml", "examples/website-blog.yaml"].map(read),
+      { apiVersion: "v1", kind: "Namespace", metadata: { name: "demo" } },
+    );
+    const terminal = new Terminal(cluster, folder);
+    const file = fileOf(block).replace(/\.ts$/, ".js");
+    const { check } = SPECIAL.get(block) ?? {};
+    if (check) await check(terminal, file);
+    else if (block.language === "ts") await terminal.node([file]);
+    else if (block.language === "yaml" && /^(#.*\n)*(\{")?apiVersion/.test(textOf(block))) await apply(terminal, file);
+    else if (block.language === "sh") {
+      for (const pipeline of pipelinesOf(block.text)) {
+        if (!NOT_RUN.some(([line]) => line.test(lineOf(pipeline)))) await terminal.pipeline(pipeline);
+      }
+    } else throw new Error(`nothing checks the block at ${block.place}: add it to SPECIAL`);
+    await terminal.close();
+  },
+);
 
 test("each reason not to run a command is still needed", () => {
   const lines = BLOCKS.flatMap(({ language, text }) => (language === "sh" ? pipelinesOf(text).map(lineOf) : []));

@@ -79,7 +79,7 @@ async function connected(start) {
   return { server, prepare, update, lines };
 }
 
-test("every subset of the fields sends those and no others, on create and on update", async () => {
+test("every subset of the fields sends those and no others, on create and on update", { tags: "long" }, async () => {
   const resources = [{ name: "cpu", weight: 2 }];
   const fields = [
     tier("tier-16xl"),

@@ -15,11 +15,15 @@ const simulate = async (events, rest = {}, plan = {}) =>
 const seconds = (time) => (time === null ? null : Math.round(time / 1000));
 const decided = ({ decisions }) => decisions.groups.map((it) => `${it.action} ${it.count} ${it.kind}: ${it.setting}`);
 
-test.each(BUILT_IN_SCENARIOS)("the built-in %s meets its own expectations, with no reconcile failing", async (name) => {
-  const { runs, expect: expectations } = await rehearse(name);
-  expect(Object.values(expectations).some(Boolean)).toBe(true);
-  expect([runs[0].missed, runs[0].failures, runs[0].atStart.missing]).toEqual([[], {}, 0]);
-});
+test.each(BUILT_IN_SCENARIOS)(
+  "the built-in %s meets its own expectations, with no reconcile failing",
+  { tags: "long" },
+  async (name) => {
+    const { runs, expect: expectations } = await rehearse(name);
+    expect(Object.values(expectations).some(Boolean)).toBe(true);
+    expect([runs[0].missed, runs[0].failures, runs[0].atStart.missing]).toEqual([[], {}, 0]);
+  },
+);
 
 describe("events", () => {
   test("a dead zone loses its traffic after the grace, and its pods after their toleration, a node each 10 s", async () => {
@@ -137,7 +141,9 @@ describe("events", () => {
   });
 });
 
-test("the kcm preset has KCM's cap, which a setting can lift, and collects pods only each 20 s", async () => {
+test("the kcm preset has KCM's cap, which a setting can lift, and collects pods only each 20 s", {
+  tags: "long",
+}, async () => {
   const cluster = { nodes: 9, workloads: [{ name: "web", replicas: 900 }] };
   const runs = [{}, { preset: "kcm" }, { preset: "kcm", settings: { client: { qps: 500 } } }];
   const outage = await rehearse({ duration: "2m", cluster, events: [{ fail: { zone: "b" } }] }, { runs });
@@ -162,7 +168,7 @@ test("under the kcm preset a dead zone's first node is tainted as soon as it is 
   expect(await lagUnder("trimtab")).toBeGreaterThan(5);
 });
 
-test("any scenario gives the same JSON again for its seed, whatever ran before it", async () => {
+test("any scenario gives the same JSON again for its seed, whatever ran before it", { tags: "long" }, async () => {
   const at = fc.nat(100).map((it) => `${it}s`);
   const action = fc.constantFrom(
     { fail: { zone: "a", for: "70s" } },
@@ -264,7 +270,7 @@ describe("a snapshot", () => {
       { at: "1m", fail: { zone: "one" } },
     ]);
     const [run] = rehearsal.runs;
-    expect(decided(run).join()).toContain("replace db-0");
+    expect(run.decisions.groups).toContainEqual(expect.objectContaining({ action: "replace", part: "pod db-0" }));
     expect([run.measures.evictions, run.timeline.series.missingPods.at(-1)]).toEqual([1, 0]);
     expect(connect).not.toHaveBeenCalled();
     expect(JSON.stringify(rehearsal) + renderReport(rehearsal)).not.toMatch(/hunter2|aHVudGVyMg/);

@@ -118,7 +118,9 @@ test("the HTTPS front wants its token, and refuses a body past 3 MiB", async () 
   await expect((await connect({ kubeconfig })).create(ConfigMap, huge)).rejects.toMatchObject({ code: 413 });
 });
 
-test("no body, however odd, breaks the server or changes an object that it was refused for", async () => {
+test("no body, however odd, breaks the server or changes an object that it was refused for", {
+  tags: "long",
+}, async () => {
   const cluster = await sandbox();
   const { client } = cluster;
   await cluster.load(widgetDefinition);

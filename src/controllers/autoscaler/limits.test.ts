@@ -111,7 +111,9 @@ test("many autoscalers over the same pods each name the same few others, sync af
   expect((await client.list(HPA)).items).toEqual(items);
 });
 
-test("one namespace's large autoscalers have their status written one at a time, and others meanwhile", async () => {
+test("one namespace's large autoscalers have their status written one at a time, and others meanwhile", {
+  tags: "long",
+}, async () => {
   const { cluster, client, api, add, stateOf } = await setUp();
   cluster.inject("latency", { kind: HPA, verbs: ["patch"], delay: "5s" });
   await client.create(Namespace, { metadata: { name: "x" } });
@@ -129,7 +131,7 @@ test("one namespace's large autoscalers have their status written one at a time,
   );
 });
 
-test("a silent adapter delays no autoscaler of the same namespace that needs only CPU", async () => {
+test("a silent adapter delays no autoscaler of the same namespace that needs only CPU", { tags: "long" }, async () => {
   const { cluster, client, api, add } = await setUp();
   api.latencyOf = (path) => (path.includes("external") ? HOUR : 0);
   const metrics = valuesOf(3).map((name) => external(name, { value: "1" }));

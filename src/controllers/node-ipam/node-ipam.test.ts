@@ -166,6 +166,7 @@ test("a block is given only if nothing overlaps it, and refused only if every bl
 
 test.for(Array.from({ length: 20 }, (_, seed) => seed))(
   "under faults and crashes, no two nodes ever share a CIDR and no block is lost: seed %i",
+  { tags: "long" },
   async (seed) => {
     const { cluster, client, start } = await setUp({ clusterCIDR: "10.0.0.0/20" }, { seed, leaderElection: true });
     await start();

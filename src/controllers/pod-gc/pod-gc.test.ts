@@ -38,7 +38,7 @@ async function setUp(options) {
 }
 
 describe("the terminated sweep", () => {
-  test("by default 12,500 finished pods stay, and of 12,503 three go", async () => {
+  test("by default 12,500 finished pods stay, and of 12,503 three go", { tags: "long" }, async () => {
     const { finished, start, left } = await setUp();
     for (let pod = 0; pod < 12_500; pod++) await finished(`pod-${pod}`, 20_000 - pod);
     await start();

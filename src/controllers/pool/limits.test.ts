@@ -86,7 +86,7 @@ test("pools that fail slowly do not keep the others from being tried", async () 
   }).toEqual({ made: ["web-z"], failed: 110, messages: 100 });
 });
 
-test("no workload is made while too much is leaving, and then they are", async () => {
+test("no workload is made while too much is leaving, and then they are", { tags: "long" }, async () => {
   const { cluster, add, edit, states } = await setUp({}, { standIns: [] });
   const withPools = (prefix) => ({ ...named(many(60, prefix)), workload: { spec: withImage("x".repeat(450_000)) } });
   await add(withPools("a"));

@@ -346,7 +346,9 @@ test("a dry run changes nothing, and says what it would", async () => {
   ]);
 });
 
-test("a manager that is killed at any write of a change still converges, within the cap and with no duplicate", async () => {
+test("a manager that is killed at any write of a change still converges, within the cap and with no duplicate", {
+  tags: "long",
+}, async () => {
   const writes = await crashAtEveryWrite(async (inject) => {
     const { cluster, client, add, edit, addNode, each, states } = await setUp({ a: {}, b: {}, c: {} });
     await add({ maxUpdating: 1, pools: { nodeLabel: "pool", removalDelay: "20s" } });

@@ -5,7 +5,9 @@ import { handlesOn, onDelete, setUpRollout, TEST_DRAIN } from "../../../test/sup
 
 const wait = (clock, time) => new Promise((resolve) => clock.after(time, resolve));
 
-test("a namespace's slow hooks take no worker and at most 16 calls at once, and its rollouts are called in turn", async () => {
+test("a namespace's slow hooks take no worker and at most 16 calls at once, and its rollouts are called in turn", {
+  tags: "long",
+}, async () => {
   const { cluster, client, hook, release, pass, seen } = await setUpRollout(
     1,
     {},

@@ -106,7 +106,9 @@ test("a drained pod that a budget keeps gives its lock up to the pod that the bu
   expect(seen).toMatchObject({ gone: ["es-2", "es-0"], undrained: [] });
 });
 
-test("whatever the two limits are, a rollout ends, and takes down no more pods than the stricter allows", async () => {
+test("whatever the two limits are, a rollout ends, and takes down no more pods than the stricter allows", {
+  tags: "long",
+}, async () => {
   const limit = fc.integer({ min: 1, max: 4 });
   const play = async (ours, theirs, seed) => {
     const { budget, release, pass, seen, cluster } = await setUp(4, { maxUnavailable: ours }, { takes: 1000, seed });

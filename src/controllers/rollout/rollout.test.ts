@@ -496,7 +496,9 @@ test("a dry run lists the order, and calls no hook", async () => {
   expect({ hookCalls: hook.calls, gone: seen.gone }).toEqual({ hookCalls: [], gone: [] });
 });
 
-test("a manager that is killed at any write of a rollout still converges, and deletes no pod undrained or twice", async () => {
+test("a manager that is killed at any write of a rollout still converges, and deletes no pod undrained or twice", {
+  tags: "long",
+}, async () => {
   const writes = await crashAtEveryWrite(async (inject) => {
     const { cluster, release, pass, seen, hook, isUpToDate } = await setUp(
       2,
@@ -514,7 +516,9 @@ test("a manager that is killed at any write of a rollout still converges, and de
   expect(writes).toBeGreaterThan(25);
 });
 
-test("whatever people and the network do, no pod goes undrained, and it comes to rest with no drain open", async () => {
+test("whatever people and the network do, no pod goes undrained, and it comes to rest with no drain open", {
+  tags: "long",
+}, async () => {
   const step = fc.tuple(
     fc.constantFrom("release", "cordon", "uncordon", "resize", "pause", "resume", "crash"),
     fc.integer({ min: 1, max: 4 }),

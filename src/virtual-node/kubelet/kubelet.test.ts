@@ -436,7 +436,9 @@ describe("streams", () => {
     await Promise.all(clients.map(({ closed }) => closed));
   });
 
-  test("WebSocket messages count against a namespace's 64 MiB only while they are unread", async () => {
+  test("WebSocket messages count against a namespace's 64 MiB only while they are unread", {
+    tags: "long",
+  }, async () => {
     const exec = async (_container, [command], { stdin, signal }) => {
       await (command === "read" ? once(stdin.resume(), "end") : once(signal, "abort"));
       return 0;

@@ -185,7 +185,9 @@ describe("with leader election", () => {
   const join = (cluster, identity, provider) =>
     cluster.run((manager) => addVirtualNodes(manager, provider, quiet), { leaderElection: { identity } });
 
-  test("a provider that hangs as it starts shows in readiness, and fails the manager after 5 min", async () => {
+  test("a provider that hangs as it starts shows in readiness, and fails the manager after 5 min", {
+    tags: "long",
+  }, async () => {
     const cluster = await sandbox();
     const operator = await join(cluster, "a", puppet({ start: () => new Promise(() => {}) }));
     const { manager } = operator;

@@ -386,7 +386,9 @@ describe("the queues", () => {
     return (cluster.clock.elapsed() - began) / 1000;
   }
 
-  test("limit only retries by default, and 1,000 pods take 90 s at 10 a second and 198 s at 5 requests a second", async () => {
+  test("limit only retries by default, and 1,000 pods take 90 s at 10 a second and 198 s at 5 requests a second", {
+    tags: "long",
+  }, async () => {
     expect(await timeToRun(1000)).toBe(0);
     expect(await timeToRun(1000, { queues: { syncPodsFromKubernetes: { rate: 10, burst: 100 } } })).toBeCloseTo(90, 0);
     expect(await timeToRun(1000, {}, { qps: 5, burst: 10 })).toBeCloseTo(198, 0);

@@ -271,7 +271,9 @@ describe.runIf(IS_LINUX)("the Elasticsearch hook", () => {
     expect([seen.gone, (await state()).message]).toEqual([[], expect.stringContaining("elasticsearch.service")]);
   });
 
-  test("loses no shard, vote or earlier setting, at whichever write the manager is killed", async () => {
+  test("loses no shard, vote or earlier setting, at whichever write the manager is killed", {
+    tags: "long",
+  }, async () => {
     const writes = await crashAtEveryWrite(async (inject) => {
       const search = searchStandIn();
       const { cluster, annotate, pass, seen } = await setUp(2, { elasticsearch, checkPeriod: "1s" }, search);
