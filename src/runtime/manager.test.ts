@@ -305,6 +305,45 @@ describe("a runnable", () => {
     },
   );
 
+  test("that never ends its start keeps no earlier one running, and is stopped if the start does end", async () => {
+    const cluster = await sandbox();
+    const steps = [];
+    const running = cluster.run(
+      (manager) => {
+        const start = ({ client }) => new Promise((resolve) => client.clock.after(60_000, resolve));
+        manager.add(noting(steps, "server", { phase: "serving" }));
+        manager.add(noting(steps, "stuck", { phase: "serving", start }));
+      },
+      { syncTimeout: "5s", shutdownTimeout: "5s" },
+    );
+    await expect(running).rejects.toThrow("not ready after 5s: stuck is starting");
+    expect(steps).toEqual(["start server", "stop server"]);
+    await cluster.advance("1m");
+    expect(steps).toEqual(["start server", "stop server", "stop stuck"]);
+  });
+
+  test("that has started keeps its client when the start of a later one is given up", async () => {
+    const cluster = await sandbox();
+    cluster.inject("latency", { kind: Pod, delay: "1h" });
+    let own;
+    const running = cluster.run(
+      (manager) => {
+        manager.add({
+          name: "server",
+          phase: "serving",
+          start({ client }) {
+            own = client;
+          },
+          stop: () => own.create(ConfigMap, { metadata: { name: "at-stop" } }),
+        });
+        manager.add({ name: "slow", phase: "always", start: ({ client }) => client.list(Pod) });
+      },
+      { syncTimeout: "5s" },
+    );
+    await expect(running).rejects.toThrow("slow is starting");
+    expect(await cluster.client.find(ConfigMap, { name: "at-stop" })).toBeDefined();
+  });
+
   test("with an unknown phase is refused", async () => {
     const cluster = await sandbox();
     await expect(cluster.run((manager) => manager.add(noting([], "a", { phase: "Serving" })))).rejects.toThrow(

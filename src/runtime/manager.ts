@@ -65,6 +65,7 @@ export class Manager {
   /** @internal */
   readonly diagnostics: Diagnostics;
   readonly #options: ManagerOptions;
+  readonly #shutdownTimeout: number;
   readonly #elector: LeaderElector | undefined;
   readonly #controllers: Controllers;
   readonly #jobs: ExclusiveJobs;
@@ -101,6 +102,7 @@ export class Manager {
     this.metrics = metrics;
     this.dryRun = client.dryRun;
     this.#options = options;
+    this.#shutdownTimeout = toMilliseconds(options.shutdownTimeout ?? "30s");
     this.#leaderClient = client.with({ beforeWrite: () => this.#assertLeading() });
     const signal = this.#leaderWork;
     this.cluster = new Cluster({ client, eventClient: this.#leaderClient, signal, log, metrics, shard, namespace });
@@ -205,7 +207,7 @@ export class Manager {
   /**
    * The cached objects of a view. Views of one kind and filter share a watch, which runs on a standby too.
    *
-   * The cache is empty until the manager has started, and goes out of date while `isLive` is false. A controller
+   * A read throws until the cache has synced, and may be out of date while `isLive` is false. A controller
    * pauses only for the views that it declares, so give this view to `reads` if a reconcile depends on it.
    *
    * @example
@@ -360,7 +362,7 @@ export class Manager {
       await unlessAborted(group.start(this.client, this.#replicaWork), startUp);
     } catch (error) {
       // A runnable that is still starting would hold up the shutdown for as long as its requests take.
-      if (startUp.aborted) this.#replicaWork.abort(error);
+      group.abortStart(error);
       throw error;
     }
   }
@@ -385,11 +387,9 @@ export class Manager {
   }
 
   async #shutDown(): Promise<void> {
-    const timeout = toMilliseconds(this.#options.shutdownTimeout ?? "30s");
+    const timeout = this.#shutdownTimeout;
     const hasStopped = new TrimtabError("the manager has stopped");
-    // An abort does not end this wait: a runnable's port or child process must not outlive the manager.
-    const stopGroup = (group: RunnableGroup): Promise<boolean> =>
-      settlesWithin(this.clock, timeout, group.stop(this.log), new Scope());
+    const stopGroup = (group: RunnableGroup): Promise<boolean> => group.stop(this.clock, timeout, this.log);
 
     const isDrained = await settlesWithin(this.clock, timeout, this.#controllers.stop(), this.#leaderWork);
     if (!isDrained && !this.#failure) this.log.warn({}, "some reconciles did not finish in time, and were aborted");

@@ -1,7 +1,9 @@
 import { InputError } from "../api/errors.ts";
 import { errorFields, type Logger } from "../api/log.ts";
 import type { Client } from "../client/client.ts";
+import type { Clock } from "../time/clock.ts";
 import { Scope, type Signal } from "../time/scope.ts";
+import { settlesWithin } from "../time/wait.ts";
 
 const PHASES = ["serving", "always", "leading"] as const;
 
@@ -9,6 +11,7 @@ const PHASES = ["serving", "always", "leading"] as const;
  * When a runnable runs. The phases start in this order, and stop in reverse.
  *
  * - `serving` runs on every replica, and starts before the caches. It suits a server that the API server calls.
+ *   A read of the cache throws until it has synced, so check `isLive`, and never wait for the cache in `start`.
  * - `always` runs on every replica, and starts once the caches have synced.
  * - `leading` runs only on the leader, and starts before the controllers.
  */
@@ -24,7 +27,7 @@ export interface Runnable {
    * runnable refuses to write once the lead is lost. That of any other writes on a standby too.
    */
   start(context: { client: Client }): Promise<void> | void;
-  /** Called after everything that started later has stopped, if `start` was called, even if that threw. */
+  /** Called once `start` has returned or thrown, and everything that started later has stopped. */
   stop?(): Promise<void> | void;
   /** Why the manager is not ready. */
   problems?(): string[];
@@ -68,15 +71,28 @@ export class RunnableGroup {
     return this.#starting;
   }
 
-  /** Never rejects, because a runnable that fails to stop must not keep the others running. */
-  async stop(log: Logger): Promise<void> {
+  /** Ends the requests of the runnable that is starting, if there is one. Those that have started are left alone. */
+  abortStart(reason: unknown): void {
+    if (!this.#isStopping) this.#busy?.scope.abort(reason);
+  }
+
+  /**
+   * Waits up to `timeout` for a start that is under way, and as long again for the stops. Gives whether all ended in
+   * time. It never rejects, because a runnable that fails to stop must not keep the others running.
+   */
+  async stop(clock: Clock, timeout: number, log: Logger): Promise<boolean> {
     this.#isStopping = true;
-    await this.#starting?.catch(() => {});
-    for (const runnable of this.#begun.splice(0).reverse()) {
-      await this.#whileBusy(runnable, new Scope(), () => runnable.stop?.()).catch((error) =>
-        log.error({ name: runnable.name, ...errorFields(error) }, `${runnable.name} did not stop cleanly`),
-      );
+    // No abort ends these waits: a runnable's port or child process must not outlive the manager.
+    const endsInTime = (work: Promise<unknown>): Promise<boolean> => settlesWithin(clock, timeout, work, new Scope());
+    const starting = Promise.allSettled([this.#starting]);
+    const hasStarted = await endsInTime(starting);
+    if (!hasStarted) {
+      // The runnable that hangs is stopped if its start ever ends, and the earlier ones do not wait for that.
+      const hanging = this.#begun.splice(-1);
+      void starting.then(() => this.#stopInTurn(hanging, log));
     }
+    const haveStopped = await endsInTime(this.#stopInTurn(this.#begun.splice(0).reverse(), log));
+    return hasStarted && haveStopped;
   }
 
   problems(): string[] {
@@ -88,7 +104,10 @@ export class RunnableGroup {
     return this.#busy ? [`${this.#busy.name} is ${this.#isStopping ? "stopping" : "starting"}`] : [];
   }
 
-  /** Every wait of the client listens for an abort, so a runnable with no listener waits for something else. */
+  /**
+   * The test kit holds virtual time still for these. Every wait of the client listens for an abort, so a runnable with
+   * no listener waits for something outside the cluster.
+   */
   runsAwaitingOutside(): object[] {
     return this.#busy && !this.#busy.scope.hasListeners ? [this.#busy] : [];
   }
@@ -99,6 +118,14 @@ export class RunnableGroup {
       const scope = new Scope(signal);
       this.#begun.push(runnable);
       await this.#whileBusy(runnable, scope, () => runnable.start({ client: client.with({ signal: scope }) }));
+    }
+  }
+
+  async #stopInTurn(runnables: Runnable[], log: Logger): Promise<void> {
+    for (const runnable of runnables) {
+      await this.#whileBusy(runnable, new Scope(), () => runnable.stop?.()).catch((error) =>
+        log.error({ name: runnable.name, ...errorFields(error) }, `${runnable.name} did not stop cleanly`),
+      );
     }
   }
 

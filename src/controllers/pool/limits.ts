@@ -10,7 +10,7 @@ export const LARGEST_SELECTORS = 768 * KIB;
 export const LARGEST_WORKLOAD = 512 * KIB;
 export const LARGEST_TOTAL = 48 * MIB;
 
-/** A value costs ownerState and time however short its text is. */
+/** A value costs memory and time however short its text is. */
 const SIZE_OF_A_VALUE = 32;
 
 /** The length of a JSON value's keys and strings, and 32 for each value in it. Counting stops once the size is past `enough`. */

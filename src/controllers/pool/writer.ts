@@ -78,7 +78,7 @@ export class Writer {
     }
   }
 
-  /** Gives when the workload's pool was first missed, in epoch milliseconds. An annotation keeps that time, to outlast a restart. */
+  /** Gives when the workload's pool was first found absent, in epoch milliseconds. An annotation keeps that time, to outlast a restart. */
   async markLeaving(workload: Workload): Promise<number> {
     const known = Date.parse(workload.metadata.annotations?.[LEAVING_SINCE] ?? "");
     if (!Number.isNaN(known)) return known;

@@ -8,7 +8,7 @@ import { RolledPod } from "./views.ts";
 import type { Writer } from "./writer.ts";
 
 /** What one reconcile acts through. */
-export interface Actuators {
+export interface DrainServices {
   store: DrainStore;
   hookRunner: HookRunner;
   writer: Writer;
@@ -17,7 +17,7 @@ export interface Actuators {
 
 /** Cleans up after each drain whose pod has gone, and undoes the drains that `shouldUndo` picks. */
 export async function closeDrains(
-  { store, hookRunner, writer, context }: Actuators,
+  { store, hookRunner, writer, context }: DrainServices,
   members: Members,
   shouldUndo: (record: DrainRecord) => boolean,
 ): Promise<void> {

@@ -11,7 +11,8 @@ interface Holder {
  * Which of a group's two locks a drain needs. The drains of pods that are down have their own lock, since the holder
  * of the other lock may be waiting for those pods.
  */
-export const groupLockFor = ({ wasDown }: Pick<DrainRecord, "wasDown">): string => (wasDown ? "mending" : "rolling");
+export const groupLockFor = ({ wasDown }: Pick<DrainRecord, "wasDown">): string =>
+  wasDown ? "pod-was-down" : "pod-was-up";
 
 /**
  * Named locks, each of which one rollout has at a time, across all rollouts. A drain's lock is written in the drain's

@@ -8,7 +8,7 @@ import {
 } from "../../index.ts";
 import { keepBudget, removeBudget } from "./budget.ts";
 import type { Caches } from "./caches.ts";
-import { type Actuators, closeDrains } from "./close-drains.ts";
+import { closeDrains, type DrainServices } from "./close-drains.ts";
 import { objectionTo } from "./decisions/eligibility.ts";
 import { conditionsOf, type Findings, findingsOf, NOTHING_SYNCED, stallOf } from "./decisions/status.ts";
 import { DrainStore } from "./drain-store.ts";
@@ -42,7 +42,7 @@ export interface Shared {
 export class Reconciler {
   readonly #rollout: StatefulRollout;
   readonly #shared: Shared;
-  readonly #actuators: Actuators;
+  readonly #services: DrainServices;
   /** Undefined if the spec is invalid. */
   readonly #spec: Spec | undefined;
   /** Set if the spec is invalid, or the rollout is past a limit. */
@@ -65,16 +65,16 @@ export class Reconciler {
     const store = new DrainStore(rollout, context);
     const hookRunner = new HookRunner({ ...shared, rollout, spec: this.#spec?.drain, store, context });
     const writer = new Writer({ rollout, rollouts: shared.caches.rollouts, store, context });
-    this.#actuators = { store, hookRunner, writer, context };
+    this.#services = { store, hookRunner, writer, context };
   }
 
   get openDrains(): readonly DrainRecord[] {
-    return this.#actuators.store.drains;
+    return this.#services.store.drains;
   }
 
   async run(): Promise<Outcome> {
     const rollout = this.#rollout;
-    const { store, context } = this.#actuators;
+    const { store, context } = this.#services;
     const findings = await this.#act();
     const { counts = { pending: [], pendingReplicas: 0 } } = findings;
     const conditions = conditionsOf(rollout, findings, context.clock.now());
@@ -89,7 +89,7 @@ export class Reconciler {
 
   /** Only undoes the open drains, whatever the spec says. */
   async undoDrains(): Promise<void> {
-    const { store } = this.#actuators;
+    const { store } = this.#services;
     await this.#closeAllDrains(this.#shared.caches.cachedMembers(this.#rollout, store.statefulSet));
     await store.save();
   }
@@ -97,7 +97,7 @@ export class Reconciler {
   async #act(): Promise<Findings> {
     const rollout = this.#rollout;
     const { caches } = this.#shared;
-    const { store, hookRunner } = this.#actuators;
+    const { store, hookRunner } = this.#services;
     const name = store.statefulSet;
     const members = caches.cachedMembers(rollout, name);
     const namesAnotherSet = name !== rollout.spec.statefulSet;
@@ -121,7 +121,7 @@ export class Reconciler {
   async #manage(spec: Spec, members: Members): Promise<Findings> {
     const rollout = this.#rollout;
     const { manager, caches, locks, scaleDownTimers } = this.#shared;
-    const { store, hookRunner, writer, context } = this.#actuators;
+    const { store, hookRunner, writer, context } = this.#services;
     const budgetClashes = await this.#keepBudget(spec.disruptionBudget ? members.set : undefined);
     const reader = new Reader({ rollout, spec, caches, store, context }, members);
     let result = NOTHING_SYNCED;
@@ -132,7 +132,7 @@ export class Reconciler {
       for (const { pod, reasons } of reader.state().ranking.candidates)
         writer.explainReplacing(pod.metadata.name, reasons);
     } else {
-      result = await new Sync({ ...this.#actuators, rollout, spec, reader, locks, scaleDownTimers }).run();
+      result = await new Sync({ ...this.#services, rollout, spec, reader, locks, scaleDownTimers }).run();
     }
     await context.yieldIfBusy();
     const faults = { hookFailures: hookRunner.failures, budgetClashes };
@@ -140,9 +140,9 @@ export class Reconciler {
   }
 
   async #closeAllDrains(members: Members | undefined): Promise<void> {
-    const { store, context } = this.#actuators;
+    const { store, context } = this.#services;
     if (store.drains.length === 0 || this.#shared.manager.dryRun) return;
-    if (members) return closeDrains(this.#actuators, members, () => true);
+    if (members) return closeDrains(this.#services, members, () => true);
     const { namespace } = this.#rollout.metadata;
     if (await context.client.find(RolledSet, { name: store.statefulSet, namespace })) return;
     // With the StatefulSet gone, a hook has nothing left that it may reach.
@@ -156,7 +156,7 @@ export class Reconciler {
 
   /** Keeps our budget over the pods of `set`, or with no set deletes it. Gives the clashes with the budgets of others. */
   async #keepBudget(set: RolledSet | undefined): Promise<Cause[]> {
-    const { context } = this.#actuators;
+    const { context } = this.#services;
     const known = this.#shared.caches.budgetsBeside(this.#rollout);
     if (set?.spec) return keepBudget(this.#rollout, set.spec, known, context);
     await removeBudget(this.#rollout, known, context.client);

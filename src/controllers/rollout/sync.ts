@@ -1,5 +1,5 @@
 import { keyOf } from "../../index.ts";
-import { type Actuators, closeDrains } from "./close-drains.ts";
+import { closeDrains, type DrainServices } from "./close-drains.ts";
 import { isHeldTooLong } from "./decisions/budget-wait.ts";
 import { groupWaitOf } from "./decisions/group.ts";
 import { drainsToBegin, type PlannedDrain, possibleDrains, recordOf } from "./decisions/new-drains.ts";
@@ -19,7 +19,7 @@ import type { RolledPod } from "./views.ts";
 const SPENDING_BUDGET = "spending";
 const BUDGET_LOCK_RETRY = 1000;
 
-interface SyncOptions extends Actuators {
+interface SyncOptions extends DrainServices {
   rollout: StatefulRollout;
   spec: Spec;
   reader: Reader;

@@ -13,7 +13,7 @@ type LabelledPod = NodePod & { metadata: { labels?: object; annotations?: object
 
 /**
  * Whether the spec, labels or annotations differ between two versions of a pod.
- * Pods have a generation from Kubernetes 1.34, and that is quicker to compare than the spec.
+ * Pods have a generation from Kubernetes 1.33, and that is quicker to compare than the spec.
  */
 export const wasEdited = changed(({ spec, metadata }: LabelledPod) => [
   metadata.generation ?? spec,
@@ -48,7 +48,7 @@ export function hasEnded({ pod, reported, state }: TrackedPod): boolean {
   return isFinished(pod.status) || reported.isFinished || state.stage === "gone";
 }
 
-/** Whether a pod that the provider does not have at its start had run before, in a loss that is not yet counted. */
+/** For a pod that the provider lacks when it starts: whether the pod had been running, and that loss is not yet counted. */
 export function isLostAtStart({ pod, reported }: TrackedPod): boolean {
   return (hasStarted(pod) || reported.report?.phase === "Running") && !reported.lostRuns;
 }

@@ -5,7 +5,10 @@ import type { Cause, Spec } from "../resource.ts";
 import type { RolledPod } from "../views.ts";
 import type { RolloutState } from "./state.ts";
 
-/** A departing pod that is missing or still starting gets this long to come up and be drained. */
+/**
+ * A departing pod is one that a scale-down will remove, because its ordinal is past the wanted size. If it is missing or
+ * still starting, it gets this long to come up and be drained.
+ */
 export const TIME_TO_START = 120_000;
 
 export type SizeChange =
