@@ -288,7 +288,7 @@ describe("pools", () => {
     const openYurt = await cluster.run(playOpenYurt, { name: "yurt-manager" });
     const beside = await runUnderChart(cluster, ...flags);
     await client.create(NodePool, { metadata: { name: "sh" }, spec: {} });
-    await beside.says(/OpenYurt's own controller serves this YurtAppDaemon/);
+    await beside.says(/left yurtappdaemon default\/edge alone, because OpenYurt's own controller serves/);
     expect((await namesOf(client, Made)).filter((name) => name.startsWith("edge"))).toEqual(["edge-hz-x7k2p"]);
 
     // A new manager asks at once, where this one would wait for a minute.
@@ -317,7 +317,7 @@ describe("pools", () => {
     const revision = { "apps.openyurt.io/controller-revision-hash": "edge-5d8b7c6f9" };
     const template = { metadata: { labels: revision } };
     await client.patch(Deployment, { name: "edge-sh" }, { merge: { spec: { template } } });
-    await running.says(/OpenYurt's own controller serves this YurtAppDaemon/);
+    await running.says(/left yurtappdaemon default\/edge alone, because OpenYurt's own controller serves/);
     expect((await client.get(Deployment, { name: "edge-sh" })).spec.template.metadata.labels).toMatchObject(revision);
   });
 });
