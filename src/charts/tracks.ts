@@ -1,5 +1,6 @@
 /** What the charts show, as counts that follow a cache or a manager. */
 import {
+  type CacheChange,
   isConditionTrue,
   isFinished,
   type KubeObject,
@@ -7,7 +8,6 @@ import {
   Node,
   type ObjectOf,
   Pod,
-  type Watched,
 } from "../index.ts";
 import type { SeriesName, Timeline } from "./timeline.ts";
 
@@ -26,48 +26,51 @@ export const isReady = ({ metadata, status }: ChartedPod): boolean =>
 export const isEvicted = ({ metadata, status }: ChartedPod): boolean =>
   !!metadata.deletionTimestamp && isConditionTrue(status?.conditions, "DisruptionTarget");
 
+/** A pod that was already gone with its node was not evicted. */
+export const isEviction = ({ object, previous }: CacheChange<ChartedPod>): boolean =>
+  !!previous && isEvicted(object) && !isEvicted(previous) && !isFinished(previous.status);
+
+/**
+ * Charts how many objects pass each test, and gives the handler that keeps those counts. One handler serves them all,
+ * since the cache selects an object's fields anew for each handler.
+ */
 function trackCounts<T extends KubeObject>(
   timeline: Timeline,
-  watched: Watched<T>,
   tests: Partial<Record<SeriesName, (object: T) => boolean>>,
-): void {
-  for (const [name, test] of Object.entries(tests)) {
-    const members = new Set<string>();
-    watched.onChange(({ type, object }) => {
+): (change: CacheChange<T>) => void {
+  const series = Object.entries(tests).map(([name, test]) => ({ name, test, members: new Set<string>() }));
+  for (const { name, members } of series) timeline.track(name as SeriesName, () => members.size);
+  return ({ type, object }) => {
+    for (const { test, members } of series) {
       if (type !== "deleted" && test(object)) members.add(object.metadata.uid);
       else members.delete(object.metadata.uid);
-    });
-    timeline.track(name as SeriesName, () => members.size);
-  }
+    }
+  };
 }
 
 export function trackPods(timeline: Timeline, manager: Manager): void {
-  const pods = manager.watch(ChartedPod);
-  trackCounts(timeline, pods, {
+  const count = trackCounts<ChartedPod>(timeline, {
     readyPods: isReady,
     pendingPods: ({ metadata, status }) => !metadata.deletionTimestamp && status?.phase === "Pending",
     terminatingPods: (pod) => !!pod.metadata.deletionTimestamp && !isFinished(pod.status),
     finishedPods: (pod) => isFinished(pod.status),
   });
   let evictions = 0;
-  onEviction(pods, () => evictions++);
   timeline.track("evictions", () => evictions);
-}
-
-/** A pod that was already gone with its node was not evicted. */
-export function onEviction(pods: Watched<ChartedPod>, listener: () => void): void {
-  pods.onChange(({ object, previous }) => {
-    if (previous && isEvicted(object) && !isEvicted(previous) && !isFinished(previous.status)) listener();
+  manager.watch(ChartedPod).onChange((change) => {
+    count(change);
+    if (isEviction(change)) evictions++;
   });
 }
 
 export function trackNodes(timeline: Timeline, manager: Manager): void {
-  trackCounts(timeline, manager.watch(ChartedNode), {
+  const count = trackCounts<ObjectOf<typeof ChartedNode>>(timeline, {
     readyNodes: ({ status }) => isConditionTrue(status?.conditions, "Ready"),
     notReadyNodes: ({ status }) => !isConditionTrue(status?.conditions, "Ready"),
     taintedNodes: ({ spec }) => !!spec?.taints?.some(({ effect }) => effect === "NoExecute"),
     cordonedNodes: ({ spec }) => !!spec?.unschedulable,
   });
+  manager.watch(ChartedNode).onChange(count);
 }
 
 export function trackWork(timeline: Timeline, managers: () => Manager[]): void {

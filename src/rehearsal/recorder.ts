@@ -1,5 +1,5 @@
 import { MOST_POINTS, type Samples, Timeline } from "../charts/timeline.ts";
-import { onEviction, trackNodes, trackPods, trackWork } from "../charts/tracks.ts";
+import { isEviction, trackNodes, trackPods, trackWork } from "../charts/tracks.ts";
 import { type Clock, isFinished, type Manager } from "../index.ts";
 import type { Loads } from "./loads.ts";
 import type { Measures } from "./measures.ts";
@@ -51,7 +51,8 @@ export class Recorder {
       this.#setOpen("wholeAgain", Number(workloads.missing > 0));
       this.#setOpen("trafficStopped", Number(workloads.deadButReady.size > 0));
     });
-    onEviction(workloads.pods, () => {
+    workloads.pods.onChange((change) => {
+      if (!isEviction(change)) return;
       tally.evictions++;
       tally.firstEviction ??= this.#now();
       tally.lastEviction = this.#now();

@@ -1,4 +1,4 @@
-import { including, Node, type ObjectOf, Pod } from "../../index.ts";
+import { findCondition, including, Node, type ObjectOf, Pod } from "../../index.ts";
 import type { PodGCSettings } from "./settings.ts";
 
 const exit = { state: { terminated: { finishedAt: true, reason: true } } } as const;
@@ -10,7 +10,7 @@ export const GCPod = Pod.select({
     phase: true,
     reason: true,
     startTime: true,
-    conditions: { reason: true, lastTransitionTime: true },
+    conditions: { type: true, status: true, reason: true, lastTransitionTime: true },
     containerStatuses: exit,
     initContainerStatuses: exit,
   },
@@ -55,7 +55,9 @@ export function isForceDeleted({ metadata }: GCPod): boolean {
  * Whether a pod GC, this one or another, set the pod to Failed because its node was gone, and meant to delete it next.
  */
 export function isMarkedOrphan({ status }: GCPod): boolean {
-  return status?.phase === "Failed" && !!status.conditions?.some(({ reason }) => reason === ORPHAN_REASON);
+  if (status?.phase !== "Failed") return false;
+  const disruption = findCondition(status.conditions, "DisruptionTarget");
+  return disruption?.status === "True" && disruption.reason === ORPHAN_REASON;
 }
 
 /**
