@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { keyOf, type Manager, type Watched } from "../../index.ts";
+import { isFinished, keyOf, type Manager, type Watched } from "../../index.ts";
 import { FinishTimes } from "./finish-times.ts";
 import { dueAt, type Verdict } from "./finished.ts";
 import { LimitTracker } from "./limit-tracker.ts";
@@ -46,7 +46,7 @@ export class ActiveLimits {
   }
 
   isOverLimit(pod: GCPod): boolean {
-    return this.#inForce.limitsOn(keyOf(pod)).length > 0;
+    return isFinished(pod.status) && this.#inForce.limitsOn(keyOf(pod)).length > 0;
   }
 
   /** All the verdicts on a pod, which must come from `pods`. */

@@ -82,7 +82,7 @@ export class Collector {
       job: manager.exclusiveJob(NAME, { parts: partsOf(settings) }),
       ...tuningOf(queue),
       // A deletion comes as an update and then the removal, often together. That update needs no reconcile.
-      when: (pod) => pods.has(pod) && (isHeld(pod) || swept(pod) !== undefined || this.#limits.isOverLimit(pod)),
+      when: (pod) => (isHeld(pod) || swept(pod) !== undefined || this.#limits.isOverLimit(pod)) && pods.has(pod),
     });
     pods.onDelete((pod) => {
       this.#held.forget(pod);

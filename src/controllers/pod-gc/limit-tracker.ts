@@ -112,6 +112,8 @@ export class LimitTracker {
   #onChange({ type, object: pod, isReplay }: CacheChange<GCPod>): void {
     // A new list found the pod unchanged.
     if (isReplay && type === "updated") return;
+    // Most pods are running when they are first seen, and there is then nothing to forget or to count.
+    if (type === "added" && !isFinished(pod.status)) return;
     const key = keyOf(pod);
     for (const untrack of this.#untrack.get(key) ?? []) untrack();
     this.#untrack.delete(key);
