@@ -1,5 +1,7 @@
 const DAY = 86_400;
 const TWO_DIGITS = Array.from({ length: 60 }, (_, value) => String(value).padStart(2, "0"));
+const MINUTE_TEXT = TWO_DIGITS.slice(0, 24).flatMap((hour) => TWO_DIGITS.map((minute) => `${hour}:${minute}:`));
+const SECOND_TEXT = TWO_DIGITS.map((second) => `${second}Z`);
 const DAY_TEXT = new Map<number, string>();
 const MOST_DAYS_KEPT = 10_000;
 /** The calendar repeats itself exactly every 400 years. */
@@ -12,7 +14,7 @@ export function formatTime(epochMilliseconds: number): string {
   if (DAY_TEXT.size > MOST_DAYS_KEPT) DAY_TEXT.clear();
   if (!DAY_TEXT.has(day)) DAY_TEXT.set(day, formatDay(day));
   const time = ((seconds % DAY) + DAY) % DAY;
-  const clock = `${TWO_DIGITS[Math.floor(time / 3600)]}:${TWO_DIGITS[Math.floor(time / 60) % 60]}:${TWO_DIGITS[time % 60]}Z`;
+  const clock = `${MINUTE_TEXT[Math.floor(time / 60)]}${SECOND_TEXT[time % 60]}`;
   return DAY_TEXT.get(day) + clock;
 }
 

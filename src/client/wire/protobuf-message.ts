@@ -107,8 +107,16 @@ function nested(read: MessageReader): ValueReader {
 }
 
 function readInteger(reader: Reader): number | bigint {
-  const first = reader.buf[reader.pos] as number;
-  if (first < 0x80) return reader.uint32();
+  // A varint has seven bits in each byte, lowest first. Up to seven bytes fit a number exactly, and need no allocation.
+  let value = 0;
+  for (let at = reader.pos, scale = 1; at < reader.pos + 7; at++, scale *= 0x80) {
+    const byte = reader.buf[at] as number;
+    value += (byte & 0x7f) * scale;
+    if (byte < 0x80) {
+      reader.pos = at + 1;
+      return value;
+    }
+  }
   const { low, high } = reader.int64();
   const integer = high * 2 ** 32 + (low >>> 0);
   return Number.isSafeInteger(integer) ? integer : exactInteger((BigInt(high) << 32n) + BigInt(low >>> 0));

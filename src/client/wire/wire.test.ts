@@ -85,6 +85,21 @@ test("protobuf lists and watches read the same wherever their chunks end", () =>
   );
 });
 
+test("a protobuf integer of any width reads exactly", () => {
+  const format = protobufFormat(KINDS["v1/Pod"], Pod.select({}).fields);
+  const integer = fc.tuple(fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n), fc.bigInt(0n, 63n)).map(([bits, by]) => bits >> by);
+  fc.assert(
+    fc.property(integer.filter(Boolean), (generation) => {
+      const metadata = protobuf.Writer.create()
+        .uint32(7 << 3)
+        .int64(String(generation))
+        .finish();
+      expect(String(format.object(envelope(message([1, metadata]))).metadata.generation)).toBe(String(generation));
+    }),
+    { numRuns: 1000 },
+  );
+});
+
 test("the object's own managedFields are dropped unless selected, and no other field of that name", () => {
   const entries = fc.array(fc.record({ manager: text, fieldsV1: fc.dictionary(text, fc.constant({})) }));
   const decoy = fc.oneof(
