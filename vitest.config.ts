@@ -27,7 +27,12 @@ export default defineConfig({
     // Import CommonJS exactly as Node does.
     deps: { interopDefault: false },
     setupFiles: "test/support/setup.ts",
-    tags: [{ name: "long", description: "Soaks, large inputs and the runs of the docs, for `npm run test:long`." }],
+    tags: [
+      {
+        name: "long",
+        description: "Soaks, large inputs, real waits and the runs of the docs, for `npm run test:long`.",
+      },
+    ],
     projects: [
       {
         extends: true,

@@ -305,7 +305,9 @@ describe("a runnable", () => {
     },
   );
 
-  test("that never ends its start keeps no earlier one running, and is stopped if the start does end", async () => {
+  test("that never ends its start keeps no earlier one running, and is stopped if the start does end", {
+    tags: "long",
+  }, async () => {
     const cluster = await sandbox();
     const steps = [];
     const running = cluster.run(

@@ -126,7 +126,7 @@ test("time stands still for a reconcile's real I/O, and settle leaves a requeue 
   expect(times).toEqual([0, 1, 2, 3].map((hours) => hours * 3_600_000));
 });
 
-test("until gives the value that it waited for, or the last failure", async () => {
+test("until gives the value that it waited for, or the last failure", { tags: "long" }, async () => {
   const cluster = await sandbox();
   expect(await cluster.until(() => cluster.clock.elapsed() >= 5000 && "done")).toBe("done");
   expect(await cluster.until(() => new Promise((resolve) => cluster.clock.after(1000, () => resolve("late"))))).toBe(
@@ -211,7 +211,7 @@ test("a bad option or fault is refused by name", async () => {
   expect(() => cluster.inject("lost-reply", { verbs: ["list"] })).toThrow(/can affect only create/);
 });
 
-test("until keeps the pass of a slow check, and does not run it again", async () => {
+test("until keeps the pass of a slow check, and does not run it again", { tags: "long" }, async () => {
   const cluster = await sandbox();
   let runs = 0;
   const check = () => ++runs === 1 && new Promise((resolve) => cluster.clock.after(1000, () => resolve("passed")));

@@ -32,6 +32,6 @@ test.for([
     "as listPods gave it",
   ],
   ["ignores tailLines", () => ({ logs: () => ["everything"] }), "logs"],
-])("a provider that %s fails", async ([, changes, check]) => {
+])("a provider that %s fails", { tags: "long" }, async ([, changes, check]) => {
   expect(await failuresOf(changes)).toContainEqual(expect.stringContaining(check));
 });

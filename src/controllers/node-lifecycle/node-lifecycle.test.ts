@@ -308,6 +308,7 @@ test.for(Array.from({ length: 40 }, (_, seed) => seed))(
 
 test.for(Array.from({ length: 15 }, (_, seed) => seed))(
   "under faults and crashes, no healthy node's pod is evicted and the rate holds: seed %i",
+  { tags: "long" },
   async (seed) => {
     const random = seededRandom(seed);
     const fixture = await nodeSandbox(

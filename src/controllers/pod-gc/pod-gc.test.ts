@@ -541,7 +541,7 @@ describe("a namespace whose deletes hang", () => {
     return { ...fixture, webhook, count };
   }
 
-  test("holds up another for only one of its answers", async () => {
+  test("holds up another for only one of its answers", { tags: "long" }, async () => {
     const { cluster, finished, count } = await slowDefault();
     for (let pod = 0; pod < 50; pod++) await finished(`other/quick-${pod}`, 0);
     await cluster.advance("11s");
@@ -554,7 +554,7 @@ describe("a namespace whose deletes hang", () => {
     expect(await count("default")).toBe(0);
   });
 
-  test("has the pod of a lost node deleted before its backlog", async () => {
+  test("has the pod of a lost node deleted before its backlog", { tags: "long" }, async () => {
     const { cluster, client, finished } = await slowDefault();
     await addPod(client, "db-0", { node: "gone", phase: "Running" });
     for (let pod = 0; pod < 8; pod++) await finished(`other/quick-${pod}`, 0).then(() => cluster.advance("10s"));
@@ -668,6 +668,7 @@ test("a cap always marks exactly the lowest items over its limit as excess, and 
 
 test.for(Array.from({ length: 25 }, (_, seed) => seed))(
   "under faults and crashes, no pod is wrongly deleted and none is missed: seed %i",
+  { tags: "long" },
   async (seed) => {
     const { cluster, client, finished, start, left } = await setUp({ seed });
     await addNode(client, "n");

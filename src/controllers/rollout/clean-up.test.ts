@@ -23,7 +23,9 @@ const leftovers = async ({ client, get }) => [
   ...((await get()).metadata.finalizers ?? []),
 ];
 
-test("a rollout is left as it is while a manager runs it, even one that is in the middle of a call", async () => {
+test("a rollout is left as it is while a manager runs it, even one that is in the middle of a call", {
+  tags: "long",
+}, async () => {
   const fixture = await setUpRollout(1);
   fixture.hook.check = ({ clock }) => new Promise((resolve) => clock.after(110_000, resolve));
   await fixture.release(2).then(() => fixture.pass("1s"));

@@ -181,7 +181,7 @@ describe("an unfinished drain", () => {
     ["throws", () => Promise.reject(new Error("no route")), "no route"],
     ["answers something else than true", () => "yes", "draining"],
     ["hangs", () => new Promise(() => {}), "did not return in 2m"],
-  ])("keeps its pod when the hook %s", async (_what, check, words) => {
+  ])("keeps its pod when the hook %s", { tags: "long" }, async (_what, check, words) => {
     const { release, pass, seen, hook, state } = await setUp(1);
     hook.check = check;
     await release(2).then(() => pass("2m5s"));

@@ -60,7 +60,7 @@ test("a predicate leaves changes out, and everything is reconciled again about e
   expect(runs).toBe(3);
 });
 
-test("fresh changes go before the objects that were there from the start", async () => {
+test("fresh changes go before the objects that were there from the start", { tags: "long" }, async () => {
   const { cluster, client } = await withWidgets("0", "a", "b", "c");
   const [seen, go] = [[], gate()];
   await cluster.run((manager) =>
@@ -124,7 +124,9 @@ test("onGiveUp hears of each key that will not be retried, even if it throws", a
   expect(heard).toEqual(["default/hopeless 1", "default/flaky 3"]);
 });
 
-test("a reconcile past its timeout can no longer write, keeps its key, and shows as stuck", async () => {
+test("a reconcile past its timeout can no longer write, keeps its key, and shows as stuck", {
+  tags: "long",
+}, async () => {
   const { cluster, client, edit } = await withWidgets("a");
   const [go, outcomes] = [gate(), []];
   const { manager } = await cluster.run((manager) =>

@@ -197,7 +197,7 @@ describe("with leader election", () => {
     await expect(manager.stopped()).rejects.toThrow("start did not answer in 5m");
   });
 
-  test("the Lease is not handed over while the provider is still stopping", async () => {
+  test("the Lease is not handed over while the provider is still stopping", { tags: "long" }, async () => {
     const cluster = await sandbox();
     const steps = [];
     const stop = () => new Promise((resolve) => cluster.clock.after(40_000, () => resolve(steps.push("stopped"))));

@@ -182,6 +182,7 @@ describe("deletion", () => {
 
   test.for(["the API cannot be asked about it", "it is deleted before the node is served"])(
     "after a restart, a pod goes before its namesake comes, though %s",
+    { tags: "long" },
     async (trouble) => {
       const provider = puppet();
       const { cluster, client, operator, start, add } = await virtualNode(provider);
@@ -461,6 +462,7 @@ test("a provider hears of changes to the ConfigMaps that its pods name, and only
 
 test.for(Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => seed))(
   "under faults, the provider never has two pods of a name, and ends with just the API's (seed %i)",
+  { tags: "long" },
   async (seed) => {
     const random = seededRandom(seed);
     const provider = puppet({ pushes: seed % 2 === 0 });

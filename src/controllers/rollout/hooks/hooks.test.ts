@@ -79,17 +79,21 @@ describe.runIf(IS_LINUX)("the HTTP hook", () => {
     [302, "answered 302"],
     [404, "answered 404"],
     [undefined, "no answer in 10s"],
-  ])("keeps the pod on an answer of %s, shows no body, and undoes the drain when paused", async (status, words) => {
-    const server = app((method) => (method === "GET" ? status : 200));
-    const { release, pass, seen, state, edit } = await setUp(1, { http, checkPeriod: "1m" }, server);
-    await release(2).then(() => pass("25s"));
-    expect((await state()).message).toSatisfy((it) => it.includes(words) && !it.includes("private"));
-    await edit({ paused: true }).then(() => pass());
-    expect([seen.gone, new Set(server.calls)]).toEqual([
-      [],
-      new Set(["es-0 POST /drain es-0", "es-0 GET /drain", "es-0 DELETE /drain es-0"]),
-    ]);
-  });
+  ])(
+    "keeps the pod on an answer of %s, shows no body, and undoes the drain when paused",
+    { tags: "long" },
+    async (status, words) => {
+      const server = app((method) => (method === "GET" ? status : 200));
+      const { release, pass, seen, state, edit } = await setUp(1, { http, checkPeriod: "1m" }, server);
+      await release(2).then(() => pass("25s"));
+      expect((await state()).message).toSatisfy((it) => it.includes(words) && !it.includes("private"));
+      await edit({ paused: true }).then(() => pass());
+      expect([seen.gone, new Set(server.calls)]).toEqual([
+        [],
+        new Set(["es-0 POST /drain es-0", "es-0 GET /drain", "es-0 DELETE /drain es-0"]),
+      ]);
+    },
+  );
 
   test("lets an outdated pod go whose server has crashed, though its sidecar runs", async () => {
     const { release, pass, seen } = await setUp(1, { http }, app(), { annotations: { broken: "main" } });
