@@ -39,6 +39,7 @@ export async function commands(): Promise<void> {
     };
     const jobs: Record<string, string[]> = {
       "node, bare": ["-e", ""],
+      'import "trimtab"': [inRepository("dist/index.js")],
       "--help": [MAIN, "--help"],
       "run --help": [MAIN, "run", "--help"],
       "config check, a small file": [MAIN, "config", "check", inRepository("examples/retention.yaml")],
