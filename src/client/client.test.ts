@@ -357,6 +357,20 @@ describe("onlyIf()", () => {
     expect(requests).toMatchObject([{ method: "GET" }]);
   });
 
+  test("refuses an async check, and sends nothing", async () => {
+    const { client, requests } = await scripted(() => reply(200, a));
+    await expect(client.onlyIf(async () => false).delete(Pod, a)).rejects.toThrow(/boolean, and not a promise/);
+    expect(requests).toEqual([]);
+  });
+
+  test("says in its error why the write was called off", async () => {
+    const { client, clock } = await scripted(busyOnce);
+    const resent = outcomeOf(client.onlyIf(() => true).delete(Pod, a));
+    await clock.advance("1m");
+    expect(String(await resent)).toMatch(/^Veto: .* sent again$/);
+    expect(String(await outcomeOf(client.onlyIf(() => false).delete(Pod, a)))).toMatch(/^Veto: .* no longer holds$/);
+  });
+
   test("vetoes a write whose reason goes while it waits for its turn", async () => {
     const { client, clock, requests } = await scripted(() => reply(200, a), { qps: 1, burst: 1 });
     await client.get(Pod, a);

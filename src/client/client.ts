@@ -139,7 +139,11 @@ export class Client {
   onlyIf(stillHolds: () => boolean, { resend = false }: OnlyIfOptions = {}): Client {
     return this.with({
       beforeWrite({ isRetry }) {
-        if ((isRetry && !resend) || !stillHolds()) throw new Veto();
+        if (isRetry && !resend) throw new Veto("the write was called off, because it would have to be sent again");
+        const holds: unknown = stillHolds();
+        // A promise is truthy, so an async check would let every write through.
+        if (holds instanceof Promise) throw new TypeError("the check of onlyIf must give a boolean, and not a promise");
+        if (!holds) throw new Veto();
       },
     });
   }

@@ -1,4 +1,4 @@
-import { ApiError, ConflictError, ConnectionError } from "../api/errors.ts";
+import { ApiError, ConflictError, ConnectionError, TrimtabError } from "../api/errors.ts";
 import type { Resource } from "../api/view.ts";
 import { systemClock } from "../time/clock.ts";
 import { sleep } from "../time/wait.ts";
@@ -18,7 +18,11 @@ export interface Write {
 }
 
 /** Thrown when `client.onlyIf` calls off a write. A reconcile that ends with it runs again, and has not failed. */
-export class Veto extends Error {}
+export class Veto extends TrimtabError {
+  constructor(message = "the write was called off, because its reason no longer holds", options?: ErrorOptions) {
+    super(message, options);
+  }
+}
 
 /** What `beforeWrite` threw, to stop a write from leaving. */
 const vetoes = new WeakSet<object>();

@@ -352,6 +352,19 @@ test("a controller can have keys of its own, take outside triggers, and be tuned
   expect(times).toEqual(["a@0", "b@1000", "c@1500", "d@1500"]);
 });
 
+test("a cluster has not settled while a vetoed reconcile is still to run again", async () => {
+  const { cluster, client } = await withWidgets("a");
+  let runs = 0;
+  await cluster.run((manager) =>
+    manager.controller(Widget).reconcile(async (widget, { client }) => {
+      runs++;
+      await client.onlyIf(() => runs > 3).delete(Widget, widget);
+    }),
+  );
+  await cluster.settle();
+  expect([runs, await client.find(Widget, { name: "a" })]).toEqual([4, undefined]);
+});
+
 test("a write that is called off again and again is heard of, and backs off", async () => {
   const cluster = await sandbox();
   const log = recordingLog();

@@ -212,6 +212,8 @@ export class ControllerLoop implements Controller {
       const waiting = error === undefined ? "is waiting" : `keeps failing: ${messageOf(error)}`;
       yield `controller ${this.name}: ${key} ${this.#runs.has(key) ? "is running" : waiting}`;
     }
+    // To the queue, the run after a veto is a timed requeue, which it does not count as unfinished.
+    for (const key of this.#vetoes.keys()) yield `controller ${this.name}: ${key} is to run again after a veto`;
   }
 
   /** Every wait that the runtime offers listens for an abort, so a run with no listener waits for something else. */
@@ -234,7 +236,7 @@ export class ControllerLoop implements Controller {
     this.#resyncTimer?.cancel();
     for (const detach of this.#detach ?? []) detach();
     this.#detach = undefined;
-    return this.#queue.stop();
+    return this.#queue.stop().then(() => this.#vetoes.clear());
   }
 
   /** A new subscription replays every object, which is also all that a resync is. */
@@ -310,7 +312,9 @@ export class ControllerLoop implements Controller {
     } catch (error) {
       if (!(error instanceof Veto)) throw error;
       if (vetoes + 1 >= MOST_VETOES) {
-        throw new TrimtabError(`its write was called off ${MOST_VETOES} times in a row: is the server refusing it?`);
+        throw new TrimtabError(
+          `its write was called off ${MOST_VETOES} times in a row. The last veto said: ${error.message}`,
+        );
       }
       if (this.#spec.primary?.has(key) ?? true) this.#vetoes.set(key, vetoes + 1);
       this.#metrics.reconciled("requeue_after");
