@@ -226,7 +226,7 @@ describe("pacing", () => {
   const flood = (client, count) => Array.from({ length: count }, () => outcomeOf(client.get(ConfigMap, a)));
 
   test.for([2, 8, 100])(
-    "keeps a server of %i threads over 90%% busy, and another client's wait short",
+    "keeps a server of %i threads busy for over nine tenths of the time, and another client's wait short",
     async (threads) => {
       const { client, clock, requests } = await scripted(serverWith(threads));
       flood(client, threads * 250);
