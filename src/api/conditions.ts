@@ -22,7 +22,7 @@ export function withCondition(conditions: readonly Condition[], wanted: Conditio
   }
   const { type, status, reason, observedGeneration } = wanted;
   const message = truncate(wanted.message ?? "", LONGEST_MESSAGE);
-  const old = conditions.find((condition) => condition.type === type);
+  const old = findCondition(conditions, type);
   const lastTransitionTime = (old?.status === status && old.lastTransitionTime) || formatTime(now);
   const next = { type, status, reason, message, observedGeneration, lastTransitionTime };
   if (!old) return [...conditions, next];
@@ -49,7 +49,7 @@ export function withPodCondition(
   wanted: LooseCondition,
   now: number,
 ): LooseCondition[] {
-  const old = conditions?.find(({ type }) => type === wanted.type);
+  const old = findCondition(conditions, wanted.type);
   const next = {
     ...wanted,
     lastTransitionTime: (old?.status === wanted.status && old.lastTransitionTime) || formatTime(now),

@@ -11,8 +11,8 @@ import {
 } from "../index.ts";
 import type { SeriesName, Timeline } from "./timeline.ts";
 
-export const ChartedPod = Pod.select({ status: { phase: true, conditions: { type: true, status: true } } });
-export type ChartedPod = ObjectOf<typeof ChartedPod>;
+const ChartedPod = Pod.select({ status: { phase: true, conditions: { type: true, status: true } } });
+type ChartedPod = ObjectOf<typeof ChartedPod>;
 
 const ChartedNode = Node.select({
   spec: { taints: true, unschedulable: true },

@@ -64,7 +64,7 @@ export function check(config: ClusterConfig, { tiers, existing, version }: Basel
   return { values, tier, limits };
 }
 
-export function faultsOfParameter(name: Name, value: Value, { ranges, strategies, resourceNames }: Limits): string[] {
+function faultsOfParameter(name: Name, value: Value, { ranges, strategies, resourceNames }: Limits): string[] {
   const outside = (what: string, amount: unknown, range: Range): string[] =>
     isWithin(amount, range) ? [] : [`got ${what}, expected ${describe(range)}`];
   const unknown = (word: string, known: string[]): string[] =>
